@@ -1,0 +1,3 @@
+"""The public Python API."""
+
+__all__: list[str] = []

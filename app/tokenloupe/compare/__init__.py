@@ -1,0 +1,1 @@
+"""Two tokenizers and a model, side by side."""

@@ -1,0 +1,1 @@
+"""Tokenizers, alignment, matrices and fit: no Qt, no torch, no file formats."""

@@ -1,0 +1,7 @@
+"""Sizes past which input is refused. All lie well above real use."""
+
+MAX_VOCABULARY = 2_000_000
+MAX_COMPARE_BYTES = 20_000_000
+MAX_JSON_BYTES = 500_000_000
+MAX_TEMPLATE_SECONDS = 2.0
+MAX_TEMPLATE_EXTRA_CHARS = 2_000_000

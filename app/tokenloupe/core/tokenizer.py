@@ -1,0 +1,262 @@
+"""A tokenizer: the fixed map from text to IDs. Every file format is read into this one class."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import tokenizers
+
+from tokenloupe.core.display import readable, show_token
+from tokenloupe.core.errors import Choice, InputError, blame
+from tokenloupe.core.limits import MAX_VOCABULARY
+from tokenloupe.core.spelling import Spelling
+
+_RESTORE = "Restore the file from the model's publisher, or save the tokenizer again."
+_NESTED_STEPS = ("normalizers", "pretokenizers", "processors", "decoders")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """IDs with the code points `[start, end)` that each one covers."""
+
+    ids: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    inserted: np.ndarray  # true for tokens that a post-processor or template put in; they have no width
+
+
+class Tokenizer:
+    """A `tokenizers` pipeline with stored padding, truncation, dropout and offset trimming switched off.
+
+    Instances are shared through a cache, so treat them as read-only. To change one, edit a copy of `spec`
+    and build another.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        spec_json: str,
+        *,
+        config: Mapping[str, Any] | None = None,
+        file_format: str = "tokenizer.json",
+        files: Sequence[Path] = (),
+        notes: Sequence[str] = (),
+        alternatives: Sequence[Choice] = (),
+    ) -> None:
+        self.name = name
+        self.spec_json = spec_json  # in the form of tokenizer.json
+        self.config = dict(config or {})  # in the form of tokenizer_config.json, chat template included
+        self.file_format = file_format
+        self.files = tuple(files)  # what it was read from, the vocabulary first
+        self.notes = tuple(notes)  # caveats for the user, such as "approximate"
+        self.alternatives = tuple(alternatives)  # other ways to open the same source
+        with blame(self._subject, "It is not a valid tokenizer", _RESTORE):
+            self.backend = tokenizers.Tokenizer.from_str(spec_json)
+        self._switch_off_stored_options()
+
+    @property
+    def _subject(self) -> object:
+        return self.files[0] if self.files else self.name
+
+    def _switch_off_stored_options(self) -> None:
+        self.backend.no_padding()
+        self.backend.no_truncation()
+        if getattr(self.backend.model, "dropout", None):
+            self.backend.model.dropout = None
+        processor = self.backend.post_processor
+        is_sequence = isinstance(processor, tokenizers.processors.Sequence)
+        steps = (
+            [processor[i] for i in range(len(self.steps("post_processor")))] if is_sequence else [processor]
+        )
+        for step in steps:
+            if hasattr(step, "trim_offsets"):
+                step.trim_offsets = False
+
+    def guard(self) -> AbstractContextManager[None]:
+        """Wrap direct calls to `backend`: a broken pipeline may fail or panic only when it meets a text."""
+        return blame(self._subject, "This tokenizer failed on the text", _RESTORE)
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        """What the files declare, including all that `backend` has switched off or renumbered."""
+        return orjson.loads(self.spec_json)
+
+    def steps(self, stage: str) -> list[dict[str, Any]]:
+        """The flattened steps of `normalizer`, `pre_tokenizer`, `post_processor` or `decoder`."""
+        component = getattr(self.backend, stage)
+        return list(_flatten(orjson.loads(component.__getstate__()))) if component is not None else []
+
+    @cached_property
+    def algorithm(self) -> str:
+        """BPE, WordPiece, Unigram or WordLevel."""
+        return type(self.backend.model).__name__
+
+    @property
+    def family(self) -> str:
+        if self.algorithm == "BPE" and self.spelling.byte_level:
+            return "byte-level BPE"
+        if self.algorithm == "BPE" and self.spelling.space_mark:
+            return "SentencePiece BPE"
+        return self.algorithm
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        steps = [*self.steps("normalizer"), *self.steps("pre_tokenizer"), *self.steps("decoder")]
+        kinds = {step["type"] for step in steps}
+        marks = [step["replacement"] for step in steps if step["type"] == "Metaspace"]
+        marks += ["▁" for step in steps if step["type"] == "Replace" and step["content"] == "▁"]
+        model = self.backend.model
+        return Spelling(
+            byte_level="ByteLevel" in kinds,
+            byte_fallback="ByteFallback" in kinds or bool(getattr(model, "byte_fallback", False)),
+            space_mark=marks[0] if marks else "",
+            continuation=getattr(model, "continuing_subword_prefix", None) or "",
+            word_end=getattr(model, "end_of_word_suffix", None) or "",
+        )
+
+    @cached_property
+    def size(self) -> int:
+        """The highest ID plus one."""
+        declared = self.backend.get_vocab_size(with_added_tokens=False)
+        size = max(declared, max(self.added, default=-1) + 1)
+        # Listing a vocabulary is slow, so it is done only when a gap shows that IDs lie further out.
+        if not all(map(self.backend.model.id_to_token, range(declared))):
+            size = max(self.backend.get_vocab().values(), default=-1) + 1
+        if size > MAX_VOCABULARY:
+            cause = f"Its IDs reach {size - 1:,}; the limit is {MAX_VOCABULARY:,} tokens."
+            raise InputError(self._subject, cause, _RESTORE)
+        return size
+
+    @cached_property
+    def added(self) -> dict[int, Any]:
+        """The `tokenizers.AddedToken` of each added ID."""
+        return self.backend.get_added_tokens_decoder()
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(token_id for token_id, token in self.added.items() if token.special)
+
+    @cached_property
+    def unknown_id(self) -> int | None:
+        if self.algorithm == "Unigram":
+            return self.spec["model"].get("unk_id")
+        piece = getattr(self.backend.model, "unk_token", None)
+        return self.backend.token_to_id(piece) if piece else None
+
+    def role_token(self, role: str) -> str | None:
+        """The string that the config gives for a role: "bos", "eos", "pad", "unk", "mask" and so on."""
+        token = self.config.get(f"{role}_token")
+        content = token.get("content") if isinstance(token, dict) else token
+        return content if isinstance(content, str) else None
+
+    def role_id(self, role: str) -> int | None:
+        token = self.role_token(role)
+        return self.backend.token_to_id(token) if token else None
+
+    @property
+    def chat_template(self) -> str | None:
+        template = self.config.get("chat_template")
+        if isinstance(template, list):
+            named = {item.get("name"): item.get("template") for item in template if isinstance(item, dict)}
+            template = named.get("default") or next(iter(named.values()), None)
+        return template if isinstance(template, str) and template else None
+
+    def piece(self, token_id: int) -> str | None:
+        """The vocabulary's own spelling, such as `Ġhospital`; None when no token has this ID."""
+        return self.backend.id_to_token(token_id) if 0 <= token_id < self.size else None
+
+    def token_bytes(self, token_id: int) -> bytes | None:
+        """What the token stands for, comparable across families: a word start has a leading space."""
+        piece = self.piece(token_id)
+        if piece is None:
+            return None
+        if token_id in self.added and (token_id in self.special_ids or not self.spelling.space_mark):
+            return piece.encode()
+        return self.spelling.to_bytes(piece)
+
+    @cached_property
+    def all_bytes(self) -> list[bytes | None]:
+        """`token_bytes` of every ID."""
+        return [self.token_bytes(token_id) for token_id in range(self.size)]
+
+    def text(self, token_id: int) -> str | None:
+        """The token as a person reads it, such as " hospital"."""
+        raw = self.token_bytes(token_id)
+        if raw is None:
+            return None
+        # WordPiece has no space of its own: its word starts also follow brackets and line ends.
+        implied_space = self.spelling.continuation and token_id not in self.added
+        return readable(raw.removeprefix(b" ") if implied_space else raw)
+
+    def label(self, token_id: int) -> str:
+        """The token as every screen and table shows it, such as `·hospital` or `##ing`."""
+        raw = self.token_bytes(token_id)
+        if raw is None:
+            return "<no token>"
+        return show_token(self.piece(token_id) or "" if self.spelling.continuation else raw)
+
+    def id_of_bytes(self, raw: bytes) -> int | None:
+        return self.backend.token_to_id(self.spelling.to_piece(raw))
+
+    def find(self, text: str) -> int | None:
+        """The one token that this text names: as read, as the vocabulary spells it, or as `label` shows it."""
+        check_encodable(text)
+        unmarked = text.replace("·", " ").replace("↵", "\n")
+        as_read, as_spelt = self.id_of_bytes(text.encode()), self.backend.token_to_id(text)
+        first = (as_spelt, as_read) if self.spelling.continuation else (as_read, as_spelt)
+        for found in (*first, self.id_of_bytes(unmarked.encode())):
+            if found is not None:
+                return found
+        ids = self.encode_ids([text])[0]
+        return ids[0] if len(ids) == 1 and ids[0] != self.unknown_id else None
+
+    def encode_ids(self, texts: Sequence[str], special_tokens: bool = False) -> list[list[int]]:
+        """The IDs of many texts, on all cores."""
+        with self.guard():
+            batch = self.backend.encode_batch_fast(list(texts), add_special_tokens=special_tokens)
+        return [encoding.ids for encoding in batch]
+
+    def encode(self, text: str, special_tokens: bool = False) -> Encoding:
+        with self.guard():
+            # Unlike `encode`, the batch call lets other threads run.
+            (raw,) = self.backend.encode_batch([text], add_special_tokens=special_tokens)
+        ids = np.array(raw.ids, dtype=np.int64)
+        offsets = np.fromiter(chain.from_iterable(raw.offsets), np.int64, 2 * len(ids))
+        starts, ends = offsets[0::2].copy(), offsets[1::2].copy()
+        inserted = np.zeros(len(ids), dtype=bool)
+        if special_tokens:
+            inserted = np.array(raw.special_tokens_mask, dtype=bool)
+            trailing = inserted & (np.cumsum(~inserted) > 0)
+            starts[trailing] = ends[trailing] = len(text)
+        return Encoding(ids, starts, ends, inserted)
+
+    def decode(self, ids: Sequence[int], skip_special: bool = False) -> str:
+        with self.guard():
+            return self.backend.decode([int(i) for i in ids], skip_special_tokens=skip_special)
+
+    def normalise(self, text: str) -> str:
+        normalizer = self.backend.normalizer
+        with self.guard():
+            return normalizer.normalize_str(text) if normalizer is not None else text
+
+
+def check_encodable(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        cause = f"Character {error.start:,} is not valid Unicode."
+        raise InputError("The text", cause, "Remove it, or save the text as UTF-8.") from None
+
+
+def _flatten(step: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if step["type"] != "Sequence":
+        yield step
+    for key in _NESTED_STEPS:
+        for inner in step.get(key, ()):
+            yield from _flatten(inner)

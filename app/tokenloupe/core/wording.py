@@ -1,0 +1,24 @@
+"""Numbers in sentences."""
+
+from tokenloupe.core.progress import Progress
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """`count(1200, "token")` is "1,200 tokens"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(byte_count: float) -> str:
+    """A size in decimal units, as the Hub shows them."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if byte_count >= scale:
+            return f"{byte_count / scale:,.{1 if byte_count < 100 * scale else 0}f} {unit}"
+    return count(round(byte_count), "byte")
+
+
+def progress(step: Progress) -> str:
+    if not step.total:
+        return f"{step.message}…"
+    if step.unit == "bytes":
+        return f"{step.message}: {size(step.done)} of {size(step.total)}"
+    return f"{step.message}: {step.done / step.total:.0%}"

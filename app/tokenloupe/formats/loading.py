@@ -1,0 +1,63 @@
+"""Opening a source by name. What was opened is kept until its files change."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.checkpoints import read_checkpoint
+from tokenloupe.formats.location import Folder, Location, locate
+from tokenloupe.formats.tokenizers import read_tokenizer
+
+Source = str | os.PathLike[str]
+Stamp = tuple[tuple[int, int, int] | None, ...]
+_Opened = TypeVar("_Opened", Tokenizer, Checkpoint)
+
+
+def stamp(paths: Iterable[Path]) -> Stamp:
+    """A value that changes when any of the files does."""
+
+    def of(path: Path) -> tuple[int, int, int] | None:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    return tuple(map(of, paths))
+
+
+class _Opener(Generic[_Opened]):
+    def __init__(self, read: Callable[[Location], _Opened], capacity: int) -> None:
+        self._read: Callable[[Location], _Opened] = read
+        self._capacity = capacity
+        self._kept: OrderedDict[str, tuple[_Opened, Stamp]] = OrderedDict()
+
+    def open(self, source: Source) -> _Opened:
+        location = locate(source)
+        # A folder's own stamp shows files that have come or gone.
+        folders = [location.path] if isinstance(location, Folder) and not location.chosen else []
+        opened, seen = self._kept.pop(location.source, (None, None))
+        if opened is None or seen != stamp([*folders, *opened.files]):
+            opened = self._read(location)
+        self._kept[location.source] = opened, stamp([*folders, *opened.files])
+        if len(self._kept) > self._capacity:
+            self._kept.popitem(last=False)
+        return opened
+
+
+_tokenizers = _Opener(read_tokenizer, capacity=6)
+_checkpoints = _Opener(read_checkpoint, capacity=3)
+
+
+def load_tokenizer(source: Source) -> Tokenizer:
+    """The tokenizer of a Hub ID, folder or file, as its files say."""
+    return _tokenizers.open(source)
+
+
+def load_checkpoint(source: Source) -> Checkpoint:
+    """The checkpoint of a Hub ID, folder or file. Only headers are read until a tensor is asked for."""
+    return _checkpoints.open(source)
