@@ -27,6 +27,10 @@ class Location(ABC):
     def fetch(self, name: str) -> Path | None:
         """The file on this machine, downloaded if need be; None when the source has no such file."""
 
+    @abstractmethod
+    def whole_folder(self) -> Path:
+        """A folder with all that is needed to run or copy the model, downloaded if need be."""
+
 
 class Folder(Location):
     def __init__(self, source: str, path: Path, options: Mapping[str, str]) -> None:
@@ -40,6 +44,9 @@ class Folder(Location):
     def fetch(self, name: str) -> Path | None:
         path = self.path / name
         return path if path.is_file() else None
+
+    def whole_folder(self) -> Path:
+        return self.path
 
 
 def split_options(source: str) -> tuple[str, dict[str, str]]:

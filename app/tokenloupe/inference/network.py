@@ -1,8 +1,6 @@
 """Loading a whole network, after checking that it fits in memory."""
 
 import math
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -13,7 +11,7 @@ from tokenloupe.core import progress, wording
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.formats.loading import load_checkpoint
-from tokenloupe.formats.location import Folder, locate
+from tokenloupe.formats.location import locate
 
 _HEADROOM = 1.25  # activations and the loader's own copies
 _kept: tuple[Checkpoint, Any] | None = None
@@ -49,7 +47,7 @@ def load_network(source: str, extra_bytes: int = 0) -> Any:
     """A fresh transformers model in evaluation mode, which the caller may change."""
     checkpoint = load_checkpoint(source)
     device, dtype = place(checkpoint, extra_bytes)
-    folder = _whole_folder(source, checkpoint)
+    folder = locate(source).whole_folder()
     progress.report("Loading the network")
     with blame(source, "transformers cannot run it", "Doctor can tell what is wrong with its files."):
         network = _auto_class(checkpoint).from_pretrained(folder, dtype=dtype, trust_remote_code=False)
@@ -71,12 +69,3 @@ def _auto_class(checkpoint: Checkpoint) -> Any:
         return transformers.AutoModelForMaskedLM if checkpoint.has_head else transformers.AutoModel
     is_decoder = checkpoint.kind == "decoder"
     return transformers.AutoModelForCausalLM if is_decoder else transformers.AutoModelForSeq2SeqLM
-
-
-def _whole_folder(source: str, checkpoint: Checkpoint) -> Path:
-    location = locate(source)
-    if isinstance(location, Folder):
-        return location.path
-    with suppress(InputError):
-        location.fetch("generation_config.json")
-    return checkpoint.files[0].parent

@@ -41,3 +41,8 @@ class HubRepository(Location):
 
         with blame(self.source, f"{name} could not be downloaded", "Check the ID and the network."):
             return Path(hf_hub_download(self.repo, name, revision=self.revision))
+
+    def whole_folder(self) -> Path:
+        for name in ("model.safetensors", "config.json", "generation_config.json"):
+            self.fetch(name)
+        return repository_directory(self.repo) / "snapshots" / str(self.revision)
