@@ -1,0 +1,17 @@
+"""Corpora, training data and term lists, streamed from the files that people really have."""
+
+from tokenloupe.formats.data.preview import Preview, preview_data
+from tokenloupe.formats.data.reader import DataReader, read_documents, read_rows
+from tokenloupe.formats.data.rows import DataSource, Row
+from tokenloupe.formats.data.terms import read_terms
+
+__all__ = [
+    "DataReader",
+    "DataSource",
+    "Preview",
+    "Row",
+    "preview_data",
+    "read_documents",
+    "read_rows",
+    "read_terms",
+]

@@ -1,0 +1,113 @@
+"""Finding the fields that hold a row's text."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from tokenloupe.core.display import shorten
+from tokenloupe.core.errors import InputError
+
+Shape = Literal["plain", "chat", "prompt and completion", "Alpaca", "pre-tokenized"]
+
+_LAYOUTS: tuple[tuple[Shape, tuple[str, ...]], ...] = (
+    ("plain", ("text",)),
+    ("chat", ("messages",)),
+    ("chat", ("conversations",)),
+    ("chat", ("conversation",)),
+    ("prompt and completion", ("prompt", "completion")),
+    ("Alpaca", ("instruction", "input", "output")),
+    ("Alpaca", ("instruction", "context", "response")),
+    ("Alpaca", ("instruction", "output")),
+    ("Alpaca", ("instruction", "response")),
+    ("prompt and completion", ("prompt", "response")),
+    ("prompt and completion", ("prompt", "chosen")),
+    ("pre-tokenized", ("input_ids",)),
+)
+HEADER_NAMES = frozenset({"text", "messages", "conversations", "prompt", "instruction", "input_ids", "id"})
+_BOOKKEEPING = re.compile(r"(.*_)?(id|uuid|url|label|lang|language|split|date|timestamp)")
+_CODE = re.compile(r"[-+.,:/\d\s%TZ]*\d[-+.,:/\d\s%TZ]*|(?=.*\d)[!-~]+|true|false|n/?a|nan", re.ASCII | re.I)
+
+
+@dataclass(frozen=True)
+class Fields:
+    shape: Shape
+    names: tuple[str, ...]  # as the file spells them
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def is_code(value: str) -> bool:
+    """A number, date or identifier rather than language."""
+    return len(value) < 80 and bool(_CODE.fullmatch(value))
+
+
+def lookup(record: Mapping[str, Any], name: str) -> Any:
+    """A field's value, whatever its case; a dotted name reaches into objects. KeyError if it is absent."""
+    if name in record:
+        return record[name]
+    for key, value in record.items():
+        if plain_name(key) == plain_name(name):
+            return value
+        if isinstance(value, dict) and name.startswith(key + "."):
+            return lookup(value, name[len(key) + 1 :])
+    raise KeyError(name)
+
+
+def columns_of(sample: Sequence[Any]) -> dict[str, list[Any]]:
+    """The values that each field has in the first records."""
+    columns: dict[str, list[Any]] = {}
+    for record in sample:
+        for name, value in _flatten(record) if isinstance(record, dict) else ():
+            columns.setdefault(name, []).extend([] if value is None or value == "" else [value])
+    return columns
+
+
+def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if isinstance(value, dict) and prefix.count(".") < 4:
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def text_columns(columns: Mapping[str, list[Any]]) -> list[str]:
+    """The fields that hold language, as opposed to numbers, identifiers and labels."""
+    strings = {name: values for name, values in columns.items() if values and _holds_text(values)}
+    unnamed = [name for name in strings if not _BOOKKEEPING.fullmatch(plain_name(name))]
+    return [name for name in unnamed if not _are_labels(strings[name])] or unnamed
+
+
+def _holds_text(values: list[Any]) -> bool:
+    if all(isinstance(value, list) and value and isinstance(value[0], dict) for value in values):
+        return bool({"role", "from"} & values[0][0].keys())
+    return sum(isinstance(value, str) and not is_code(value) for value in values) >= len(values) / 2
+
+
+def _are_labels(values: list[Any]) -> bool:
+    words = all(isinstance(value, str) and len(value) < 20 and " " not in value for value in values)
+    return words and len(set(values)) <= len(values) / 2
+
+
+def choose_fields(path: Path, sample: Sequence[Any], wanted: str | None) -> Fields:
+    columns = columns_of(sample)
+    if not columns and not any(isinstance(record, dict) for record in sample):
+        return Fields("plain", ())  # the records are bare strings, chats or IDs
+    spelt = {plain_name(name): name for name in reversed(columns)}
+    listed = ", ".join(shorten(name, 40) for name in list(columns)[:20]) or "none"
+    if wanted is not None:
+        name = wanted if wanted in columns else spelt.get(plain_name(wanted), spelt.get(f"column_{wanted}"))
+        if name is None:
+            raise InputError(path, f"It has no field “{wanted}”.", f"Choose one of its fields: {listed}.")
+        return Fields("plain", (name,))
+    for shape, names in _LAYOUTS:
+        if all(name in spelt for name in names):
+            return Fields(shape, tuple(spelt[name] for name in names))
+    candidates = text_columns(columns)
+    if len(candidates) == 1:
+        return Fields("plain", (candidates[0],))
+    cause = "Several of its fields hold text." if candidates else "None of its fields seems to hold text."
+    raise InputError(path, cause, f"Choose the field (--field on the command line): {listed}.")
