@@ -26,6 +26,10 @@ class Tensor(ABC):
     def matrix(self) -> Matrix:
         return Matrix(self.array())
 
+    def peek(self, ids: Sequence[int]) -> np.ndarray:
+        """A few float32 rows, without downloading the others."""
+        return self.matrix().rows(ids)
+
     @property
     def is_local(self) -> bool:
         """False when reading it would start a download."""
@@ -76,12 +80,17 @@ class Checkpoint:
         if self.roles.head is None or declared is False:
             return self.has_head and declared is not False
         stored = self.tensors[self.roles.head]
-        if not stored.is_local:
-            return bool(declared)
-        if stored.shape != self.embedding.shape:
+        embedding = self.tensors[self.roles.embeddings[0]]
+        if stored.shape != embedding.shape or 0 in stored.shape:
             return False
-        sample = np.linspace(0, len(self.embedding) - 1, 64).astype(np.int64)
-        return np.array_equal(stored.matrix().rows(sample), self.embedding.rows(sample), equal_nan=True)
+        last = stored.shape[0] - 1
+        sample = [last // 3, last]
+        if stored.is_local and embedding.is_local:  # added tokens are at the end, so look closer there
+            sample = [*range(0, last, last // 64 + 1), *range(max(0, last - 255), last + 1)]
+        try:
+            return np.array_equal(stored.peek(sample), embedding.peek(sample), equal_nan=True)
+        except InputError:  # packed, or on the Hub and out of reach
+            return bool(declared)
 
     @cached_property
     def head(self) -> Matrix:

@@ -34,6 +34,26 @@ def text_config(config: Mapping[str, Any]) -> Mapping[str, Any]:
     return config
 
 
+def _is_outer(name: str) -> bool:
+    return not _INSIDE_A_BLOCK.search(name) and not _OTHER_TABLES.search(name.lower())
+
+
+def is_embedding_name(layer: str) -> bool:
+    """Whether a layer is named like a token embedding."""
+    words = layer.lower()
+    return _is_outer(f"{layer}.") and bool(_TOKEN_WORDS.search(words) or re.search(r"embeddings?$", words))
+
+
+def is_head_name(layer: str) -> bool:
+    """Whether a layer is named like the output head."""
+    words = layer.lower()
+    return (
+        _is_outer(f"{layer}.")
+        and bool(_HEAD_WORDS.search(words))
+        and not re.search("dense|transform\\b", words)
+    )
+
+
 def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
     outer = {
         name: shape

@@ -1,15 +1,22 @@
-"""safetensors files, mapped in place. The library's own reader copies tensors and has no bfloat16 for numpy."""
+"""safetensors files, mapped in place. The library's reader copies tensors and has no bfloat16 for numpy."""
 
 import json
 import math
-import mmap
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from tokenloupe.core.checkpoint import Tensor
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.checkpoints.stored import (
+    AGAIN,
+    LocalFile,
+    MappedTensor,
+    WeightFile,
+    are_sizes,
+    cut_short,
+    numpy_dtype,
+)
+
+__all__ = ["DTYPES", "MappedTensor", "numpy_dtype", "read_header", "read_safetensors"]
 
 DTYPES = {
     "F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16",
@@ -17,48 +24,45 @@ DTYPES = {
     "I64": "int64", "I32": "int32", "I16": "int16", "I8": "int8",
     "U64": "uint64", "U32": "uint32", "U16": "uint16", "U8": "uint8",
 }  # fmt: skip
-_AGAIN = "Download or save it again."
-
-
-def numpy_dtype(name: str) -> np.dtype:
-    if name.startswith(("bfloat", "float8")):
-        import ml_dtypes
-
-        return np.dtype(getattr(ml_dtypes, name))
-    return np.dtype(name)
-
-
-@dataclass(frozen=True)
-class MappedTensor(Tensor):
-    """A tensor that lies, plain and contiguous, at an offset in a file."""
-
-    shape: tuple[int, ...]
-    dtype: str
-    path: Path
-    offset: int
-    byte_count: int
-
-    def array(self) -> np.ndarray:
-        with blame(self.path, "It cannot be read", _AGAIN), self.path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            values = np.frombuffer(mapped, numpy_dtype(self.dtype), math.prod(self.shape), self.offset)
-        return values.reshape(self.shape)
+MAX_HEADER_BYTES = 100_000_000  # the format's own limit
+_INVALID = "It is not a valid safetensors file"
 
 
 def read_safetensors(path: Path) -> dict[str, MappedTensor]:
-    with blame(path, "It is not a valid safetensors file", _AGAIN), path.open("rb") as file:
-        file_size = path.stat().st_size
-        header_size = int.from_bytes(file.read(8), "little")
-        if 8 + header_size > file_size:
-            raise InputError(path, "It is cut short, or not a safetensors file.", _AGAIN)
-        tensors = {}
-        for name, entry in json.loads(file.read(header_size)).items():
-            if name != "__metadata__":
-                start, stop = entry["data_offsets"]
-                if 8 + header_size + stop > file_size:
-                    raise InputError(path, "It is cut short.", _AGAIN)
-                dtype = DTYPES.get(entry["dtype"], entry["dtype"])
-                tensors[name] = MappedTensor(
-                    tuple(entry["shape"]), dtype, path, 8 + header_size + start, stop - start
-                )
-        return tensors
+    return read_header(LocalFile(path))
+
+
+def read_header(file: WeightFile, allow_cut: bool = False) -> dict[str, MappedTensor]:
+    """The file's tensors, of which nothing is read yet. With `allow_cut`, those that are whole."""
+    header_size = int.from_bytes(file.read(0, 8), "little")
+    if header_size > MAX_HEADER_BYTES:
+        raise InputError(file.name, f"{_INVALID}: its header declares an impossible size.", AGAIN)
+    if 8 + header_size > file.size:
+        raise InputError(file.name, "It is cut short: it ends inside its header.", AGAIN)
+    header = file.read(8, header_size)
+    with blame(file.name, _INVALID, AGAIN):
+        entries = json.loads(header)
+        entries.pop("__metadata__", None)
+        tensors = {name: _tensor(file, 8 + header_size, name, entry) for name, entry in entries.items()}
+    ends = {name: tensor.offset + tensor.byte_count for name, tensor in tensors.items()}
+    if (needed := max(ends.values(), default=0)) > file.size and not allow_cut:
+        raise cut_short(file, needed)
+    return {name: tensor for name, tensor in tensors.items() if ends[name] <= file.size}
+
+
+def _tensor(file: WeightFile, data_start: int, name: str, entry: Any) -> MappedTensor:
+    if not isinstance(entry, dict) or not isinstance(code := entry.get("dtype"), str):
+        raise ValueError(f"{name} has no type")
+    shape, offsets = entry.get("shape", ""), entry.get("data_offsets", "")
+    if not are_sizes(shape) or not are_sizes(offsets) or len(offsets) != 2 or offsets[0] > offsets[1]:
+        raise ValueError(f"{name} has no usable shape or offsets")
+    byte_count, values = offsets[1] - offsets[0], math.prod(shape)
+    if code in DTYPES:
+        bits = 8 if code == "BOOL" else int(code.lstrip("BFIU").partition("_")[0])
+        agrees = values * bits == byte_count * 8
+    else:
+        agrees = values <= byte_count * 8
+    if not agrees:
+        raise ValueError(f"{name} has the shape {shape} but {byte_count:,} bytes")
+    dtype = DTYPES.get(code, code.upper())
+    return MappedTensor(tuple(shape), dtype, file, data_start + offsets[0], byte_count, name)

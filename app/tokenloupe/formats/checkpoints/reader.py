@@ -1,0 +1,99 @@
+"""From a location to its checkpoint: which step, which files, and whether it is an adapter."""
+
+import re
+from pathlib import Path
+
+from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.errors import Choice, InputError
+from tokenloupe.formats.checkpoints.adapter import open_adapter, read_adapter
+from tokenloupe.formats.checkpoints.packed import name_packed_tensors
+from tokenloupe.formats.checkpoints.stored import LocalFile
+from tokenloupe.formats.checkpoints.trainer import resolve_step, step_choices, step_of
+from tokenloupe.formats.checkpoints.weights import find_weights, read_weights
+from tokenloupe.formats.location import Folder, Location, with_option
+from tokenloupe.formats.text import read_json_object
+
+_OTHER_FRAMEWORKS = {".onnx": "ONNX", ".h5": "TensorFlow", ".msgpack": "Flax", ".distcp": "FSDP shards"}
+_UNFINISHED = re.compile(r".*\.(incomplete|crdownload|part|partial|download|aria2)")
+
+
+def read_checkpoint(location: Location) -> Checkpoint:
+    resolved = resolve_step(location)
+    steps = step_choices(location)
+    current = with_option(location.source, "step", step_of(resolved))
+    others = tuple(choice for choice in steps if choice.source != current)
+    try:
+        adapter = read_adapter(resolved)
+        checkpoint = open_adapter(adapter) if adapter else _read_model(resolved)
+    except InputError as error:
+        error.choices += others
+        error.args = (*error.args[:3], error.choices)
+        raise
+    checkpoint.alternatives += others
+    if resolved is not location and "step" not in location.options:
+        checkpoint.notes += (f"This is step {int(step_of(resolved)):,}, the newest that the Trainer saved.",)
+    return checkpoint
+
+
+def _read_model(location: Location) -> Checkpoint:
+    entries = find_weights(location)
+    if not entries:
+        raise _no_weights(location)
+    if len(entries) > 1:
+        choices = [Choice(name, _source_of_file(location, name)) for name in entries]
+        raise InputError(location.source, "It holds several sets of weights.", "Choose one.", choices)
+    if gguf := _gguf_path(location, entries[0]):
+        from tokenloupe.formats.gguf.checkpoint import read_gguf_checkpoint
+
+        return read_gguf_checkpoint(location.source, gguf)
+    weights = read_weights(location, entries[0])
+    config_path = location.fetch("config.json") or location.fetch("params.json")
+    config = read_json_object(config_path)
+    tensors, packing_notes = name_packed_tensors(location.source, weights.tensors, config)
+    return Checkpoint(
+        location.source,
+        tensors,
+        config,
+        file_format=weights.file_format,
+        files=weights.files + ([config_path] if config_path else []),
+        notes=weights.notes + packing_notes + _config_notes(config_path),
+    )
+
+
+def _gguf_path(location: Location, entry: str) -> Path | None:
+    if not isinstance(location, Folder) and not entry.lower().endswith(".gguf"):
+        return None
+    path = location.fetch(entry)
+    return path if path and LocalFile(path).read(0, 4) == b"GGUF" else None
+
+
+def _config_notes(path: Path | None) -> list[str]:
+    return [] if path else ["There is no config.json, so the tensors alone say what this model is."]
+
+
+def _source_of_file(location: Location, name: str) -> str:
+    if isinstance(location, Folder):
+        return str(location.path / name)
+    return with_option(location.source, "file", name)
+
+
+def _no_weights(location: Location) -> InputError:
+    names = location.names()
+    if isinstance(location, Folder):
+        if broken := sorted(path for path in location.path.iterdir() if not path.exists()):
+            fix = "Copy the folder again, following links (cp -rL)."
+            return InputError(broken[0], "It is a link to a file that is not there.", fix)
+        if any(location.path.glob("global_step*")):
+            cause = "It holds only DeepSpeed's partitions of the weights."
+            return InputError(location.source, cause, "Gather them with the folder's zero_to_fp32.py.")
+    for name in names:
+        if _UNFINISHED.fullmatch(name):
+            return InputError(location.source, f"{name} is an unfinished download.", "Download it again.")
+        if framework := _OTHER_FRAMEWORKS.get(Path(name).suffix):
+            cause = f"Its weights are stored as {framework} ({name}), which tokenloupe does not read."
+            return InputError(location.source, cause, "Open the safetensors or PyTorch version of the model.")
+    return InputError(
+        location.source,
+        "It has no weights: no model.safetensors, pytorch_model.bin, GGUF file or adapter.",
+        "Choose the model's folder. If this is only a tokenizer, open it as A or B.",
+    )

@@ -1,0 +1,56 @@
+"""A Trainer's output folder: perhaps a final model, and a `checkpoint-N` folder for each saved step."""
+
+import re
+
+from tokenloupe.core.errors import Choice, InputError, blame
+from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS, weight_candidates
+from tokenloupe.formats.location import Folder, Location, with_option
+
+_STEP_FOLDER = re.compile(r"checkpoint-(\d{1,12})", re.ASCII)
+_FINAL = "final"
+
+
+def resolve_step(location: Location) -> Location:
+    """The step named by `#step=N`, else the final model, else the newest step; other sources as they are."""
+    wanted, steps = location.options.get("step"), _steps(location)
+    if wanted not in (None, _FINAL):
+        if wanted not in steps:
+            fix = "Choose a step that was saved." if steps else "Choose the Trainer's output folder."
+            raise InputError(location.source, f"It has no step {wanted}.", fix, step_choices(location))
+        return steps[wanted]
+    if not steps or _has_weights(location):
+        return location
+    # The newest folder is empty for a moment while the Trainer is saving.
+    return next((step for step in steps.values() if _has_weights(step)), location)
+
+
+def step_choices(location: Location) -> list[Choice]:
+    """The final model and every step, newest first; none unless this is a Trainer's output folder."""
+    labels = {step: f"Step {int(step):,}" for step in _steps(location)}
+    if labels and _has_weights(location):
+        labels = {_FINAL: "Final model"} | labels
+    return [Choice(label, with_option(location.source, "step", step)) for step, label in labels.items()]
+
+
+def step_of(resolved: Location) -> str:
+    """The value of `#step=` that names a resolved location."""
+    match = _STEP_FOLDER.fullmatch(resolved.path.name) if isinstance(resolved, Folder) else None
+    return str(int(match[1])) if match else _FINAL
+
+
+def _steps(location: Location) -> dict[str, Location]:
+    if not isinstance(location, Folder) or location.chosen:
+        return {}
+    with blame(location.path, "It cannot be listed", "Check its permissions."):
+        found = {
+            int(match[1]): folder
+            for folder in location.path.glob("checkpoint-*")
+            if (match := _STEP_FOLDER.fullmatch(folder.name)) and folder.is_dir()
+        }
+    options = {name: value for name, value in location.options.items() if name != "step"}
+    return {str(step): Folder(location.source, found[step], options) for step in sorted(found, reverse=True)}
+
+
+def _has_weights(location: Location) -> bool:
+    names = location.names()
+    return bool(weight_candidates(names)) or any(name in names for name in ADAPTER_WEIGHTS)
