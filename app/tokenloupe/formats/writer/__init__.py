@@ -1,0 +1,17 @@
+"""Writing a changed copy of a model: streamed, into a clean folder, all or nothing."""
+
+from tokenloupe.formats.writer.checkpoint import Plan, plan_checkpoint, write_checkpoint
+from tokenloupe.formats.writer.folder import atomic_folder, check_output
+from tokenloupe.formats.writer.tensors import TensorEdit
+from tokenloupe.formats.writer.tokenizer import json_text, tokenizer_files
+
+__all__ = [
+    "Plan",
+    "TensorEdit",
+    "atomic_folder",
+    "check_output",
+    "json_text",
+    "plan_checkpoint",
+    "tokenizer_files",
+    "write_checkpoint",
+]

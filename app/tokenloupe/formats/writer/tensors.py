@@ -1,0 +1,116 @@
+"""Laying out a safetensors file in which some tensors gain, lose or change rows."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from tokenloupe.core.checkpoint import Tensor
+from tokenloupe.core.errors import InputError
+from tokenloupe.formats.checkpoints.safetensors import DTYPES, MappedTensor, numpy_dtype
+from tokenloupe.formats.writer.stream import Computed, Copied, Part, size_of
+
+EDITABLE_DTYPES = ("float64", "float32", "float16", "bfloat16")
+UNQUANTISED = "Open the unquantised Hugging Face checkpoint instead, and quantise the result."
+_CODES = {name: code for code, name in DTYPES.items()}
+_VALUES_PER_PART = 1 << 22
+
+
+@dataclass(frozen=True)
+class TensorEdit:
+    """The vocabulary axis's new length, and rows (or bias values) by ID. Other new rows are zero."""
+
+    rows: int
+    values: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+
+def vocabulary_axis(shape: tuple[int, ...]) -> int:
+    """BART and its kin store their bias as one row."""
+    return 1 if len(shape) == 2 and shape[0] == 1 else 0
+
+
+def safetensors_parts(
+    subject: object,
+    tensors: Mapping[str, Tensor],
+    edits: Mapping[str, TensorEdit],
+    metadata: Mapping[str, str],
+) -> list[Part]:
+    """The header, then the tensors. Wider types come first, so that every tensor is aligned."""
+    header: dict[str, object] = {"__metadata__": {"format": "pt", **metadata}}
+    parts: list[Part] = []
+    offset = 0
+    for name in sorted(tensors, key=lambda name: -_item_size(tensors[name])):
+        tensor, shape = tensors[name], list(tensors[name].shape)
+        if name in edits:
+            if tensor.dtype not in EDITABLE_DTYPES:
+                cause = f"{name} is stored as {tensor.dtype}, so its rows cannot be changed."
+                raise InputError(subject, cause, UNQUANTISED)
+            body = _edited(subject, name, tensor, edits[name])
+            shape[vocabulary_axis(tensor.shape)] = edits[name].rows
+        elif isinstance(tensor, MappedTensor):
+            body = [Copied(tensor.path, tensor.offset, tensor.byte_count)]
+        elif tensor.dtype in _CODES:
+            body = [_values(tensor, 0, math.prod(shape))]
+        else:
+            raise InputError(
+                subject, f"{name} is stored as {tensor.dtype}, which cannot be copied.", UNQUANTISED
+            )
+        end = offset + size_of(body)
+        code = _CODES.get(tensor.dtype, tensor.dtype)
+        header[name] = {"dtype": code, "shape": shape, "data_offsets": [offset, end]}
+        parts += body
+        offset = end
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little") + text, *parts]
+
+
+def _item_size(tensor: Tensor) -> int:
+    return numpy_dtype(tensor.dtype).itemsize if tensor.dtype in _CODES else 1
+
+
+def _edited(subject: object, name: str, tensor: Tensor, edit: TensorEdit) -> list[Part]:
+    old_rows = tensor.shape[vocabulary_axis(tensor.shape)]
+    width, dtype = math.prod(tensor.shape) // old_rows, numpy_dtype(tensor.dtype)
+    if any(not 0 <= row < edit.rows for row in edit.values):
+        raise ValueError(f"An edit of {name} sets rows outside its {edit.rows}")
+
+    def given(first: int, stop: int) -> bytes:
+        block = np.zeros((stop - first, width), dtype)
+        for row in range(first, stop):
+            if row in edit.values:
+                values = np.reshape(edit.values[row], width)
+                with np.errstate(over="ignore"):
+                    block[row - first] = values
+                if (np.isfinite(values) & ~np.isfinite(block[row - first])).any():
+                    cause = f"Row {row:,} of {name} would overflow {tensor.dtype}."
+                    raise InputError(subject, cause, "Choose another way to initialise it.")
+        return block.tobytes()
+
+    is_old = np.arange(edit.rows) < old_rows
+    is_old[list(edit.values)] = False
+    starts = [0, *(np.flatnonzero(np.diff(is_old)) + 1).tolist()]
+    parts: list[Part] = []
+    for first, stop in zip(starts, [*starts[1:], edit.rows], strict=True):
+        if is_old[first]:
+            parts.append(_values(tensor, first * width, stop * width))
+            continue
+        step = max(1, _VALUES_PER_PART // width)
+        for low in range(first, stop, step):
+            high = min(stop, low + step)
+            parts.append(Computed(partial(given, low, high), (high - low) * width * dtype.itemsize))
+    return parts
+
+
+def _values(tensor: Tensor, start: int, stop: int) -> Part:
+    """A run of the tensor's values, counted as if it were flat."""
+    dtype = numpy_dtype(tensor.dtype)
+    size = (stop - start) * dtype.itemsize
+    if isinstance(tensor, MappedTensor):
+        return Copied(tensor.path, tensor.offset + start * dtype.itemsize, size)
+    return Computed(
+        lambda: np.ascontiguousarray(tensor.array(), dtype).ravel()[start:stop].view(np.uint8).data, size
+    )
