@@ -1,0 +1,99 @@
+"""The three sources, and what their cards say."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tokenloupe.core.errors import Choice
+from tokenloupe.core.roles import ModelKind
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
+from tokenloupe.formats.location import locate
+
+Loader = Literal["files", "transformers"]
+Side = Literal["a", "b"]
+SIDES: tuple[Side, ...] = ("a", "b")
+
+
+@dataclass(frozen=True)
+class TokenizerSource:
+    source: str
+    loader: Loader = "files"
+
+    def open(self) -> Tokenizer:
+        if self.loader == "files":
+            return load_tokenizer(self.source)
+        from tokenloupe.inference.auto_tokenizer import load_auto_tokenizer
+
+        return load_auto_tokenizer(self.source)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Any subset works."""
+
+    a: TokenizerSource | None = None
+    b: TokenizerSource | None = None
+    model: str | None = None
+
+    @property
+    def tokenizers(self) -> dict[Side, TokenizerSource]:
+        return {side: source for side, source in zip(SIDES, (self.a, self.b), strict=True) if source}
+
+
+@dataclass(frozen=True)
+class Summary:
+    headline: str
+    file_format: str
+    revision: str | None
+    files: tuple[Path, ...]
+    notes: tuple[str, ...]
+    alternatives: tuple[Choice, ...]
+
+
+@dataclass(frozen=True)
+class TokenizerSummary(Summary):
+    size: int
+    has_chat_template: bool
+
+
+@dataclass(frozen=True)
+class ModelSummary(Summary):
+    rows: int
+    width: int
+    kind: ModelKind
+    has_head: bool
+    tied: bool
+
+
+def describe_tokenizer(source: TokenizerSource) -> TokenizerSummary:
+    tokenizer = source.open()
+    return TokenizerSummary(
+        f"{tokenizer.family} · {tokenizer.size:,} tokens",
+        tokenizer.file_format,
+        locate(source.source).revision,
+        tokenizer.files,
+        tokenizer.notes,
+        tokenizer.alternatives,
+        tokenizer.size,
+        tokenizer.chat_template is not None,
+    )
+
+
+def describe_model(source: str) -> ModelSummary:
+    checkpoint = load_checkpoint(source)
+    rows, width = checkpoint.embedding.shape
+    head = "tied head" if checkpoint.tied else "untied head" if checkpoint.roles.head else "no head"
+    return ModelSummary(
+        f"{rows:,} × {width:,} · {checkpoint.embedding.dtype} · {head}",
+        checkpoint.file_format,
+        locate(source).revision,
+        checkpoint.files,
+        checkpoint.notes,
+        checkpoint.alternatives,
+        rows,
+        width,
+        checkpoint.kind,
+        checkpoint.tied or checkpoint.roles.head is not None,
+        checkpoint.tied,
+    )

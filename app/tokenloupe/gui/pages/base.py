@@ -1,0 +1,42 @@
+"""What the window expects of a page."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from tokenloupe.gui.session import Session
+
+
+class Page(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self._outdated = True
+        session.setup_changed.connect(self.invalidate)
+
+    def invalidate(self) -> None:
+        """Refresh now if the page is on screen, else when it next is. Connect other signals as needed."""
+        self._outdated = not self.isVisible()
+        if not self._outdated:
+            self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._outdated:
+            self.invalidate()
+
+    def refresh(self) -> None:
+        """Drop results that came from other sources, and start the jobs that fill the page."""
+
+    def save_state(self) -> dict[str, Any]:
+        """The user's choices as JSON values, for workspaces. No results."""
+        return {}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        """The inverse of `save_state`. Keys may be missing."""
+
+    def accept_drop(self, path: Path) -> bool:
+        """Take a file dropped on the page. If it declines, the window opens the file as a source."""
+        return False

@@ -1,0 +1,126 @@
+"""What the five pages share: three sources, a text and one selected token. Widgets only subscribe."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from tokenloupe.compare.rows import Assessment, assess
+from tokenloupe.compare.sources import Loader, ModelSummary, Setup, Side, TokenizerSource
+from tokenloupe.gui.jobs import Job
+from tokenloupe.gui.slot import Slot, SlotName
+from tokenloupe.workers.messages import Problem
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A token of A or B (with its counterpart, if any), a row of the model, or a text to look up."""
+
+    a: int | None = None
+    b: int | None = None
+    focus: Side = "a"
+    row: int | None = None
+    query: str | None = None
+
+
+class Session(QObject):
+    setup_changed = Signal()  # a source became ready, or stopped being so
+    assessment_changed = Signal()
+    text_changed = Signal()
+    selection_changed = Signal()
+    page_requested = Signal(str)
+    expansion_requested = Signal(object)  # a list of terms for the wizard
+    notified = Signal(str)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.a, self.b, self.model = Slot(self, "a"), Slot(self, "b"), Slot(self, "model")
+        self.slots: dict[SlotName, Slot] = {"a": self.a, "b": self.b, "model": self.model}
+        self.setup = Setup()  # the sources that are ready; pass it, or its parts, to jobs
+        self.assessment: Assessment | None = None  # fit, and which tokenizer names the rows
+        self.text = ""
+        self.selection: Selection | None = None
+        self.background_extras = True  # off for screenshots: start no work that nobody asked for
+        self._a_follows_model = False
+        self._assessing = Job(self)
+        self._assessing.finished.connect(self._assessed)
+        self._assessing.failed.connect(self.blame_source)
+        for slot in self.slots.values():
+            slot.changed.connect(self._slot_changed)
+
+    @property
+    def model_summary(self) -> ModelSummary | None:
+        return self.model.summary if isinstance(self.model.summary, ModelSummary) else None
+
+    def open(self, name: SlotName, source: str, loader: Loader = "files") -> None:
+        """Load a source; an empty string clears it. A model fills an empty A with its own tokenizer."""
+        if name == "a":
+            self._a_follows_model = False
+        elif name == "model" and source and not self.a.source:
+            self.a.open(source)
+            self._a_follows_model = True
+        self.slots[name].open(source, loader)
+
+    def swap(self) -> None:
+        a, b = (self.a.source, self.a.loader), (self.b.source, self.b.loader)
+        self.open("a", *b)
+        self.open("b", *a)
+
+    def set_text(self, text: str) -> None:
+        if text != self.text:
+            self.text = text
+            self.text_changed.emit()
+
+    def select(self, selection: Selection | None) -> None:
+        self.selection = selection
+        self.selection_changed.emit()
+
+    def select_token(self, side: Side, token_id: int) -> None:
+        self.select(Selection(a=token_id) if side == "a" else Selection(b=token_id, focus="b"))
+
+    def select_row(self, row: int) -> None:
+        self.select(Selection(row=row))
+
+    def look_up(self, text: str) -> None:
+        self.select(Selection(query=text))
+
+    def open_on_compare(self, text: str) -> None:
+        self.set_text(text)
+        self.page_requested.emit("compare")
+
+    def make_tokens(self, terms: list[str]) -> None:
+        """Open the wizard with these terms."""
+        self.expansion_requested.emit(terms)
+
+    def notify(self, message: str) -> None:
+        """A passing message at the foot of the window, such as "Saved report.html"."""
+        self.notified.emit(message)
+
+    def blame_source(self, problem: Problem) -> None:
+        """Show a problem on the card of the source that it names, or else at the foot of the window."""
+        for slot in self.slots.values():
+            if slot.summary and problem.subject in (slot.source, *map(str, slot.summary.files)):
+                slot.fail(problem)
+                return
+        self.notify(str(problem))
+
+    def _slot_changed(self) -> None:
+        if self._a_follows_model and self.a.status == "failed":
+            self.open("a", "")  # nobody asked for it, and the model's card says what matters
+            return
+        a, b = (
+            TokenizerSource(slot.source, slot.loader) if slot.summary else None for slot in (self.a, self.b)
+        )
+        setup = Setup(a, b, self.model.source if self.model.summary else None)
+        if setup == self.setup:
+            return
+        self.setup, self.assessment = setup, None
+        self.select(None)
+        self._assessing.cancel()
+        self.assessment_changed.emit()
+        self.setup_changed.emit()
+        if setup.model:
+            self._assessing.start(assess, setup)
+
+    def _assessed(self, assessment: Assessment) -> None:
+        self.assessment = assessment
+        self.assessment_changed.emit()

@@ -1,0 +1,226 @@
+"""The cards of A, B and the model: where a source is chosen, and where its state is told."""
+
+from functools import partial
+
+from PySide6.QtCore import QStringListModel, Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QCompleter, QLineEdit, QMenu, QProgressBar, QWidget
+
+from tokenloupe.core import wording
+from tokenloupe.core.display import show_text
+from tokenloupe.core.progress import Progress
+from tokenloupe.formats.hub.cache import cached_repositories
+from tokenloupe.formats.location import with_option
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.settings import recent_sources, remember_source
+from tokenloupe.gui.slot import Slot
+from tokenloupe.gui.theme import scaled, theme
+from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.card import Card
+from tokenloupe.gui.widgets.job_status import show_on_bar
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone, tip
+
+_TITLES = {"a": "Tokenizer A", "b": "Tokenizer B", "model": "Model"}
+_BADGES = {
+    "fits": ("✓ fits the model", "good"),
+    "partly": ("! fits in part", "warning"),
+    "does-not-fit": ("✕ does not fit", "bad"),
+    "cannot-tell": ("? cannot tell", ""),
+}
+_LOADERS = {"files": "Read as the files say", "transformers": "Read as transformers loads it"}
+
+
+class SourceCard(Card):
+    def __init__(self, session: Session, slot: Slot) -> None:
+        super().__init__()
+        self._session, self._slot = session, slot
+        title = _TITLES[slot.name]
+        self.setAccessibleName(title)
+        self.setAcceptDrops(True)
+        self._letter = Label(slot.name[0].upper(), "slot", tooltip=title)
+        self._letter.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        set_tone(self._letter, slot.name)
+        self.field = _SourceField(title)
+        self.field.returnPressed.connect(self._open_typed)
+        self.menu = QMenu(self)
+        self.menu.aboutToShow.connect(self._fill_menu)
+        self.menu_button = button("▾", role="quiet", tooltip=f"Choose {title[0].lower()}{title[1:]}")
+        self.menu_button.setMenu(self.menu)
+        self.detail, self.badge = ElidedLabel(role="muted"), Label(role="badge")
+        self.message = Label(role="muted", wrap=True)
+        self.action_button = button("", self._act, "link")
+        self._bar = QProgressBar()
+        self._bar.setTextVisible(False)
+        lines = column(
+            row((self.field, 1), self.menu_button, spacing=0),
+            row((self.detail, 1), (self.message, 1), self.badge, self.action_button, spacing=4),
+            self._bar,
+            spacing=1,
+        )
+        self.body.setContentsMargins(10, 7, 8, 7)
+        self.body.addLayout(row(self._letter, (lines, 1), spacing=10))
+        self.body.addStretch()
+        slot.changed.connect(self._show_slot)
+        slot.job.progressed.connect(self._show_progress)
+        session.assessment_changed.connect(self._show_badge)
+        theme().changed.connect(self._show_slot)
+        self._show_slot()
+
+    def open(self, source: str) -> None:
+        self._session.open(self._slot.name, source)
+
+    def _open_typed(self) -> None:
+        self.open(self.field.text().strip().strip("\"'"))
+
+    def _show_slot(self) -> None:
+        slot, summary = self._slot, self._slot.summary
+        self._letter.setFixedSize(scaled(32), scaled(32))
+        self.field.show_source(slot.source)
+        message, tone, action = "", "warning", ""
+        if slot.problem:
+            named = slot.problem.subject not in ("", slot.source)
+            message = str(slot.problem) if named else f"{slot.problem.cause} {slot.problem.fix}"
+            tone, action = "bad", "Choose ▾" if slot.problem.choices else "Retry"
+        elif slot.changed_on_disk:
+            message, action = "Its files have changed on disk.", "Reload"
+        elif summary:
+            through = " · via transformers" if slot.loader == "transformers" else ""
+            facts = [summary.headline, f"Read from {summary.file_format}", *summary.notes]
+            facts += [f"Revision {summary.revision}"] if summary.revision else []
+            caveat = f"⚠ {summary.notes[0]} · " if summary.notes else ""
+            self.detail.show_text(caveat + summary.headline + through, "\n".join(facts))
+            if self._session.background_extras:
+                remember_source(slot.source)
+        elif slot.source:
+            action = "Cancel"
+            self.detail.show_text("Loading…")
+        else:
+            self.detail.show_text("Type one and press Enter, drop one here, or pick from ▾")
+        self.message.setText(show_text(message))
+        set_tone(self.message, tone)
+        self.message.setVisible(bool(message))
+        self.detail.setVisible(not message)
+        self.action_button.setText(action)
+        self.action_button.setVisible(bool(action))
+        self._bar.hide()
+        self._show_badge()
+
+    def _show_badge(self) -> None:
+        assessment, name = self._session.assessment, self._slot.name
+        fit = assessment.fits.get("own" if name == "model" else name) if assessment else None
+        text, tone = _BADGES[fit.verdict] if fit else ("", "")
+        if name == "model":
+            text, tone = ("✕ wrong tokenizer", "bad") if assessment and assessment.alarm else ("", "")
+        self.badge.setText(text)
+        self.badge.setToolTip(tip(f"Judged from the weights alone. {fit.reason}" if fit else ""))
+        set_tone(self.badge, tone)
+        self.badge.setVisible(bool(text) and not self._slot.changed_on_disk)
+
+    def _show_progress(self, step: Progress) -> None:
+        self.detail.show_text(show_text(wording.progress(step)))
+        show_on_bar(self._bar, step)
+        self._bar.show()
+
+    def _act(self) -> None:
+        if self._slot.status == "loading":
+            self._slot.cancel()
+        elif self._slot.problem and self._slot.problem.choices:
+            self._fill_menu()
+            self.menu.popup(self.action_button.mapToGlobal(self.action_button.rect().bottomLeft()))
+        else:
+            self._slot.reload()
+
+    def _fill_menu(self) -> None:
+        menu, slot = self.menu, self._slot
+        for submenu in menu.findChildren(QMenu):
+            submenu.deleteLater()
+        menu.clear()
+        choices = slot.problem.choices if slot.problem else slot.summary.alternatives if slot.summary else ()
+        for choice in choices:
+            menu.addAction(literal(show_text(choice.label)), partial(self.open, choice.source))
+        menu.addSeparator()
+        menu.addAction("Open a folder…", partial(self._browse, folder=True))
+        menu.addAction("Open a file…", partial(self._browse, folder=False))
+        for title, sources in (("Recent", recent_sources()), ("Already downloaded", cached_repositories())):
+            submenu = menu.addMenu(title)
+            submenu.setEnabled(bool(sources))
+            for source in sources:
+                submenu.addAction(literal(show_text(source)), partial(self.open, source))
+        if slot.name != "model" and (model := self._session.model.source):
+            menu.addAction("The model's own tokenizer", partial(self.open, model))
+        if not slot.source:
+            return
+        menu.addSeparator()
+        if slot.name != "model":
+            for loader, title in _LOADERS.items():
+                action = menu.addAction(title, partial(self._session.open, slot.name, slot.source, loader))
+                action.setCheckable(True)
+                action.setChecked(slot.loader == loader)
+        elif "adapter" in (slot.summary.file_format if slot.summary else str(slot.problem)).lower():
+            menu.addAction("Use another base model…", self._choose_base)
+        menu.addSeparator()
+        menu.addAction("Reload", slot.reload)
+        menu.addAction("Clear", partial(self.open, ""))
+
+    def _browse(self, folder: bool) -> None:
+        title = _TITLES[self._slot.name]
+        if path := files.ask_folder(self, title) if folder else files.ask_open_file(self, title):
+            self.open(str(path))
+
+    def _choose_base(self) -> None:
+        from PySide6.QtWidgets import QInputDialog
+
+        base, accepted = QInputDialog.getText(self, "Base model", "The base's Hub ID or folder:")
+        if accepted and base.strip():
+            self.open(with_option(self._slot.source, "base", base.strip()))
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(event.mimeData().hasUrls() or event.mimeData().hasText())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.open(str(files.dropped_path(event.mimeData()) or event.mimeData().text().strip()))
+        event.accept()
+
+
+class _SourceField(QLineEdit):
+    """Completes what is typed from recent and downloaded sources."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.setProperty("role", "source")
+        self.setAccessibleName(f"{title}: Hub ID, folder or file")
+        self.setPlaceholderText(f"{title}: Hub ID, folder or file")
+        self.setAcceptDrops(False)
+        self._source = ""
+        self.textEdited.connect(self._offer_completions)
+        self.editingFinished.connect(self._show_again)
+
+    def show_source(self, source: str) -> None:
+        if source != self._source or not self.isModified():
+            self._source = source
+            self._show_again()
+
+    def _show_again(self) -> None:
+        self.setText(self._source)
+        self.setToolTip(tip(self._source))
+        if not self.hasFocus() and not self._source.startswith("/"):
+            self.setCursorPosition(0)  # a path's end says more than its start; a Hub ID's does not
+
+    def _offer_completions(self) -> None:
+        if self.completer() is None:
+            known = QStringListModel(list(dict.fromkeys([*recent_sources(), *cached_repositories()])), self)
+            completer = QCompleter(known, self)
+            completer.setFilterMode(Qt.MatchFlag.MatchContains)
+            completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+            self.setCompleter(completer)
+
+
+class SourceBar(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.cards = {name: SourceCard(session, slot) for name, slot in session.slots.items()}
+        self.swap_button = button("⇄", session.swap, "quiet", "Swap A and B")
+        a, b, model = self.cards.values()
+        layout = row((a, 1), self.swap_button, (b, 1), (model, 1), spacing=1)
+        layout.insertSpacing(3, 8)
+        self.setLayout(layout)

@@ -1,0 +1,60 @@
+"""Asking for files, taking dropped ones, and saving any view as an image."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, QPoint
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QFileDialog, QGraphicsView, QWidget
+
+from tokenloupe.formats.atomic import atomic_file
+
+IMAGE_FILTERS = "PNG image (*.png);;SVG image (*.svg)"
+
+
+def ask_open_file(parent: QWidget, title: str, filters: str = "") -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, title, "", filters)
+    return Path(name) if name else None
+
+
+def ask_folder(parent: QWidget, title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title)
+    return Path(name) if name else None
+
+
+def ask_save_file(parent: QWidget, title: str, suggested: str, filters: str) -> Path | None:
+    """A name without a suffix gets the chosen filter's."""
+    name, chosen = QFileDialog.getSaveFileName(parent, title, suggested, filters)
+    if name and not Path(name).suffix and "*." in chosen:
+        name += "." + chosen.split("*.")[1].split()[0].rstrip(")")
+    return Path(name) if name else None
+
+
+def dropped_path(data: QMimeData) -> Path | None:
+    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
+
+
+def save_image(view: QWidget, path: Path) -> None:
+    """SVG if the name says so, else a bitmap. Raises `InputError` when the file cannot be written."""
+    with atomic_file(path) as draft:
+        if path.suffix.lower() == ".svg":
+            draft.write_bytes(_as_svg(view))
+        elif not view.grab().save(str(draft), None if path.suffix.lower() in (".jpg", ".jpeg") else "PNG"):
+            raise OSError("the image could not be saved")
+
+
+def _as_svg(view: QWidget) -> bytes:
+    # pyqtgraph's own SVG exporter fails on current Qt.
+    from PySide6.QtCore import QBuffer
+    from PySide6.QtSvg import QSvgGenerator
+
+    buffer, generator = QBuffer(), QSvgGenerator()
+    generator.setOutputDevice(buffer)
+    generator.setSize(view.size())
+    generator.setViewBox(view.rect())
+    generator.setResolution(view.logicalDpiX())
+    with QPainter(generator) as painter:
+        if isinstance(view, QGraphicsView):
+            view.render(painter)
+        else:
+            view.render(painter, QPoint())
+    return bytes(buffer.data().data())

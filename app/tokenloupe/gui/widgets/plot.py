@@ -1,0 +1,38 @@
+"""A pyqtgraph plot that follows the theme. Importing pyqtgraph is slow: keep this off the launch path."""
+
+import html
+
+import pyqtgraph as pg
+
+from tokenloupe.gui.theme import colours, font, theme
+
+pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
+
+
+class Plot(pg.PlotWidget):
+    """Redraw your items on `theme().changed`. Titles and legends are HTML: escape users' text for them."""
+
+    def __init__(self, name: str, x_label: str = "", y_label: str = "", zoomable: bool = False) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self._axis_labels = {"bottom": x_label, "left": y_label}
+        self.setMenuEnabled(False)
+        self.setMouseEnabled(zoomable, zoomable)
+        self.hideButtons()
+        self._follow_theme()
+        theme().changed.connect(self._follow_theme)
+
+    def set_axis_labels(self, x_label: str, y_label: str) -> None:
+        self._axis_labels = {"bottom": x_label, "left": y_label}
+        self._follow_theme()
+
+    def _follow_theme(self) -> None:
+        self.setBackground(colours().card)
+        for side, text in self._axis_labels.items():
+            axis = self.getAxis(side)
+            axis.enableAutoSIPrefix(False)
+            axis.setPen(colours().border)
+            axis.setTextPen(colours().muted)
+            axis.setTickFont(font(11))
+            if text:
+                axis.setLabel(html.escape(text), color=colours().muted)

@@ -1,0 +1,197 @@
+"""A table that reads only the rows on screen, sorts, and can be copied."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
+
+from tokenloupe.core.display import isolate, show_text
+from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.widgets.text import tip
+
+_Index = QModelIndex | QPersistentModelIndex
+_ROOT = QModelIndex()
+# Looking an enum up costs more than answering a role, and Qt asks seven roles for every cell.
+_DISPLAY, _FONT, _ALIGNMENT, _FOREGROUND, _TOOLTIP = (
+    role.value
+    for role in (
+        Qt.ItemDataRole.DisplayRole,
+        Qt.ItemDataRole.FontRole,
+        Qt.ItemDataRole.TextAlignmentRole,
+        Qt.ItemDataRole.ForegroundRole,
+        Qt.ItemDataRole.ToolTipRole,
+    )
+)
+_LEFT = (Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter).value
+_RIGHT = (Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter).value
+_MAX_COPIED_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    value: Callable[[Any], Any]  # from an item to what is shown and sorted by; None shows as a dash
+    format: str = ""  # as for `format()`; a column that has one is aligned right
+    width: int = 0  # 0 shares what is left
+    tooltip: str = ""
+    mono: bool = False
+    colour: Callable[[Any], str | None] | None = None  # a field of `Colours`, such as "bad"
+
+    def text(self, item: Any) -> str:
+        value = self.value(item)
+        if value is None:
+            return "–"
+        return show_text(value) if isinstance(value, str) else format(value, self.format)
+
+
+class ItemModel(QAbstractTableModel):
+    def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__()
+        self.columns = list(columns)
+        self.items: Sequence[Any] = ()
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.items)
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def data(self, index: _Index, role: int = _DISPLAY) -> Any:
+        if role not in (_DISPLAY, _FONT, _ALIGNMENT, _FOREGROUND, _TOOLTIP):
+            return None
+        column = self.columns[index.column()]
+        if role == _FONT:
+            return font(mono=True) if column.mono else None
+        if role == _ALIGNMENT:
+            return _RIGHT if column.format else _LEFT
+        item = self.items[index.row()]
+        if role == _FOREGROUND:
+            name = column.colour(item) if column.colour else None
+            return QColor(getattr(colours(), name)) if name else None
+        return isolate(column.text(item)) if role == _DISPLAY else tip(column.text(item))
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
+        if role not in (_DISPLAY, _TOOLTIP, _ALIGNMENT) or orientation != Qt.Orientation.Horizontal:
+            return None
+        column = self.columns[section]
+        if role == _ALIGNMENT:
+            return _RIGHT if column.format else _LEFT
+        return column.title if role == _DISPLAY else tip(column.tooltip)
+
+    def replace(self, items: Sequence[Any]) -> None:
+        self.beginResetModel()
+        self.items = items
+        self.endResetModel()
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if 0 <= column < len(self.columns):
+            value = self.columns[column].value
+            known = [item for item in self.items if value(item) is not None]
+            known.sort(key=value, reverse=order == Qt.SortOrder.DescendingOrder)
+            self.replace(known + [item for item in self.items if value(item) is None])
+
+
+class DataTable(QTableView):
+    """Items can be any sequence, such as a `range`. Leave `sortable` off past some ten thousand of them."""
+
+    item_chosen = Signal(object)  # by a click or the arrow keys
+    item_activated = Signal(object)  # by a double click or Enter
+
+    def __init__(self, name: str, columns: Sequence[Column], sortable: bool = True) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.source = ItemModel(columns)
+        self.setModel(self.source)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(sortable)
+        self._fit_columns()
+        theme().changed.connect(self._fit_columns)
+        self.clicked.connect(self._choose)
+        self.doubleClicked.connect(self._activate)
+
+    @property
+    def items(self) -> Sequence[Any]:
+        """In the order shown."""
+        return self.source.items
+
+    def set_items(self, items: Sequence[Any]) -> None:
+        self.source.replace(items)
+        if self.isSortingEnabled():
+            header = self.horizontalHeader()
+            self.source.sort(header.sortIndicatorSection(), header.sortIndicatorOrder())
+
+    def set_columns(self, columns: Sequence[Column]) -> None:
+        self.source.beginResetModel()
+        self.source.columns, self.source.items = list(columns), ()
+        self.source.endResetModel()
+        self._fit_columns()
+
+    def selected_items(self) -> list[Any]:
+        spans = self.selectionModel().selection()
+        rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
+        return [self.items[row] for row in sorted(rows)]
+
+    def copy(self, everything: bool = False) -> None:
+        """As tab-separated text, which spreadsheets take."""
+        items = self.items if everything else self.selected_items()
+        columns = self.source.columns
+        lines = [[column.title for column in columns]] if len(items) != 1 or everything else []
+        for index in range(min(len(items), _MAX_COPIED_ROWS)):
+            lines.append([_inert(column, items[index]) for column in columns])
+        if len(items) > _MAX_COPIED_ROWS:
+            lines.append([f"({len(items) - _MAX_COPIED_ROWS:,} more rows were not copied)"])
+        QGuiApplication.clipboard().setText("\n".join("\t".join(line) for line in lines))
+
+    def fill_menu(self, menu: QMenu) -> None:
+        """Override to add to the context menu."""
+        menu.addAction("Copy", self.copy)
+        menu.addAction("Copy whole table", lambda: self.copy(everything=True))
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.fill_menu(menu)
+        menu.popup(event.globalPos())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        before = self.currentIndex().row()
+        if event.matches(QKeySequence.StandardKey.Copy):
+            self.copy()
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and before >= 0:
+            self._activate(self.currentIndex())
+        else:
+            super().keyPressEvent(event)
+            if self.currentIndex().row() != before:
+                self._choose(self.currentIndex())
+
+    def _choose(self, index: QModelIndex) -> None:
+        self.item_chosen.emit(self.items[index.row()])
+
+    def _activate(self, index: QModelIndex) -> None:
+        self.item_activated.emit(self.items[index.row()])
+
+    def _fit_columns(self) -> None:
+        self.verticalHeader().setDefaultSectionSize(scaled(25))
+        header, modes = self.horizontalHeader(), QHeaderView.ResizeMode
+        for section, column in enumerate(self.source.columns):
+            header.setSectionResizeMode(section, modes.Interactive if column.width else modes.Stretch)
+            if column.width:
+                header.resizeSection(section, scaled(column.width))
+
+
+def _inert(column: Column, item: Any) -> str:
+    """A spreadsheet would run a pasted token that begins like a formula."""
+    text = column.text(item)
+    return (
+        "'" + text if isinstance(column.value(item), str) and text.startswith(("=", "+", "-", "@")) else text
+    )

@@ -1,0 +1,100 @@
+"""Labels, buttons and tooltips in which users' text stays text. Roles and tones are styled in theme.qss."""
+
+import html
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
+
+
+def tip(text: str) -> str:
+    """For every `setToolTip`: Qt would otherwise read `<s>` as markup. It also makes long tips wrap."""
+    return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>" if text else ""
+
+
+def literal(text: str) -> str:
+    """For the text of a button, menu item or tab, where `&` marks a shortcut."""
+    return text.replace("&", "&&")
+
+
+def set_tone(widget: QWidget, tone: str) -> None:
+    """good, warning, bad, info (cards), a, b (labels) or "" for none."""
+    if (widget.property("tone") or "") != tone:
+        widget.setProperty("tone", tone)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+class Label(QLabel):
+    """Roles: heading, figure, title, muted, badge, mono, token."""
+
+    def __init__(self, text: str = "", role: str = "", *, wrap: bool = False, tooltip: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setProperty("role", role)
+        self.setWordWrap(wrap)
+        self.setToolTip(tip(tooltip))
+        if wrap:
+            self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
+
+class ElidedLabel(Label):
+    """One line that gives way when space is short, and then shows in full as its tooltip."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def show_text(self, text: str, tooltip: str = "") -> None:
+        self.setText(text)
+        self.setToolTip(tip(tooltip or text))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        with QPainter(self) as painter:
+            painter.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+def button(
+    text: str, on_click: Callable[[], object] | None = None, role: str = "", tooltip: str = ""
+) -> QPushButton:
+    """Roles: primary, link, quiet."""
+    made = QPushButton(literal(text))
+    made.setProperty("role", role)
+    made.setToolTip(tip(tooltip))
+    made.setAutoDefault(False)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setCursor(Qt.CursorShape.PointingHandCursor)
+    if not any(char.isalpha() for char in text):
+        made.setAccessibleName(tooltip)
+    if on_click:
+        made.clicked.connect(lambda: on_click())
+    return made
+
+
+Item = QWidget | QLayout | None | tuple[QWidget | QLayout, int]
+
+
+def row(*items: Item, spacing: int = 8) -> QBoxLayout:
+    """A layout without margins. `None` is a stretch; `(item, n)` gives the item a stretch factor."""
+    return _fill(QHBoxLayout(), items, spacing)
+
+
+def column(*items: Item, spacing: int = 8) -> QBoxLayout:
+    return _fill(QVBoxLayout(), items, spacing)
+
+
+def _fill(layout: QBoxLayout, items: tuple[Item, ...], spacing: int) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    for item in items:
+        child, stretch = item if isinstance(item, tuple) else (item, 0)
+        if child is None:
+            layout.addStretch(1)
+        elif isinstance(child, QLayout):
+            layout.addLayout(child, stretch)
+        else:
+            layout.addWidget(child, stretch)
+    return layout
