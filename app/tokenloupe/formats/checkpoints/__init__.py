@@ -1,5 +1,11 @@
 """One reader per checkpoint format. Each builds the same `Checkpoint`."""
 
-from tokenloupe.formats.checkpoints.reader import read_checkpoint
+from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.formats.location import Location
 
-__all__ = ["read_checkpoint"]
+
+def read_checkpoint(location: Location) -> Checkpoint:
+    # Late, because the readers use the Hub's modules and those use this package's.
+    from tokenloupe.formats.checkpoints import reader
+
+    return reader.read_checkpoint(location)

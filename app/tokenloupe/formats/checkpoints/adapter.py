@@ -13,7 +13,7 @@ from tokenloupe.formats.checkpoints.changes import find_changes
 from tokenloupe.formats.checkpoints.effective import EffectiveBias, EffectiveTensor, LayerChange
 from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG, ADAPTER_WEIGHTS, STANDARD_WEIGHTS
 from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.checkpoints.weights import chosen_weights, first_present, read_weights
+from tokenloupe.formats.checkpoints.weights import chosen_weights, find_weights, first_present, read_weights
 from tokenloupe.formats.location import Folder, Location, split_options, with_option
 from tokenloupe.formats.text import read_json_object
 
@@ -42,13 +42,15 @@ def read_adapter(location: Location) -> Adapter | None:
     location = resolve_step(location)
     if location.options.get("adapter") == "none" or chosen_weights(location) not in (None, *ADAPTER_WEIGHTS):
         return None
-    found = first_present(location, (*STANDARD_WEIGHTS, ADAPTER_CONFIG, *ADAPTER_WEIGHTS))
-    has_model = found in STANDARD_WEIGHTS
-    if found is None or (has_model and not first_present(location, [ADAPTER_CONFIG], ask=False)):
+    # A model that is already here is not worth a request to learn whether it is also an adapter.
+    if not first_present(
+        location, (ADAPTER_CONFIG, *ADAPTER_WEIGHTS), ask=not find_weights(location, ask=False)
+    ):
         return None
+    has_model = first_present(location, STANDARD_WEIGHTS, ask=False) is not None
     entry = chosen_weights(location) or first_present(location, ADAPTER_WEIGHTS)
     config_path = location.fetch(ADAPTER_CONFIG)
-    if entry is None and has_model:
+    if has_model and not (entry and config_path):
         return None
     if entry is None or config_path is None:
         cause = f"It is an adapter without its {ADAPTER_CONFIG if entry else ADAPTER_WEIGHTS[0]}."

@@ -6,10 +6,12 @@ from pathlib import Path
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.formats.checkpoints.adapter import open_adapter, read_adapter
+from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS, STANDARD_WEIGHTS
 from tokenloupe.formats.checkpoints.packed import name_packed_tensors
 from tokenloupe.formats.checkpoints.stored import LocalFile
 from tokenloupe.formats.checkpoints.trainer import resolve_step, step_choices, step_of
 from tokenloupe.formats.checkpoints.weights import find_weights, read_weights
+from tokenloupe.formats.identify import reject_dangling_link
 from tokenloupe.formats.location import Folder, Location, with_option
 from tokenloupe.formats.text import read_json_object
 
@@ -40,14 +42,12 @@ def _read_model(location: Location) -> Checkpoint:
     if not entries:
         raise _no_weights(location)
     if len(entries) > 1:
-        choices = [Choice(name, _source_of_file(location, name)) for name in entries]
+        choices = [Choice(name, with_option(location.source, "file", name)) for name in entries]
         raise InputError(location.source, "It holds several sets of weights.", "Choose one.", choices)
-    if gguf := _gguf_path(location, entries[0]):
-        from tokenloupe.formats.gguf.checkpoint import read_gguf_checkpoint
-
-        return read_gguf_checkpoint(location.source, gguf)
+    if gguf := _read_gguf(location, entries[0]):
+        return gguf
     weights = read_weights(location, entries[0])
-    config_path = location.fetch("config.json") or location.fetch("params.json")
+    config_path = location.fetch("config.json")
     config = read_json_object(config_path)
     tensors, packing_notes = name_packed_tensors(location.source, weights.tensors, config)
     return Checkpoint(
@@ -60,29 +60,28 @@ def _read_model(location: Location) -> Checkpoint:
     )
 
 
-def _gguf_path(location: Location, entry: str) -> Path | None:
-    if not isinstance(location, Folder) and not entry.lower().endswith(".gguf"):
-        return None
-    path = location.fetch(entry)
-    return path if path and LocalFile(path).read(0, 4) == b"GGUF" else None
+def _read_gguf(location: Location, entry: str) -> Checkpoint | None:
+    if isinstance(location, Folder):
+        if (path := location.fetch(entry)) and LocalFile(path).read(0, 4) == b"GGUF":
+            from tokenloupe.formats.gguf.checkpoint import read_gguf_checkpoint
+
+            return read_gguf_checkpoint(location.source, path)
+    elif entry.lower().endswith(".gguf"):
+        from tokenloupe.formats.hub.gguf import read_ranged_checkpoint
+
+        return read_ranged_checkpoint(location, entry)
+    return None
 
 
 def _config_notes(path: Path | None) -> list[str]:
     return [] if path else ["There is no config.json, so the tensors alone say what this model is."]
 
 
-def _source_of_file(location: Location, name: str) -> str:
-    if isinstance(location, Folder):
-        return str(location.path / name)
-    return with_option(location.source, "file", name)
-
-
 def _no_weights(location: Location) -> InputError:
     names = location.names()
     if isinstance(location, Folder):
-        if broken := sorted(path for path in location.path.iterdir() if not path.exists()):
-            fix = "Copy the folder again, following links (cp -rL)."
-            return InputError(broken[0], "It is a link to a file that is not there.", fix)
+        for name in (*STANDARD_WEIGHTS, *ADAPTER_WEIGHTS):
+            reject_dangling_link(location.path / name)
         if any(location.path.glob("global_step*")):
             cause = "It holds only DeepSpeed's partitions of the weights."
             return InputError(location.source, cause, "Gather them with the folder's zero_to_fp32.py.")

@@ -1,7 +1,7 @@
 """Opening a set of weights: one file or many shards, each read as its content says."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.formats.checkpoints.names import is_index, sibling_shards, stays_inside, weight_candidates
 from tokenloupe.formats.checkpoints.safetensors import read_header
 from tokenloupe.formats.checkpoints.stored import AGAIN, Incomplete, LocalFile, WeightFile
+from tokenloupe.formats.hub.repository import HubRepository
+from tokenloupe.formats.identify import reject_dangling_link, reject_impostor, reject_other_kind
 from tokenloupe.formats.location import Folder, Location, with_option
 from tokenloupe.formats.text import read_json_object
 
@@ -30,25 +32,37 @@ class Weights:
 
 def chosen_weights(location: Location) -> str | None:
     """The file that the user pointed at, unless it only stands for its folder, as config.json does."""
-    chosen = location.chosen
+    chosen = location.options.get("file") or location.chosen
     return chosen if chosen and (is_index(chosen) or not _COMPANIONS.fullmatch(chosen)) else None
+
+
+def _name_lists(location: Location, ask: bool) -> Iterator[list[str]]:
+    """The files on this machine, then all that the source has; only with `ask` may that take a request."""
+    if not isinstance(location, HubRepository):
+        yield location.names()
+        return
+    yield location.local_names()
+    listing = location.listing() if ask else location.known_listing
+    yield [name for name in listing or () if "/" not in name]
+    yield [name for name in listing or () if name.endswith(".gguf")]  # large ones get a folder each
 
 
 def first_present(location: Location, names: Sequence[str], ask: bool = True) -> str | None:
     """The first of the names that the source has, without downloading it."""
-    present = location.names()
-    return next((name for name in names if name in present), None)
+    return next((name for present in _name_lists(location, ask) for name in names if name in present), None)
 
 
-def find_weights(location: Location) -> list[str]:
-    """A name for each set of weights that the source may mean."""
+def find_weights(location: Location, ask: bool = True) -> list[str]:
+    """A name for each set of weights that the source may mean. Downloaded ones come first."""
     if chosen := chosen_weights(location):
         return [chosen]
-    return weight_candidates(location.names())
+    return next(filter(None, map(weight_candidates, _name_lists(location, ask))), [])
 
 
 def open_files(location: Location, names: list[str]) -> dict[str, WeightFile]:
     """Those of the files that exist. Of a file on the Hub, only the header is downloaded."""
+    if isinstance(location, HubRepository):
+        return location.open_weights(names)
     return {name: LocalFile(path) for name in names if (path := location.fetch(name))}
 
 
@@ -56,7 +70,8 @@ def shard_names(location: Location, entry: str) -> list[str]:
     """The files that hold the tensors of a weight file, an index or a shard."""
     if not is_index(entry):
         return sibling_shards(entry)
-    path = location.fetch(entry)
+    if (path := location.fetch(entry)) is None:
+        return [entry]
     weight_map = read_json_object(path).get("weight_map")
     if not isinstance(weight_map, dict) or not weight_map:
         raise InputError(path, "It lists no shards.", AGAIN)
@@ -75,7 +90,7 @@ def read_weights(location: Location, entry: str) -> Weights:
     weights.files += [index] if index else []
     problems: list[InputError] = []
     if missing := [name for name in names if name not in files]:
-        problems.append(_missing_shards(location, missing, len(names)))
+        problems.append(_missing_files(location, missing, len(names)))
     for file in files.values():
         try:
             weights.file_format, tensors = _read_file(file)
@@ -97,11 +112,14 @@ def read_weights(location: Location, entry: str) -> Weights:
     return weights
 
 
-def _missing_shards(location: Location, missing: list[str], total: int) -> InputError:
-    subject = (
-        location.path / missing[0] if isinstance(location, Folder) else f"{location.source}/{missing[0]}"
-    )
-    others = f", and so are {len(missing) - 1} more of the {total}" if len(missing) > 1 else ""
+def _missing_files(location: Location, missing: list[str], total: int) -> InputError:
+    subject = location.subject(missing[0]) if isinstance(location, HubRepository) else missing[0]
+    if isinstance(location, Folder):
+        subject = str(location.path / missing[0])
+        reject_dangling_link(Path(subject))
+    if total == 1:
+        return InputError(subject, "There is no such file.", "Check its name, or download the model again.")
+    others = f", with {len(missing) - 1} more of the {total}" if len(missing) > 1 else ""
     return InputError(subject, f"This shard is missing{others}.", "Download or copy the whole model again.")
 
 
@@ -121,9 +139,8 @@ def _read_file(file: WeightFile) -> tuple[str, dict[str, Tensor]]:
     if start.startswith(ZIP_MAGIC) or LEGACY_MAGIC in start:
         return "PyTorch", read_pickle(file)
     if file.path:
-        from tokenloupe.formats.identify import reject_impostor
-
         reject_impostor(file.path)
+        reject_other_kind(file.path, "a checkpoint", "Choose the model's folder or its weights.")
     raise InputError(
         file.name,
         "It is not a safetensors, PyTorch or GGUF file.",
