@@ -99,6 +99,10 @@ class RowNames:
             return "<padding>"
         return self.labeller.label(row) if self.labeller and self._is_named(row) else f"<row {row}>"
 
+    def hit(self, side: Side, token_id: int) -> tuple[RowVerdict, str | None, str]:
+        """The verdict on an ID, with the text and label of its row."""
+        return self.verdict(side, token_id), self.text(token_id), self.label(token_id)
+
     def verdict(self, side: Side, token_id: int) -> RowVerdict:
         if token_id >= self.rows:
             return "out-of-range"
@@ -115,7 +119,7 @@ class RowNames:
             token_id
         ):
             return "right"
-        both_unknown = tokenizer.role_id("unk") == token_id == self.labeller.role_id("unk")
+        both_unknown = tokenizer.unknown_id == token_id == self.labeller.unknown_id
         return "right" if both_unknown else "wrong"
 
 

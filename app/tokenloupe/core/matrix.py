@@ -53,6 +53,10 @@ class Matrix:
             progress.check_cancelled()
             yield first, self.take(slice(first, min(first + step, stop)))
 
+    @property
+    def knows_norms(self) -> bool:
+        return "norms" in vars(self)
+
     @cached_property
     def norms(self) -> np.ndarray:
         norms = np.empty(len(self), dtype=np.float32)

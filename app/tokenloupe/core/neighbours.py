@@ -7,13 +7,14 @@ from typing import Literal
 import numpy as np
 
 from tokenloupe.core.matrix import Matrix, row_norms
+from tokenloupe.core.scan import dot_products
 
 Metric = Literal["cosine", "dot", "euclidean"]
 METRICS: tuple[Metric, ...] = ("cosine", "dot", "euclidean")
 
 _QUERIES_PER_SCAN = 256
 # Bounds the rounding of a float32 dot product, as a share of the product of the two norms.
-_ROUNDING = 2e-5
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -44,25 +45,17 @@ def nearest(
     found: list[Nearest] = []
     for first in range(0, len(queries), _QUERIES_PER_SCAN):
         batch = queries[first : first + _QUERIES_PER_SCAN]
-        dots = _dot_products(matrix, batch)
-        for query, query_dots in zip(batch, dots, strict=True):
+        for query, dots, moved in zip(batch, *dot_products(matrix, batch), strict=True):
             skipped = exclude[len(found)] if exclude is not None else ()
-            candidates = _screen(query, query_dots, matrix.norms, k, metric, allowed, skipped)
+            candidates = _screen(query, dots, float(moved), matrix.norms, k, metric, allowed, skipped)
             found.append(_rank(matrix, query, candidates, k, metric))
     return found
-
-
-def _dot_products(matrix: Matrix, queries: np.ndarray) -> np.ndarray:
-    dots = np.empty((len(queries), len(matrix)), dtype=np.float32)
-    with np.errstate(all="ignore"):
-        for first, block in matrix.blocks():
-            dots[:, first : first + len(block)] = queries @ block.T
-    return dots
 
 
 def _screen(
     query: np.ndarray,
     dots: np.ndarray,
+    moved: float,
     norms: np.ndarray,
     k: int,
     metric: Metric,
@@ -71,13 +64,15 @@ def _screen(
 ) -> np.ndarray:
     """The rows whose score, give or take rounding, may be among the best `k`."""
     query_norm = float(row_norms(query))
+    error = _ROUNDING * query_norm + moved  # of a product with a row of length one
     with np.errstate(all="ignore"):
+        slack: float | np.ndarray
         if metric == "cosine":
-            scores, slack = dots / np.maximum(norms, 1e-30), _ROUNDING * query_norm
+            scores, slack = dots / np.maximum(norms, 1e-30), error
         elif metric == "dot":
-            scores, slack = dots.copy(), _ROUNDING * query_norm * norms
+            scores, slack = dots, error * norms
         else:
-            scores, slack = 2 * dots - norms * norms, _ROUNDING * (query_norm + norms) ** 2
+            scores, slack = 2 * dots - norms * norms, (2 * error + _ROUNDING * norms) * norms
         usable = np.isfinite(scores) if allowed is None else np.isfinite(scores) & allowed
         usable[[row for row in skipped if 0 <= row < len(usable)]] = False
         if np.count_nonzero(usable) <= k:

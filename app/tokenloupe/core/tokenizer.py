@@ -1,5 +1,6 @@
 """A tokenizer: the fixed map from text to IDs. Every file format is read into this one class."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.spelling import Spelling
 
 _RESTORE = "Restore the file from the model's publisher, or save the tokenizer again."
+_UNIGRAM_UNKNOWN = re.compile(r'"unk_id"\s*:\s*(\d+)')
 _NESTED_STEPS = ("normalizers", "pretokenizers", "processors", "decoders")
 
 
@@ -145,7 +147,9 @@ class Tokenizer:
     @cached_property
     def unknown_id(self) -> int | None:
         if self.algorithm == "Unigram":
-            return self.spec["model"].get("unk_id")
+            # The library does not expose it, and parsing a large vocabulary for one number is slow.
+            found = _UNIGRAM_UNKNOWN.search(self.spec_json)
+            return int(found[1]) if found else None
         piece = getattr(self.backend.model, "unk_token", None)
         return self.backend.token_to_id(piece) if piece else None
 
@@ -205,7 +209,7 @@ class Tokenizer:
         return self.backend.token_to_id(self.spelling.to_piece(raw))
 
     def find(self, text: str) -> int | None:
-        """The one token that this text names: as read, as the vocabulary spells it, or as `label` shows it."""
+        """The one token that a text names: as read, as the vocabulary spells it, or as labelled."""
         check_encodable(text)
         unmarked = text.replace("·", " ").replace("↵", "\n")
         as_read, as_spelt = self.id_of_bytes(text.encode()), self.backend.token_to_id(text)

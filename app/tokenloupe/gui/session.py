@@ -1,25 +1,13 @@
 """What the five pages share: three sources, a text and one selected token. Widgets only subscribe."""
 
-from dataclasses import dataclass
-
 from PySide6.QtCore import QObject, Signal
 
+from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.rows import Assessment, assess
 from tokenloupe.compare.sources import Loader, ModelSummary, Setup, Side, TokenizerSource
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.slot import Slot, SlotName
 from tokenloupe.workers.messages import Problem
-
-
-@dataclass(frozen=True)
-class Selection:
-    """A token of A or B (with its counterpart, if any), a row of the model, or a text to look up."""
-
-    a: int | None = None
-    b: int | None = None
-    focus: Side = "a"
-    row: int | None = None
-    query: str | None = None
 
 
 class Session(QObject):

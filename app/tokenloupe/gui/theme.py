@@ -1,4 +1,4 @@
-"""Colours, fonts and the style sheet. Painted widgets read `colours()` on each paint; plots follow `changed`."""
+"""Colours, fonts and the style sheet. Painted widgets read `colours()` each time; plots follow `changed`."""
 
 from dataclasses import asdict, dataclass
 from functools import cache

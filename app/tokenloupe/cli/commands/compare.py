@@ -1,0 +1,91 @@
+"""`tokenloupe compare`"""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from tokenloupe.cli import arguments as shared
+
+if TYPE_CHECKING:
+    from tokenloupe.api.compare import TextComparison, Token
+
+_MAX_TABLE_ROWS = 2000
+_COLOURS = {"A": "deep_sky_blue3", "B": "dark_orange3"}
+_DIFFERENCES = {"same": "", "other-id": "other ID", "split": "other split"}
+
+
+def register(commands: shared.Commands) -> None:
+    parser = shared.add_command(
+        commands,
+        "compare",
+        "show how two tokenizers split a text, and the rows that their IDs hit",
+        'openai-community/gpt2 google-bert/bert-base-cased -m distilbert/distilgpt2 --text "The hospital"',
+        run,
+    )
+    parser.add_argument("a", metavar="A", help="a tokenizer: Hub ID, folder or file")
+    parser.add_argument("b", metavar="B", help="another")
+    parser.add_argument("-m", "--model", metavar="MODEL", help="the checkpoint whose rows the IDs hit")
+    shared.add_text(parser, required=True)
+    shared.add_special_tokens(parser)
+    parser.add_argument("--chat-template", action="store_true", help="render the text as a chat first")
+    shared.add_loader(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tokenloupe.api.compare import compare_tokenizers
+    from tokenloupe.cli.output import print_json, showing_progress
+
+    with showing_progress():
+        result = compare_tokenizers(
+            arguments.a,
+            arguments.b,
+            shared.given_text(arguments) or "",
+            model=arguments.model,
+            special_tokens=arguments.special_tokens,
+            chat_template=arguments.chat_template,
+            loader=arguments.loader,
+        )
+    (print_json if arguments.json else print_comparison)(result)
+
+
+def print_comparison(result: "TextComparison") -> None:
+    from bisect import bisect_right
+
+    from tokenloupe.cli.output import Cell, print_line, print_table, styled
+    from tokenloupe.core.display import show_token
+    from tokenloupe.core.wording import count
+
+    print_line(result.verdict, "bold")
+    sides = {"A": result.a, "B": result.b}
+    for name, side in sides.items():
+        fit = f", {side.fit.verdict.replace('-', ' ')}" if side.fit else ""
+        print_line(f"{name}  {side.source}: {count(len(side.tokens), 'token')}{fit}", _COLOURS[name])
+        for note in side.notes:
+            print_line(f"   {note}", "yellow")
+    has_model = result.a.fit is not None
+
+    def cells(name: str, token: "Token | None", differs: bool) -> list[Cell]:
+        if token is None:
+            return [None] * (2 + has_model)
+        holds = "" if token.row_holds is None else show_token(token.row_holds)
+        row = styled("✓") if token.row == "right" else styled(f"{token.row} {holds}", "red")
+        return [styled(token.label, _COLOURS[name] if differs else ""), token.id, row][: 2 + has_model]
+
+    ends = [region.end for region in result.regions]
+    groups: dict[tuple[int, bool], dict[str, list[Token]]] = {}
+    for name, side in sides.items():
+        for token in side.tokens:
+            has_text = token.start < token.end
+            key = bisect_right(ends, token.end - has_text), has_text
+            groups.setdefault(key, {"A": [], "B": []})[name].append(token)
+    rows = []
+    for (region, has_text), group in sorted(groups.items()):
+        note = _DIFFERENCES[result.regions[region].kind] if has_text else "inserted"
+        for place in range(max(map(len, group.values()))):
+            a, b = (tokens[place] if place < len(tokens) else None for tokens in group.values())
+            rows.append([*cells("A", a, bool(note)), *cells("B", b, bool(note)), "" if place else note])
+        if len(rows) > _MAX_TABLE_ROWS:
+            break
+    headers = [title for name in sides for title in (name, "ID", "Row holds")[: 2 + has_model]]
+    print_table([*headers, "Difference"], rows)
+    if len(rows) > _MAX_TABLE_ROWS:
+        print_line("The table stops here; --json has every token.", "dim")

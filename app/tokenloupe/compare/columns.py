@@ -1,0 +1,112 @@
+"""Where each token goes on screen, in widths of one monospace character.
+
+This is worked out in the worker, so that the window can lay out a million tokens without measuring any.
+"""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from tokenloupe.compare.comparison import Comparison, check_text, compare_text
+from tokenloupe.compare.lanes import Lane, TextOptions
+from tokenloupe.compare.sources import Setup, Side
+from tokenloupe.core import progress
+from tokenloupe.core.alignment import DROPPED, code_points
+
+MAX_LABEL = 24  # characters on a chip
+COLUMN_GAP = 0.6
+_CHIP_PADDING = 1.0
+_SMALL_TYPE = 0.85  # IDs and row names
+_MAX_COLUMN = 48.0
+_FIRST_SCREEN = 3000  # characters
+
+
+@dataclass(frozen=True)
+class Geometry:
+    token_widths: dict[Side, np.ndarray]
+    offsets: np.ndarray  # where each column would begin on one endless line
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A column is a region, or a part of one that is too wide for a line."""
+
+    comparison: Comparison
+    complete: bool  # false for the first screen of a long text
+    edges: dict[Side, np.ndarray]
+    regions: np.ndarray
+    chips: Geometry
+    flow: Geometry
+    line_ends: np.ndarray  # for each column, the first one after the text's next line break
+
+
+def lay_out_text(setup: Setup, text: str, options: TextOptions) -> Columns:
+    if len(text) > 10 * _FIRST_SCREEN:
+        check_text(text)
+        start = text[: max(text.rfind(" ", 0, _FIRST_SCREEN), _FIRST_SCREEN // 2)]
+        progress.publish(_columns(compare_text(setup, start, options), start, complete=False))
+    return _columns(compare_text(setup, text, options), text, complete=True)
+
+
+@lru_cache(maxsize=4096)
+def _char_cells(char: str) -> float:
+    if unicodedata.category(char) in ("Mn", "Me"):
+        return 0.0
+    if unicodedata.east_asian_width(char) in "WF":
+        return 2.1 if unicodedata.category(char)[0] == "S" else 1.7
+    return 1.0 if char < "\u0590" or char in "↵→◌" else 1.25
+
+
+def cells(label: str) -> float:
+    if len(label) > MAX_LABEL:
+        label = label[:MAX_LABEL]
+    return len(label) if label.isascii() else sum(map(_char_cells, label))
+
+
+def _widths(lane: Lane, text: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's width as a chip, and in flowing text."""
+    ids, starts, ends = lane.encoding.ids, lane.encoding.starts, lane.encoding.ends
+    labels = np.array([cells(label) for label in lane.labels], dtype=np.float32)
+    pairs = zip(lane.row_labels, lane.verdicts, strict=True)
+    names = np.array([cells(name) if verdict in ("wrong", "out-of-range") else 0 for name, verdict in pairs])
+    marks = np.array([2 * label.startswith("##") for label in lane.labels], dtype=np.float32)
+    digits = 1 + np.searchsorted(10 ** np.arange(1, 8), ids, "right")
+    chips = np.maximum(np.maximum(labels, _SMALL_TYPE * names)[lane.entries], _SMALL_TYPE * digits)
+    flow = np.maximum(labels - marks, 1)[lane.entries]
+    for index in np.flatnonzero((ids == DROPPED) | (ids == lane.unknown_id))[:20_000].tolist():
+        shown = lane.token(index, text)
+        lost = cells(text[shown.start : shown.end]) if shown.id != DROPPED else cells(shown.label)
+        chips[index] = max(chips[index], lost, _SMALL_TYPE * len("dropped"))
+        flow[index] = max(flow[index], lost if shown.id == DROPPED else 0)
+    flow[1:] += starts[1:] > ends[:-1]  # whitespace that no token holds
+    return (chips + _CHIP_PADDING).astype(np.float32), flow
+
+
+def _geometry(widths: dict[Side, np.ndarray], edges: dict[Side, np.ndarray], gap: float) -> Geometry:
+    sums = [np.diff(np.cumsum(np.append(0.0, widths[side]))[edges[side]]) for side in widths]
+    return Geometry(widths, np.cumsum(np.append(0.0, np.maximum.reduce(sums) + gap)))
+
+
+def _columns(comparison: Comparison, text: str, complete: bool) -> Columns:
+    alignment = comparison.alignment
+    widths = {side: _widths(lane, text) for side, lane in comparison.lanes.items()}
+    chip_widths, flow_widths = ({side: pair[at] for side, pair in widths.items()} for at in (0, 1))
+    whole = {side: alignment.a_edges if side == "a" else alignment.b_edges for side in widths}
+
+    parts = np.ceil(np.diff(_geometry(chip_widths, whole, 0).offsets) / _MAX_COLUMN).astype(np.int64)
+    parts = np.clip(parts, 1, np.maximum.reduce([np.diff(each) for each in whole.values()]))
+    regions = np.repeat(np.arange(len(parts)), parts)
+    place = np.arange(len(regions)) - np.repeat(np.cumsum(parts) - parts, parts)
+    edges = {
+        side: np.append(each[regions] - (-np.diff(each)[regions] * place // parts[regions]), each[-1])
+        for side, each in whole.items()
+    }
+
+    newlines = np.flatnonzero(code_points(text) == 10)
+    after_break = np.append(np.searchsorted(alignment.text_edges, newlines, "right"), len(parts))
+    breaks = np.searchsorted(regions, after_break)
+    line_ends = breaks[np.searchsorted(breaks, np.arange(len(regions)), "right")]
+    chips, flow = _geometry(chip_widths, edges, COLUMN_GAP), _geometry(flow_widths, edges, 0)
+    return Columns(comparison, complete, edges, regions, chips, flow, line_ends)

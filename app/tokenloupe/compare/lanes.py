@@ -1,0 +1,126 @@
+"""One tokenizer's tokens for a text, ready to show."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tokenloupe.compare.conversation import encode_as_chat
+from tokenloupe.compare.dropped import encode_with_dropped
+from tokenloupe.compare.rows import RowNames, RowVerdict
+from tokenloupe.compare.sources import Side
+from tokenloupe.core.alignment import DROPPED, bare_size
+from tokenloupe.core.display import show_token
+from tokenloupe.core.tokenizer import Encoding, Tokenizer
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    special_tokens: bool = False
+    chat_template: bool = False
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    piece: str  # as the vocabulary spells it
+    text: str  # as a person reads it
+    label: str  # with whitespace and invisible characters made visible
+    start: int
+    end: int
+    row: RowVerdict | None  # None without a model
+    row_holds: str | None  # the token that the row was trained for, where that is known
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Tokens as arrays; the lists have an entry per distinct ID, so a long text stays cheap to hand over."""
+
+    name: str
+    encoding: Encoding
+    entries: np.ndarray  # each token's place in the lists
+    pieces: list[str]
+    texts: list[str]
+    labels: list[str]
+    sizes: np.ndarray
+    unknown_id: int | None
+    verdicts: list[RowVerdict | None]
+    row_texts: list[str | None]
+    row_labels: list[str]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @property
+    def token_count(self) -> int:
+        return int(np.count_nonzero(self.encoding.ids != DROPPED))
+
+    def count_verdict(self, verdict: RowVerdict) -> int:
+        return int(np.array([each == verdict for each in self.verdicts], dtype=bool)[self.entries].sum())
+
+    def token(self, index: int, text: str) -> Token:
+        encoding, entry = self.encoding, self.entries[index]
+        token_id, start, end = (
+            int(encoding.ids[index]),
+            int(encoding.starts[index]),
+            int(encoding.ends[index]),
+        )
+        if token_id == DROPPED:
+            return Token(
+                DROPPED,
+                "",
+                text[start:end],
+                show_token(text[start : min(end, start + 40)]),
+                start,
+                end,
+                None,
+                None,
+            )
+        shown = self.pieces[entry], self.texts[entry], self.labels[entry]
+        return Token(token_id, *shown, start, end, self.verdicts[entry], self.row_texts[entry])
+
+
+class _Spelt(NamedTuple):
+    piece: str
+    text: str
+    label: str
+    size: int
+
+
+_spelt: WeakKeyDictionary[Tokenizer, dict[int, _Spelt]] = WeakKeyDictionary()
+
+
+def encode_text(tokenizer: Tokenizer, text: str, options: TextOptions) -> Encoding:
+    if options.chat_template and tokenizer.chat_template:
+        return encode_as_chat(tokenizer, text, options.special_tokens)
+    return encode_with_dropped(tokenizer, text, options.special_tokens)
+
+
+def build_lane(side: Side, tokenizer: Tokenizer, encoding: Encoding, names: RowNames | None) -> Lane:
+    present = np.bincount(encoding.ids - DROPPED) > 0
+    distinct = (np.flatnonzero(present) + DROPPED).tolist()
+    known = _spelt.setdefault(tokenizer, {DROPPED: _Spelt("", "", "", 0)})
+    for token_id in distinct:
+        if token_id not in known:
+            piece, text = tokenizer.piece(token_id) or "", tokenizer.text(token_id) or ""
+            size = bare_size(tokenizer.token_bytes(token_id) or b"")
+            known[token_id] = _Spelt(piece, text, tokenizer.label(token_id), size)
+    spelt = [known[token_id] for token_id in distinct]
+    rows = [
+        names.hit(side, token_id) if names and token_id != DROPPED else (None, None, "")
+        for token_id in distinct
+    ]
+    return Lane(
+        tokenizer.name,
+        encoding,
+        (np.cumsum(present, dtype=np.int32) - 1)[encoding.ids - DROPPED],
+        [each.piece for each in spelt],
+        [each.text for each in spelt],
+        [each.label for each in spelt],
+        np.array([each.size for each in spelt], dtype=np.int32),
+        tokenizer.unknown_id,
+        [each[0] for each in rows],
+        [each[1] for each in rows],
+        [each[2] for each in rows],
+    )

@@ -1,0 +1,81 @@
+"""The sentence on top: how the splits differ, then what the model would read."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tokenloupe.compare.lanes import Lane
+from tokenloupe.compare.rows import Assessment
+from tokenloupe.compare.sources import Side
+from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT, Alignment
+from tokenloupe.core.wording import count
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sentence: str
+    tone: Literal["", "good", "warning", "bad"]  # "bad" only when the model's own tokenizer does not fit
+
+
+def judge(lanes: dict[Side, Lane], alignment: Alignment, assessment: Assessment | None) -> Verdict:
+    has_tokens = any(len(lane) for lane in lanes.values())
+    sentences = [_splits(lanes, alignment), *_losses(lanes)] if has_tokens else ["This text has no tokens."]
+    if assessment is None:
+        return Verdict(" ".join(sentences), "")
+    misreadings = [sentence for side, lane in lanes.items() if (sentence := _misreading(side, lane))]
+    unsure = [side.upper() for side, lane in lanes.items() if lane.count_verdict("unknown")]
+    sentences += misreadings
+    if unsure:
+        sentences.append(f"The weights cannot tell whether every ID of {' and '.join(unsure)} hits its row.")
+    elif has_tokens and not misreadings:
+        sentences.append(f"The model reads the right rows{' with both' if len(lanes) == 2 else ''}.")
+    if assessment.alarm:
+        return Verdict(" ".join([*sentences, alarm_sentence(assessment)]), "bad")
+    return Verdict(
+        " ".join(sentences), "warning" if misreadings else "good" if has_tokens and not unsure else ""
+    )
+
+
+def alarm_sentence(assessment: Assessment) -> str:
+    extent = "fits only a part of" if assessment.fits["own"].verdict == "partly" else "does not fit"
+    better = f"; {assessment.labelled_by.upper()} does" if assessment.labelled_by in ("a", "b") else ""
+    if better and assessment.labelled_by and assessment.fits[assessment.labelled_by].verdict != "fits":
+        better = ""
+    return f"The model's own tokenizer {extent} its weights{better}."
+
+
+def _splits(lanes: dict[Side, Lane], alignment: Alignment) -> str:
+    side, lane = next(iter(lanes.items()))
+    if len(lanes) == 1:
+        return f"{side.upper()} splits this text into {count(lane.token_count, 'token')}."
+    if places := int(np.count_nonzero(alignment.kinds == SPLIT)):
+        return f"A and B split this text differently in {count(places, 'place')}."
+    if (alignment.kinds == OTHER_ID).any():
+        moved = int(np.count_nonzero(lanes["a"].encoding.ids != lanes["b"].encoding.ids))
+        return f"A and B split this text alike, but disagree on the ID of {_share(moved, lane.token_count)}."
+    return f"A and B agree on this text: {count(lane.token_count, 'token')}, the same IDs."
+
+
+def _losses(lanes: dict[Side, Lane]) -> list[str]:
+    sentences = []
+    for side, lane in lanes.items():
+        ids = lane.encoding.ids
+        lost = (ids == DROPPED) | (ids == (DROPPED if lane.unknown_id is None else lane.unknown_id))
+        if places := int(np.count_nonzero(lost)):
+            sentences.append(f"{side.upper()} loses text in {count(places, 'place')}.")
+    return sentences
+
+
+def _misreading(side: Side, lane: Lane) -> str | None:
+    wrong, missing = lane.count_verdict("wrong"), lane.count_verdict("out-of-range")
+    parts = [f"read the wrong row for {_share(wrong, lane.token_count)}"] if wrong else []
+    if missing:
+        parts.append(f"fail on {count(missing, 'ID')} past its last row")
+    return f"With {side.upper()}, the model would {' and '.join(parts)}." if parts else None
+
+
+def _share(part: int, whole: int) -> str:
+    if part < whole:
+        return f"{part:,} of {count(whole, 'token')}"
+    return f"all {whole:,} tokens" if whole > 1 else "its one token"
