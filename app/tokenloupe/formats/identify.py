@@ -78,7 +78,7 @@ def reject_impostor(path: Path) -> None:
 
 
 def reject_other_kind(path: Path, wanted: str, fix: str) -> None:
-    """Raise if the file is of a well-known kind, such as an archive, that cannot be `wanted` ("a tokenizer")."""
+    """Raise if the file is of a well-known kind, such as an archive, and so not `wanted`."""
     start = read_start(path)
     for magic, kind, own_fix in _OTHER_KINDS:
         if re.match(magic, start, re.DOTALL):

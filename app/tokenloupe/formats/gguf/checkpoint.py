@@ -6,7 +6,7 @@ from typing import Any
 
 from tokenloupe.core.checkpoint import Checkpoint, Tensor
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.gguf.choosing import part_names
+from tokenloupe.formats.gguf.choosing import part_names, present_part
 from tokenloupe.formats.gguf.header import GgufFile, read_gguf
 from tokenloupe.formats.gguf.tensors import open_tensors
 
@@ -38,7 +38,7 @@ class GgufCheckpoint(Checkpoint):
         stored = [self.tensors[key].dtype for key in (*self.roles.embeddings[:1], self.roles.head) if key]
         if quantised := sorted({dtype for dtype in stored if "float" not in dtype}):
             self.notes = (
-                f"Its rows are quantised ({', '.join(quantised)}), so they are close to the original's, not equal.",
+                f"Its rows are quantised ({', '.join(quantised)}), so they only approximate the original.",
             )
 
     @property
@@ -70,16 +70,8 @@ def _config(header: GgufFile, tensors: Mapping[str, Tensor]) -> dict[str, Any]:
     }
 
 
-def missing_part(name: object, count: int) -> InputError:
-    cause = f"This part of a GGUF model split into {count} files is missing."
-    return InputError(name, cause, "Download all parts into one folder, and keep their names.")
-
-
 def read_gguf_checkpoint(source: str, path: Path) -> Checkpoint:
-    paths = [path.with_name(name) for name in part_names(path.name)]
-    for part in paths:
-        if not part.is_file():
-            raise missing_part(part, len(paths))
+    paths = [present_part(path, name) for name in part_names(path.name)]
     headers = [read_gguf(part) for part in paths]
     if (count := headers[0].get("split.count", int) or 1) > len(paths):
         cause = f"It is one of the {count} parts of a split GGUF model, but was renamed."

@@ -1,6 +1,7 @@
 """Which GGUF file a source means. A place often holds many quantisations, each perhaps split in parts."""
 
 import re
+from pathlib import Path
 
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.formats.location import Location, with_option
@@ -16,6 +17,18 @@ def part_names(name: str) -> list[str]:
         return [name]
     numbers = range(1, int(match["count"]) + 1)
     return [f"{match['stem']}-{number:05d}-of-{match['count']}.gguf" for number in numbers]
+
+
+def present_part(path: Path, name: str) -> Path:
+    part = path.with_name(name)
+    if not part.is_file():
+        cause = f"This part of a GGUF model split into {len(part_names(name))} files is missing."
+        raise InputError(part, cause, "Download all parts into one folder, and keep their names.")
+    return part
+
+
+def first_part(path: Path) -> Path:
+    return present_part(path, part_names(path.name)[0])
 
 
 def choose_gguf(location: Location) -> str | None:

@@ -62,7 +62,7 @@ class _Cursor:
     def need(self, count: int) -> None:
         end = self.position + count
         if end > self.size:
-            cause = f"It is a GGUF file that is cut short or damaged: its header goes on past its {self.size:,} bytes."
+            cause = f"It is cut short or damaged: its GGUF header goes on past its {self.size:,} bytes."
             raise InputError(self.path, cause, DOWNLOAD_AGAIN)
         if end > MAX_HEADER_BYTES:
             raise self.damaged(f"its header is longer than the limit of {MAX_HEADER_BYTES:,} bytes")

@@ -16,7 +16,10 @@ from tokenloupe.core.matrix import Matrix
 from tokenloupe.formats.gguf.header import GgufFile, TensorEntry
 from tokenloupe.formats.identify import DOWNLOAD_AGAIN
 
-_PLAIN = {0: "float32", 1: "float16", 24: "int8", 25: "int16", 26: "int32", 27: "int64", 28: "float64", 30: "bfloat16"}  # fmt: skip
+_PLAIN = {
+    0: "float32", 1: "float16", 28: "float64", 30: "bfloat16",
+    24: "int8", 25: "int16", 26: "int32", 27: "int64",
+}  # fmt: skip
 _OTHER_QUANTISATION = "Open another quantisation of the model, such as Q8_0 or Q4_K_M."
 
 # Gives the bytes of a file from an offset, for a count, as an array of uint8.

@@ -1,26 +1,57 @@
-"""One reader per tokenizer format. Each builds the same `Tokenizer`."""
+"""One reader per tokenizer format, chosen by content. Each builds the same `Tokenizer`."""
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.location import Location
-from tokenloupe.formats.text import read_json_object, read_text
+from tokenloupe.formats.checkpoints.adapter import read_adapter
+from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG
+from tokenloupe.formats.checkpoints.trainer import resolve_step
+from tokenloupe.formats.location import Folder, Location, locate, split_options
+from tokenloupe.formats.tokenizers.finding import (
+    NoVocabulary,
+    find_vocabulary,
+    no_vocabulary,
+    other_vocabularies,
+)
+from tokenloupe.formats.tokenizers.reader import read_vocabulary_file
 
+__all__ = ["ENCODING_NAMES", "NoVocabulary", "read_tokenizer"]
 
-class NoVocabulary(InputError):
-    """The source has no vocabulary file at all, as opposed to a broken one."""
+# tiktoken's encodings, which open by name. Its "gpt2" is a Hub ID too, and is read from there.
+ENCODING_NAMES = ("o200k_base", "o200k_harmony", "cl100k_base", "p50k_base", "p50k_edit", "r50k_base")
+_MAX_STACKED_ADAPTERS = 4
 
 
 def read_tokenizer(location: Location) -> Tokenizer:
-    chosen = location.chosen if location.chosen and location.chosen.endswith(".json") else None
-    path = location.fetch(chosen or "tokenizer.json")
-    if path is None:
-        raise NoVocabulary(location.source, "It has no tokenizer.json.", "Choose the base model's tokenizer.")
-    config_path, template_path = (
-        location.fetch("tokenizer_config.json"),
-        location.fetch("chat_template.jinja"),
+    place = split_options(location.source)[0]
+    if place in ENCODING_NAMES and not isinstance(location, Folder):
+        from tokenloupe.formats.tokenizers.tiktoken import read_encoding
+
+        return read_encoding(location, place)
+    return _read(location, _MAX_STACKED_ADAPTERS)
+
+
+def _read(location: Location, adapters_left: int) -> Tokenizer:
+    step = resolve_step(location)
+    for place in [location] if step is location else [step, location]:
+        if path := find_vocabulary(place):
+            try:
+                return read_vocabulary_file(place, path)
+            except InputError as error:
+                if error.choices or error.subject != str(path):
+                    raise
+                raise type(error)(path, error.cause, error.fix, other_vocabularies(place, path)) from error
+    adapter = read_adapter(step) if adapters_left and step.fetch(ADAPTER_CONFIG) else None
+    if adapter is None or adapter.base_source is None:
+        raise no_vocabulary(location)
+    try:
+        tokenizer = _read(locate(adapter.base_source), adapters_left - 1)
+    except InputError as error:
+        cause = f"It is an adapter that uses its base's tokenizer, which cannot be read. {error.subject}: {error.cause}"
+        fix = "Point at the base by adding #base=PATH to the source, or choose its tokenizer."
+        raise NoVocabulary(location.source, cause, fix) from error
+    tokenizer.name = location.source
+    tokenizer.files += adapter.files[-1:]
+    tokenizer.notes += (
+        f"The adapter has no tokenizer of its own, so this is its base's, {adapter.base_source}.",
     )
-    config = read_json_object(config_path)
-    if template_path:
-        config["chat_template"] = read_text(template_path)
-    files = [file for file in (path, config_path, template_path) if file]
-    return Tokenizer(location.source, read_text(path), config=config, files=files)
+    return tokenizer

@@ -1,0 +1,44 @@
+"""tokenizer.json. Only the `tokenizers` library parses it, unless the config files add to it."""
+
+import json
+from pathlib import Path
+
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.text import read_text
+from tokenloupe.formats.tokenizers.additions import Additions, check_size
+from tokenloupe.formats.tokenizers.roles import implied_roles, names_its_roles
+from tokenloupe.formats.tokenizers.sidecars import Sidecars, named_tokens
+
+
+def read_tokenizer_json(name: str, path: Path, sidecars: Sidecars) -> Tokenizer:
+    text = read_text(path)
+    try:
+        tokenizer = Tokenizer(name, text, files=[path])
+    except InputError as error:
+        if "EOF while parsing" not in error.cause:
+            raise
+        raise InputError(
+            path, "It is cut short: its JSON never ends.", "Download or save it again."
+        ) from error
+    check_size(path, tokenizer.backend.get_vocab_size(with_added_tokens=False) + len(tokenizer.added))
+    tokenizer = _with_declared_tokens(tokenizer, sidecars)
+    tokenizer.config = dict(sidecars.config)
+    if not names_its_roles(sidecars):
+        special = {token_id: tokenizer.added[token_id].content for token_id in tokenizer.special_ids}
+        implied = implied_roles(sidecars, special, lambda: tokenizer.encode_ids([""], special_tokens=True)[0])
+        tokenizer.config = implied | tokenizer.config
+    tokenizer.files += tuple(sidecars.files)
+    return tokenizer
+
+
+def _with_declared_tokens(tokenizer: Tokenizer, sidecars: Sidecars) -> Tokenizer:
+    present = {token.content for token in tokenizer.added.values()}
+    declared = [*sidecars.numbered, *(token for _, token in named_tokens(sidecars.config))]
+    if present.issuperset(token["content"] for token in declared):
+        return tokenizer
+    additions = Additions(tokenizer.backend.token_to_id, tokenizer.size, present)
+    additions.add_declared(sidecars.numbered, sidecars.config)
+    spec = tokenizer.spec | {"added_tokens": [*tokenizer.spec.get("added_tokens", ()), *additions.entries]}
+    text = json.dumps(spec, ensure_ascii=False)
+    return Tokenizer(tokenizer.name, text, files=tokenizer.files, notes=additions.notes)
