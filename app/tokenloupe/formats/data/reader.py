@@ -98,6 +98,7 @@ class DataReader:
         name = str(file.path)
         for line, record in chain(sample, records):
             yield make_row(name, line, record, fields)
+        self._note(*file.notes)
 
 
 def read_rows(data: DataSource) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from tokenloupe.core.errors import InputError, blame
 from tokenloupe.formats.data.rows import broken_row
 from tokenloupe.formats.text import sniff_encoding
 
-MAX_ROW_CHARS = 50_000_000
+MAX_ROW_CHARS = 20_000_000
 _PIECE = 1 << 18
 _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _NOT_TEXT = {
@@ -51,7 +51,8 @@ class TextStream:
         self._lines_read, self._only_ascii = 0, True
         self.is_short = len(start) < _PIECE  # `head` is the whole text
         self.head = self._decode(start, final=self.is_short)
-        if len(_CONTROLS.findall(self.head[:8192])) > max(16, len(self.head[:8192]) // 5):
+        sample = self.head[:8192]
+        if len(_CONTROLS.findall(sample)) > max(2 if sample.startswith("\0") else 16, len(sample) // 5):
             raise _binary(path)
 
     def position(self) -> int:

@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError
@@ -49,15 +49,23 @@ def table_records(
     if not layout.has_header:
         notes.append("It has no header, so its columns are numbered.")
     names, width = layout.names, len(layout.names)
-    for line, cells in _parse(
-        stream.path, _lines(stream), layout.separator, layout.padded, layout.first_line
-    ):
+    rows = _parse(stream.path, _lines(stream), layout.separator, layout.padded, layout.first_line)
+    for (line, cells), following in pairwise(chain(rows, [(0, [])])):
+        if not following[0] and _is_footer(cells):
+            notes.append(f"Line {line} is left out as the table's footer.")
+            return
         if any(cell.strip() for cell in cells[width:]):
             raise broken_row(
                 stream.path, line, f"has {len(cells)} cells where the table has {width}", _QUOTE_IT
             )
         if not (layout.has_header and cells[:width] == names):  # joined files repeat their header
             yield line, dict(zip(names, cells, strict=False))
+
+
+def _is_footer(cells: list[str]) -> bool:
+    first, *rest = filter(None, map(str.strip, cells))
+    is_total = first in ("Total", "TOTAL", "Grand Total") and bool(rest) and all(map(is_code, rest))
+    return is_total or (first == "```" and not rest)
 
 
 def _lines(stream: TextStream) -> Iterator[str]:

@@ -41,12 +41,13 @@ def read_terms(path: str | os.PathLike[str], field: str | None = None) -> list[s
 
 
 def _term_field(path: Path, sample: list[Any], field: str | None) -> Fields:
-    spelt = {plain_name(name): name for name in columns_of(sample)}
-    known = next((spelt[name] for name in _NAMES if name in spelt), None)
+    columns = columns_of(sample)
+    spelt = {plain_name(name): name for name in columns}
+    known = [spelt[name] for name in _NAMES if name in spelt]
+    lettered = [name for name, values in columns.items() if any(map(str.isalpha, "".join(map(str, values))))]
+    candidates = known or (lettered if len(lettered) == 1 else [])
     try:
-        return choose_fields(
-            path, sample, field or known or (next(iter(spelt.values())) if len(spelt) == 1 else None)
-        )
+        return choose_fields(path, sample, field or next(iter(candidates), None))
     except InputError as error:
         if field:
             raise

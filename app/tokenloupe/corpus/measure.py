@@ -1,0 +1,101 @@
+"""The jobs: measuring tokenizers on a corpus, and encoding one."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tokenloupe.compare.sources import TokenizerSource
+from tokenloupe.core import progress
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.corpus.batch import Batch, in_batches
+from tokenloupe.corpus.names import short_names
+from tokenloupe.corpus.results import CorpusComparison, CorpusResult
+from tokenloupe.corpus.scan import scan
+from tokenloupe.corpus.tally import Tally
+from tokenloupe.corpus.verdict import corpus_verdict
+from tokenloupe.corpus.words import DifferingDocuments, WordCounter, WordSplits
+from tokenloupe.formats.data import DataReader, DataSource
+
+UNSPACED_NOTE = (
+    "Much of this text is written without spaces, so measures by word mean little: use bytes per token."
+)
+
+
+def measure_corpus(sources: Sequence[TokenizerSource], data: DataSource) -> list[CorpusResult]:
+    """Every measure, for each tokenizer."""
+    reader, tallies = _prepare(sources, data)
+    for _ in _scan(reader, tallies):
+        pass
+    return _results(sources, data, tallies)
+
+
+def compare_on_corpus(
+    sources: Sequence[TokenizerSource], data: DataSource, names: Sequence[str] = ()
+) -> CorpusComparison:
+    """The measures, with a verdict and the words and documents that stand out."""
+    reader, tallies = _prepare(sources, data)
+    words, documents = WordCounter(), DifferingDocuments()
+    for batch, counts in _scan(reader, tallies):
+        words.add(batch.text)
+        documents.add(batch.documents, counts)
+
+    progress.report("Comparing words")
+    tokenizers = [tally.tokenizer for tally in tallies]
+    splits = WordSplits(tokenizers, words.frequent())
+    results = _results(sources, data, tallies)
+    names = tuple(names) or short_names([source.source for source in sources])
+    notes = [*reader.notes, *([UNSPACED_NOTE] if results[0].unspaced else [])]
+    if not words.is_exact:
+        notes.append("The corpus has so many distinct words that counts of the rarer ones are lower bounds.")
+    return CorpusComparison(
+        names=names,
+        verdict=corpus_verdict(names, results),
+        results=tuple(results),
+        overlap=_overlap(tokenizers),
+        differing_words=splits.differing(),
+        differing_documents=tuple(documents.best),
+        fragmented_words=tuple(map(splits.fragmented, range(len(sources)))),
+        notes=tuple(notes),
+    )
+
+
+def encode_documents(
+    source: TokenizerSource, data: DataSource, special_tokens: bool = False
+) -> Iterator[list[int]]:
+    """Each document's IDs. Rows that hold only IDs are decoded, and so encoded afresh."""
+    reader, tokenizer = DataReader(data), source.open()
+    for texts in in_batches(reader.documents(tokenizer.decode)):
+        progress.report("Encoding", reader.bytes_read, reader.total_bytes)
+        yield from tokenizer.encode_ids(texts, special_tokens)
+
+
+def _prepare(sources: Sequence[TokenizerSource], data: DataSource) -> tuple[DataReader, list[Tally]]:
+    if not sources:
+        raise InputError("The comparison", "It has no tokenizer.", "Give at least one.")
+    return DataReader(data), [Tally(source.open()) for source in sources]
+
+
+def _scan(reader: DataReader, tallies: Sequence[Tally]) -> Iterator[tuple[Batch, list[np.ndarray]]]:
+    message = f"Measuring {Path(reader.data.path).name}"
+    progress.report(message, 0, reader.total_bytes)
+    for step in scan(tallies, reader.documents(tallies[0].tokenizer.decode)):
+        progress.report(message, reader.bytes_read, reader.total_bytes)
+        yield step
+
+
+def _results(
+    sources: Sequence[TokenizerSource], data: DataSource, tallies: Sequence[Tally]
+) -> list[CorpusResult]:
+    results = [tally.result(source.source, data.path) for source, tally in zip(sources, tallies, strict=True)]
+    if not results[0].characters:
+        raise InputError(data.path, "All its documents are empty.", "Choose another field or another file.")
+    return results
+
+
+def _overlap(tokenizers: Sequence[Tokenizer]) -> tuple[int, ...]:
+    if len(tokenizers) == 1:
+        return (tokenizers[0].size,)
+    first = set(tokenizers[0].all_bytes) - {None}
+    return tuple(len(first.intersection(tokenizer.all_bytes)) for tokenizer in tokenizers)

@@ -1,0 +1,78 @@
+"""What measuring a corpus gives."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class CorpusResult:
+    """One tokenizer on one corpus, without special tokens. A ratio is None where it would divide by zero."""
+
+    tokenizer: str
+    data: str
+    documents: int
+    bytes: int
+    words: int
+    tokens: int
+    unknown_tokens: int
+    characters: int
+    lost_characters: int  # dropped or changed by a round trip, whitespace included
+    lost_whitespace: int
+    byte_tokens: int
+    whole_words: int
+    vocabulary_size: int
+    vocabulary_used: int
+    fertility: float | None
+    bytes_per_token: float | None
+    whole_word_share: float | None
+    unknown_share: float | None
+    lost_share: float | None
+    byte_share: float | None
+    renyi_declared: float | None  # V is the whole vocabulary
+    renyi_observed: float | None  # V is the tokens that occur
+    unspaced: bool  # much of the text has no spaces, so measures by word mean little
+    most_lost: tuple[tuple[str, int], ...]
+    document_lengths: tuple[tuple[int, int], ...]  # tokens, and how many documents have that many
+    token_lengths: tuple[tuple[int, int], ...]  # whole characters, and how many tokens have that many
+
+    def share_fitting(self, context: int) -> float:
+        """The share of documents with at most `context` tokens."""
+        return sum(count for length, count in self.document_lengths if length <= context) / self.documents
+
+
+@dataclass(frozen=True)
+class Split:
+    ids: tuple[int, ...]
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word as each tokenizer splits it after a space."""
+
+    text: str
+    count: int
+    splits: tuple[Split, ...]
+
+    def tokens(self, tokenizer: int) -> int:
+        return len(self.splits[tokenizer].ids)
+
+
+@dataclass(frozen=True)
+class Document:
+    number: int  # from 1
+    text: str  # cut if very long
+    tokens: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class CorpusComparison:
+    """Several tokenizers on one corpus. The lists of differences are between the first two."""
+
+    names: tuple[str, ...]  # short, for sentences and charts
+    verdict: str
+    results: tuple[CorpusResult, ...]
+    overlap: tuple[int, ...]  # entries shared with the first tokenizer, by decoded bytes
+    differing_words: tuple[Word, ...]
+    differing_documents: tuple[Document, ...]
+    fragmented_words: tuple[tuple[Word, ...], ...]  # for each tokenizer
+    notes: tuple[str, ...]

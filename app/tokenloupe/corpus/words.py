@@ -1,0 +1,96 @@
+"""The words and documents that stand out, found in bounded memory."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.corpus.results import Document, Split, Word
+
+LISTED = 100
+_KEPT_WORDS = 60_000
+_SPLIT_WORDS = 8_000
+_LONGEST_WORD = 40
+_LONGEST_DOCUMENT = 20_000
+
+
+class WordCounter:
+    """Exact until there are many distinct words; from then on the rarest are forgotten."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self.is_exact = True
+
+    def add(self, text: str) -> None:
+        self._counts.update(text.split())
+        if len(self._counts) > 2 * _KEPT_WORDS:
+            self._counts, self.is_exact = Counter(dict(self._counts.most_common(_KEPT_WORDS))), False
+
+    def frequent(self) -> list[tuple[str, int]]:
+        """Runs of letters, without the punctuation round them."""
+        import regex
+
+        letters = regex.compile(r"\p{L}[\p{L}\p{M}]*")
+        merged: Counter[str] = Counter()
+        for chunk, count in self._counts.items():
+            for word in (chunk,) if chunk.isalpha() else letters.findall(chunk):
+                if len(word) <= _LONGEST_WORD:
+                    merged[word] += count
+        return merged.most_common(_SPLIT_WORDS)
+
+
+class WordSplits:
+    def __init__(self, tokenizers: Sequence[Tokenizer], words: Sequence[tuple[str, int]]) -> None:
+        self._tokenizers, self._words = tokenizers, words
+        self._ids = [_after_a_space(tokenizer, [word for word, _ in words]) for tokenizer in tokenizers]
+
+    def differing(self) -> tuple[Word, ...]:
+        """By the tokens that the difference between the first two tokenizers comes to."""
+        if len(self._ids) < 2:
+            return ()
+        return self._costliest(lambda index: abs(len(self._ids[0][index]) - len(self._ids[1][index])))
+
+    def fragmented(self, tokenizer: int) -> tuple[Word, ...]:
+        """By the tokens that keeping the word whole would save."""
+        return self._costliest(lambda index: len(self._ids[tokenizer][index]) - 1)
+
+    def _costliest(self, extra_tokens: Callable[[int], int]) -> tuple[Word, ...]:
+        costs = [count * extra_tokens(index) for index, (_, count) in enumerate(self._words)]
+        best = heapq.nlargest(LISTED, range(len(costs)), key=costs.__getitem__)
+        return tuple(self._word(index) for index in best if costs[index] > 0)
+
+    def _word(self, index: int) -> Word:
+        splits = (
+            Split(tuple(ids[index]), tuple(map(tokenizer.label, ids[index])))
+            for tokenizer, ids in zip(self._tokenizers, self._ids, strict=True)
+        )
+        return Word(*self._words[index], tuple(splits))
+
+
+def _after_a_space(tokenizer: Tokenizer, words: Sequence[str]) -> list[list[int]]:
+    # Tokenizers disagree on a space at the very start of a text, so another word goes first.
+    lead, *encoded = tokenizer.encode_ids(["a", *(f"a {word}" for word in words)])
+    return [ids[len(lead) :] if ids[: len(lead)] == lead else ids for ids in encoded]
+
+
+class DifferingDocuments:
+    def __init__(self) -> None:
+        self.best: list[Document] = []
+        self._seen = 0
+
+    def add(self, texts: Sequence[str], counts: Sequence[np.ndarray]) -> None:
+        if len(counts) > 1:
+            gaps = np.abs(counts[0] - counts[1])
+            least = _gap(self.best[-1]) if len(self.best) == LISTED else 0
+            larger = np.flatnonzero(gaps > least)
+            for index in larger[np.argsort(-gaps[larger], kind="stable")[:LISTED]].tolist():
+                tokens = tuple(int(count[index]) for count in counts)
+                self.best.append(Document(self._seen + index + 1, texts[index][:_LONGEST_DOCUMENT], tokens))
+            self.best = heapq.nlargest(LISTED, self.best, key=_gap)
+        self._seen += len(texts)
+
+
+def _gap(document: Document) -> int:
+    return abs(document.tokens[0] - document.tokens[1])
