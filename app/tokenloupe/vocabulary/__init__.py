@@ -1,0 +1,1 @@
+"""Whole vocabularies and whole matrices: overlap, families, maps and under-trained tokens."""

@@ -1,0 +1,158 @@
+"""A tokenizer's family card. Its habits are found by encoding probes, never by its name."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.vocabulary.source import Openable
+from tokenloupe.vocabulary.traits import SCRIPTS, traits_of
+
+_STAGES = {
+    "normalizer": "Normaliser",
+    "pre_tokenizer": "Pre-tokenizer",
+    "model": "Model",
+    "post_processor": "Post-processor",
+    "decoder": "Decoder",
+}
+_NUMBERS = ("1234567", "1000000", "20242024", "19990000", "31415926")
+_RARE_CHARACTERS = "𓀀ᚠ𐌰ꙮ🦜𒀭"
+_COVERED_FROM = 50  # tokens; fewer are a stray alphabet
+
+
+@dataclass(frozen=True)
+class Habit:
+    """How the tokenizer treats one sort of text, with the probe that shows it."""
+
+    topic: str
+    finding: str
+    probe: str
+    ids: tuple[int, ...]
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FamilyCard:
+    name: str
+    family: str
+    size: int
+    stages: dict[str, tuple[str, ...]]
+    special_tokens: dict[int, str]
+    scripts: dict[str, int]  # tokens by script, most first
+    habits: tuple[Habit, ...]
+
+    @property
+    def covered_scripts(self) -> dict[str, int]:
+        least = min(_COVERED_FROM, max(self.scripts.values(), default=0))
+        return {name: tokens for name, tokens in self.scripts.items() if tokens >= least}
+
+
+def family_card(source: Openable) -> FamilyCard:
+    tokenizer = source.open()
+    counts = np.bincount(traits_of(tokenizer).scripts, minlength=len(SCRIPTS))
+    probes = (_digits, _spaces, _line_ends, _case, _unknown_characters, _wrapping)
+    return FamilyCard(
+        name=tokenizer.name,
+        family=tokenizer.family,
+        size=tokenizer.size,
+        stages={title: _steps(tokenizer, stage) for stage, title in _STAGES.items()},
+        special_tokens={token_id: tokenizer.label(token_id) for token_id in sorted(tokenizer.special_ids)},
+        scripts={SCRIPTS[i]: int(counts[i]) for i in np.argsort(-counts, kind="stable") if i and counts[i]},
+        habits=tuple(probe(tokenizer) for probe in probes),
+    )
+
+
+def _steps(tokenizer: Tokenizer, stage: str) -> tuple[str, ...]:
+    if stage == "model":
+        return (tokenizer.algorithm,)
+    return tuple(step["type"] for step in tokenizer.steps(stage))
+
+
+def _ids(tokenizer: Tokenizer, text: str) -> list[int]:
+    return tokenizer.encode_ids([text])[0]
+
+
+def _spelt(tokenizer: Tokenizer, text: str) -> str:
+    """What the text's tokens stand for: all that the model gets to see."""
+    return b"".join(tokenizer.token_bytes(i) or b"" for i in _ids(tokenizer, text)).decode(errors="replace")
+
+
+def _habit(tokenizer: Tokenizer, topic: str, finding: str, probe: str, special: bool = False) -> Habit:
+    ids = tuple(tokenizer.encode_ids([probe], special)[0])
+    return Habit(topic, finding, probe, ids, tuple(map(tokenizer.label, ids)))
+
+
+def _digits(tokenizer: Tokenizer) -> Habit:
+    def group_sizes(number: str) -> list[int]:
+        pieces = (tokenizer.text(token_id) or "" for token_id in _ids(tokenizer, number))
+        return [size for piece in pieces if (size := len(re.findall("[0-9]", piece)))]
+
+    splits = [group_sizes(number) for number in _NUMBERS]
+    longest = max((size for sizes in splits for size in sizes), default=0)
+    if tokenizer.unknown_id in _ids(tokenizer, _NUMBERS[0]) or not longest:
+        finding = "Long numbers are lost"
+    elif longest == 1:
+        finding = "One token per digit"
+    elif all(set(sizes[:-1]) == {longest} for sizes in splits):
+        finding = f"Groups of {longest}, from the left"
+    elif all(set(sizes[1:]) == {longest} for sizes in splits):
+        finding = f"Groups of {longest}, from the right"
+    else:
+        finding = "Irregular groups, as learnt from text"
+    return _habit(tokenizer, "Digits", finding, _NUMBERS[0])
+
+
+def _spaces(tokenizer: Tokenizer) -> Habit:
+    probe = "a    b"
+    if _ids(tokenizer, probe) == _ids(tokenizer, "a b"):
+        runs = "Runs collapse to one space"
+    elif len(_ids(tokenizer, "a" + " " * 8 + "b")) < 8:
+        runs = "Runs are kept, several to a token"
+    else:
+        runs = "Runs are kept, a token per space"
+    alone, second = _ids(tokenizer, "the"), _ids(tokenizer, "of the")
+    first_word = "is like any other" if second[-len(alone) :] == alone else "has other IDs than later"
+    return _habit(tokenizer, "Spaces", f"{runs}; a first word {first_word}", probe)
+
+
+def _line_ends(tokenizer: Tokenizer) -> Habit:
+    probe = "a\nb\tc"
+    kept = [name for char, name in (("\n", "Line ends"), ("\t", "Tabs")) if char in _spelt(tokenizer, probe)]
+    finding = ("Line ends and tabs are lost", f"Only {''.join(kept).lower()} are kept", "Both are kept")
+    return _habit(tokenizer, "Lines and tabs", finding[len(kept)], probe)
+
+
+def _case(tokenizer: Tokenizer) -> Habit:
+    case = _ids(tokenizer, "The") != _ids(tokenizer, "the")
+    accents = "é" in unicodedata.normalize("NFC", _spelt(tokenizer, "café"))
+    finding = f"Case is {'kept' if case else 'lost'}, accents are {'kept' if accents else 'lost'}"
+    return _habit(tokenizer, "Case and accents", finding, "Café")
+
+
+def _unknown_characters(tokenizer: Tokenizer) -> Habit:
+    # The rarest one that is not a token in its own right.
+    whole = [tokenizer.id_of_bytes(char.encode()) is not None for char in _RARE_CHARACTERS]
+    char = _RARE_CHARACTERS[whole.index(False) if False in whole else 0]
+    probe = f"a {char}"
+    if char in _spelt(tokenizer, probe):
+        finding = "Spelt in bytes"
+    elif tokenizer.unknown_id in _ids(tokenizer, probe):
+        finding = "Replaced by the unknown token, and lost"
+    else:
+        finding = "Dropped without a trace"
+    return _habit(tokenizer, "Unknown characters", finding, probe)
+
+
+def _wrapping(tokenizer: Tokenizer) -> Habit:
+    encoding = tokenizer.encode("Hi", special_tokens=True)
+    leading = np.cumsum(~encoding.inserted) == 0
+    places = {"before": encoding.inserted & leading, "after": encoding.inserted & ~leading}
+    parts = [
+        f"{' '.join(map(tokenizer.label, encoding.ids[where].tolist()))} {place}"
+        for place, where in places.items()
+        if where.any()
+    ]
+    finding = f"Adds {' and '.join(parts)} it" if parts else "Adds nothing"
+    return _habit(tokenizer, "Around a text", finding, "Hi", special=True)
