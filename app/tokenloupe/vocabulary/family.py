@@ -2,14 +2,18 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import count
 from tokenloupe.vocabulary.source import Openable
 from tokenloupe.vocabulary.traits import SCRIPTS, traits_of
 
+_Side = TypeVar("_Side", bound=str)
 _STAGES = {
     "normalizer": "Normaliser",
     "pre_tokenizer": "Pre-tokenizer",
@@ -64,6 +68,26 @@ def family_card(source: Openable) -> FamilyCard:
     )
 
 
+def family_cards(sources: Mapping[_Side, Openable]) -> dict[_Side, FamilyCard]:
+    return {side: family_card(source) for side, source in sources.items()}
+
+
+def compare_families(cards: Mapping[_Side, FamilyCard]) -> str:
+    if len(cards) == 1:
+        ((side, card),) = cards.items()
+        return f"{side.upper()} is {card.family} with {count(card.size, 'token')}."
+    a, b = cards.values()
+    families = (
+        f"A and B are both {a.family}" if a.family == b.family else f"A is {a.family} and B is {b.family}"
+    )
+    habits = zip(a.habits, b.habits, strict=True)
+    topics = [one.topic.lower() for one, other in habits if one.finding != other.finding]
+    if not topics:
+        return f"{families}; they have the same habits."
+    listed = f"{', '.join(topics[:-1])} and {topics[-1]}" if len(topics) > 1 else topics[0]
+    return f"{families}; they differ on {listed}."
+
+
 def _steps(tokenizer: Tokenizer, stage: str) -> tuple[str, ...]:
     if stage == "model":
         return (tokenizer.algorithm,)
@@ -113,22 +137,26 @@ def _spaces(tokenizer: Tokenizer) -> Habit:
     else:
         runs = "Runs are kept, a token per space"
     alone, second = _ids(tokenizer, "the"), _ids(tokenizer, "of the")
-    first_word = "is like any other" if second[-len(alone) :] == alone else "has other IDs than later"
-    return _habit(tokenizer, "Spaces", f"{runs}; a first word {first_word}", probe)
+    first_word = "is like any other" if second[-len(alone) :] == alone else "has other IDs"
+    return _habit(tokenizer, "Spaces", f"{runs}; a text's first word {first_word}", probe)
 
 
 def _line_ends(tokenizer: Tokenizer) -> Habit:
     probe = "a\nb\tc"
     kept = [name for char, name in (("\n", "Line ends"), ("\t", "Tabs")) if char in _spelt(tokenizer, probe)]
-    finding = ("Line ends and tabs are lost", f"Only {''.join(kept).lower()} are kept", "Both are kept")
-    return _habit(tokenizer, "Lines and tabs", finding[len(kept)], probe)
+    finding = (
+        "Line ends and tabs are lost",
+        f"Only {''.join(kept).lower()} are kept",
+        "Line ends and tabs are kept",
+    )
+    return _habit(tokenizer, "Line ends", finding[len(kept)], probe)
 
 
 def _case(tokenizer: Tokenizer) -> Habit:
     case = _ids(tokenizer, "The") != _ids(tokenizer, "the")
     accents = "é" in unicodedata.normalize("NFC", _spelt(tokenizer, "café"))
     finding = f"Case is {'kept' if case else 'lost'}, accents are {'kept' if accents else 'lost'}"
-    return _habit(tokenizer, "Case and accents", finding, "Café")
+    return _habit(tokenizer, "Case", finding, "Café")
 
 
 def _unknown_characters(tokenizer: Tokenizer) -> Habit:
@@ -154,5 +182,5 @@ def _wrapping(tokenizer: Tokenizer) -> Habit:
         for place, where in places.items()
         if where.any()
     ]
-    finding = f"Adds {' and '.join(parts)} it" if parts else "Adds nothing"
-    return _habit(tokenizer, "Around a text", finding, "Hi", special=True)
+    finding = f"Adds {' and '.join(parts)} a text" if parts else "Adds nothing around a text"
+    return _habit(tokenizer, "Markers", finding, "Hi", special=True)

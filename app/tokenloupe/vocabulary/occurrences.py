@@ -1,6 +1,6 @@
 """Where given tokens occur in a corpus."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -41,7 +41,7 @@ class Occurrences:
         return f"{tokens} {verb} in your {corpus}, {count(sum(times), 'time')} in all."
 
 
-def find_occurrences(source: Openable, data: DataSource, ids: Sequence[int]) -> Occurrences:
+def find_occurrences(source: Openable, data: DataSource, ids: Iterable[int]) -> Occurrences:
     tokenizer, reader = source.open(), DataReader(data)
     counts = np.zeros(tokenizer.size, np.int64)
     unseen = set(ids)

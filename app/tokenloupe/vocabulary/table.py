@@ -49,8 +49,8 @@ FILTERS: dict[str, Callable[[VocabularyTable], np.ndarray]] = {
 }
 
 
-def build_table(a_source: Openable, b_source: Openable) -> VocabularyTable:
-    a, b = a_source.open(), b_source.open()
+def build_table(a_source: Openable | None, b_source: Openable | None) -> VocabularyTable:
+    a, b = _open(a_source), _open(b_source)
     progress.report("Matching the vocabularies", 0, 3)
     matching = match(a, b)
     a_ids, b_ids = matching.a_ids, matching.b_ids
@@ -76,9 +76,14 @@ def build_table(a_source: Openable, b_source: Openable) -> VocabularyTable:
     )
 
 
-def find_unreachable(a_source: Openable, b_source: Openable) -> tuple[np.ndarray, np.ndarray]:
+def find_unreachable(a_source: Openable | None, b_source: Openable | None) -> tuple[np.ndarray, np.ndarray]:
     """A job of its own, because it encodes every token and the table need not wait for that."""
-    return unreachable(a_source.open()), unreachable(b_source.open())
+    return unreachable(_open(a_source)), unreachable(_open(b_source))
+
+
+def _open(source: Openable | None) -> Tokenizer:
+    """A side that is not open counts as a vocabulary without tokens."""
+    return source.open() if source else Tokenizer("", '{"model": {"type": "BPE", "vocab": {}, "merges": []}}')
 
 
 def _is_added(tokenizer: Tokenizer) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.matrix import Matrix, row_norms, unit_rows
@@ -89,8 +90,8 @@ def score_rows(model: str, tokenizer_source: Openable, k: int = 100) -> Scores:
         for place, i in enumerate(ranking[:k].tolist())
     )
     explanation = _EXPLANATIONS[method].format(count(len(unused), "row"))
-    summary = _summarise(tokenizer, matrix, method, suspects, len(listed))
     suspect_ids = tuple(ranking[:suspects].tolist())
+    summary = _summarise(tokenizer, matrix, method, suspect_ids)
     return Scores(values, Untrained(tokens, suspect_ids, method, threshold, median, summary, explanation))
 
 
@@ -138,13 +139,14 @@ def _listable(tokenizer: Tokenizer, rows: int) -> np.ndarray:
     return listable[:rows]
 
 
-def _summarise(tokenizer: Tokenizer, matrix: Matrix, method: Method, suspects: int, total: int) -> str:
+def _summarise(tokenizer: Tokenizer, matrix: Matrix, method: Method, suspects: tuple[int, ...]) -> str:
     if judge_fit(tokenizer, matrix).verdict in ("does-not-fit", "partly"):
         return "This tokenizer does not fit the weights, so these may be the wrong names for the rows."
-    if suspects:
-        return (
-            f"{suspects:,} of {count(total, 'token')} {'looks' if suspects == 1 else 'look'} under-trained."
-        )
-    if method == "mean-direction":
+    if not suspects and method == "mean-direction":
         return "No token is clearly under-trained, though this model has no unused rows to compare with."
-    return f"None of the {count(total, 'token')} looks under-trained."
+    if not suspects:
+        return "No token looks under-trained."
+    worst = shorten(tokenizer.label(suspects[0]), 30)
+    if len(suspects) == 1:
+        return f"One token looks under-trained, “{worst}”: the model may misread a text that contains it."
+    return f"{len(suspects):,} tokens look under-trained, such as “{worst}”: the model may misread them."

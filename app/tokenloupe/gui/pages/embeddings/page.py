@@ -1,0 +1,61 @@
+"""The page is four tabs, each of which starts its work when it is first shown."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QTabWidget
+
+from tokenloupe.gui.pages.base import Page
+from tokenloupe.gui.pages.embeddings.families_tab import FamiliesTab
+from tokenloupe.gui.pages.embeddings.map_tab import MapTab
+from tokenloupe.gui.pages.embeddings.tab import Tab
+from tokenloupe.gui.pages.embeddings.untrained_tab import UntrainedTab
+from tokenloupe.gui.pages.embeddings.vocabulary_tab import VocabularyTab
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.widgets.text import column, tip
+
+
+class EmbeddingsPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.map = MapTab(session)
+        self.vocabulary = VocabularyTab(session)
+        self.families = FamiliesTab(session)
+        self.untrained = UntrainedTab(session)
+        self._tabs: dict[str, Tab] = {
+            "map": self.map,
+            "vocabulary": self.vocabulary,
+            "families": self.families,
+            "untrained": self.untrained,
+        }
+        self.tabs = QTabWidget()
+        self.tabs.setAccessibleName("Views")
+        self.tabs.tabBar().setDrawBase(False)
+        for tab in self._tabs.values():
+            self.tabs.setTabToolTip(self.tabs.addTab(tab, tab.title), tip(tab.purpose))
+        self.setLayout(column(self.tabs))
+        self.families.special_tokens_requested.connect(self._list_special_tokens)
+        if not session.model.source and (session.a.source or session.b.source):
+            self.show_tab("vocabulary")
+
+    def show_tab(self, name: str) -> Tab:
+        self.tabs.setCurrentWidget(self._tabs[name])
+        return self._tabs[name]
+
+    def _list_special_tokens(self) -> None:
+        self.vocabulary.restore_state({"filter": "special", "script": "all"})
+        self.show_tab("vocabulary")
+
+    def save_state(self) -> dict[str, Any]:
+        current = list(self._tabs)[self.tabs.currentIndex()]
+        return {"tab": current} | {name: tab.save_state() for name, tab in self._tabs.items()}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        for name, tab in self._tabs.items():
+            if isinstance(state.get(name), dict):
+                tab.restore_state(state[name])
+            if state.get("tab") == name:
+                self.show_tab(name)
+
+    def accept_drop(self, path: Path) -> bool:
+        return list(self._tabs.values())[self.tabs.currentIndex()].accept_drop(path)

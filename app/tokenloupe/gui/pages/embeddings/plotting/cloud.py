@@ -1,0 +1,197 @@
+"""The item that paints points, links, marks and labels over a plot's view."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
+
+from tokenloupe.gui.pages.embeddings.plotting.labels import PlacedLabel, Placer, candidates, draw_labels
+from tokenloupe.gui.pages.embeddings.plotting.raster import Frame, dot_radius, rasterise
+from tokenloupe.gui.theme import colours, scaled
+
+Colour = str | int  # a field of `Colours`, a place in its `series`, or "#rrggbb"
+
+_PAN_MARGIN = 0.3
+
+
+def resolve(colour: Colour) -> str:
+    if isinstance(colour, int):
+        return colours().series[colour]
+    return colour if colour.startswith("#") else getattr(colours(), colour)
+
+
+@dataclass(frozen=True)
+class Mark:
+    point: int
+    colour: Colour
+    shape: Literal["circle", "square", "cross", "ring"]
+    labelled: bool = True
+    label_fill: Colour | None = None
+
+
+@dataclass(frozen=True)
+class Links:
+    pairs: np.ndarray
+    colour: Colour
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Look:
+    """All that decides the picture, apart from the positions."""
+
+    groups: np.ndarray | None = None  # each point's place in the palette
+    palette: Sequence[Colour] = ("muted",)
+    emphasis: np.ndarray | None = None  # a mask; the other points fade
+    label: Callable[[int], str] | None = None
+    label_ranks: np.ndarray | None = None  # without them, only marks are labelled
+    marks: Sequence[Mark] = ()
+    links: Sequence[Links] = ()
+
+
+@dataclass(frozen=True)
+class _Picture:
+    frame: Frame
+    radii: list[float]
+    images: list[tuple[QRectF, QImage, np.ndarray]] = field(default_factory=list)  # the array owns the pixels
+    labels: list[PlacedLabel] = field(default_factory=list)
+
+
+class Cloud(pg.GraphicsObject):
+    """Works in the view's pixels. A pan slides the last picture, which is then made with room to spare."""
+
+    def __init__(self, view: pg.ViewBox) -> None:
+        super().__init__()
+        self._view = view
+        self.setParentItem(view)
+        self.xy = np.empty((0, 2))
+        self.look = Look()
+        self.lasso = QPolygonF()
+        self._order = np.empty(0, np.intp)
+        self._x = self._y = np.empty(0)
+        self._picture: _Picture | None = None
+        view.sigRangeChanged.connect(self._view_changed)
+        view.sigResized.connect(self._view_changed)
+
+    def set_points(self, xy: np.ndarray) -> None:
+        if len(xy) != len(self._order):
+            # Drawn in a shuffled order, so that no range of IDs hides another.
+            self._order = np.random.default_rng(0).permutation(len(xy))
+            self.look = Look()
+        self.xy = xy
+        self._x, self._y = xy[:, 0][self._order], xy[:, 1][self._order]
+        self.redraw()
+
+    def redraw(self) -> None:
+        self._picture = None
+        self.update()
+
+    @property
+    def labels(self) -> list[PlacedLabel]:
+        return self._picture.labels if self._picture else []
+
+    def frame(self) -> Frame:
+        (left, right), (bottom, top) = (map(float, span) for span in self._view.viewRange())
+        width, height = max(1.0, self._view.width()), max(1.0, self._view.height())
+        return Frame(left, top, width / (right - left), height / (top - bottom), int(width), int(height))
+
+    def boundingRect(self) -> QRectF:
+        return self._view.rect()
+
+    def _view_changed(self) -> None:
+        self.prepareGeometryChange()
+        self.update()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        view, picture = self.frame(), self._picture
+        ratio = painter.device().devicePixelRatioF()
+        if picture is None or not picture.frame.same_zoom(view):
+            picture = self._picture = self._make_picture(view, ratio, [])
+        elif not picture.frame.covers(view):
+            picture = self._picture = self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii)
+        dx, dy = map(round, picture.frame.offset_in(view))
+        painter.translate(dx, dy)
+        painter.setOpacity(0.55 if any(len(links.pairs) for links in self.look.links) else 1)
+        for target, image, _pixels in picture.images:
+            painter.drawImage(target, image)
+        painter.setOpacity(1)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._draw_links(painter, picture.frame)
+        self._draw_marks(painter, picture.frame)
+        draw_labels(painter, picture.labels, QRectF(-dx, -dy, view.width, view.height))
+        painter.translate(-dx, -dy)
+        if not self.lasso.isEmpty():
+            painter.setPen(QPen(QColor(colours().text), 1.5, Qt.PenStyle.DashLine))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawPolygon(self.lasso)
+
+    def _make_picture(self, frame: Frame, ratio: float, radii: list[float]) -> _Picture:
+        look, picture = self.look, _Picture(frame, list(radii))
+        x, y = frame.pixels(self._x, self._y)
+        inside = np.flatnonzero(frame.holds(x, y))
+        x, y, points = x[inside], y[inside], self._order[inside]
+        if look.emphasis is not None:
+            kept = look.emphasis[points]
+            faded = np.uint32(QColor(colours().border).rgb() & 0xFFFFFF)
+            _add_layer(picture, x[~kept], y[~kept], faded, ratio)
+            x, y, points = x[kept], y[kept], points[kept]
+        palette = np.array([QColor(resolve(colour)).rgb() & 0xFFFFFF for colour in look.palette], np.uint32)
+        _add_layer(picture, x, y, palette[0] if look.groups is None else palette[look.groups[points]], ratio)
+        if look.label is None:
+            return picture
+        placer = Placer(frame)
+        marked = self._placed_marks(frame)
+        for _, at in marked:
+            placer.reserve(*at)
+        for mark, at in {mark.point: (mark, at) for mark, at in reversed(marked) if mark.labelled}.values():
+            fill = None if mark.label_fill is None else resolve(mark.label_fill)
+            placer.place(look.label(mark.point), *at, resolve("text" if fill else mark.colour), True, fill)
+        if look.label_ranks is not None:
+            for i in candidates(x, y, look.label_ranks[points], frame).tolist():
+                placer.place(look.label(int(points[i])), x[i], y[i], colours().text, marked=False)
+        picture.labels.extend(placer.placed)
+        return picture
+
+    def _placed_marks(self, frame: Frame) -> list[tuple[Mark, tuple[float, float]]]:
+        x, y = frame.pixels(*self.xy[[mark.point for mark in self.look.marks]].T)
+        return [(self.look.marks[i], (float(x[i]), float(y[i]))) for i in np.flatnonzero(frame.holds(x, y))]
+
+    def _draw_links(self, painter: QPainter, frame: Frame) -> None:
+        for links in self.look.links:
+            colour = QColor(resolve(links.colour))
+            colour.setAlpha(190)
+            painter.setPen(QPen(colour, 1, Qt.PenStyle.DashLine if links.dashed else Qt.PenStyle.SolidLine))
+            ends = [axis for points in links.pairs.T for axis in frame.pixels(*self.xy[points].T)]
+            painter.drawLines([QLineF(*line) for line in np.column_stack(ends).tolist()])
+
+    def _draw_marks(self, painter: QPainter, frame: Frame) -> None:
+        size = scaled(4.5)
+        for mark, (x, y) in self._placed_marks(frame):
+            colour = QColor(resolve(mark.colour))
+            is_outline = mark.shape in ("cross", "ring")
+            painter.setPen(QPen(colour, 2) if is_outline else QPen(QColor(colours().card), 1.2))
+            painter.setBrush(Qt.BrushStyle.NoBrush if is_outline else colour)
+            if mark.shape == "square":
+                painter.drawRect(QRectF(x - size, y - size, 2 * size, 2 * size))
+            elif mark.shape == "cross":
+                painter.drawLines([QLineF(x - 3, y - 3, x + 3, y + 3), QLineF(x - 3, y + 3, x + 3, y - 3)])
+            else:
+                radius = size + (3 if is_outline else 0.5)
+                painter.drawEllipse(QPointF(x, y), radius, radius)
+
+
+def _add_layer(picture: _Picture, x: np.ndarray, y: np.ndarray, rgb: np.ndarray, ratio: float) -> None:
+    frame, layer = picture.frame, len(picture.images)
+    if layer == len(picture.radii):
+        picture.radii.append(dot_radius(len(x), frame.width * frame.height))
+    radius = picture.radii[layer]
+    size = int(frame.width * ratio) + 1, int(frame.height * ratio) + 1
+    pixels, border = rasterise(x * ratio, y * ratio, rgb, size, radius * ratio, min(0.9, 0.4 + radius / 6))
+    height, width = pixels.shape
+    image = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32)
+    target = QRectF(-border / ratio, -border / ratio, width / ratio, height / ratio)
+    picture.images.append((target, image, pixels))
