@@ -40,6 +40,7 @@ class Lane:
     name: str
     encoding: Encoding
     entries: np.ndarray  # each token's place in the lists
+    distinct_ids: np.ndarray
     pieces: list[str]
     texts: list[str]
     labels: list[str]
@@ -115,6 +116,7 @@ def build_lane(side: Side, tokenizer: Tokenizer, encoding: Encoding, names: RowN
         tokenizer.name,
         encoding,
         (np.cumsum(present, dtype=np.int32) - 1)[encoding.ids - DROPPED],
+        np.array(distinct, dtype=np.int64),
         [each.piece for each in spelt],
         [each.text for each in spelt],
         [each.label for each in spelt],

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe_resources import ROOT
 
 _HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>\w[\w./-]*))?", re.ASCII)
+_BUILT_IN = "example:"  # names the same folder on every machine, so a workspace can be shared
 _OPTION = re.compile(r"#([a-z]+)=")
 _FILE_SUFFIXES = (".json", ".safetensors", ".gguf", ".bin", ".model", ".txt", ".tiktoken", ".pt")
 
@@ -65,6 +67,11 @@ def with_option(source: str, name: str, value: str) -> str:
 def locate(source: str | os.PathLike[str]) -> Location:
     source = os.fspath(source)
     place, options = split_options(source)
+    if (
+        place.startswith(_BUILT_IN)
+        and (built_in := ROOT / "example" / place.removeprefix(_BUILT_IN)).is_dir()
+    ):
+        return Folder(source, built_in, options)
     path = os.path.expanduser(place)  # noqa: PTH111 - unlike Path.expanduser, it never raises
     if place and os.path.exists(path):  # noqa: PTH110
         return Folder(source, Path(path).absolute(), options)

@@ -83,13 +83,18 @@ class Session(QObject):
         """A passing message at the foot of the window, such as "Saved report.html"."""
         self.notified.emit(message)
 
-    def blame_source(self, problem: Problem) -> None:
-        """Show a problem on the card of the source that it names, or else at the foot of the window."""
+    def fail_source(self, problem: Problem) -> bool:
+        """Show a problem on the card of the source that it names, if it names one."""
         for slot in self.slots.values():
             if slot.summary and problem.subject in (slot.source, *map(str, slot.summary.files)):
                 slot.fail(problem)
-                return
-        self.notify(str(problem))
+                return True
+        return False
+
+    def blame_source(self, problem: Problem) -> None:
+        """As `fail_source`, or else at the foot of the window."""
+        if not self.fail_source(problem):
+            self.notify(str(problem))
 
     def _slot_changed(self) -> None:
         if self._a_follows_model and self.a.status == "failed":

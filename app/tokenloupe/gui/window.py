@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QButtonGroup, QFrame, QMainWindow, QPushButton, QS
 from tokenloupe.gui.jobs import Job, dispatcher
 from tokenloupe.gui.pages import PAGE_NAMES
 from tokenloupe.gui.pages.base import Page
+from tokenloupe.gui.panel.token_panel import TokenPanel
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.source_card import SourceBar
 from tokenloupe.gui.theme import theme
@@ -23,6 +24,9 @@ class MainWindow(QMainWindow):
         self.pages: dict[str, Page] = {}
         self.stack = QStackedWidget()
         self.sources = SourceBar(self.session)
+        self.panel = TokenPanel(self.session)
+        self.panel.hide()
+        self.session.selection_changed.connect(lambda: self.session.selection and self.panel.show())
         self.page_buttons: dict[str, QPushButton] = {}
         sidebar = QFrame()
         sidebar.setProperty("role", "sidebar")
@@ -38,7 +42,7 @@ class MainWindow(QMainWindow):
         links.addStretch()
         sidebar.setLayout(links)
         sidebar.setFixedWidth(128)
-        content = column(self.sources, (self.stack, 1))
+        content = column(self.sources, (row((self.stack, 1), self.panel), 1))
         content.setContentsMargins(12, 10, 12, 10)
         self.setCentralWidget(QWidget())
         self.centralWidget().setLayout(row(sidebar, (content, 1), spacing=0))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ from tokenloupe.core import progress
 
 _TOP = 5
 _MASKS_PER_BATCH = 16
+# Overrides what a model's generation config may ask for.
+_GREEDY = {"do_sample": False, "num_beams": 1, "min_length": 0, "repetition_penalty": 1.0}
 
 
 @dataclass(frozen=True)
@@ -45,32 +48,36 @@ def continue_ids(
     """Greedy. The IDs are scored after `opener`; without one, the first is not scored."""
     scored = _tensor(network, [ids if opener is None else [opener, *ids]])
     bits = _bits(network(scored).logits[0, :-1], scored[0, 1:]) if scored.shape[1] > 1 else None
-    output = network(_tensor(network, [ids]), use_cache=True)
-    top, written = _top(output.logits[0, -1]), []
-    while True:
-        progress.report("Writing", len(written), length)
-        written.append(int(output.logits[0, -1].argmax()))
-        if len(written) == length or written[-1] in stop:
-            return Prediction(written, top, bits)
-        if (cache := getattr(output, "past_key_values", None)) is None:
-            output = network(_tensor(network, [ids + written]))
-        else:
-            output = network(_tensor(network, [written[-1:]]), past_key_values=cache, use_cache=True)
+    written, top = _write(network, ids, length, eos_token_id=list(stop) or None)
+    return Prediction(written, top, bits)
 
 
 @torch.inference_mode()
 def answer_ids(network: Any, ids: list[int], length: int) -> Prediction:
-    progress.report("Writing")
+    return Prediction(*_write(network, ids, length), None)
+
+
+def _write(
+    network: Any, ids: list[int], length: int, **options: Any
+) -> tuple[list[int], list[tuple[int, float]]]:
+    steps = count()
+
+    def report(written: Any, scores: Any, **_: Any) -> Any:
+        progress.report("Writing", next(steps), length)
+        return torch.zeros(1, dtype=torch.bool, device=written.device)
+
+    prompt = _tensor(network, [ids])
     output = network.generate(
-        _tensor(network, [ids]),
+        prompt,
+        attention_mask=torch.ones_like(prompt),
         max_new_tokens=length,
-        min_length=0,
-        do_sample=False,
-        num_beams=1,
+        stopping_criteria=[report],
         output_logits=True,
         return_dict_in_generate=True,
+        **_GREEDY,
+        **options,
     )
-    return Prediction(output.sequences[0, 1:].tolist(), _top(output.logits[0][0]), None)
+    return output.sequences[0, -len(output.logits) :].tolist(), _top(output.logits[0][0])
 
 
 @torch.inference_mode()

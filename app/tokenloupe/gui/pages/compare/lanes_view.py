@@ -1,0 +1,199 @@
+"""The two lanes. Only lines on screen are drawn, and each only once."""
+
+from collections import OrderedDict
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QResizeEvent,
+)
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
+
+from tokenloupe.core.alignment import DROPPED
+from tokenloupe.core.display import isolate, shorten, show_token
+from tokenloupe.gui.pages.compare.lines import Box, ChipLines, FlowLines, Lines
+from tokenloupe.gui.pages.compare.shown import Mark, Shown
+from tokenloupe.gui.theme import colours, theme
+from tokenloupe.gui.widgets.text import tip
+
+_KEPT_LINES = 96
+_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
+
+
+class LanesView(QAbstractScrollArea):
+    chosen = Signal(object)  # a Mark
+    activated = Signal(object)
+    hovered = Signal(object)  # a Mark or None
+    menu_requested = Signal(object, object)  # a Mark and a point on the screen
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Token lanes")
+        self.setAccessibleDescription(
+            "Arrow keys move between tokens and lanes; Enter explains a difference."
+        )
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.viewport().setMouseTracking(True)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumHeight(96)
+        self.shown: Shown | None = None
+        self.flowing = False
+        self.selected: Mark | None = None
+        self.hover: Mark | None = None
+        self._lines: Lines | None = None
+        self._drawn: OrderedDict[int, tuple[list[Box], QPixmap]] = OrderedDict()
+        theme().changed.connect(self._lay_out)
+
+    def show_comparison(self, shown: Shown | None) -> None:
+        self.shown, self.selected, self.hover = shown, None, None
+        self._lay_out()
+
+    def set_flowing(self, flowing: bool) -> None:
+        self.flowing = flowing
+        self._lay_out()
+        if self.selected:
+            self.reveal(self.selected)
+
+    def set_marks(self, selected: Mark | None, hover: Mark | None) -> None:
+        self.selected, self.hover = selected, hover
+        self.viewport().update()
+
+    def reveal(self, mark: Mark) -> None:
+        if lines := self._lines:
+            top, bar = lines.line_of(mark) * lines.height, self.verticalScrollBar()
+            bar.setValue(min(top, max(bar.value(), top + lines.height - self.viewport().height())))
+
+    def rect_of(self, mark: Mark) -> QRectF:
+        """In the viewport; empty if the token's line is off screen."""
+        if self._lines is None or (line := self._lines.line_of(mark)) not in self._visible_lines():
+            return QRectF()
+        box = next(box for box in self._line(line)[0] if box.mark == mark)
+        return box.rect.translated(0, line * self._lines.height - self.verticalScrollBar().value())
+
+    def mark_at(self, point: QPointF) -> Mark | None:
+        if self._lines is None:
+            return None
+        line, y = divmod(int(point.y()) + self.verticalScrollBar().value(), self._lines.height)
+        boxes = self._line(line)[0] if 0 <= line < len(self._lines) else []
+        return next((box.mark for box in boxes if box.rect.contains(point.x(), y)), None)
+
+    def _lay_out(self) -> None:
+        self._drawn.clear()
+        # Room for the scroll bar is always left, so that its coming and going changes no line.
+        width = self.width() - self.verticalScrollBar().sizeHint().width()
+        self._lines = (FlowLines if self.flowing else ChipLines)(self.shown, width) if self.shown else None
+        self._set_range()
+        self.viewport().update()
+
+    def _set_range(self) -> None:
+        bar, lines, height = self.verticalScrollBar(), self._lines, self.viewport().height()
+        bar.setRange(0, max(0, len(lines) * lines.height - height) if lines else 0)
+        bar.setPageStep(height)
+        bar.setSingleStep(24)
+
+    def _visible_lines(self) -> range:
+        assert self._lines is not None
+        top, height = self.verticalScrollBar().value(), self._lines.height
+        return range(top // height, min(len(self._lines), (top + self.viewport().height()) // height + 1))
+
+    def _line(self, line: int) -> tuple[list[Box], QPixmap]:
+        assert self._lines is not None
+        ratio = self.devicePixelRatioF()
+        if line not in self._drawn or self._drawn[line][1].devicePixelRatio() != ratio:
+            picture = QPixmap(round(self._lines.width * ratio), round(self._lines.height * ratio))
+            picture.setDevicePixelRatio(ratio)
+            picture.fill(colours().card)
+            boxes = self._lines.boxes(line)
+            with QPainter(picture) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                self._lines.paint(painter, boxes)
+            self._drawn[line] = boxes, picture
+            if len(self._drawn) > _KEPT_LINES:
+                self._drawn.popitem(last=False)
+        self._drawn.move_to_end(line)
+        return self._drawn[line]
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(event.rect(), QColor(colours().card))
+            if self._lines is None or self.shown is None:
+                return
+            top = self.verticalScrollBar().value()
+            for line in self._visible_lines():
+                painter.drawPixmap(0, line * self._lines.height - top, self._line(line)[1])
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            counterpart = self.shown.counterpart(self.selected) if self.selected else None
+            for mark, width in ((self.hover, 1.2), (counterpart, 1.0), (self.selected, 2.2)):
+                if mark:
+                    painter.setPen(QPen(QColor(colours().text), width))
+                    painter.drawRoundedRect(self.rect_of(mark), 5, 5)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        width = self.width() - self.verticalScrollBar().sizeHint().width()
+        (self._set_range if self._lines is not None and self._lines.width == width else self._lay_out)()
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            mark = self.mark_at(QPointF(event.pos()))
+            QToolTip.showText(event.globalPos(), tip(self.describe(mark)) if mark else "", self)
+            return True
+        if event.type() == QEvent.Type.Leave:
+            self.hovered.emit(None)
+        return super().viewportEvent(event)
+
+    def describe(self, mark: Mark) -> str:
+        assert self.shown is not None
+        token, name = self.shown.token(mark), mark.side.upper()
+        source = isolate(shorten(show_token(self.shown.text[token.start : token.end][:80]), 60))
+        if token.id == DROPPED:
+            return f"{name} drops {source}: the model never sees it."
+        lines = [f"{name}: {isolate(token.label)}, ID {token.id}"]
+        if token.id == self.shown.lanes[mark.side].unknown_id:
+            lines.append(f"The unknown token: {name} cannot spell {source}.")
+        elif token.start == token.end:
+            lines.append("Inserted by the tokenizer; it is not in the text.")
+        if token.row:
+            lines.append(
+                f"The row holds {isolate(self.shown.row_label(mark))} ({token.row.replace('-', ' ')})."
+            )
+        return "\n".join(lines)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.hovered.emit(self.mark_at(event.position()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if mark := self.mark_at(event.position()):
+            self.chosen.emit(mark)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if mark := self.mark_at(event.position()):
+            self.activated.emit(mark)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        by_mouse = event.reason() == QContextMenuEvent.Reason.Mouse
+        if mark := self.mark_at(QPointF(event.pos())) if by_mouse else self.selected:
+            self.menu_requested.emit(mark, event.globalPos())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        shown, mark, key = self.shown, self.selected, Qt.Key(event.key())
+        if not shown or not mark:
+            super().keyPressEvent(event)
+        elif key in _STEPS:
+            last = len(shown.lanes[mark.side]) - 1
+            self.chosen.emit(Mark(mark.side, max(0, min(last, mark.place + _STEPS[key]))))
+        elif key in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.chosen.emit(shown.counterpart(mark) or mark)
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.activated.emit(mark)
+        else:
+            super().keyPressEvent(event)

@@ -1,0 +1,224 @@
+"""Breaking the lanes into lines, and drawing one line: as chips, or as flowing text side by side."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
+
+from tokenloupe.compare.columns import COLUMN_GAP, MAX_LABEL, Geometry
+from tokenloupe.compare.lanes import Token
+from tokenloupe.compare.sources import Side
+from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT
+from tokenloupe.core.display import shorten, show_token
+from tokenloupe.gui.pages.compare.shown import Mark, Shown
+from tokenloupe.gui.theme import colours, font, scaled
+
+_CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_NO_PEN = QPen(Qt.PenStyle.NoPen)
+
+
+class Box(NamedTuple):
+    mark: Mark
+    kind: int
+    rect: QRectF  # within its line
+
+
+class Lines(ABC):
+    height: int  # of one line
+
+    def __init__(self, shown: Shown, width: int) -> None:
+        self.shown, self.width = shown, width
+        self.mono = font(13, mono=True)
+        self.cell = QFontMetricsF(self.mono).horizontalAdvance("0")
+        self.firsts: list[int] = []  # the first column of each line, then the number of columns
+
+    def __len__(self) -> int:
+        return len(self.firsts) - 1
+
+    def _break(self, geometry: Geometry, room: float, latest: np.ndarray | None = None) -> None:
+        offsets, count = geometry.offsets, len(geometry.offsets) - 1
+        following = offsets.searchsorted(offsets[:-1] + room / self.cell, "right") - 1
+        following = np.maximum(
+            following if latest is None else np.minimum(following, latest), np.arange(count) + 1
+        )
+        steps, column = following.data, 0
+        while column < count:
+            self.firsts.append(column)
+            column = steps[column]
+        self.firsts.append(count)
+
+    def line_of(self, mark: Mark) -> int:
+        column = int(self.shown.columns.edges[mark.side].searchsorted(mark.place, "right")) - 1
+        return bisect_right(self.firsts, column) - 1
+
+    def _columns(self, line: int, side: Side) -> Iterator[tuple[int, int, range]]:
+        """Each column of a line, with its kind and one lane's tokens."""
+        first, stop = self.firsts[line], self.firsts[line + 1]
+        edges = self.shown.columns.edges[side][first : stop + 1].tolist()
+        kinds = self.shown.kinds[self.shown.columns.regions[first:stop]].tolist()
+        for at, kind in enumerate(kinds):
+            yield first + at, kind, range(edges[at], edges[at + 1])
+
+    def _is_lost(self, side: Side, token: Token) -> bool:
+        return token.id in (DROPPED, self.shown.lanes[side].unknown_id)
+
+    @abstractmethod
+    def boxes(self, line: int) -> list[Box]: ...
+
+    @abstractmethod
+    def paint(self, painter: QPainter, boxes: list[Box]) -> None: ...
+
+
+class _Type:
+    """A font that squeezes what would not fit: widths outside Latin text are only estimated."""
+
+    def __init__(self, face: QFont) -> None:
+        self._face, self._metrics = face, QFontMetricsF(face)
+
+    def write(self, painter: QPainter, rect: QRectF, text: str, colour: str) -> None:
+        painter.setFont(self._face)
+        painter.setPen(colour)
+        width = 0 if text.isascii() else self._metrics.horizontalAdvance(text)
+        if width <= rect.width():
+            painter.drawText(rect, _CENTRED, text)
+            return
+        painter.save()
+        painter.translate(rect.center())
+        painter.scale(rect.width() / width, 1)
+        painter.drawText(QRectF(-width / 2, -rect.height() / 2, width, rect.height()), _CENTRED, text)
+        painter.restore()
+
+
+class ChipLines(Lines):
+    def __init__(self, shown: Shown, width: int) -> None:
+        super().__init__(shown, width)
+        self._chip, self._note = scaled(39), scaled(18)
+        misread = [
+            side for side, lane in shown.lanes.items() if {"wrong", "out-of-range"} & set(lane.verdicts)
+        ]
+        self._gutter = scaled(66 if misread else 24)
+        self._tops: dict[Side, int] = {}
+        self._misread, top = misread, 2
+        for side in shown.lanes:
+            self._tops[side] = top
+            top += self._chip + 3 + self._note * (side in misread)
+        self.height = top + scaled(9)
+        self._label, self._small = _Type(self.mono), _Type(font(11, mono=True))
+        self._bold = _Type(font(11, bold=True, mono=True))
+        self._break(shown.columns.chips, width - self._gutter)
+
+    def boxes(self, line: int) -> list[Box]:
+        geometry, boxes = self.shown.columns.chips, []
+        first = self.firsts[line]
+        lefts = (
+            (geometry.offsets[first : self.firsts[line + 1] + 1] - geometry.offsets[first]) * self.cell
+        ).tolist()
+        for side, top in self._tops.items():
+            for column, kind, places in self._columns(line, side):
+                left, right = lefts[column - first], lefts[column - first + 1] - COLUMN_GAP * self.cell
+                widths = geometry.token_widths[side][places.start : places.stop].tolist()
+                stretch = (min(right, self.width - self._gutter - 2) - left) / (sum(widths) or 1)
+                for place, width in zip(places, widths, strict=True):
+                    rect = QRectF(round(self._gutter + left), top, round(width * stretch) - 1, self._chip)
+                    boxes.append(Box(Mark(side, place), kind, rect))
+                    left += width * stretch
+        return boxes
+
+    def paint(self, painter: QPainter, boxes: list[Box]) -> None:
+        scheme = colours()
+        for side, top in self._tops.items():
+            painter.setFont(font(13, bold=True))
+            painter.setPen(scheme.edge(side))
+            painter.drawText(QRectF(0, top, self._gutter, self._chip), _LEFT, side.upper())
+            if side in self._misread:
+                painter.setFont(font(11))
+                painter.setPen(scheme.muted)
+                painter.drawText(QRectF(0, top + self._chip, self._gutter, self._note), _LEFT, "row holds")
+        for box in boxes:
+            self._paint_chip(painter, box)
+
+    def _paint_chip(self, painter: QPainter, box: Box) -> None:
+        scheme, side, rect = colours(), box.mark.side, box.rect
+        token = self.shown.token(box.mark)
+        lost = self._is_lost(side, token)
+        if lost:
+            painter.setPen(QPen(QColor(scheme.bad), 1, Qt.PenStyle.DashLine))
+        else:
+            painter.setPen(QPen(QColor(scheme.edge(side))) if box.kind == SPLIT else _NO_PEN)
+        painter.setBrush(
+            QColor(scheme.bad_fill if lost else scheme.fill(side) if box.kind == SPLIT else scheme.same)
+        )
+        painter.drawRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
+        x, y, width, height = rect.x() + 2, rect.y(), rect.width() - 4, rect.height()
+        self._label.write(
+            painter, QRectF(x, y + 2, width, height * 0.5), shorten(token.label, MAX_LABEL), scheme.text
+        )
+        number, lower = str(token.id), QRectF(x, y + height * 0.52, width, height * 0.36)
+        if token.id == DROPPED:
+            self._small.write(painter, lower, "dropped", scheme.bad)
+        elif box.kind == OTHER_ID:
+            self._bold.write(painter, lower, number, scheme.edge(side))
+            rule = len(number) * self.cell * 0.85
+            painter.fillRect(
+                QRectF(x + (width - rule) / 2, lower.bottom(), rule, 1.5), QColor(scheme.edge(side))
+            )
+        else:
+            self._small.write(painter, lower, number, scheme.text if box.kind == SPLIT else scheme.muted)
+        if token.row in ("wrong", "out-of-range"):
+            name = shorten(self.shown.row_label(box.mark), MAX_LABEL)
+            self._small.write(painter, QRectF(x - 1, y + height + 1, width + 2, self._note), name, scheme.bad)
+
+
+class FlowLines(Lines):
+    def __init__(self, shown: Shown, width: int) -> None:
+        super().__init__(shown, width)
+        self.height = scaled(23)
+        self._pane, self._margin = width / len(shown.lanes), scaled(24)
+        self._label = _Type(self.mono)
+        self._break(shown.columns.flow, self._pane - self._margin - 8, shown.columns.line_ends)
+
+    def boxes(self, line: int) -> list[Box]:
+        boxes = []
+        for pane, (side, lane) in enumerate(self.shown.lanes.items()):
+            left, limit = pane * self._pane + self._margin, (pane + 1) * self._pane - 4
+            starts, ends = lane.encoding.starts, lane.encoding.ends
+            for _, kind, places in self._columns(line, side):
+                for place in places:
+                    gap = self.cell * bool(place and starts[place] > ends[place - 1])
+                    width = float(self.shown.columns.flow.token_widths[side][place]) * self.cell
+                    rect = QRectF(left + gap, 2, max(1, min(width, limit - left) - gap), self.height - 4)
+                    boxes.append(Box(Mark(side, place), kind, rect))
+                    left += width
+        return boxes
+
+    def paint(self, painter: QPainter, boxes: list[Box]) -> None:
+        scheme = colours()
+        painter.setFont(font(10, bold=True))
+        for pane, side in enumerate(self.shown.lanes):
+            painter.setPen(scheme.edge(side))
+            painter.drawText(QRectF(pane * self._pane + 4, 0, self._margin, self.height), _LEFT, side.upper())
+        for mark, kind, rect in boxes:
+            token = self.shown.token(mark)
+            lost, edge = self._is_lost(mark.side, token), QColor(scheme.edge(mark.side))
+            inner = rect.adjusted(0.5, 0.5, -0.5, -0.5)
+            painter.setPen(
+                QPen(QColor(scheme.bad), 1, Qt.PenStyle.DashLine)
+                if lost
+                else edge
+                if kind == SPLIT
+                else _NO_PEN
+            )
+            painter.setBrush(
+                QColor(scheme.bad_fill if lost else scheme.fill(mark.side) if kind == SPLIT else scheme.same)
+            )
+            painter.drawRoundedRect(inner, 3, 3)
+            if kind == OTHER_ID:
+                painter.fillRect(QRectF(inner.left() + 1, inner.bottom() - 1.5, inner.width() - 2, 1.5), edge)
+            text = token.text if token.id != DROPPED else token.text[:MAX_LABEL]
+            label = " " + show_token(text[1:]) if text[:1] == " " and text[1:].strip() else show_token(text)
+            self._label.write(painter, rect, shorten(label, MAX_LABEL), scheme.text)

@@ -1,0 +1,114 @@
+"""A comparison on screen, with the ways to get from a position or a table row to a token."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokenloupe.compare.columns import Columns
+from tokenloupe.compare.lanes import Lane, Token
+from tokenloupe.compare.sources import Side
+from tokenloupe.core.alignment import SAME, SPLIT
+
+
+class Mark(NamedTuple):
+    """One token of one lane."""
+
+    side: Side
+    place: int
+
+
+@dataclass(frozen=True, eq=False)
+class Shown(Sequence[Mark]):
+    """As a sequence it lists every token, region by region, A before B: the rows of the table."""
+
+    columns: Columns
+    text: str
+
+    @property
+    def lanes(self) -> dict[Side, Lane]:
+        return self.columns.comparison.lanes
+
+    @property
+    def kinds(self) -> np.ndarray:
+        return self.columns.comparison.alignment.kinds
+
+    def edges(self, side: Side) -> np.ndarray:
+        alignment = self.columns.comparison.alignment
+        return alignment.a_edges if side == "a" else alignment.b_edges
+
+    def token(self, mark: Mark) -> Token:
+        return self.lanes[mark.side].token(mark.place, self.text)
+
+    def row_label(self, mark: Mark) -> str:
+        lane = self.lanes[mark.side]
+        return lane.row_labels[lane.entries[mark.place]]
+
+    def region(self, mark: Mark) -> int:
+        return int(self.edges(mark.side).searchsorted(mark.place, "right")) - 1
+
+    def marks_in(self, region: int, side: Side) -> list[Mark]:
+        return [Mark(side, place) for place in range(*self.edges(side)[region : region + 2].tolist())]
+
+    def first_mark(self, region: int) -> Mark:
+        return self[int(self._row_edges[region])]
+
+    def counterpart(self, mark: Mark) -> Mark | None:
+        """The other lane's token at the same place."""
+        other: Side = "b" if mark.side == "a" else "a"
+        if other not in self.lanes:
+            return None
+        region = self.region(mark)
+        first, stop = self.edges(other)[region : region + 2].tolist()
+        if first == stop:
+            return None
+        token = self.token(mark)
+        if self.kinds[region] != SPLIT or token.start == token.end:
+            return Mark(other, min(first + mark.place - int(self.edges(mark.side)[region]), stop - 1))
+        ends = self.lanes[other].encoding.ends[first:stop]
+        return Mark(other, min(first + int(ends.searchsorted((token.start + token.end) / 2)), stop - 1))
+
+    def mark_at(self, position: int, side: Side) -> Mark | None:
+        """The token that holds a character, or else the next one."""
+        side = side if side in self.lanes else next(iter(self.lanes))
+        ends = self.lanes[side].encoding.ends
+        return (
+            Mark(side, min(int(ends.searchsorted(position, "right")), len(ends) - 1)) if len(ends) else None
+        )
+
+    def next_difference(self, after: Mark | None, step: int) -> Mark | None:
+        """Other splits come first; where there are none, other IDs count. It wraps around."""
+        if not len(regions := self._differences):
+            return None
+        here = self.region(after) if after else -1
+        found = regions.searchsorted(here, "right") if step > 0 else regions.searchsorted(here) - 1
+        return self.first_mark(int(regions[found % len(regions)]))
+
+    @cached_property
+    def _differences(self) -> np.ndarray:
+        splits = np.flatnonzero(self.kinds == SPLIT)
+        return splits if len(splits) else np.flatnonzero(self.kinds != SAME)
+
+    @cached_property
+    def _row_edges(self) -> np.ndarray:
+        return np.sum([self.edges(side) for side in self.lanes], axis=0)
+
+    def row_of(self, mark: Mark) -> int:
+        region = self.region(mark)
+        if len(self.lanes) == 1:
+            return mark.place
+        return mark.place + int(self.edges("b")[region] if mark.side == "a" else self.edges("a")[region + 1])
+
+    def __len__(self) -> int:
+        return sum(map(len, self.lanes.values()))
+
+    def __getitem__(self, row: Any) -> Any:
+        if not 0 <= row < len(self):
+            raise IndexError(row)
+        if len(self.lanes) == 1:
+            return Mark(next(iter(self.lanes)), row)
+        region = int(self._row_edges.searchsorted(row, "right")) - 1
+        in_a, a_stop = row - int(self.edges("b")[region]), int(self.edges("a")[region + 1])
+        return Mark("a", in_a) if in_a < a_stop else Mark("b", row - a_stop)

@@ -1,0 +1,1 @@
+"""The side panel: the selected token, wherever it was clicked."""
