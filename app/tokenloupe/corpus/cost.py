@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenloupe.corpus.results import CorpusResult
+from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent, visible_loss
 
 VolumeUnit = Literal["documents", "words", "tokens"]  # tokens as the first tokenizer counts them
 
@@ -35,3 +36,26 @@ def project_costs(
         difference = cost - costs[0].monthly_cost if costs else 0.0
         costs.append(Cost(result.tokenizer, price, volume, unit, tokens, cost, difference))
     return costs
+
+
+def money(amount: float, signed: bool = False) -> str:
+    """In whatever currency the prices are in."""
+    digits = 4 if 0 < abs(amount) < 0.1 else 2
+    return f"{amount:{'+' if signed else ''},.{digits}f}"
+
+
+def cost_verdict(names: Sequence[str], results: Sequence[CorpusResult], costs: Sequence[Cost]) -> str:
+    first = costs[0].monthly_cost
+    if len(costs) == 1:
+        return f"At your price and volume, {names[0]} would cost {money(first)} a month."
+    other = min(range(1, len(costs)), key=lambda index: costs[index].monthly_cost)
+    gap = costs[other].difference
+    if gap == 0:
+        both = f"{names[0]} and {names[other]}"
+        return f"At your prices and volume, {both} would both cost {money(first)} a month."
+    share = f" ({percent(abs(gap) / first)})" if first else ""
+    change = f"{money(abs(gap))}{share} {'less' if gap < 0 else 'more'}"
+    cheaper = other if gap < 0 else 0
+    lost = visible_loss(results[cheaper])
+    caveat = f", but {names[cheaper]} loses {percent(lost)} of the text" if lost >= SERIOUS_LOSS else ""
+    return f"At your prices and volume, {names[other]} would cost {change} a month than {names[0]}{caveat}."

@@ -72,8 +72,6 @@ def encode_documents(
 
 
 def _prepare(sources: Sequence[TokenizerSource], data: DataSource) -> tuple[DataReader, list[Tally]]:
-    if not sources:
-        raise InputError("The comparison", "It has no tokenizer.", "Give at least one.")
     return DataReader(data), [Tally(source.open()) for source in sources]
 
 

@@ -21,6 +21,17 @@ _KINDS = {
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|dataset_infos?|dataset_dict)(\.\w+)?|state\.json|desktop\.ini"
 )
+_MODEL_FILES = (
+    "config.json",
+    "adapter_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "tokenizer.model",
+)
+_MODEL_FILE = re.compile(
+    r"(tokenizer|tekken|vocab|merges|.*config).*\.(json|txt)|.*\.(model(\.v\d+)?|gguf|safetensors|bin|pt|tiktoken)"
+    r"|sha256-.*"
+)
 _NOT_DATA_FOLDERS = ("__pycache__", "node_modules", "__MACOSX")
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
 
@@ -28,6 +39,13 @@ _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
 def declared_kind(path: Path) -> str | None:
     name = re.sub(r"\.(gz|gzip|bz2|xz)$", "", path.name.lower())
     return _KINDS.get(Path(name).suffix)
+
+
+def is_data(path: Path) -> bool:
+    """By names alone, so that it is quick: whether a dropped path is data rather than part of a model."""
+    if path.is_dir():
+        return not any((path / name).exists() for name in _MODEL_FILES)
+    return not _MODEL_FILE.fullmatch(path.name.lower())
 
 
 class DataFiles:

@@ -80,6 +80,10 @@ class DataPicker(QWidget):
         if source != self._source:
             self._use(source)
 
+    def open(self, path: Path | None) -> None:
+        if path:
+            self._use(DataSource(str(path)))  # even if it is the same file, which may have been mended
+
     def save_state(self) -> dict[str, Any]:
         """A sample is saved by name, since its path depends on the installation."""
         if self._source is None:
@@ -102,18 +106,14 @@ class DataPicker(QWidget):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self._open(files.dropped_path(event.mimeData()))
+        self.open(files.dropped_path(event.mimeData()))
         event.acceptProposedAction()
 
     def _browse_file(self) -> None:
-        self._open(files.ask_open_file(self, "Open data", _FILTERS))
+        self.open(files.ask_open_file(self, "Open data", _FILTERS))
 
     def _browse_folder(self) -> None:
-        self._open(files.ask_folder(self, "Open a folder of data"))
-
-    def _open(self, path: Path | None) -> None:
-        if path:
-            self._use(DataSource(str(path)))  # even if it is the same file, which may have been mended
+        self.open(files.ask_folder(self, "Open a folder of data"))
 
     def _choose(self, path: str) -> None:
         if not self._source or path != self._source.path:

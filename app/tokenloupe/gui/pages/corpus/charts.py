@@ -1,0 +1,229 @@
+"""The page's charts. Each carries its own title and key, so that a saved image stands alone."""
+
+import html
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QImage, QPainter
+
+from tokenloupe.core.display import shorten, show_text
+from tokenloupe.corpus.names import letter
+from tokenloupe.corpus.results import CorpusResult
+from tokenloupe.corpus.verdict import percent
+from tokenloupe.formats.atomic import atomic_file
+from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.widgets.files import save_image
+from tokenloupe.gui.widgets.plot import Plot
+from tokenloupe.gui.widgets.text import tip
+
+_DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine, Qt.PenStyle.DashDotLine)
+_LONGEST_TOKEN = 12
+
+
+def series_colour(index: int) -> str:
+    return colours().series[index % len(colours().series)]
+
+
+def caption(index: int, name: str, length: int = 22) -> str:
+    return f"{letter(index)}  {shorten(show_text(name), length)}"
+
+
+class Chart(Plot):
+    def __init__(self, title: str, meaning: str, x_label: str = "", y_label: str = "") -> None:
+        super().__init__(title, x_label, y_label)
+        self.title = title
+        self.setToolTip(tip(meaning))
+        self.setMinimumSize(200, 150)
+        theme().changed.connect(self.redraw)
+
+    def redraw(self) -> None:
+        self.clear()
+        self.setTitle(
+            f"<span style='font-size:{scaled(13)}px'>{html.escape(self.title)}</span>",
+            color=colours().text,
+            bold=True,
+            justify="left",
+        )
+        self.draw()
+
+    def draw(self) -> None:
+        raise NotImplementedError
+
+    def save(self, path: Path) -> None:
+        """At one size for slides, wherever the chart is and whether or not it has been on screen."""
+        size = self.size()
+        self.resize(max(scaled(720), self.minimumWidth()), max(scaled(400), self.minimumHeight()))
+        self.resizeEvent(None)  # a hidden widget gets none
+        try:
+            if path.suffix.lower() == ".svg":
+                save_image(self, path)
+            else:
+                self._save_sharp(path)
+        finally:
+            self.resize(size)
+            self.resizeEvent(None)
+
+    def _save_sharp(self, path: Path) -> None:
+        image = QImage(self.size() * 2, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(2)
+        image.fill(colours().card)
+        with QPainter(image) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self.render(painter, QRectF(self.rect()))
+        with atomic_file(path) as draft:
+            if not image.save(str(draft), "PNG"):  # type: ignore[call-overload]
+                raise OSError("the image could not be saved")
+
+    def write(self, text: str, x: float, y: float, anchor: tuple[float, float], colour: str = "") -> None:
+        item = pg.TextItem(text, colour or colours().text, anchor=anchor)
+        item.setFont(font(12))
+        item.setPos(x, y)
+        self.addItem(item, ignoreBounds=True)
+
+
+class BarChart(Chart):
+    """A bar for each tokenizer, with its name and figure written above it."""
+
+    def __init__(self, title: str, meaning: str) -> None:
+        super().__init__(title, meaning)
+        self.bars: Sequence[tuple[str, float, str]] = ()
+        self.hideAxis("left")
+        self.hideAxis("bottom")
+
+    def show_bars(self, bars: Sequence[tuple[str, float, str]]) -> None:
+        """Names, values, and the values in words."""
+        self.bars = bars
+        self.setMinimumHeight(max(150, scaled(36) * len(bars) + 40))
+        self.redraw()
+
+    def draw(self) -> None:
+        for index, (name, value, words) in enumerate(self.bars):
+            bar = pg.BarGraphItem(
+                x0=0, y0=-index - 0.38, width=value, height=0.38, brush=series_colour(index)
+            )
+            bar.setOpts(pen=pg.mkPen(None))
+            self.addItem(bar)
+            self.write(f"{caption(index, name, 20)}: {words}", 0, -index - 0.04, (0.01, 1))
+        longest = max((value for _, value, _ in self.bars), default=0) or 1
+        self.setRange(
+            xRange=(-0.01 * longest, longest * 1.02), yRange=(0.5 - max(3, len(self.bars)), 0.6), padding=0
+        )
+
+
+class _LineChart(Chart):
+    def __init__(self, title: str, meaning: str, x_label: str, key_at: tuple[int, int]) -> None:
+        super().__init__(title, meaning, x_label)
+        self.results: Sequence[CorpusResult] = ()
+        self.names: Sequence[str] = ()
+        self._key = self.addLegend(offset=key_at, verSpacing=-7)
+        self.showGrid(y=True, alpha=0.25)
+
+    def show_results(self, names: Sequence[str], results: Sequence[CorpusResult]) -> None:
+        self.names, self.results = names, results
+        self.redraw()
+
+    def line(self, index: int, x: np.ndarray, y: np.ndarray, note: str = "", **options: object) -> None:
+        self._key.setLabelTextColor(colours().text)
+        self._key.setLabelTextSize(f"{scaled(11)}px")
+        pen = pg.mkPen(series_colour(index), width=2, style=_DASHES[index % len(_DASHES)])
+        name = html.escape(caption(index, self.names[index], 16) + note)
+        self.plot(x, y, pen=pen, name=name, **options)
+
+    def scale_shares(self, top: float) -> None:
+        step = next(step for step in (0.02, 0.05, 0.1, 0.25, 0.5) if top / step <= 5)
+        self.getAxis("left").setTicks([[(share, f"{share:.0%}") for share in np.arange(0, 1.001, step)]])
+        self.setYRange(0, top, padding=0.03)
+
+    def scale_tokens(self, low: float, high: float) -> None:
+        """The x axis holds log2 of a number of tokens."""
+        step = max(1, int(np.ceil((high - low) / 5)))
+        powers = range(int(np.ceil(low)), int(high) + 1, step)
+        self.getAxis("bottom").setTicks([[(power, f"{2**power:,}") for power in powers]])
+        self.setXRange(low, high, padding=0.04)
+
+
+def _lengths(result: CorpusResult) -> tuple[np.ndarray, np.ndarray]:
+    lengths, counts = np.array(result.document_lengths).T
+    return np.log2(np.maximum(lengths, 1)), counts / result.documents
+
+
+def _span(results: Sequence[CorpusResult]) -> tuple[float, float]:
+    powers = np.concatenate([_lengths(result)[0] for result in results])
+    return float(np.floor(powers.min())), float(np.floor(powers.max())) + 1
+
+
+class DocumentLengthChart(_LineChart):
+    def __init__(self) -> None:
+        meaning = "The share of documents at each length. Further left is cheaper."
+        super().__init__("Tokens per document", meaning, "tokens", (-1, 1))
+
+    def draw(self) -> None:
+        if not self.results:
+            return
+        low, high = _span(self.results)
+        # Bins start at whole numbers of tokens, or some would be empty by construction.
+        edges = np.log2(np.unique(np.round(2 ** np.linspace(low, high, 17))))
+        top = 0.0
+        for index, result in enumerate(self.results):
+            powers, weights = _lengths(result)
+            shares = np.histogram(powers, edges, weights=weights)[0]
+            self.line(index, edges, shares, stepMode="center")
+            top = max(top, shares.max())
+        self.scale_shares(top * 1.35)
+        self.scale_tokens(low, high)
+
+
+class TokenLengthChart(_LineChart):
+    def __init__(self) -> None:
+        meaning = (
+            "The share of tokens at each length, spaces included. “<1” is unknown or part of a character."
+        )
+        super().__init__("Token lengths", meaning, "characters", (-1, 1))
+
+    def draw(self) -> None:
+        top = 0.05
+        for index, result in enumerate(self.results):
+            shares = np.zeros(_LONGEST_TOKEN + 1)
+            for length, count in result.token_lengths:
+                shares[min(length, _LONGEST_TOKEN)] += count / result.tokens
+            self.line(index, np.arange(len(shares)), shares)
+            top = max(top, shares.max())
+        names = {0: "<1", _LONGEST_TOKEN: f"{_LONGEST_TOKEN}+"}
+        self.getAxis("bottom").setTicks(
+            [[(at, names.get(at, str(at))) for at in range(0, _LONGEST_TOKEN + 1, 2)]]
+        )
+        self.setXRange(0, _LONGEST_TOKEN, padding=0.06)
+        self.scale_shares(top * 1.35)
+
+
+class ContextChart(_LineChart):
+    def __init__(self, context: Callable[[], int]) -> None:
+        meaning = "The share of documents that fit in a context window of each size, without special tokens."
+        super().__init__("Documents that fit", meaning, "context window, in tokens", (-1, -1))
+        self._context = context
+
+    def draw(self) -> None:
+        if not self.results:
+            return
+        context = self._context()
+        low, high = _span(self.results)
+        chosen = float(np.log2(context))
+        low, high = min(low, chosen), max(high, chosen) + 1
+        for index, result in enumerate(self.results):
+            powers, shares = _lengths(result)
+            every = slice(None, None, -max(1, len(powers) // 500))  # from the end, which must reach 100%
+            powers, fitting = powers[every][::-1], np.cumsum(shares)[every][::-1]
+            note = f": {percent(result.share_fitting(context))}"
+            self.line(index, np.r_[low, powers, high], np.r_[0, fitting], note, stepMode="center")
+        marker = pg.InfiniteLine(chosen, pen=pg.mkPen(colours().muted, style=Qt.PenStyle.DashLine))
+        marker.setSpan(0.5, 1)
+        self.addItem(marker)
+        self.scale_shares(1)
+        self.scale_tokens(low, high)
+
+    def redraw(self) -> None:
+        self.title = f"Documents that fit {self._context():,} tokens"
+        super().redraw()

@@ -1,0 +1,113 @@
+"""A table of words in which the word leads to Compare, and each token to the side panel."""
+
+from collections.abc import Iterator
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, Qt, Signal
+from PySide6.QtGui import QColor, QFontMetrics, QMouseEvent, QPainter
+from PySide6.QtWidgets import QMenu, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from tokenloupe.core.display import isolate
+from tokenloupe.corpus.names import letter
+from tokenloupe.corpus.results import Split
+from tokenloupe.gui.theme import colours, font
+from tokenloupe.gui.widgets.table import DataTable
+from tokenloupe.gui.widgets.text import literal
+
+
+def token_boxes(split: Split, cell: QRect) -> Iterator[tuple[QRect, int]]:
+    """Where each token that fits in the cell is drawn, with its place in the split."""
+    metrics, x = QFontMetrics(font(12, mono=True)), cell.left() + 6
+    for place, label in enumerate(split.labels):
+        width = metrics.horizontalAdvance(label) + 7
+        if x + width > cell.right() - (10 if place < len(split.labels) - 1 else 0):
+            return
+        yield QRect(x, cell.top() + 3, width, cell.height() - 6), place
+        x += width + 2
+
+
+class _SplitDelegate(QStyledItemDelegate):
+    def __init__(self, table: "LinkTable") -> None:
+        super().__init__(table)
+        self._table = table
+
+    def paint(
+        self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        tokenizer = self._table.split_columns.get(index.column())
+        if tokenizer is None:
+            super().paint(painter, option, index)
+            return
+        split, cell = self._table.items[index.row()].splits[tokenizer], option.rect
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(cell, QColor(colours().selection))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setFont(font(12, mono=True))
+        boxes = list(token_boxes(split, cell))
+        for box, place in boxes:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(colours().fill(letter(tokenizer).lower())))
+            painter.drawRoundedRect(box, 3, 3)
+            painter.setPen(QColor(colours().text))
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, isolate(split.labels[place]))
+        if len(boxes) < len(split.ids):
+            painter.setPen(QColor(colours().muted))
+            left = boxes[-1][0].right() + 3 if boxes else cell.left() + 6
+            painter.drawText(QRect(left, cell.top(), 12, cell.height()), Qt.AlignmentFlag.AlignVCenter, "…")
+        painter.restore()
+
+
+class LinkTable(DataTable):
+    """A plain click in `link_column` activates the row; with Ctrl or Shift, or elsewhere, it only selects."""
+
+    token_chosen = Signal(int, int, str)  # the tokenizer's place, the ID and the label
+
+    def __init__(self, name: str, link_column: int) -> None:
+        super().__init__(name, [])
+        self._link_column = link_column
+        self.split_columns: dict[int, int] = {}  # from a column to the tokenizer whose split it shows
+        self.setItemDelegate(_SplitDelegate(self))
+        self.setMouseTracking(True)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        is_link = self._is_on_link(event) or self._token_under(event)
+        self.viewport().setCursor(
+            Qt.CursorShape.PointingHandCursor if is_link else Qt.CursorShape.ArrowCursor
+        )
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        selected = self.selected_items()
+        if event.button() != Qt.MouseButton.LeftButton or event.modifiers() or len(selected) != 1:
+            return
+        if token := self._token_under(event):
+            self.token_chosen.emit(*token)
+        elif self._is_on_link(event):
+            self.item_activated.emit(selected[0])
+
+    def fill_menu(self, menu: QMenu) -> None:
+        for item in self.selected_items()[:1]:
+            menu.addAction("Open on Compare", lambda item=item: self.item_activated.emit(item))
+            for tokenizer in self.split_columns.values():
+                split, tokens = (
+                    item.splits[tokenizer],
+                    menu.addMenu(f"Inspect a token of {letter(tokenizer)}"),
+                )
+                for token in zip(split.ids, split.labels, strict=True):
+                    chosen = (tokenizer, *token)
+                    tokens.addAction(literal(token[1]), lambda chosen=chosen: self.token_chosen.emit(*chosen))
+        super().fill_menu(menu)
+
+    def _is_on_link(self, event: QMouseEvent) -> bool:
+        return self.indexAt(event.position().toPoint()).column() == self._link_column
+
+    def _token_under(self, event: QMouseEvent) -> tuple[int, int, str] | None:
+        point = event.position().toPoint()
+        index = self.indexAt(point)
+        if (tokenizer := self.split_columns.get(index.column())) is not None:
+            split = self.items[index.row()].splits[tokenizer]
+            for box, place in token_boxes(split, self.visualRect(index)):
+                if box.contains(point):
+                    return tokenizer, split.ids[place], split.labels[place]
+        return None
