@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tokenloupe.core.errors import Choice, InputError
+from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.roles import ModelKind, find_roles, has_language_head, model_kind, text_config
 
@@ -115,4 +116,7 @@ class Checkpoint:
                 f"{key} has the shape {list(tensor.shape)}, not a row per token.",
                 "It was probably saved from a sharded run: gather the weights and save again.",
             )
+        if tensor.shape[0] > MAX_VOCABULARY:
+            cause = f"{key} has {tensor.shape[0]:,} rows, more than the limit of {MAX_VOCABULARY:,}."
+            raise InputError(self.name, cause, "Choose a text model's checkpoint.")
         return tensor.matrix()

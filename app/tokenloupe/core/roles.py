@@ -12,11 +12,12 @@ _TOKEN_WORDS = re.compile(r"wte|word_?emb|embed_tokens|tok(en)?_?emb|embed_in|sh
 _EMBEDDING_WORDS = re.compile(r"emb|wte|shared")
 _HEAD_WORDS = re.compile(r"head|predictions|embed_out|unembed|vocab_projector|proj_out|output|logits|ff_out")
 _OTHER_TABLES = re.compile(
-    r"pos|wpe|type|segment|rel_|relative|rotary|patch|vision|visual|image|audio|per_layer|norm|scale|lora_"
+    r"pos|wpe|type|segment|rel_|relative|rotary|patch|vision|visual(?!_bert)|image|audio|per_layer|lora_"
+    r"|(norm|scale)\w*(\.\w*)?$"
 )
 _INSIDE_A_BLOCK = re.compile(r"(^|\.)\d+\.")
-_LANGUAGE_HEAD = re.compile(r"CausalLM|LMHead|MaskedLM|ConditionalGeneration|PreTraining")
-_NESTED_CONFIGS = ("text_config", "language_config", "llm_config", "decoder")
+_LANGUAGE_HEAD = re.compile(r"CausalLM|LMHead|MaskedLM|ConditionalGeneration|PreTraining|(To|2)Text")
+_NESTED_CONFIGS = ("text_config", "language_config", "llm_config", "thinker_config", "decoder")
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,7 @@ def is_head_name(layer: str) -> bool:
 
 
 def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
-    outer = {
-        name: shape
-        for name, shape in shapes.items()
-        if not _INSIDE_A_BLOCK.search(name) and not _OTHER_TABLES.search(name.lower())
-    }
+    outer = {name: shape for name, shape in shapes.items() if _is_outer(name)}
     tables = [name for name in outer if not name.endswith("bias")]
     vocab_size = config.get("vocab_size")
 
@@ -73,7 +70,10 @@ def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
             is_matrix and shape[0] == vocab_size,  # a tied pair may be stored under the head's name alone
         )
 
-    ranked = sorted(tables, key=lambda name: (likeness(name), outer[name][:1], -len(name)), reverse=True)
+    def rank(name: str) -> tuple[Any, ...]:
+        return likeness(name), "encoder" in name.split(".") or "shared" in name, outer[name][:1], -len(name)
+
+    ranked = sorted(tables, key=rank, reverse=True)
     if not ranked or not any(likeness(ranked[0])):
         return Roles((), None, ())
     shape = outer[ranked[0]]
@@ -83,7 +83,9 @@ def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
     def spans_vocabulary(name: str, length: int) -> bool:
         # A head that missed a resize is still the head; a classifier or a square projection is not.
         named = bool(_HEAD_WORDS.search(name.lower())) and not re.search("dense|transform", name)
-        return rows / 2 < length < rows * 2 if named else length == rows and length not in shape[1:]
+        if named:
+            return rows / 2 < length < rows * 2
+        return length == rows and length not in shape[1:] and not _EMBEDDING_WORDS.search(name)
 
     heads = [
         name
@@ -94,6 +96,10 @@ def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
         name for name in outer if name.endswith("bias") and spans_vocabulary(name, max((0, *outer[name])))
     ]
     head = max(heads, key=lambda name: (bool(_HEAD_WORDS.search(name)), outer[name] == shape), default=None)
+    if head is None and "shared" not in ranked[0] and config.get("tie_word_embeddings") is not False:
+        # A decoder that has an embedding of its own ties the head to that one.
+        head = next((name for name in ranked[1:] if likeness(name)[0] and "decoder." in name), None)
+        embeddings = tuple(name for name in embeddings if name != head)
     return Roles(embeddings, head, tuple(sorted(biases, key=len)))
 
 
@@ -108,14 +114,21 @@ def has_language_head(config: Mapping[str, Any]) -> bool:
 
 
 def model_kind(config: Mapping[str, Any], tensor_names: Iterable[str]) -> ModelKind:
-    names, architectures = list(tensor_names), _architectures(config)
+    names, architectures, text = list(tensor_names), _architectures(config), text_config(config)
     has_decoder_blocks = any(re.search(r"(^|\.)decoder\..*\d", name) for name in names)
     has_encoder_blocks = any(re.match(r"(\w+\.)?encoder\..*\d", name) for name in names)
-    if config.get("is_encoder_decoder") and (has_decoder_blocks or not has_encoder_blocks):
-        return "encoder-decoder"
-    if config.get("is_decoder") or re.search("CausalLM|LMHead", architectures):
+    if "MaskedLM" in architectures or config.get("causal") is False:
+        return "encoder"
+    if "CausalLM" in architectures and not has_encoder_blocks:
         return "decoder"
+    is_pair = config.get("is_encoder_decoder") or text.get("is_encoder_decoder")
+    if is_pair and (has_decoder_blocks or not has_encoder_blocks):
+        return "encoder-decoder"
+    if config.get("is_decoder") or re.search("CausalLM|LMHead|Decoder$", architectures):
+        return "decoder"
+    if text is not config and (_LANGUAGE_HEAD.search(architectures) or "CausalLM" in _architectures(text)):
+        return "decoder"  # its encoder is for pictures or sound
     if has_encoder_blocks and has_decoder_blocks:
         return "encoder-decoder"
     bert_like = any(re.search(r"embeddings\.(word|tok)_embeddings", name) for name in names)
-    return "encoder" if "MaskedLM" in architectures or has_encoder_blocks or bert_like else "decoder"
+    return "encoder" if has_encoder_blocks or bert_like else "decoder"

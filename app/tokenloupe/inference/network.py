@@ -1,6 +1,7 @@
 """Loading a whole network, after checking that it fits in memory."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -8,10 +9,14 @@ import torch
 import transformers
 
 from tokenloupe.core import progress, wording
-from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.checkpoint import Checkpoint, Tensor
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
+from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG, STANDARD_WEIGHTS
+from tokenloupe.formats.checkpoints.trainer import resolve_step
+from tokenloupe.formats.checkpoints.weights import find_weights
 from tokenloupe.formats.loading import load_checkpoint
-from tokenloupe.formats.location import locate
+from tokenloupe.formats.location import Location, locate, split_options
 
 _HEADROOM = 1.25  # activations and the loader's own copies
 _kept: tuple[Checkpoint, Any] | None = None
@@ -36,22 +41,21 @@ def place(checkpoint: Checkpoint, extra_bytes: int = 0) -> tuple[str, Any]:
             needed = parameters * dtype.itemsize * _HEADROOM + extra_bytes
             if needed <= free_memory(device):
                 return device, dtype
+    free = wording.size(free_memory("cpu"))
     raise InputError(
         checkpoint.name,
-        f"Running it needs about {wording.size(needed)} of memory, and {wording.size(free_memory('cpu'))} is free.",
+        f"Running it needs about {wording.size(needed)} of memory, and {free} is free.",
         "Close other programs or use a smaller model. Tokens, rows and neighbours work without it.",
     )
 
 
 def load_network(source: str, extra_bytes: int = 0) -> Any:
-    """A fresh transformers model in evaluation mode, which the caller may change."""
+    """A fresh transformers model in evaluation mode, which the caller may change. An adapter is merged in."""
     checkpoint = load_checkpoint(source)
+    check_runnable(checkpoint)
     device, dtype = place(checkpoint, extra_bytes)
-    folder = locate(source).whole_folder()
-    progress.report("Loading the network")
     with blame(source, "transformers cannot run it", "Doctor can tell what is wrong with its files."):
-        network = _auto_class(checkpoint).from_pretrained(folder, dtype=dtype, trust_remote_code=False)
-    return network.to(device).eval()
+        return _load(checkpoint, dtype).to(device).eval()
 
 
 def shared_network(source: str) -> Any:
@@ -64,8 +68,81 @@ def shared_network(source: str) -> Any:
     return _kept[1]
 
 
-def _auto_class(checkpoint: Checkpoint) -> Any:
+def check_runnable(checkpoint: Checkpoint) -> None:
+    """Raise if the network cannot be run here, before any of it is downloaded."""
+    if isinstance(checkpoint, AdapterCheckpoint):
+        return check_runnable(checkpoint.base)
+    model_type = checkpoint.config.get("model_type")
+    if checkpoint.file_format == "GGUF":
+        cause, fix = "A GGUF model cannot be run here.", "Open the Hugging Face model that it was made from."
+    elif split_options(checkpoint.name)[1].get("partial") == "yes":
+        cause, fix = "A model that is open in part cannot be run.", "Download or copy the whole model."
+    elif isinstance(model_type, str) and model_type in transformers.CONFIG_MAPPING:
+        return None
+    elif "auto_map" in checkpoint.config:
+        cause = "It runs only with Python code from its own files, and tokenloupe never runs that."
+        fix = "Open a version that transformers supports by itself."
+    elif model_type is None:
+        cause, fix = (
+            "No config.json names its architecture.",
+            "Put the model's config.json beside the weights.",
+        )
+    else:
+        cause = f"transformers {transformers.__version__} does not know the architecture {model_type}."
+        fix = "Update transformers."
+    raise InputError(checkpoint.name, cause, f"{fix} Tokens, rows and neighbours work as it is.")
+
+
+def _load(checkpoint: Checkpoint, dtype: Any) -> Any:
+    location = resolve_step(locate(checkpoint.name))
+    folder = location.whole_folder()
+    if isinstance(checkpoint, AdapterCheckpoint):
+        from tokenloupe.inference.merging import merge_adapter
+
+        return merge_adapter(_load(checkpoint.base, dtype), checkpoint, folder)
+    progress.report("Loading the network")
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    architecture = _architecture(checkpoint, config)
+    if architecture.config_class is type(config.get_text_config()):
+        config = config.get_text_config()
+    options = {"config": config, "dtype": dtype, "output_loading_info": True}
+    if checkpoint.file_format == "safetensors" and _is_what_transformers_reads(location, folder):
+        network, loading = architecture.from_pretrained(folder, **options)
+    else:
+        state = {name: _to_torch(tensor, dtype) for name, tensor in checkpoint.tensors.items()}
+        network, loading = architecture.from_pretrained(None, state_dict=state, **options)
+        if network.can_generate() and (folder / "generation_config.json").is_file():
+            network.generation_config = transformers.GenerationConfig.from_pretrained(folder)
+    # transformers fills in whatever it does not find with noise, and only logs that.
+    if len(loading["missing_keys"]) > len(network.state_dict()) / 2:
+        cause = f"Its tensors are not those of a {architecture.__name__}, which config.json says it is."
+        raise InputError(checkpoint.name, cause, "Use the config.json that was saved with these weights.")
+    return network
+
+
+def _architecture(checkpoint: Checkpoint, config: Any) -> Any:
     if checkpoint.kind == "encoder":
-        return transformers.AutoModelForMaskedLM if checkpoint.has_head else transformers.AutoModel
-    is_decoder = checkpoint.kind == "decoder"
-    return transformers.AutoModelForCausalLM if is_decoder else transformers.AutoModelForSeq2SeqLM
+        tasks = ["FOR_MASKED_LM_", ""] if checkpoint.has_head else [""]
+    elif checkpoint.kind == "decoder":
+        tasks = ["FOR_IMAGE_TEXT_TO_TEXT_", "FOR_CAUSAL_LM_", "FOR_SEQ_TO_SEQ_CAUSAL_LM_"]
+    else:
+        tasks = ["FOR_SEQ_TO_SEQ_CAUSAL_LM_"]
+    for mapping in (getattr(transformers, f"MODEL_{task}MAPPING") for task in tasks):
+        if type(config) in mapping:
+            found = mapping[type(config)]
+            return found[0] if isinstance(found, tuple) else found
+    cause = f"transformers cannot run a {config.model_type} model on text alone."
+    raise InputError(checkpoint.name, cause, "Tokens, rows and neighbours work as it is.")
+
+
+def _is_what_transformers_reads(location: Location, folder: Path) -> bool:
+    """Given a folder, transformers picks the weights by their name, and adds any adapter that is there."""
+    picked = [name for name in STANDARD_WEIGHTS if (folder / name).is_file()][:1]
+    return find_weights(location) == picked and not (folder / ADAPTER_CONFIG).exists()
+
+
+def _to_torch(tensor: Tensor, dtype: Any) -> Any:
+    progress.check_cancelled()
+    if "float" in tensor.dtype:
+        return torch.from_numpy(tensor.array().astype("float32")).to(dtype)
+    return torch.from_numpy(tensor.array().copy())

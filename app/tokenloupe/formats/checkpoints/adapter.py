@@ -132,7 +132,7 @@ class AdapterCheckpoint(Checkpoint):
         if base.tied:
             # One parameter lies under both layers, so whichever was saved replaces it for both.
             stored_inputs = stored_outputs = inputs.saved_base or outputs.saved_base or stored_inputs
-            follows_tokens = inputs.token_rows is not None and outputs.token_rows is None
+            follows_tokens = inputs.token_rows is not None and outputs.token_ids in ((), inputs.token_ids)
             if follows_tokens:
                 outputs = replace(outputs, token_ids=inputs.token_ids, token_rows=inputs.token_rows)
             is_tied_again = bool(self.adapter.config.get("ensure_weight_tying")) and inputs.trains

@@ -95,7 +95,8 @@ def _scaling(module: str, rank: int, config: Mapping[str, Any]) -> float:
 def _token_ids(module: str, rows: Tensor, config: Mapping[str, Any]) -> tuple[int, ...]:
     ids = config.get("trainable_token_indices") or config.get("token_indices") or []
     if isinstance(ids, dict):
-        ids = next((value for name, value in ids.items() if module.endswith(name)), [])
+        # A tied head that is not named follows the embedding.
+        ids = next((value for name, value in ids.items() if module.endswith(name)), next(iter(ids.values())))
     if len(ids) != rows.shape[0] or not all(type(item) is int and 0 <= item < MAX_VOCABULARY for item in ids):
         raise ValueError(f"it does not list the IDs of the {rows.shape[0]} trainable tokens of {module}")
     return tuple(ids)

@@ -184,7 +184,12 @@ def _read_zip(file: WeightFile) -> dict[str, Tensor]:
 def _read_legacy(file: WeightFile) -> dict[str, Tensor]:
     """The layout before PyTorch 1.6: five pickles, then each storage behind its length."""
     stream = _Stream(file)
-    *_, (state, storages), (keys, _) = (_unpickle(stream, file.name) for _ in range(5))
+    try:
+        *_, (state, storages), (keys, _) = (_unpickle(stream, file.name) for _ in range(5))
+    except ValueError:
+        if stream.tell() < file.size:
+            raise
+        raise Incomplete(file.name, "It is cut short: it ends inside its header.", AGAIN) from None
     starts, end = {}, stream.tell()
     for key in keys:
         starts[key] = end + 8

@@ -67,6 +67,12 @@ class HubRepository(Location):
             self.revision, self.known_listing = self.revision or commit, listing
         return self.known_listing
 
+    def update(self) -> bool:
+        """Ask the Hub which commit the revision names now, and use it from now on. True if it is new."""
+        before, self.revision, self.known_listing = self.revision, None, None
+        self.listing()
+        return self.revision != before
+
     def local_names(self) -> list[str]:
         return self.snapshot.names() if self.revision else []
 

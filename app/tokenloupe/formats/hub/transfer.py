@@ -17,7 +17,7 @@ from tokenloupe.formats.hub.waiting import over_network
 if TYPE_CHECKING:
     from requests import Response
 
-_CHUNK_BYTES = 1 << 16
+_CHUNK_BYTES = 1 << 20
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Transfer:
             raise InputError(self.subject, cause, fix) from error
 
     def _receive_all(self, stop: threading.Event) -> None:
-        import requests
+        from urllib3.exceptions import HTTPError
 
         from tokenloupe.formats.hub import client
 
@@ -72,7 +72,7 @@ class Transfer:
             except client.Unreachable:
                 if not has_connected:
                     raise
-            except requests.RequestException:
+            except HTTPError:
                 pass  # the connection dropped; what came before is kept
             if self.received == before:
                 failures += 1
@@ -88,7 +88,8 @@ class Transfer:
         position, end = self._first_byte_sent(response, first), self.start + self.length
         self.to_skip, self.skipped = first - position, 0
         with self.partial.open("ab", buffering=0) as file:
-            for chunk in response.iter_content(_CHUNK_BYTES):
+            # Unlike `iter_content`, this hands over what has come so far, so a drop loses nothing.
+            while chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True):
                 wanted = memoryview(chunk)[max(0, first - position) : max(0, end - position)]
                 while wanted:
                     wanted = wanted[file.write(wanted) :]
