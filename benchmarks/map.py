@@ -1,4 +1,4 @@
-"""Panning and zooming the map of XLM-R's 250,002 rows, against a bare pyqtgraph scatter of the same points."""
+"""Panning and zooming the map of XLM-R's 250,002 rows, against a bare pyqtgraph scatter of them."""
 
 import math
 import os

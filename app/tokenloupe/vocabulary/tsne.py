@@ -65,11 +65,13 @@ def neighbours_kept(matrix: Matrix, coordinates: np.ndarray, samples: int = 200)
 def _optimise(rows: np.ndarray) -> np.ndarray:
     from openTSNE import TSNEEmbedding, affinity, initialization, nearest_neighbors
 
+    # On few rows, threads and the FFT grid cost more than they save.
+    method, threads = ("fft", -1) if len(rows) > 3000 else ("bh", 1)
     graph = nearest_neighbors.PrecomputedNeighbors(*_neighbour_graph(rows))
-    affinities = affinity.PerplexityBasedNN(knn_index=graph, perplexity=_NEIGHBOURS // 3, n_jobs=-1)
+    affinities = affinity.PerplexityBasedNN(knn_index=graph, perplexity=_NEIGHBOURS // 3, n_jobs=threads)
     # The jitter parts rows that are equal, and gives a matrix of zeros something to scale.
     start = rows[:, :2] + np.random.default_rng(0).normal(0, 1e-3, (len(rows), 2))
-    layout = TSNEEmbedding(initialization.rescale(start), affinities, random_state=0, n_jobs=-1)
+    layout = TSNEEmbedding(initialization.rescale(start), affinities, random_state=0, n_jobs=threads)
     steps = _EARLY_STEPS + _LATE_STEPS
     for done in range(0, steps, _STEPS_PER_REPORT):
         progress.report("Laying out the map", done, steps)
@@ -77,7 +79,7 @@ def _optimise(rows: np.ndarray) -> np.ndarray:
             _STEPS_PER_REPORT,
             exaggeration=12 if done < _EARLY_STEPS else 1,
             momentum=0.8,
-            negative_gradient_method="fft" if len(rows) >= 10_000 else "bh",
+            negative_gradient_method=method,
             ints_in_interval=2,
             inplace=True,
         )

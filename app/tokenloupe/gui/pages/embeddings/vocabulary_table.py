@@ -14,8 +14,8 @@ from tokenloupe.vocabulary.traits import KINDS, SCRIPTS
 UNREACHABLE_TIP = "No probe text makes the tokenizer produce it, so its row was probably never trained."
 _TOKEN_TIP = "By decoded bytes, so that Ġthe, ▁the and WordPiece's word-initial the are all ·the."
 _STATUS_TIP = (
-    "Moved: both have it, at different IDs. Repeat: a second spelling of bytes that have an entry already, such as the "
-    "fallback <0x41> beside A."
+    "Moved: both have it, at different IDs. Repeat: a second spelling of bytes that have an entry "
+    "already, such as the fallback <0x41> beside A."
 )
 _NEEDS_WIDTH = {"Kind": 470, "Script": 560}  # below which the token itself would be cut short
 _STATUS_COLOURS = ("muted", None, "a_edge", "b_edge", "muted")

@@ -16,6 +16,7 @@ from tokenloupe.gui.theme import colours, scaled
 Colour = str | int  # a field of `Colours`, a place in its `series`, or "#rrggbb"
 
 _PAN_MARGIN = 0.3
+_BEHIND_LINKS = 0.6  # the points give way, so that lines over them can be followed
 
 
 def resolve(colour: Colour) -> str:
@@ -57,7 +58,8 @@ class Look:
 class _Picture:
     frame: Frame
     radii: list[float]
-    images: list[tuple[QRectF, QImage, np.ndarray]] = field(default_factory=list)  # the array owns the pixels
+    strength: float
+    images: list[tuple[QRectF, QImage]] = field(default_factory=list)
     labels: list[PlacedLabel] = field(default_factory=list)
 
 
@@ -115,10 +117,8 @@ class Cloud(pg.GraphicsObject):
             picture = self._picture = self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii)
         dx, dy = map(round, picture.frame.offset_in(view))
         painter.translate(dx, dy)
-        painter.setOpacity(0.55 if any(len(links.pairs) for links in self.look.links) else 1)
-        for target, image, _pixels in picture.images:
+        for target, image in picture.images:
             painter.drawImage(target, image)
-        painter.setOpacity(1)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._draw_links(painter, picture.frame)
         self._draw_marks(painter, picture.frame)
@@ -130,7 +130,9 @@ class Cloud(pg.GraphicsObject):
             painter.drawPolygon(self.lasso)
 
     def _make_picture(self, frame: Frame, ratio: float, radii: list[float]) -> _Picture:
-        look, picture = self.look, _Picture(frame, list(radii))
+        look = self.look
+        has_links = any(len(links.pairs) for links in look.links)
+        picture = _Picture(frame, list(radii), _BEHIND_LINKS if has_links and look.emphasis is None else 1)
         x, y = frame.pixels(self._x, self._y)
         inside = np.flatnonzero(frame.holds(x, y))
         x, y, points = x[inside], y[inside], self._order[inside]
@@ -190,8 +192,8 @@ def _add_layer(picture: _Picture, x: np.ndarray, y: np.ndarray, rgb: np.ndarray,
         picture.radii.append(dot_radius(len(x), frame.width * frame.height))
     radius = picture.radii[layer]
     size = int(frame.width * ratio) + 1, int(frame.height * ratio) + 1
-    pixels, border = rasterise(x * ratio, y * ratio, rgb, size, radius * ratio, min(0.9, 0.4 + radius / 6))
+    pixels, border = rasterise(x * ratio, y * ratio, rgb, size, radius * ratio, picture.strength)
     height, width = pixels.shape
     image = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32)
     target = QRectF(-border / ratio, -border / ratio, width / ratio, height / ratio)
-    picture.images.append((target, image, pixels))
+    picture.images.append((target, image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)))

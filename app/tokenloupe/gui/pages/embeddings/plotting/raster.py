@@ -57,7 +57,7 @@ def _dot(radius: float) -> list[tuple[int, int, int]]:
 
 
 def rasterise(
-    x: np.ndarray, y: np.ndarray, rgb: np.ndarray, size: tuple[int, int], radius: float, opacity: float
+    x: np.ndarray, y: np.ndarray, rgb: np.ndarray, size: tuple[int, int], radius: float, strength: float
 ) -> tuple[np.ndarray, int]:
     """ARGB pixels, and the border that they have beyond `size`. Where dots pile up, the colour deepens."""
     border = int(radius) + 2
@@ -68,6 +68,7 @@ def rasterise(
         places = centres + (dy * width + dx)
         image[places] = rgb
         np.add.at(ink, places, np.int32(amount))
-    alphas = 255 * (1 - (1 - opacity) ** (np.arange(_MAX_INK + 1) / _FULL_INK))
+    opacity = min(0.9, 0.4 + radius / 6)
+    alphas = 255 * strength * (1 - (1 - opacity) ** (np.arange(_MAX_INK + 1) / _FULL_INK))
     image |= (alphas.astype(np.uint32) << 24).take(ink, mode="clip")
     return image.reshape(height, width), border
