@@ -18,6 +18,7 @@ from tokenloupe.core.alignment import DROPPED, code_points
 MAX_LABEL = 24  # characters on a chip
 COLUMN_GAP = 0.6
 _CHIP_PADDING = 1.0
+_FLOW_PADDING = 0.5
 _SMALL_TYPE = 0.85  # IDs and row names
 _MAX_COLUMN = 48.0
 _FIRST_SCREEN = 3000  # characters
@@ -74,7 +75,7 @@ def _widths(lane: Lane, text: str) -> tuple[np.ndarray, np.ndarray]:
     marks = np.array([2 * label.startswith("##") for label in lane.labels], dtype=np.float32)
     digits = 1 + np.searchsorted(10 ** np.arange(1, 8), ids, "right")
     chips = np.maximum(np.maximum(labels, _SMALL_TYPE * names)[lane.entries], _SMALL_TYPE * digits)
-    flow = np.maximum(labels - marks, 1)[lane.entries]
+    flow = np.maximum(labels - marks, 1)[lane.entries] + _FLOW_PADDING
     for index in np.flatnonzero((ids == DROPPED) | (ids == lane.unknown_id))[:20_000].tolist():
         shown = lane.token(index, text)
         lost = cells(text[shown.start : shown.end]) if shown.id != DROPPED else cells(shown.label)

@@ -1,10 +1,11 @@
 """The three sources, and what their cards say."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tokenloupe.core.errors import Choice
+from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.core.roles import ModelKind
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
@@ -97,3 +98,15 @@ def describe_model(source: str) -> ModelSummary:
         checkpoint.tied or checkpoint.roles.head is not None,
         checkpoint.tied,
     )
+
+
+def holds_weights(source: str) -> bool:
+    """Whether a source is better opened as the model. What opens as neither fails on the model's card."""
+    with suppress(InputError):
+        tokenizer = load_tokenizer(source)
+        if locate(source).chosen == tokenizer.files[0].name and tokenizer.file_format != "GGUF":
+            return False
+        with suppress(InputError):
+            return bool(load_checkpoint(source).roles.embeddings)
+        return any(name.endswith((".safetensors", ".bin")) for name in locate(source).names())
+    return True

@@ -21,5 +21,5 @@ def config_directory() -> Path:
     return _directory("config")
 
 
-def log_directory() -> Path:
-    return _directory("log")
+def log_path() -> Path:
+    return _directory("log") / "tokenloupe.log"

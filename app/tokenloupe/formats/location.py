@@ -10,9 +10,13 @@ from tokenloupe.core.errors import InputError, blame
 from tokenloupe_resources import ROOT
 
 _HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>\w[\w./-]*))?", re.ASCII)
-_BUILT_IN = "example:"  # names the same folder on every machine, so a workspace can be shared
+BUILT_IN = "example:"  # names the same folder on every machine, so a workspace can be shared
 _OPTION = re.compile(r"#([a-z]+)=")
 _FILE_SUFFIXES = (".json", ".safetensors", ".gguf", ".bin", ".model", ".txt", ".tiktoken", ".pt")
+
+
+class NoSuchPath(InputError):
+    """The source names nothing here, and is no Hub ID."""
 
 
 class Location(ABC):
@@ -67,10 +71,7 @@ def with_option(source: str, name: str, value: str) -> str:
 def locate(source: str | os.PathLike[str]) -> Location:
     source = os.fspath(source)
     place, options = split_options(source)
-    if (
-        place.startswith(_BUILT_IN)
-        and (built_in := ROOT / "example" / place.removeprefix(_BUILT_IN)).is_dir()
-    ):
+    if place.startswith(BUILT_IN) and (built_in := ROOT / "example" / place.removeprefix(BUILT_IN)).is_dir():
         return Folder(source, built_in, options)
     path = os.path.expanduser(place)  # noqa: PTH111 - unlike Path.expanduser, it never raises
     if place and os.path.exists(path):  # noqa: PTH110
@@ -80,7 +81,7 @@ def locate(source: str | os.PathLike[str]) -> Location:
         from tokenloupe.formats.hub.repository import HubRepository
 
         return HubRepository(source, match["repo"], match["revision"] or "main", options)
-    raise InputError(
+    raise NoSuchPath(
         source or "The source",
         "There is no such file or folder.",
         "Check the path, or give a Hub ID such as openai-community/gpt2.",

@@ -1,10 +1,12 @@
 """What the five pages share: three sources, a text and one selected token. Widgets only subscribe."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import QObject, Signal
 
 from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.rows import Assessment, assess
-from tokenloupe.compare.sources import Loader, ModelSummary, Setup, Side, TokenizerSource
+from tokenloupe.compare.sources import Loader, ModelSummary, Setup, Side, TokenizerSource, holds_weights
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.slot import Slot, SlotName
 from tokenloupe.workers.messages import Problem
@@ -29,6 +31,9 @@ class Session(QObject):
         self.selection: Selection | None = None
         self.background_extras = True  # off for screenshots: start no work that nobody asked for
         self._a_follows_model = False
+        self._dropped = ""
+        self._sorting = Job(self)
+        self._sorting.finished.connect(self._open_sorted)
         self._assessing = Job(self)
         self._assessing.finished.connect(self._assessed)
         self._assessing.failed.connect(self.blame_source)
@@ -47,6 +52,18 @@ class Session(QObject):
             self.a.open(source)
             self._a_follows_model = True
         self.slots[name].open(source, loader)
+
+    def open_all(self, sources: Mapping[str, str]) -> None:
+        for name in self.slots:
+            self.open(name, sources.get(name, ""))
+
+    def open_dropped(self, source: str) -> None:
+        """Weights become the model; a tokenizer alone becomes A if that is empty, and else B."""
+        self._dropped = source
+        self._sorting.start(holds_weights, source)
+
+    def _open_sorted(self, is_model: bool) -> None:
+        self.open("model" if is_model else "b" if self.a.source else "a", self._dropped)
 
     def swap(self) -> None:
         a, b = (self.a.source, self.a.loader), (self.b.source, self.b.loader)

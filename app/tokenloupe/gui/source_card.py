@@ -4,13 +4,13 @@ from functools import partial
 
 from PySide6.QtCore import QStringListModel, Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QCompleter, QLineEdit, QMenu, QProgressBar, QWidget
+from PySide6.QtWidgets import QCompleter, QInputDialog, QLineEdit, QMenu, QProgressBar, QWidget
 
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.core.progress import Progress
 from tokenloupe.formats.hub.cache import cached_repositories
-from tokenloupe.formats.location import with_option
+from tokenloupe.formats.location import BUILT_IN, with_option
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.settings import recent_sources, remember_source
 from tokenloupe.gui.slot import Slot
@@ -69,6 +69,10 @@ class SourceCard(Card):
     def open(self, source: str) -> None:
         self._session.open(self._slot.name, source)
 
+    def start_typing(self) -> None:
+        self.field.setFocus()
+        self.field.selectAll()
+
     def _open_typed(self) -> None:
         self.open(self.field.text().strip().strip("\"'"))
 
@@ -80,7 +84,7 @@ class SourceCard(Card):
         if slot.problem:
             named = slot.problem.subject not in ("", slot.source)
             message = str(slot.problem) if named else f"{slot.problem.cause} {slot.problem.fix}"
-            tone, action = "bad", "Choose ▾" if slot.problem.choices else "Retry"
+            tone, action = "bad", "Choose ▾" if self._needs_choice else "Retry"
         elif slot.changed_on_disk:
             message, action = "Its files have changed on disk.", "Reload"
         elif summary:
@@ -88,6 +92,7 @@ class SourceCard(Card):
             facts = [summary.headline, f"Read from {summary.file_format}", *summary.notes]
             facts += [f"Revision {summary.revision}"] if summary.revision else []
             caveat = f"⚠ {summary.notes[0]} · " if summary.notes else ""
+            caveat += "Built-in · " if slot.source.startswith(BUILT_IN) else ""
             self.detail.show_text(caveat + summary.headline + through, "\n".join(facts))
             if self._session.background_extras:
                 remember_source(slot.source)
@@ -121,10 +126,16 @@ class SourceCard(Card):
         show_on_bar(self._bar, step)
         self._bar.show()
 
+    @property
+    def _needs_choice(self) -> bool:
+        """Trying again cannot help: the file is ambiguous, has moved, or lacks its base."""
+        problem = self._slot.problem
+        return bool(problem and (problem.choices or problem.kind in ("NoSuchPath", "BaseMissing")))
+
     def _act(self) -> None:
         if self._slot.status == "loading":
             self._slot.cancel()
-        elif self._slot.problem and self._slot.problem.choices:
+        elif self._needs_choice:
             self._fill_menu()
             self.menu.popup(self.action_button.mapToGlobal(self.action_button.rect().bottomLeft()))
         else:
@@ -156,7 +167,7 @@ class SourceCard(Card):
                 action = menu.addAction(title, partial(self._session.open, slot.name, slot.source, loader))
                 action.setCheckable(True)
                 action.setChecked(slot.loader == loader)
-        elif "adapter" in (slot.summary.file_format if slot.summary else str(slot.problem)).lower():
+        elif "adapter" in slot.summary.file_format if slot.summary else self._needs_choice:
             menu.addAction("Use another base model…", self._choose_base)
         menu.addSeparator()
         menu.addAction("Reload", slot.reload)
@@ -168,8 +179,6 @@ class SourceCard(Card):
             self.open(str(path))
 
     def _choose_base(self) -> None:
-        from PySide6.QtWidgets import QInputDialog
-
         base, accepted = QInputDialog.getText(self, "Base model", "The base's Hub ID or folder:")
         if accepted and base.strip():
             self.open(with_option(self._slot.source, "base", base.strip()))

@@ -1,18 +1,35 @@
 """The main window: pages on the left, sources on top, the selected token on the right."""
 
 from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QButtonGroup, QFrame, QMainWindow, QPushButton, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
+from PySide6.QtWidgets import QMainWindow, QScrollArea, QStackedWidget, QWidget
 
+from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job, dispatcher
-from tokenloupe.gui.pages import PAGE_NAMES
+from tokenloupe.gui.menus import build_menus
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.panel.token_panel import TokenPanel
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.sidebar import Sidebar
 from tokenloupe.gui.source_card import SourceBar
 from tokenloupe.gui.theme import theme
-from tokenloupe.gui.widgets.text import Label, button, column, row
+from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.card import VerdictBar
+from tokenloupe.gui.widgets.text import column, row
+from tokenloupe.gui.workspace import SUFFIX, SavedSource, Workspace, load_workspace, save_workspace
+from tokenloupe.workers.messages import Problem
+from tokenloupe_resources import ROOT
+
+if TYPE_CHECKING:
+    from tokenloupe.gui.dialogs import ErrorDialog
+    from tokenloupe.gui.guide.banner import GuideBanner
+
+_WORKSPACES = f"tokenloupe workspace (*{SUFFIX})"
+_NOTICE_MS = 12_000
 
 
 class MainWindow(QMainWindow):
@@ -20,53 +37,175 @@ class MainWindow(QMainWindow):
         super().__init__()
         theme().choose(theme().name)
         self.setWindowTitle("tokenloupe")
+        self.setWindowIcon(QIcon(str(ROOT / "icons" / "tokenloupe.svg")))
+        self.setAcceptDrops(True)
         self.session = Session(self)
         self.pages: dict[str, Page] = {}
-        self.stack = QStackedWidget()
-        self.sources = SourceBar(self.session)
-        self.panel = TokenPanel(self.session)
-        self.panel.hide()
-        self.session.selection_changed.connect(lambda: self.session.selection and self.panel.show())
-        self.page_buttons: dict[str, QPushButton] = {}
-        sidebar = QFrame()
-        sidebar.setProperty("role", "sidebar")
-        links, group = column(Label("tokenloupe", "brand")), QButtonGroup(self)
-        links.setContentsMargins(8, 18, 8, 8)
-        for name in PAGE_NAMES:
-            self.page_buttons[name] = link = button(
-                name.title(), lambda name=name: self.show_page(name), "page"
-            )
-            link.setCheckable(True)
-            group.addButton(link)
-            links.addWidget(link)
-        links.addStretch()
-        sidebar.setLayout(links)
-        sidebar.setFixedWidth(128)
-        content = column(self.sources, (row((self.stack, 1), self.panel), 1))
-        content.setContentsMargins(12, 10, 12, 10)
-        self.setCentralWidget(QWidget())
-        self.centralWidget().setLayout(row(sidebar, (content, 1), spacing=0))
+        self.page_name = ""
+        self.presenting = False
+        self.workspace_path: Path | None = None
+        self.guide: GuideBanner | None = None
+        self.error_dialog: ErrorDialog | None = None
+        self._states_of_unopened_pages: dict[str, dict[str, Any]] = {}
+        self._build()
+        build_menus(self)
+        self._loading, self._saving = Job(self), Job(self)
+        self._loading.finished.connect(self.restore)
+        self._loading.failed.connect(self._workspace_failed)
+        self._saving.finished.connect(lambda: self.notify(f"Saved {self.workspace_path}"))
+        self.sidebar.page_chosen.connect(self.show_page)
+        self.sidebar.tour_chosen.connect(self.start_tour)
+        self.panel.close_requested.connect(self.panel.hide)
+        self.session.selection_changed.connect(self._show_panel)
         self.session.page_requested.connect(self.show_page)
-        self.session.expansion_requested.connect(self._open_wizard)
-        dispatcher().unhandled.connect(print)
+        self.session.expansion_requested.connect(lambda terms: self.show_page("expand").open_wizard(terms))
+        self.session.notified.connect(self.notify)
+        dispatcher().unhandled.connect(self.show_problem)
         self.resize(1440, 900)
 
-    def page(self, name: str) -> Page:
+    def _build(self) -> None:
+        self.sidebar, self.sources, self.stack = Sidebar(), SourceBar(self.session), QStackedWidget()
+        self.panel, self.notice = TokenPanel(self.session), VerdictBar()
+        self.notice.label.setProperty("role", "")
+        self.panel.hide()
+        self.notice.hide()
+        self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
+        self._notice_timer.timeout.connect(self.notice.hide)
+        self._content = column(self.sources, (row((self.stack, 1), self.panel), 1), self.notice)
+        self._content.setContentsMargins(12, 10, 12, 10)
+        self.setCentralWidget(QWidget())
+        self.centralWidget().setLayout(row(self.sidebar, (self._content, 1), spacing=0))
+
+    def page(self, name: str) -> Any:
+        """A page is imported and built when it is first needed."""
         if name not in self.pages:
             module = import_module(f"tokenloupe.gui.pages.{name}")
-            self.pages[name] = getattr(module, f"{name.title()}Page")(self.session)
-            self.stack.addWidget(self.pages[name])
+            self.pages[name] = page = getattr(module, f"{name.title()}Page")(self.session)
+            # A page that does not fit scrolls; it never pushes the window past the screen.
+            frame = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+            frame.setWidget(page)
+            self.stack.addWidget(frame)
+            if name in self._states_of_unopened_pages:
+                self._restore_page(name, self._states_of_unopened_pages.pop(name))
         return self.pages[name]
 
-    def show_page(self, name: str) -> Page:
-        self.stack.setCurrentWidget(self.page(name))
-        self.page_buttons[name].setChecked(True)
-        return self.pages[name]
+    def show_page(self, name: str) -> Any:
+        page = self.page(name)
+        if name != self.page_name:
+            self.page_name = name
+            self.panel.setVisible(name == "compare")
+            self.stack.setCurrentIndex(list(self.pages).index(name))
+        self.sidebar.page_buttons[name].setChecked(True)
+        return page
 
-    def _open_wizard(self, terms: list[str]) -> None:
-        self.show_page("expand").open_wizard(terms)  # type: ignore[attr-defined]
+    def _show_panel(self) -> None:
+        if self.session.selection is not None:
+            self.panel.show()
+
+    def focus_look_up(self) -> None:
+        self.panel.show()
+        self.panel.search.setFocus()
+        self.panel.search.selectAll()
+
+    def start_tour(self, title: str) -> None:
+        from tokenloupe.gui.guide.banner import GuideBanner
+
+        if self.guide is None:
+            self.guide = GuideBanner(self)
+            self._content.insertWidget(0, self.guide)
+        self.guide.begin(title)
+
+    def present(self, presenting: bool) -> None:
+        self.presenting = presenting
+        theme().enlarge(presenting)
+        self.menuBar().setVisible(not presenting)
+        self.sidebar.setVisible(not presenting)
+        self.setWindowState(Qt.WindowState.WindowFullScreen if presenting else Qt.WindowState.WindowNoState)
+        if presenting:
+            self.notify("Ctrl+1 to Ctrl+5 change the page; Esc leaves presentation mode.")
+
+    def notify(self, message: str, tone: str = "info") -> None:
+        self.notice.say(show_text(message), tone, ("Dismiss", self.notice.hide))
+        self.notice.show()
+        (self._notice_timer.stop if tone == "bad" else self._notice_timer.start)()
+
+    def show_problem(self, problem: Problem) -> None:
+        if not problem.details:
+            self.notify(str(problem), "bad")
+            return
+        from tokenloupe.gui.dialogs import ErrorDialog
+
+        self.error_dialog = self.error_dialog or ErrorDialog(self)
+        self.error_dialog.report(problem.details)
+
+    def capture(self) -> Workspace:
+        sources: dict[str, SavedSource] = {
+            name: SavedSource(slot.source, slot.loader, slot.summary.revision if slot.summary else None)
+            for name, slot in self.session.slots.items()
+        }
+        states = self._states_of_unopened_pages | {
+            name: page.save_state() for name, page in self.pages.items()
+        }
+        return Workspace(sources, self.session.text, self.page_name, states)
+
+    def restore(self, workspace: Workspace) -> None:
+        self.session.set_text(workspace.text)
+        for name, slot in self.session.slots.items():
+            saved = workspace.sources.get(name, SavedSource())
+            if saved.source or slot.source:
+                self.session.open(name, saved.source, saved.loader)
+        self._states_of_unopened_pages = {
+            name: state for name, state in workspace.pages.items() if name not in self.pages
+        }
+        for name in self.pages:
+            self._restore_page(name, workspace.pages.get(name, {}))
+        self.show_page(workspace.page)
+
+    def _restore_page(self, name: str, state: dict[str, Any]) -> None:
+        try:
+            self.pages[name].restore_state(state)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            self.notify(
+                f"The workspace's choices for {name.title()} are damaged; some were not restored.", "bad"
+            )
+
+    def open_workspace(self, path: Path) -> None:
+        self.workspace_path = path
+        self._loading.start(load_workspace, path)
+
+    def _workspace_failed(self, problem: Problem) -> None:
+        self.workspace_path = None  # or Save would overwrite what could not be read
+        self.notify(str(problem), "bad")
+
+    def ask_open_workspace(self) -> None:
+        if path := files.ask_open_file(self, "Open a workspace", _WORKSPACES):
+            self.open_workspace(path)
+
+    def ask_save_workspace(self, path: Path | None = None) -> None:
+        if path := path or files.ask_save_file(self, "Save the workspace", f"workspace{SUFFIX}", _WORKSPACES):
+            self.workspace_path = path
+            self._saving.start(save_workspace, self.capture(), path)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(files.dropped_path(event.mimeData()) is not None)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if (path := files.dropped_path(event.mimeData())) is None:
+            return
+        event.accept()
+        if path.suffix == SUFFIX:
+            self.open_workspace(path)
+        elif not self.pages[self.page_name].accept_drop(path):
+            self.session.open_dropped(str(path))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self.presenting:
+            self.present(False)
+        else:
+            super().keyPressEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         for job in self.findChildren(Job):
-            job.cancel()
+            if job is not self._saving:
+                job.cancel()
         super().closeEvent(event)

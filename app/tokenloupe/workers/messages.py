@@ -19,6 +19,7 @@ class Problem:
     fix: str
     choices: tuple[Choice, ...] = ()
     details: str = ""
+    kind: str = ""  # the name of the error's class
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.cause} {self.fix}" if self.subject else f"{self.cause} {self.fix}"
@@ -26,7 +27,7 @@ class Problem:
     @classmethod
     def of(cls, error: BaseException) -> "Problem":
         if isinstance(error, InputError):
-            return cls(error.subject, error.cause, error.fix, error.choices)
+            return cls(error.subject, error.cause, error.fix, error.choices, kind=type(error).__name__)
         if isinstance(error, MemoryError):
             return cls("", "There is not enough memory.", "Close other programs, or try a smaller input.")
         cause = f"Something unexpected went wrong ({type(error).__name__}: {str(error)[:200]})."

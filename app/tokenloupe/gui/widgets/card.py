@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
+from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone
 
 Action = tuple[str, Callable[[], object]]
@@ -24,6 +26,9 @@ class Card(QFrame):
             self.title, self.hint = Label(title, "title"), ElidedLabel(hint, "muted", tooltip=hint)
             self.header = row(self.title, (self.hint, 1))
             self.body.addLayout(self.header)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        view_menu(self).popup(event.globalPos())
 
 
 class _NextStep:

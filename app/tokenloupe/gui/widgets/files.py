@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QPoint
-from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QFileDialog, QGraphicsView, QWidget
+from PySide6.QtCore import QMimeData, QPoint, Qt
+from PySide6.QtGui import QGuiApplication, QPainter
+from PySide6.QtWidgets import QFileDialog, QGraphicsView, QMenu, QWidget
 
+from tokenloupe.core.errors import InputError
 from tokenloupe.formats.atomic import atomic_file
+from tokenloupe.gui.jobs import dispatcher
+from tokenloupe.workers.messages import Problem
 
 IMAGE_FILTERS = "PNG image (*.png);;SVG image (*.svg)"
 
@@ -40,6 +43,25 @@ def save_image(view: QWidget, path: Path) -> None:
             draft.write_bytes(_as_svg(view))
         elif not view.grab().save(str(draft), None if path.suffix.lower() in (".jpg", ".jpeg") else "PNG"):
             raise OSError("the image could not be saved")
+
+
+def ask_save_image(view: QWidget) -> None:
+    name = "-".join((view.accessibleName() or "tokenloupe").lower().split())
+    if path := ask_save_file(view, "Save as image", f"{name}.png", IMAGE_FILTERS):
+        try:
+            save_image(view, path)
+        except InputError as error:
+            dispatcher().unhandled.emit(Problem.of(error))
+
+
+def view_menu(view: QWidget) -> QMenu:
+    """A context menu that turns the view into an image."""
+    menu = QMenu(view)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    menu.addAction("Copy as image", lambda: QGuiApplication.clipboard().setPixmap(view.grab()))
+    menu.addAction("Save as image…", lambda: ask_save_image(view))
+    menu.addSeparator()
+    return menu
 
 
 def _as_svg(view: QWidget) -> bytes:

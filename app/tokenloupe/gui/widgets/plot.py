@@ -3,8 +3,10 @@
 import html
 
 import pyqtgraph as pg
+from PySide6.QtGui import QContextMenuEvent
 
 from tokenloupe.gui.theme import colours, font, theme
+from tokenloupe.gui.widgets.files import view_menu
 
 pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
 
@@ -25,6 +27,9 @@ class Plot(pg.PlotWidget):
     def set_axis_labels(self, x_label: str, y_label: str) -> None:
         self._axis_labels = {"bottom": x_label, "left": y_label}
         self._follow_theme()
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        view_menu(self).popup(event.globalPos())
 
     def _follow_theme(self) -> None:
         self.setBackground(colours().card)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
 
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.text import tip
 
 _Index = QModelIndex | QPersistentModelIndex
@@ -158,8 +159,7 @@ class DataTable(QTableView):
         menu.addAction("Copy whole table", lambda: self.copy(everything=True))
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = view_menu(self)
         self.fill_menu(menu)
         menu.popup(event.globalPos())
 

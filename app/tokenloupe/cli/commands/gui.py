@@ -1,0 +1,110 @@
+"""`tokenloupe gui`, which is also what `tokenloupe` alone does."""
+
+import argparse
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenloupe.cli import arguments as shared
+from tokenloupe.core.errors import InputError
+from tokenloupe.gui.pages import PAGE_NAMES
+
+if TYPE_CHECKING:
+    from tokenloupe.gui.window import MainWindow
+    from tokenloupe.gui.workspace import Workspace
+
+_FALLBACK_SCREENSHOT = Path("tokenloupe-screenshot.png")
+
+
+def register(commands: shared.Commands) -> None:
+    parser = shared.add_command(
+        commands,
+        "gui",
+        "open the window (the default command)",
+        "-m distilbert/distilgpt2 -b FacebookAI/roberta-base --screenshot compare.png",
+        run,
+        has_json=False,
+    )
+    parser.add_argument("-a", metavar="SRC", help="tokenizer A (default: the model's own)")
+    parser.add_argument("-b", metavar="SRC", help="tokenizer B")
+    parser.add_argument("-m", "--model", metavar="MODEL", help="the checkpoint")
+    shared.add_text(parser, required=False)
+    parser.add_argument("--page", choices=PAGE_NAMES, help="the page to open")
+    parser.add_argument("--workspace", type=Path, metavar="F", help="a saved workspace")
+    parser.add_argument("--theme", choices=("system", "light", "dark"), help="for this run only")
+    parser.add_argument("--size", type=_size, metavar="WxH", help="the window's size (default 1440x900)")
+    parser.add_argument(
+        "--screenshot", type=Path, metavar="F.png", help="save the filled window and exit; needs no display"
+    )
+
+
+def _size(value: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{3,4})x(\d{3,4})", value)):
+        raise argparse.ArgumentTypeError(f"{value!r} is not a size such as 1280x720")
+    return int(match[1]), int(match[2])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tokenloupe.gui import system
+    from tokenloupe.workers.warm_up import start_warm_worker
+
+    screenshot = arguments.screenshot
+    no_display = not screenshot and not os.environ.get("QT_QPA_PLATFORM") and not system.has_display()
+    if no_display:
+        screenshot = _FALLBACK_SCREENSHOT
+        print("There is no display, so here is the comparison as text, and a screenshot.", file=sys.stderr)
+    if screenshot and sys.platform == "linux":
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    workspace = _first_workspace(arguments, may_restore=not screenshot)
+    worker = start_warm_worker(**{name: saved.source for name, saved in workspace.sources.items()})
+    system.check_libraries(offscreen=os.environ.get("QT_QPA_PLATFORM") == "offscreen")
+    from tokenloupe.gui import app
+
+    window = app.open_window(workspace, worker, interactive=not screenshot, theme_name=arguments.theme)
+    window.workspace_path = arguments.workspace
+    if arguments.size:
+        window.resize(*arguments.size)
+    if not screenshot:
+        return app.run(window)
+    app.take_screenshot(window, screenshot)
+    for slot in window.session.slots.values():
+        if problem := slot.problem:
+            raise InputError(problem.subject or slot.source, problem.cause, problem.fix, problem.choices)
+    if no_display:
+        _print_comparison(window)
+    print(f"Saved {screenshot}", file=sys.stderr)
+    return 0
+
+
+def _first_workspace(arguments: argparse.Namespace, may_restore: bool) -> "Workspace":
+    """What the command line names, over the named workspace, the last state or the first example."""
+    from tokenloupe.compare.samples import FIRST_SOURCES, sample_text
+    from tokenloupe.gui.workspace import SavedSource, Workspace, load_last_state, load_workspace
+
+    given = {name: SavedSource(source) for name in FIRST_SOURCES if (source := getattr(arguments, name))}
+    if arguments.workspace:
+        workspace = load_workspace(arguments.workspace)
+        given = workspace.sources | given
+    else:
+        workspace = (load_last_state() if may_restore else None) or Workspace.of(
+            FIRST_SOURCES, sample_text("Prose")
+        )
+    text = shared.given_text(arguments)
+    return replace(
+        workspace,
+        sources=given or workspace.sources,
+        text=workspace.text if text is None else text,
+        page=arguments.page or workspace.page,
+    )
+
+
+def _print_comparison(window: "MainWindow") -> None:
+    from tokenloupe.api.compare import compare_tokenizers
+    from tokenloupe.cli.commands.compare import print_comparison
+
+    setup = window.session.setup
+    if sources := [each.source for each in setup.tokenizers.values()]:
+        print_comparison(compare_tokenizers(sources[0], sources[-1], window.session.text, model=setup.model))

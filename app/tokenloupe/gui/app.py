@@ -1,0 +1,111 @@
+"""Running the window, or taking its picture."""
+
+import gc
+import logging
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtWidgets import QApplication
+
+from tokenloupe import __version__
+from tokenloupe.compare.samples import BUILT_IN_SOURCES, FIRST_SOURCES
+from tokenloupe.gui.jobs import dispatcher
+from tokenloupe.gui.settings import setting
+from tokenloupe.gui.theme import THEME_NAMES, theme
+from tokenloupe.gui.widgets.files import save_image
+from tokenloupe.gui.window import MainWindow
+from tokenloupe.gui.workspace import Workspace
+from tokenloupe.workers.messages import Problem
+from tokenloupe.workers.process import Worker
+
+
+def open_window(
+    workspace: Workspace, worker: Worker, interactive: bool, theme_name: str | None
+) -> MainWindow:
+    application = QApplication.instance() or QApplication(["tokenloupe"])
+    application.setApplicationName("tokenloupe")
+    application.setApplicationVersion(__version__)
+    QApplication.setDesktopFileName("org.tokenloupe.Tokenloupe")
+    wanted = theme_name or (setting("theme", "system") if interactive else "light")
+    theme().choose(next((name for name in THEME_NAMES if name == wanted), "system"))
+    dispatcher().adopt(worker)
+    window = MainWindow()
+    window.session.background_extras = interactive
+    window.restore(workspace)
+    if {name: saved.source for name, saved in workspace.sources.items()} == FIRST_SOURCES:
+        _fall_back_when_offline(window)
+    return window
+
+
+def _fall_back_when_offline(window: MainWindow) -> None:
+    session = window.session
+
+    def fall_back(problem: Problem) -> None:
+        if all(slot.source in FIRST_SOURCES.values() for slot in session.slots.values()):
+            session.open_all(BUILT_IN_SOURCES)
+            window.notify(
+                f"This is the small built-in example, because a download failed. {problem}", "warning"
+            )
+
+    for slot in (session.a, session.b, session.model):
+        slot.job.failed.connect(fall_back)
+
+
+def run(window: MainWindow) -> int:
+    from tokenloupe.gui.autosave import Autosave
+
+    _log_to_file()
+    sys.excepthook = lambda _, error, __: window.show_problem(Problem.of(error))
+    autosave = Autosave(window, window.capture)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: QApplication.quit())  # seen when the autosave timer next fires
+    window.resize(window.size().boundedTo(window.screen().availableSize()))
+    window.show()
+    gc.freeze()  # what was imported stays; scanning it again and again would only cause stutter
+    try:
+        return QApplication.exec()
+    finally:
+        autosave.finish()
+        dispatcher().shut_down()
+
+
+def take_screenshot(window: MainWindow, path: Path) -> None:
+    try:
+        window.show()
+        wait_until_filled()
+        save_image(window, path)
+    finally:
+        window.close()
+        dispatcher().shut_down()
+
+
+def wait_until_filled() -> None:
+    """A result often starts another job, so the workers must be idle twice in a row."""
+    loop, timer, idle_checks = QEventLoop(), QTimer(interval=5), 0
+
+    def check() -> None:
+        nonlocal idle_checks
+        idle_checks = idle_checks + 1 if dispatcher().idle else 0
+        if idle_checks == 2:
+            loop.quit()
+
+    timer.timeout.connect(check)
+    timer.start()
+    loop.exec()
+    timer.stop()
+
+
+def _log_to_file() -> None:
+    from logging.handlers import RotatingFileHandler
+
+    from tokenloupe.core.directories import log_path
+
+    with suppress(OSError):
+        log_path().parent.mkdir(parents=True, exist_ok=True)
+        handler = RotatingFileHandler(
+            log_path(), maxBytes=1_000_000, backupCount=1, encoding="utf-8", delay=True
+        )
+        logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(name)s: %(message)s")

@@ -1,0 +1,113 @@
+"""The menu bar and its shortcuts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
+from PySide6.QtWidgets import QApplication, QMenu
+
+from tokenloupe.compare.samples import BUILT_IN_SOURCES, FIRST_SOURCES
+from tokenloupe.core.directories import log_path
+from tokenloupe.gui.guide import TOUR_TITLES
+from tokenloupe.gui.pages import PAGE_NAMES
+from tokenloupe.gui.settings import store_setting
+from tokenloupe.gui.theme import THEME_NAMES, ThemeName, theme
+from tokenloupe.gui.widgets import files
+
+if TYPE_CHECKING:
+    from tokenloupe.gui.window import MainWindow
+
+_Key = QKeySequence.StandardKey
+
+
+def build_menus(window: "MainWindow") -> None:
+    bar, session = window.menuBar(), window.session
+
+    def add(menu: QMenu, text: str, effect: Callable[[], object], keys: str | _Key = "") -> QAction:
+        action = QAction(text, window)
+        action.setShortcut(QKeySequence(keys))
+        action.triggered.connect(lambda: effect())
+        menu.addAction(action)
+        window.addAction(action)  # so that its keys still work while the bar is hidden
+        return action
+
+    menu = bar.addMenu("&File")
+    add(menu, "&Open workspace…", window.ask_open_workspace, _Key.Open)
+    add(menu, "&Save workspace", lambda: window.ask_save_workspace(window.workspace_path), _Key.Save)
+    add(menu, "Save workspace &as…", window.ask_save_workspace, "Ctrl+Shift+S")
+    menu.addSeparator()
+    add(menu, "Open &text…", lambda: window.show_page("compare").text_card.ask_for_file(), "Ctrl+T")
+    add(menu, "Save window as &image…", lambda: files.ask_save_image(window.centralWidget()), "Ctrl+Shift+I")
+    menu.addSeparator()
+    add(menu, "&Downloads and cache…", partial(_show_cache, window))
+    add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
+
+    menu = bar.addMenu("&Edit")
+    for text, method in (
+        ("&Undo", "undo"),
+        ("&Redo", "redo"),
+        ("Cu&t", "cut"),
+        ("&Copy", "copy"),
+        ("&Paste", "paste"),
+    ):
+        # Each widget handles these keys itself; the menu only names them.
+        keys = QKeySequence(getattr(_Key, method.title())).toString(QKeySequence.SequenceFormat.NativeText)
+        add(menu, f"{text}\t{keys}", partial(_ask_focused_widget, method))
+    menu.addSeparator()
+    add(menu, "&Look up a token", window.focus_look_up, _Key.Find)
+
+    menu = bar.addMenu("&Sources")
+    for text, name, keys in (
+        ("&A", "a", "Ctrl+Shift+A"),
+        ("&B", "b", "Ctrl+Shift+B"),
+        ("the &model", "model", "Ctrl+L"),
+    ):
+        add(menu, f"Choose {text}", window.sources.cards[name].start_typing, keys)  # type: ignore[index]
+    add(menu, "&Swap A and B", session.swap, "Ctrl+Shift+X")
+    menu.addSeparator()
+    add(menu, "&GPT-2 and BERT on DistilGPT2", partial(session.open_all, FIRST_SOURCES))
+    add(menu, "Built-in example (&offline)", partial(session.open_all, BUILT_IN_SOURCES))
+
+    menu = bar.addMenu("&View")
+    for number, name in enumerate(PAGE_NAMES, 1):
+        add(menu, name.title(), partial(window.show_page, name), f"Ctrl+{number}")
+    menu.addSeparator()
+    themes = QActionGroup(window)
+    for choice in THEME_NAMES:
+        action = add(menu, f"&{choice.title()} theme", partial(_choose_theme, choice))
+        action.setCheckable(True)
+        action.setChecked(choice == theme().name)
+        themes.addAction(action)
+    menu.addSeparator()
+    add(menu, "&Presentation mode", lambda: window.present(not window.presenting), "F11")
+
+    menu = bar.addMenu("&Help")
+    for title in TOUR_TITLES:
+        add(menu, title, partial(window.start_tour, title))
+    menu.addSeparator()
+    add(menu, "Open the &log folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(log_path().parent)))
+    add(menu, "&About tokenloupe", partial(_show_about, window)).setMenuRole(QAction.MenuRole.AboutRole)
+
+
+def _ask_focused_widget(method: str) -> None:
+    if effect := getattr(QApplication.focusWidget(), method, None):
+        effect()
+
+
+def _choose_theme(name: ThemeName) -> None:
+    theme().choose(name)
+    store_setting("theme", name)
+
+
+def _show_cache(window: "MainWindow") -> None:
+    from tokenloupe.gui.cache_dialog import CacheDialog
+
+    CacheDialog(window).show()
+
+
+def _show_about(window: "MainWindow") -> None:
+    from tokenloupe.gui.dialogs import AboutDialog
+
+    AboutDialog(window).show()

@@ -1,0 +1,115 @@
+"""Workspaces: the sources, the text and each page's choices, in a readable file that a colleague can open."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from tokenloupe.core.directories import config_directory
+from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.atomic import write_text
+from tokenloupe.formats.hub.cache import cached_commit
+from tokenloupe.formats.location import split_options
+from tokenloupe.formats.text import read_json
+from tokenloupe.gui.pages import PAGE_NAMES
+
+SUFFIX = ".tokenloupe"
+VERSION = 1
+_FORMAT = "tokenloupe workspace"
+
+
+@dataclass(frozen=True)
+class SavedSource:
+    source: str = ""
+    loader: Literal["files", "transformers"] = "files"
+    revision: str | None = None  # the Hub commit that was open
+
+
+@dataclass(frozen=True)
+class Workspace:
+    sources: dict[str, SavedSource] = field(default_factory=dict)  # by "a", "b" and "model"
+    text: str = ""
+    page: str = "compare"
+    pages: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sources: dict[str, str], text: str) -> "Workspace":
+        return cls({name: SavedSource(source) for name, source in sources.items()}, text)
+
+
+def last_state_path() -> Path:
+    return config_directory() / f"last{SUFFIX}"
+
+
+def load_last_state() -> Workspace | None:
+    """None on the first start. A file that cannot be read is set aside, so that the next save spares it."""
+    path = last_state_path()
+    try:
+        return load_workspace(path) if path.is_file() else None
+    except InputError:
+        with suppress(OSError):
+            path.replace(path.with_name(f"unreadable{SUFFIX}"))
+        return None
+
+
+def save_workspace(workspace: Workspace, path: Path) -> None:
+    stored = {
+        "format": _FORMAT,
+        "version": VERSION,
+        "sources": {
+            name: _stored(each, path.parent) for name, each in workspace.sources.items() if each.source
+        },
+        "page": workspace.page,
+        "pages": workspace.pages,
+        "text": workspace.text,
+    }
+    readable = json.dumps(stored, indent=2, ensure_ascii=False)
+    write_text(path, readable.encode(errors="backslashreplace").decode() + "\n")
+
+
+def load_workspace(path: Path) -> Workspace:
+    stored = read_json(path)
+    if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
+        raise InputError(path, "It is not a tokenloupe workspace.", f"Choose a file that ends in {SUFFIX}.")
+    with blame(path, "This workspace is damaged", "Undo any edits to it, or save it again."):
+        if stored["version"] > VERSION:
+            cause = f"It has format version {stored['version']}, and this release reads up to {VERSION}."
+            raise InputError(path, cause, "Update tokenloupe.")
+        listed = stored.get("sources", {})
+        sources = {
+            name: _restored(listed[name], path.parent) for name in ("a", "b", "model") if name in listed
+        }
+        pages = {name: dict(state) for name, state in stored.get("pages", {}).items()}
+        page = stored.get("page") if stored.get("page") in PAGE_NAMES else "compare"
+        return Workspace(sources, "" + stored.get("text", ""), page, pages)
+
+
+def _stored(saved: SavedSource, folder: Path) -> dict[str, str]:
+    stored = {"source": saved.source, "loader": saved.loader}
+    place, _ = split_options(saved.source)
+    if saved.revision:
+        stored["revision"] = saved.revision
+    elif os.path.exists(place):  # noqa: PTH110 - unlike Path.exists, it never raises
+        absolute, options = Path(place).absolute(), saved.source.removeprefix(place)
+        stored["source"] = f"{absolute}{options}"
+        if absolute.anchor == folder.absolute().anchor:
+            stored["relative"] = Path(os.path.relpath(absolute, folder)).as_posix() + options
+    return stored
+
+
+def _restored(stored: dict[str, str], folder: Path) -> SavedSource:
+    """A path is tried where it was, then beside the workspace. A Hub ID is pinned if it has moved on."""
+    source, revision = "" + stored["source"], stored.get("revision")
+    place, _ = split_options(source)
+    if revision:
+        repo, _, branch = place.partition("@")
+        if cached_commit(repo, branch or "main") != revision:
+            source = f"{repo}@{revision}{source.removeprefix(place)}"
+    elif "relative" in stored and not Path(place).exists():
+        moved = os.path.normpath(folder.absolute() / stored["relative"])
+        source = moved if Path(split_options(moved)[0]).exists() else source
+    return SavedSource(
+        source, "transformers" if stored.get("loader") == "transformers" else "files", revision
+    )

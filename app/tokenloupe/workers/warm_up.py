@@ -1,0 +1,23 @@
+"""Starting the first worker, and its first loads, while the window's process is still importing Qt."""
+
+from tokenloupe.workers import messages
+from tokenloupe.workers.process import Worker
+
+
+def start_warm_worker(a: str = "", b: str = "", model: str = "") -> Worker:
+    worker = Worker()
+    worker.run(0, messages.encode((warm_up, (a, b, model), {})), may_download=False)
+    return worker
+
+
+def warm_up(a: str, b: str, model: str) -> None:
+    """Only fills caches. Whatever fails here fails again in the job that can show why."""
+    from tokenloupe.compare import columns, inspection  # noqa: F401
+    from tokenloupe.compare.rows import assess
+    from tokenloupe.compare.sources import Setup, TokenizerSource
+
+    setup = Setup(TokenizerSource(a) if a else None, TokenizerSource(b) if b else None, model or None)
+    for source in setup.tokenizers.values():
+        source.open()
+    if model:
+        assess(setup)
