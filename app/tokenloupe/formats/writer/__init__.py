@@ -1,6 +1,12 @@
 """Writing a changed copy of a model: streamed, into a clean folder, all or nothing."""
 
-from tokenloupe.formats.writer.checkpoint import Plan, plan_checkpoint, write_checkpoint
+from tokenloupe.formats.writer.checkpoint import (
+    Plan,
+    local_checkpoint,
+    model_folder,
+    plan_checkpoint,
+    write_checkpoint,
+)
 from tokenloupe.formats.writer.folder import atomic_folder, check_output
 from tokenloupe.formats.writer.tensors import TensorEdit
 from tokenloupe.formats.writer.tokenizer import json_text, tokenizer_files
@@ -11,6 +17,8 @@ __all__ = [
     "atomic_folder",
     "check_output",
     "json_text",
+    "local_checkpoint",
+    "model_folder",
     "plan_checkpoint",
     "tokenizer_files",
     "write_checkpoint",

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenloupe.core import progress
-from tokenloupe.core.checkpoint import Tensor
+from tokenloupe.core.checkpoint import Checkpoint, Tensor
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.checkpoints.adapter import read_adapter
 from tokenloupe.formats.checkpoints.safetensors import read_safetensors
+from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.loading import load_checkpoint
-from tokenloupe.formats.location import locate
+from tokenloupe.formats.location import Folder, locate
 from tokenloupe.formats.text import read_json
 from tokenloupe.formats.writer.folder import atomic_folder, check_output
 from tokenloupe.formats.writer.stream import Part, size_of, whole_file, write_parts
@@ -41,6 +43,20 @@ class Plan:
     def sizes(self) -> dict[str, int]:
         return {name: size_of(parts) for name, parts in self.contents.items()}
 
+    def is_copied(self, name: str) -> bool:
+        """Whether the file is the source's, byte for byte."""
+        return (self.folder / name).is_file() and self.contents[name] == whole_file(self.folder / name)
+
+
+def model_folder(source: str) -> Path:
+    """The folder that a copy is made from: downloaded if need be, and for a training run, its step."""
+    return resolve_step(locate(source)).whole_folder()
+
+
+def local_checkpoint(source: str) -> Checkpoint:
+    """The checkpoint with all its files on this machine; one on the Hub may have been opened in parts."""
+    return load_checkpoint(source if isinstance(locate(source), Folder) else model_folder(source))
+
 
 def write_checkpoint(
     source: str,
@@ -56,7 +72,7 @@ def write_checkpoint(
     For an adapter, `edits` name the adapter's own tensors. `finish` is given the complete folder just before
     it takes its name: it may add files, or raise to leave nothing.
     """
-    check_output(out, locate(source).whole_folder())
+    check_output(out, model_folder(source))
     plan = plan_checkpoint(source, edits=edits, files=files, drop_tensors=drop_tensors)
     total, done = sum(plan.sizes.values()), 0
     with atomic_folder(out, total) as draft:
@@ -71,7 +87,7 @@ def write_checkpoint(
 def plan_checkpoint(
     source: str, *, edits: Mapping[str, TensorEdit], files: Files, drop_tensors: Collection[str] = ()
 ) -> Plan:
-    folder = locate(source).whole_folder()
+    folder = model_folder(source)
     with blame(folder, "Its files cannot be read", "Check their permissions."):
         contents = {name: whole_file(folder / name) for name in _side_files(folder) if name not in files}
         weights = _weights(source, edits, drop_tensors)
@@ -122,21 +138,15 @@ def _weights(source: str, edits: Mapping[str, TensorEdit], dropped: Collection[s
 
 def _shards(source: str) -> dict[str, tuple[Mapping[str, Tensor], Path | None]]:
     """For each weights file to write: its tensors, and the safetensors file that holds just those."""
-    location = locate(source)
-    folder = location.whole_folder()
-    if (folder / "adapter_config.json").is_file() and (location.chosen or "adapter").startswith("adapter"):
-        if (path := folder / _ADAPTER).is_file():
-            return {_ADAPTER: (read_safetensors(path), path)}
-        from tokenloupe.formats.checkpoints.adapter import read_adapter
-
-        if adapter := read_adapter(location):
-            return {_ADAPTER: (adapter.tensors, None)}
+    folder = model_folder(source)
+    if adapter := read_adapter(resolve_step(locate(source))):
+        path = folder / _ADAPTER
+        return {_ADAPTER: (read_safetensors(path), path) if path.is_file() else (adapter.tensors, None)}
     checkpoint = load_checkpoint(source)
     if "gguf" in checkpoint.file_format.lower():
         fix = "Open the Hugging Face checkpoint that it was made from, and convert the result to GGUF."
         raise InputError(source, "A GGUF file cannot be written back.", fix)
-    if not all(tensor.is_local for tensor in checkpoint.tensors.values()) or not checkpoint.files:
-        checkpoint = load_checkpoint(folder)
+    checkpoint = local_checkpoint(source)
     paths = [path for path in dict.fromkeys(checkpoint.files) if path.suffix == ".safetensors"]
     stored = {path: read_safetensors(path) for path in paths}
     if not set(checkpoint.tensors) <= {name for tensors in stored.values() for name in tensors}:

@@ -50,7 +50,7 @@ def safetensors_parts(
                 raise InputError(subject, cause, UNQUANTISED)
             body = _edited(subject, name, tensor, edits[name])
             shape[vocabulary_axis(tensor.shape)] = edits[name].rows
-        elif isinstance(tensor, MappedTensor):
+        elif isinstance(tensor, MappedTensor) and tensor.strides is None:
             body = [Copied(tensor.path, tensor.offset, tensor.byte_count)]
         elif tensor.dtype in _CODES:
             body = [_values(tensor, 0, math.prod(shape))]
@@ -109,7 +109,7 @@ def _values(tensor: Tensor, start: int, stop: int) -> Part:
     """A run of the tensor's values, counted as if it were flat."""
     dtype = numpy_dtype(tensor.dtype)
     size = (stop - start) * dtype.itemsize
-    if isinstance(tensor, MappedTensor):
+    if isinstance(tensor, MappedTensor) and tensor.strides is None:
         return Copied(tensor.path, tensor.offset + start * dtype.itemsize, size)
     return Computed(
         lambda: np.ascontiguousarray(tensor.array(), dtype).ravel()[start:stop].view(np.uint8).data, size

@@ -20,13 +20,16 @@ def json_text(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
+def added_token_json(token: Any) -> dict[str, Any]:
+    return {flag: getattr(token, flag) for flag in _FLAGS}
+
+
 def tokenizer_files(tokenizer: Tokenizer) -> dict[str, str | None]:
     """The text of each file to write, and None for each file that must not be carried over."""
     config = {key: value for key, value in tokenizer.config.items() if not key.endswith("_file")}
     config.pop("fast_tokenizer_files", None)
     config["added_tokens_decoder"] = {
-        str(token_id): {flag: getattr(token, flag) for flag in _FLAGS}
-        for token_id, token in sorted(tokenizer.added.items())
+        str(token_id): added_token_json(token) for token_id, token in sorted(tokenizer.added.items())
     }
     if tokenizer.file_format != "tokenizer.json":
         config.setdefault("tokenizer_class", PLAIN_CLASS)

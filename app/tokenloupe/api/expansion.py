@@ -1,0 +1,148 @@
+"""Mining terms, and adding them to a model as tokens."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tokenloupe.core.errors import InputError
+from tokenloupe.expansion import mining
+from tokenloupe.expansion.churn import Change, find_churn
+from tokenloupe.expansion.contents import Growth, growth
+from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.export import export_plan
+from tokenloupe.expansion.initialisers import INITIALISERS, automatic_methods
+from tokenloupe.expansion.mining import Mined, Mode
+from tokenloupe.expansion.plan import make_plan
+from tokenloupe.expansion.preview import TokenPreview, preview_plan
+from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Skipped, Start, Term
+from tokenloupe.expansion.review import share_saved
+from tokenloupe.expansion.rows import initial_rows
+from tokenloupe.expansion.terms_file import read_terms_file, write_terms_file
+from tokenloupe.expansion.trial import LEAK_WARNING, Trial, run_trial
+from tokenloupe.expansion.verify import Verification, verify
+from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.loading import Source
+from tokenloupe.formats.writer import check_output, model_folder
+
+__all__ = ["Expansion", "Mined", "Start", "Term", "Verification", "expand", "mine_terms", "verify_expansion"]
+
+_CHANGES_LISTED = 200
+
+
+@dataclass(frozen=True)
+class Expansion:
+    tokens: tuple[TokenPreview, ...]  # one for each term that was added
+    skipped: tuple[Skipped, ...]
+    rows_added: (
+        int  # new IDs: terms, their variants and BPE's helper tokens, on reused padding rows or new ones
+    )
+    init: str
+    seed: int
+    growth: Growth
+    saved: float | None  # the share of tokens, on lines of `data` that mining does not use
+    changed_words: tuple[Change, ...]  # other words whose split changes, commonest first
+    trial: Trial | None
+    notes: tuple[str, ...]
+    out: str | None
+    verification: Verification | None
+
+
+def mine_terms(
+    model: Source,
+    data: Source,
+    n: int,
+    *,
+    mode: Mode = "words",
+    field: str | None = None,
+    out: Source | None = None,
+) -> Mined:
+    """The `n` terms of `data` that would save most tokens; with `out`, also written as a terms file.
+
+    `mode` is "words" (with codes and identifiers), "phrases" (those too), or "continue", which goes on with
+    the tokenizer's own BPE or Unigram training.
+    """
+    if out is not None and Path(out).resolve() == Path(data).resolve():
+        raise InputError(out, "It is the corpus itself.", "Choose another file for the terms.")
+    mined = mining.mine(os.fspath(model), DataSource(os.fspath(data), field), n, mode)
+    if out is not None:
+        write_terms_file(Path(out), [candidate.term for candidate in mined.candidates])
+    return mined
+
+
+def expand(
+    model: Source,
+    terms: Iterable[str | Term] | os.PathLike[str],
+    *,
+    out: Source | None = None,
+    special: Iterable[str] = (),
+    init: str | None = None,
+    data: Source | None = None,
+    field: str | None = None,
+    seed: int = 0,
+    whole_words: bool = False,
+) -> Expansion:
+    """Make each term one token. Without `out` nothing is written, and the result says what would be.
+
+    `terms` is a list, or the `Path` of a terms file; `special` lists control markers. `init` defaults to the
+    method that does best on `data`, or to "weighted" without it. With `whole_words`, a byte-level BPE
+    tokenizer looks words up whole: one row each, and no other word changes, but some runtimes ignore it.
+    """
+    if isinstance(terms, str):
+        raise TypeError("terms must be a list of terms or a pathlib.Path, not a string")
+    if init is not None and init not in automatic_methods():
+        raise InputError(
+            init, "It is not an initialiser for all terms.", f"Use {', '.join(automatic_methods())}."
+        )
+    if not 0 <= seed < 2**63:
+        raise InputError("The seed", f"It is {seed}.", "Use a whole number from 0 on.")
+    listed = read_terms_file(Path(terms)) if isinstance(terms, os.PathLike) else terms
+    wanted = [
+        *(t if isinstance(t, Term) else Term(t) for t in listed),
+        *(Term(t, "special") for t in special),
+    ]
+    source = None if data is None else DataSource(os.fspath(data), field)
+    corpus = read_corpus(source) if source else None
+    plan = make_plan(
+        Recipe(os.fspath(model), tuple(wanted), init or DEFAULT_METHOD, seed, source, whole_words)
+    )
+    if out is not None:
+        check_output(Path(out), model_folder(plan.recipe.model))
+    trial, notes = None, []
+    if source and init is None and plan.edit.tokens:
+        try:
+            trial = run_trial(plan.recipe)
+            plan = replace(plan, recipe=replace(plan.recipe, method=trial.recommended))
+        except InputError as error:
+            notes.append(
+                f"No trial was run, so “{INITIALISERS[DEFAULT_METHOD].title}” is used. {error.cause}"
+            )
+    if plan.recipe.method == "random":
+        notes.append("Random rows can take over unrelated text. Train the model before using it.")
+    if trial and any(s.method == trial.recommended and (s.leak or 0) > LEAK_WARNING for s in trial.scores):
+        notes.append("New tokens may turn up in unrelated text until their rows are trained.")
+    if out is None:
+        rows, folder = initial_rows(plan), None
+    else:
+        plan, rows, _ = export_plan(plan.recipe, Path(out))
+        folder = str(Path(out).expanduser().resolve())
+    edit = plan.edit
+    return Expansion(
+        preview_plan(plan, rows),
+        edit.skipped,
+        len(edit.tokens),
+        plan.recipe.method,
+        seed,
+        growth(plan),
+        share_saved(edit, corpus.trial) if corpus else None,
+        find_churn(edit, corpus).changes[:_CHANGES_LISTED],
+        trial,
+        (*notes, *edit.notes),
+        folder,
+        verify(folder) if folder else None,
+    )
+
+
+def verify_expansion(model: Source) -> Verification:
+    """Check an expanded model against its manifest, without the original and without loading the network."""
+    return verify(os.fspath(model))

@@ -1,0 +1,121 @@
+"""`tokenloupe expand`: make terms single tokens, and write a model that works."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenloupe.cli.arguments import Commands, add_command, add_data
+from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.core import wording
+from tokenloupe.core.errors import InputError
+
+if TYPE_CHECKING:
+    from tokenloupe.api.expansion import Expansion
+
+_ROWS_SHOWN = 30
+
+
+def register(commands: Commands) -> None:
+    example = "distilbert/distilgpt2 --terms terms.txt --data notes.txt --out expanded"
+    parser = add_command(commands, "expand", "add tokens to a model without damaging it", example, run)
+    parser.add_argument("model", metavar="MODEL", help="a checkpoint with its tokenizer")
+    parser.add_argument("--terms", metavar="F", type=Path, help="a term per line, or a CSV or JSON list")
+    parser.add_argument(
+        "--special", metavar="TOKEN", action="append", default=[], help="add a control marker"
+    )
+    target = parser.add_mutually_exclusive_group(required=True)
+    target.add_argument("--out", metavar="DIR", type=Path, help="a new or empty folder")
+    target.add_argument("--dry-run", action="store_true", help="show what would be added, and write nothing")
+    parser.add_argument(
+        "--init",
+        metavar="NAME",
+        help="mean, weighted, centroid, random or transformers (default: the best on --data, else weighted)",
+    )
+    parser.add_argument(
+        "--whole-words",
+        action="store_true",
+        help="byte-level BPE: look words up whole (one row each) instead of adding merges",
+    )
+    add_data(parser, required=False)
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help="for all that is random (default 0)")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tokenloupe.api.expansion import expand
+
+    if arguments.terms is None and not arguments.special:
+        raise InputError("expand", "There is nothing to add.", "Give --terms, --special or both.")
+    with showing_progress():
+        result = expand(
+            arguments.model,
+            arguments.terms or (),
+            out=arguments.out,
+            special=arguments.special,
+            init=arguments.init,
+            data=arguments.data,
+            field=arguments.field,
+            seed=arguments.seed,
+            whole_words=arguments.whole_words,
+        )
+    if arguments.json:
+        print_json(result)
+    else:
+        _print(result)
+    # transformers may be unable to load even the original, which is no fault of the files.
+    checks = result.verification.checks if result.verification else ()
+    if failed := [check for check in checks if check.problem and check.name != "loaders"]:
+        raise InputError(
+            result.out, f"It failed verification. {failed[0].problem}", "Delete it and try again."
+        )
+
+
+def _print(result: "Expansion") -> None:
+    saved = "" if result.saved is None else f", which saves {result.saved:.1%} of the tokens"
+    terms, rows = wording.count(len(result.tokens), "term"), wording.count(result.rows_added, "row")
+    print_line(f"{'Added' if result.out else 'Would add'} {terms} in {rows}{saved}.", "bold")
+    if result.tokens:
+        print_table(
+            ("Term", "ID", "Today", "Nearest other tokens", "Weak start"),
+            (
+                (
+                    token.label,
+                    token.id,
+                    " ".join(piece.label for piece in token.pieces),
+                    " ".join(neighbour.label for neighbour in token.neighbours[:5]),
+                    styled(", ".join(flag.code for flag in token.flags), "yellow"),
+                )
+                for token in result.tokens[:_ROWS_SHOWN]
+            ),
+        )
+    if len(result.tokens) > _ROWS_SHOWN:
+        print_line(f"…and {len(result.tokens) - _ROWS_SHOWN:,} more; --json lists all.", "dim")
+    if result.skipped:
+        print_table(("Skipped", "Why"), ((item.term, item.reason) for item in result.skipped))
+    if result.changed_words:
+        changes = result.changed_words[:10]
+        print_table(
+            ("Other words that change", "Before", "After"),
+            ((change.text, " ".join(change.before), " ".join(change.after)) for change in changes),
+        )
+    if trial := result.trial:
+        print_table(
+            ("Method", "Bits per byte", "Drift", "Leak"),
+            ((s.method, _share(s.bits_change, "+.1%"), s.drift, _share(s.leak, ".2%")) for s in trial.scores),
+        )
+        print_line(trial.reason)
+    growth = result.growth
+    added = f"{growth.parameters_added:,} parameters added ({wording.size(growth.bytes_added)})"
+    print_line(
+        f"Initialiser: {result.init}. {added}; {growth.rows_before:,} rows become {growth.rows_after:,}."
+    )
+    for note in result.notes:
+        print_line(note, "yellow")
+    for check in result.verification.checks if result.verification else ():
+        line = f"✕ {check.claim}: {check.problem}" if check.problem else f"✓ {check.claim}"
+        print_line(line, "red" if check.problem else "green")
+    if result.out:
+        print_line(f"Wrote {result.out}")
+
+
+def _share(value: float | None, form: str) -> str | None:
+    return None if value is None else format(value, form)

@@ -1,0 +1,99 @@
+"""What changes in a model's folder: the grown tensors, the small files, and what they replace."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tokenloupe.core.roles import text_config
+from tokenloupe.expansion.plan import Plan, vocabulary_tensors
+from tokenloupe.expansion.rows import Rows
+from tokenloupe.expansion.undo import Undo
+from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
+from tokenloupe.formats.text import read_json_object
+from tokenloupe.formats.writer import TensorEdit, json_text, model_folder, tokenizer_files
+
+_OTHER_MODALITIES = ("vision", "audio", "image", "speech", "codec", "vq")
+
+
+@dataclass(frozen=True)
+class Growth:
+    tokens_before: int
+    tokens_after: int
+    rows_before: int
+    rows_after: int
+    padding_reused: int
+    parameters_added: int
+    bytes_added: int  # of memory, in the stored dtype
+    parameters_before: int
+    dtype: str
+
+
+def growth(plan: Plan) -> Growth:
+    checkpoint, size = plan.checkpoint, plan.edit.base.size
+    width = checkpoint.embedding.width + bool(checkpoint.roles.biases)
+    if checkpoint.roles.head and not checkpoint.tied:
+        width += checkpoint.head.width
+    added, dtype = (plan.rows_after - plan.rows_before) * width, checkpoint.embedding.dtype
+    return Growth(
+        size,
+        size + len(plan.edit.tokens),
+        plan.rows_before,
+        plan.rows_after,
+        len(plan.padding_ids),
+        added,
+        added * numpy_dtype(dtype).itemsize,
+        sum(math.prod(tensor.shape) for tensor in checkpoint.tensors.values()),
+        dtype,
+    )
+
+
+def tensor_edits(plan: Plan, rows: Rows) -> dict[str, TensorEdit]:
+    roles, ids = plan.checkpoint.roles, [token.id for token in plan.edit.tokens]
+    values: dict[str, Any] = dict.fromkeys(roles.embeddings, rows.embedding)
+    values |= dict.fromkeys(roles.biases, rows.bias)
+    if roles.head:
+        values[roles.head] = rows.embedding if rows.head is None else rows.head
+    return {
+        name: TensorEdit(plan.rows_after, dict(zip(ids, new, strict=True))) for name, new in values.items()
+    }
+
+
+def small_files(plan: Plan) -> dict[str, str | None]:
+    files = tokenizer_files(plan.edit.tokenizer)
+    path = model_folder(plan.recipe.model) / "config.json"
+    if path.is_file() and plan.rows_after != plan.rows_before:
+        files["config.json"] = json_text(_resized(read_json_object(path), plan.rows_before, plan.rows_after))
+    return files
+
+
+def _resized(config: Mapping[str, Any], before: int, after: int) -> dict[str, Any]:
+    def update(part: Mapping[str, Any]) -> dict[str, Any]:
+        changed = dict(part)
+        for key, value in part.items():
+            if isinstance(value, dict) and not key.startswith(_OTHER_MODALITIES):
+                changed[key] = update(value)
+            elif key.endswith("vocab_size") and value == before:
+                changed[key] = after
+        return changed
+
+    resized = update(config)
+    language_model: Any = text_config(resized)
+    language_model["vocab_size"] = after  # it may have been left to its default
+    return resized
+
+
+def make_undo(plan: Plan, replaced: Mapping[str, object]) -> Undo:
+    folder, ids = model_folder(plan.recipe.model), plan.padding_ids
+    files = {
+        name: (folder / name).read_bytes() if (folder / name).is_file() else None
+        for name, text in replaced.items()
+        if text is not None or (folder / name).is_file()
+    }
+    padding = {}
+    for name in vocabulary_tensors(plan.checkpoint) if ids else ():
+        rows = plan.checkpoint.tensors[name].array().reshape(plan.rows_before, -1)[ids.start : ids.stop]
+        padding[name] = rows.astype(np.float64 if rows.dtype == np.float64 else np.float32)
+    return Undo(files, padding)

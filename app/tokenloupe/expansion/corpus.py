@@ -1,0 +1,89 @@
+"""A corpus, split so that nothing is judged on the lines that chose it."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from importlib.resources import files
+from pathlib import Path
+
+from tokenloupe.core.errors import InputError
+from tokenloupe.formats.data import DataSource, read_documents
+from tokenloupe.formats.loading import Stamp, stamp
+
+MIN_DOCUMENTS_TO_SPLIT = 200
+MAX_SAMPLE_CHARS = 40_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """A document's own text decides its part, so the order and copies of documents change nothing.
+
+    With too few distinct documents to split, all serve for mining and the trial, and none is held out.
+    """
+
+    mining: tuple[str, ...]  # 80%: mining, review and training
+    trial: tuple[str, ...]  # 10%: choosing an initialiser
+    held_out: tuple[str, ...]  # 10%: evaluation only
+    documents: int  # all that were read; a very large corpus is sampled evenly
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(self.mining)
+
+    @cached_property
+    def chunks(self) -> Counter[str]:
+        """What stands between spaces in the mining part, each with the space or line end before it."""
+        counts: Counter[str] = Counter()
+        for first in range(0, len(self.mining), 20_000):
+            block = "\n" + "\n".join(self.mining[first : first + 20_000])
+            counts.update(block.replace("\n", " \n").split(" "))
+        return Counter({key if key[0] == "\n" else " " + key: n for key, n in counts.items() if key.strip()})
+
+
+def document_hash(document: str) -> int:
+    return zlib.crc32(document.encode(errors="replace"))
+
+
+def split_corpus(documents: Iterable[str]) -> Corpus:
+    kept: list[tuple[int, str]] = []
+    limit, size, seen = 1 << 32, 0, 0
+    for document in documents:
+        seen += 1
+        if (key := document_hash(document)) < limit and document.strip():
+            kept.append((key, document))
+            size += len(document)
+        while size > MAX_SAMPLE_CHARS and any(key < limit // 2 for key, _ in kept):
+            limit //= 2
+            kept = [entry for entry in kept if entry[0] < limit]
+            size = sum(len(text) for _, text in kept)
+    if len({key for key, _ in kept}) < MIN_DOCUMENTS_TO_SPLIT:
+        everything = tuple(text for _, text in kept)
+        return Corpus(everything, everything, (), seen)
+    return Corpus(
+        tuple(text for key, text in kept if key % 10 > 1),
+        tuple(text for key, text in kept if key % 10 == 1),
+        tuple(text for key, text in kept if key % 10 == 0),
+        seen,
+    )
+
+
+def read_corpus(data: DataSource) -> Corpus:
+    """Kept until its files change."""
+    path = Path(data.path)
+    return _read_corpus(data, stamp([path, *(sorted(path.rglob("*")) if path.is_dir() else ())]))
+
+
+@lru_cache(maxsize=1)
+def _read_corpus(data: DataSource, _: Stamp) -> Corpus:
+    corpus = split_corpus(read_documents(data))
+    if not corpus.mining:
+        raise InputError(data.path, "It holds no text.", "Choose another file or field.")
+    return corpus
+
+
+@cache
+def general_text() -> tuple[str, ...]:
+    """Everyday paragraphs on no one subject, on which an expansion should change nothing."""
+    return tuple((files("tokenloupe_resources") / "general.txt").read_text(encoding="utf-8").splitlines())

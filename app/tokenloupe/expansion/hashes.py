@@ -1,0 +1,53 @@
+"""Hashes for the manifest: SHA-256 for small files, and XXH3 for tensors, which it reads at memory speed."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import xxhash
+
+from tokenloupe.core import progress
+from tokenloupe.core.checkpoint import Checkpoint, Tensor
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.checkpoints.safetensors import MappedTensor
+
+_CHUNK = 1 << 20
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def vocabulary_hash(tokenizer: Tokenizer, size: int) -> str:
+    """Of the first `size` pieces, in the order of their IDs."""
+    pieces = (piece or "" for piece in map(tokenizer.backend.id_to_token, range(size)))
+    return hashlib.sha256("\0".join(pieces).encode()).hexdigest()
+
+
+def tensor_hash(tensor: Tensor, rows: range | None = None, length: int = 1, stop: Event | None = None) -> str:
+    """Of the stored bytes: all of them, or those of `rows` out of `length`."""
+    digest, rows = xxhash.xxh3_128(), range(length) if rows is None else rows
+    if isinstance(tensor, MappedTensor) and tensor.strides is None:
+        per_row = tensor.byte_count // length
+        # Read, not mapped: mapped pages would count against the process, and a cut file would kill it.
+        with tensor.path.open("rb", buffering=0) as file:
+            file.seek(tensor.offset + rows.start * per_row)
+            left, buffer = len(rows) * per_row, memoryview(bytearray(_CHUNK))
+            while left and not (stop and stop.is_set()) and (size := file.readinto(buffer[:left])):
+                digest.update(buffer[:size])
+                left -= size
+    else:
+        raw = np.ascontiguousarray(tensor.array()).reshape(length, -1)[rows.start : rows.stop]
+        digest.update(raw.ravel().view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def tensor_hashes(checkpoint: Checkpoint, names: Iterable[str], stop: Event | None = None) -> dict[str, str]:
+    names, hashes = list(names), {}
+    for name in names:
+        progress.report("Hashing the weights", len(hashes), len(names))
+        hashes[name] = tensor_hash(checkpoint.tensors[name], stop=stop)
+    return hashes

@@ -1,0 +1,130 @@
+"""The record that an expanded model carries: one batch for each expansion, oldest first."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from tokenloupe.core.errors import InputError, blame
+from tokenloupe.expansion.edit import Form
+from tokenloupe.expansion.recipe import Recipe, Skipped, Term
+from tokenloupe.formats.checkpoints.trainer import resolve_step
+from tokenloupe.formats.location import locate
+from tokenloupe.formats.text import read_json_object
+
+MANIFEST_NAME = "tokenloupe-manifest.json"
+MANIFEST_VERSION = 1
+
+
+@dataclass(frozen=True)
+class TokenRecord:
+    id: int
+    piece: str
+    role: str  # term, variant or helper
+    term: str
+    old_ids: tuple[int, ...]
+    method: str
+
+
+@dataclass(frozen=True)
+class FormRecord:
+    """A guarantee: this text, in this place, is this ID."""
+
+    text: str
+    place: Any  # a `Place`
+    id: int
+
+    @property
+    def form(self) -> Form:
+        return Form(self.text, self.place)
+
+
+@dataclass(frozen=True)
+class GrownTensor:
+    old_rows: str  # the hash of the rows of the old tokens
+    new_rows: str  # the hash of all later rows, as written
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    name: str
+    revision: str | None
+    files: Mapping[str, str]  # SHA-256 of its tokenizer and config files
+    vocabulary: str  # SHA-256 of its pieces
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A person's judgement of a term. A rejected term is left out."""
+
+    verdict: str = "undecided"  # approved, rejected or undecided
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Batch:
+    created: str
+    tokenloupe: str  # the version that wrote it
+    source: SourceRecord
+    method: str
+    seed: int
+    whole_words: bool
+    data: str | None  # the corpus's file name
+    terms: tuple[Term, ...]  # as asked for, with their variants decided: enough to replay the batch
+    skipped: tuple[Skipped, ...]
+    tokens: tuple[TokenRecord, ...]
+    forms: tuple[FormRecord, ...]
+    tokens_before: int
+    rows_before: int
+    rows_after: int
+    padding_overwritten: tuple[int, ...]
+    grown_tensors: Mapping[str, GrownTensor]
+    other_tensors: Mapping[str, str]  # hashes, the same before and after
+    files: Mapping[str, str]  # SHA-256 of each small file that was written, the undo file included
+    undo: str  # the file that holds what this batch replaced
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    extras: Mapping[str, Any] = field(default_factory=dict)  # such as the record of a training run
+
+    def recipe(self, model: str) -> Recipe:
+        """The same expansion, for another checkpoint."""
+        return Recipe(model, self.terms, self.method, self.seed, whole_words=self.whole_words)
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> "Batch":
+        nested = {
+            "source": SourceRecord(**value["source"]),
+            "terms": tuple(map(Term.from_json, value["terms"])),
+            "skipped": tuple(Skipped(**item) for item in value["skipped"]),
+            "tokens": tuple(
+                TokenRecord(**item | {"old_ids": tuple(item["old_ids"])}) for item in value["tokens"]
+            ),
+            "forms": tuple(FormRecord(**item) for item in value["forms"]),
+            "padding_overwritten": tuple(value["padding_overwritten"]),
+            "grown_tensors": {name: GrownTensor(**item) for name, item in value["grown_tensors"].items()},
+            "decisions": {term: Decision(**item) for term, item in value["decisions"].items()},
+        }
+        numbers = {key: int(value[key]) for key in ("seed", "tokens_before", "rows_before", "rows_after")}
+        hashes = {key: dict(value[key]) for key in ("files", "other_tensors")}
+        return cls(**{**value, **nested, **numbers, **hashes})
+
+
+def manifest_text(batches: Sequence[Batch]) -> str:
+    manifest = {"version": MANIFEST_VERSION, "batches": [asdict(batch) for batch in batches]}
+    return orjson.dumps(manifest, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+
+
+def read_manifest(path: Path) -> tuple[Batch, ...]:
+    manifest = read_json_object(path)
+    if isinstance(version := manifest.get("version"), int) and version > MANIFEST_VERSION:
+        cause = f"It has version {version}, and this tokenloupe reads up to {MANIFEST_VERSION}."
+        raise InputError(path, cause, "Update tokenloupe.")
+    with blame(path, "It is not a manifest as tokenloupe writes them", "Restore the file, or remove it."):
+        return tuple(map(Batch.from_json, manifest["batches"]))
+
+
+def batches_of(model: str) -> tuple[Batch, ...]:
+    """The expansions that a model has had; none if it has no manifest."""
+    path = resolve_step(locate(model)).fetch(MANIFEST_NAME)
+    return read_manifest(path) if path else ()

@@ -1,0 +1,34 @@
+"""Finding, in a corpus, the terms that would save the most tokens."""
+
+from typing import Literal
+
+from tokenloupe.core.errors import InputError
+from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.mining.candidates import Candidate, Mined, corpus_tokens
+from tokenloupe.expansion.mining.continued import continue_training
+from tokenloupe.expansion.mining.words import mine_words
+from tokenloupe.expansion.recipe import MAX_TERMS
+from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.loading import load_tokenizer
+
+__all__ = ["MODES", "Candidate", "Mined", "Mode", "mine"]
+
+Mode = Literal["words", "phrases", "continue"]
+MODES: tuple[Mode, ...] = ("words", "phrases", "continue")
+
+
+def mine(model: str, data: DataSource, limit: int, mode: Mode = "words") -> Mined:
+    """Up to `limit` terms, best first. Any leading run of them is a sound choice too."""
+    if mode not in MODES:
+        raise InputError(mode, "There is no such way to mine.", f"Use {', '.join(MODES)}.")
+    if not 0 < limit <= MAX_TERMS:
+        raise InputError("The number of terms", f"It is {limit:,}.", f"Ask for 1 to {MAX_TERMS:,}.")
+    base, corpus = load_tokenizer(model), read_corpus(data)
+    with base.guard():
+        if mode == "continue":
+            candidates = continue_training(base, corpus, limit)
+        else:
+            candidates = mine_words(base, corpus, limit, phrases=mode == "phrases")
+    if not candidates:
+        raise InputError(data.path, "Nothing in it would save a token.", "Choose a larger corpus.")
+    return Mined(tuple(candidates), corpus_tokens(base, corpus), len(corpus.mining), len(corpus.held_out))

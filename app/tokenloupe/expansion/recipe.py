@@ -1,0 +1,66 @@
+"""What the user asks for. A recipe is plain values: it crosses processes and is stored in the manifest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tokenloupe.formats.data.rows import DataSource
+
+DEFAULT_METHOD = "weighted"
+MAX_TERMS = 100_000
+MAX_TERM_CHARS = 200
+
+TermKind = Literal["word", "special", "piece"]
+
+
+@dataclass(frozen=True)
+class Start:
+    """How one term's rows begin. `tokens` are the old IDs to use, for the methods that take some."""
+
+    method: str
+    tokens: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Term:
+    """Something to make one token.
+
+    A `word` is any word, code or phrase, as it stands after a space. A `special` is a control marker. A
+    `piece` is a part of words, in the vocabulary's own spelling.
+
+    `variants` are further forms that get a token each, written with their leading space if they have one.
+    None adds the form without a space where the corpus or the script calls for it.
+    """
+
+    text: str
+    kind: TermKind = "word"
+    variants: tuple[str, ...] | None = None
+    start: Start | None = None
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> "Term":
+        start, variants, kind = value.get("start"), value.get("variants"), value.get("kind", "word")
+        if not isinstance(value["text"], str) or kind not in ("word", "special", "piece"):
+            raise ValueError(f"not a term: {value}")
+        return cls(
+            value["text"],
+            kind,
+            None if variants is None else tuple(map(str, variants)),
+            Start(start["method"], tuple(map(int, start["tokens"]))) if start else None,
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: str
+    terms: tuple[Term, ...]
+    method: str = DEFAULT_METHOD
+    seed: int = 0
+    data: DataSource | None = None
+    whole_words: bool = False  # byte-level BPE only: look words up whole instead of adding merges
+
+
+@dataclass(frozen=True)
+class Skipped:
+    term: str
+    reason: str

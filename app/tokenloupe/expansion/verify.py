@@ -1,0 +1,143 @@
+"""Checking an expanded model from its files and manifest alone, without the original or the network."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokenloupe.core import progress
+from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import count
+from tokenloupe.expansion import hashes
+from tokenloupe.expansion.edit import broken_guarantees
+from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
+from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.formats.writer import local_checkpoint, model_folder
+from tokenloupe.formats.writer.tensors import vocabulary_axis
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    claim: str
+    problem: str | None  # None when the claim holds
+
+
+@dataclass(frozen=True)
+class Verification:
+    checks: tuple[Check, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not any(check.problem for check in self.checks)
+
+
+def verify(model: str, with_transformers: bool = True) -> Verification:
+    """Whether the model is what its last batch says was written."""
+    if not (batches := batches_of(model)):
+        raise InputError(model, f"It has no {MANIFEST_NAME}.", "Choose a model that tokenloupe expanded.")
+    batch, tokenizer, checkpoint = batches[-1], load_tokenizer(model), local_checkpoint(model)
+    old, terms = f"{batch.tokens_before:,}", count(len(batch.forms), "new form")
+    claims: list[tuple[str, str, Callable[[], str | None]]] = [
+        ("old-ids", f"All {old} old tokens keep their IDs", lambda: _old_ids(tokenizer, batch)),
+        ("terms", f"Each of {terms} is one token and decodes to itself", lambda: _terms(tokenizer, batch)),
+        (
+            "shapes",
+            "Tokenizer, embedding, head and config agree",
+            lambda: _shapes(checkpoint, tokenizer, batch),
+        ),
+        ("old-rows", f"All {old} old rows are bit-identical", lambda: _old_rows(checkpoint, batch)),
+        ("new-rows", "The new rows are finite, and as written", lambda: _new_rows(checkpoint, batch)),
+        ("other-tensors", "Every other tensor is bit-identical", lambda: _other_tensors(checkpoint, batch)),
+        ("files", "The tokenizer and config files match their hashes", lambda: _files(model, batch)),
+    ]
+    if with_transformers:
+        claims.append(("loaders", "AutoTokenizer gives the same IDs", lambda: _loaders(model, batch)))
+    checks = []
+    for name, claim, find_problem in claims:
+        progress.report("Verifying", len(checks), len(claims))
+        try:
+            checks.append(Check(name, claim, find_problem()))
+        except InputError as error:
+            checks.append(Check(name, claim, error.cause))
+    return Verification(tuple(checks))
+
+
+def _listing(names: Iterable[str], trouble: str) -> str | None:
+    names = list(names)
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return f"{trouble}: {', '.join(names[:3])}{more}." if names else None
+
+
+def _old_ids(tokenizer: Tokenizer, batch: Batch) -> str | None:
+    same = hashes.vocabulary_hash(tokenizer, batch.tokens_before) == batch.source.vocabulary
+    return None if same else "The old part of the vocabulary differs from the source's."
+
+
+def _terms(tokenizer: Tokenizer, batch: Batch) -> str | None:
+    broken = broken_guarantees(tokenizer, {record.form: record.id for record in batch.forms})
+    return _listing((form.text for form in broken), "Not so for")
+
+
+def _loaders(model: str, batch: Batch) -> str | None:
+    from tokenloupe.inference.auto_tokenizer import load_auto_tokenizer
+
+    auto = load_auto_tokenizer(model)
+    if auto.size > batch.rows_after:
+        return f"It has {auto.size:,} tokens, more than there are rows."
+    return _terms(auto, batch)
+
+
+def _shapes(checkpoint: Checkpoint, tokenizer: Tokenizer, batch: Batch) -> str | None:
+    if tokenizer.size != batch.tokens_before + len(batch.tokens):
+        return f"The tokenizer has {tokenizer.size:,} tokens."
+    if checkpoint.config and checkpoint.text_config.get("vocab_size", batch.rows_after) != batch.rows_after:
+        return f"The config's vocab_size is not {batch.rows_after:,}."
+    return _listing(_misshapen(checkpoint, batch), f"Not {batch.rows_after:,} rows")
+
+
+def _misshapen(checkpoint: Checkpoint, batch: Batch) -> list[str]:
+    shapes = {name: tensor.shape for name, tensor in checkpoint.tensors.items() if tensor.shape}
+    lengths = {name: shape[vocabulary_axis(shape)] for name, shape in shapes.items()}
+    return [name for name in batch.grown_tensors if lengths.get(name) != batch.rows_after]
+
+
+def _changed_rows(checkpoint: Checkpoint, batch: Batch, rows: range, expected: dict[str, str]) -> str | None:
+    changed = _misshapen(checkpoint, batch) or [
+        name
+        for name, digest in expected.items()
+        if hashes.tensor_hash(checkpoint.tensors[name], rows, batch.rows_after) != digest
+    ]
+    return _listing(changed, "Changed")
+
+
+def _old_rows(checkpoint: Checkpoint, batch: Batch) -> str | None:
+    expected = {name: grown.old_rows for name, grown in batch.grown_tensors.items()}
+    return _changed_rows(checkpoint, batch, range(batch.tokens_before), expected)
+
+
+def _new_rows(checkpoint: Checkpoint, batch: Batch) -> str | None:
+    expected = {name: grown.new_rows for name, grown in batch.grown_tensors.items()}
+    if problem := _changed_rows(checkpoint, batch, range(batch.tokens_before, batch.rows_after), expected):
+        return problem
+    new = slice(batch.tokens_before, batch.tokens_before + len(batch.tokens))
+    rows = {name: checkpoint.tensors[name].array().reshape(batch.rows_after, -1)[new] for name in expected}
+    return _listing((name for name in rows if not np.isfinite(rows[name]).all()), "NaN or infinity in")
+
+
+def _other_tensors(checkpoint: Checkpoint, batch: Batch) -> str | None:
+    found = hashes.tensor_hashes(
+        checkpoint, (name for name in batch.other_tensors if name in checkpoint.tensors)
+    )
+    return _listing(
+        (name for name, digest in batch.other_tensors.items() if found.get(name) != digest), "Changed"
+    )
+
+
+def _files(model: str, batch: Batch) -> str | None:
+    folder = model_folder(model)
+    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    found = {name: hashes.file_hash(present[name]) for name in batch.files if name in present}
+    return _listing((name for name, digest in batch.files.items() if found.get(name) != digest), "Changed")

@@ -1,0 +1,54 @@
+"""Running a network with rows that have not been written to any file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+
+class NewRows(Protocol):
+    """Float32, a row per new token. `head` is None when it is tied or absent, `bias` when there is none."""
+
+    @property
+    def embedding(self) -> np.ndarray: ...
+    @property
+    def head(self) -> np.ndarray | None: ...
+    @property
+    def bias(self) -> np.ndarray | None: ...
+
+
+@contextmanager
+def with_rows(network: Any, first_id: int, rows: NewRows) -> Iterator[None]:
+    """Inside the block, the network is the expanded one, as an export would write it.
+
+    The tensors themselves are swapped, so scaled embeddings, soft caps and tied copies all behave as usual.
+    """
+    embedding, head = network.get_input_embeddings().weight, network.get_output_embeddings()
+    head_rows = rows.embedding if rows.head is None else rows.head
+    targets = [(embedding, rows.embedding, 0)]
+    for name, module in network.named_modules():
+        if name.endswith("embed_tokens") and module.weight.shape == embedding.shape:
+            targets.append((module.weight, rows.embedding, 0))
+    bias = np.zeros(len(rows.embedding), np.float32) if rows.bias is None else rows.bias
+    if head is not None:
+        targets += [(head.weight, head_rows, 0), (getattr(head, "bias", None), bias, 0)]
+    targets.append((getattr(network, "final_logits_bias", None), bias[None], 1))
+    saved: dict[int, tuple[Any, Any]] = {}
+    try:
+        for tensor, values, axis in targets:
+            if tensor is not None and id(tensor) not in saved:
+                saved[id(tensor)] = tensor, tensor.data
+                tensor.data = _spliced(tensor.data, first_id, values, axis)
+        yield
+    finally:
+        for tensor, data in saved.values():
+            tensor.data = data
+
+
+def _spliced(old: Any, first_id: int, values: np.ndarray, axis: int) -> Any:
+    new = torch.from_numpy(np.ascontiguousarray(values)).to(old)
+    stop = min(first_id + new.shape[axis], old.shape[axis])
+    padding = old.narrow(axis, stop, old.shape[axis] - stop)
+    return torch.cat([old.narrow(axis, 0, first_id), new, padding], axis)

@@ -1,0 +1,65 @@
+"""Real tokenizers on tiny networks of their own architectures, so that every family is cheap to export and run."""
+
+import json
+import shutil
+import tempfile
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import real
+
+_SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
+_ROOT = tempfile.TemporaryDirectory(prefix="tokenloupe-tests-")
+FAMILIES = ("byte-level tied", "byte-level padded", "sentencepiece", "wordpiece", "unigram")
+
+
+def icd():
+    from tokenloupe.formats.data import DataSource
+
+    return DataSource(str(real.shared_data("icd10cm/descriptions.txt")))
+
+
+def mistral_file(name):
+    return Path(str(files("mistral_common") / "data" / name))
+
+
+def auto_class(family):
+    import transformers
+
+    special = {"wordpiece": "AutoModelForMaskedLM", "unigram": "AutoModelForSeq2SeqLM"}
+    return getattr(transformers, special.get(family, "AutoModelForCausalLM"))
+
+
+@cache
+def tiny_model(family):
+    import torch
+    import transformers as t
+
+    repo, dtype, config = {
+        "byte-level tied": (real.GPT2, "float32", t.GPT2Config(n_embd=16, n_layer=2, n_head=2)),
+        "byte-level padded": (
+            real.PYTHIA,
+            "float16",
+            t.GPTNeoXConfig(vocab_size=50304, rotary_pct=1, **_SMALL),
+        ),
+        "sentencepiece": (None, "bfloat16", t.LlamaConfig(vocab_size=32000, **_SMALL)),
+        "wordpiece": (real.BERT_UNCASED, "float32", t.BertConfig(**_SMALL)),
+        "unigram": (real.T5, "float32", t.T5Config(d_model=16, d_kv=8, d_ff=24, num_layers=2, num_heads=2)),
+    }[family]
+    source = real.model_folder(repo) if repo else None
+    folder = Path(_ROOT.name, family.replace(" ", "-"))
+    torch.manual_seed(0)
+    network = auto_class(family).from_config(config).to(getattr(torch, dtype))
+    if family == "wordpiece":
+        torch.nn.init.normal_(network.cls.predictions.bias, -1, 0.1)
+    network.save_pretrained(folder, max_shard_size="1MB" if family == "sentencepiece" else "1GB")
+    if source:
+        for file in source.iterdir():
+            if file.name.startswith(("tokenizer", "special_tokens", "vocab", "merges", "spiece")):
+                shutil.copyfile(file, folder / file.name)
+    else:
+        shutil.copyfile(mistral_file("tokenizer.model.v1"), folder / "tokenizer.model")
+        settings = {"tokenizer_class": "LlamaTokenizer", "legacy": False, "add_bos_token": True}
+        (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    return str(folder)
