@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
-from PySide6.QtWidgets import QMainWindow, QScrollArea, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job, dispatcher
@@ -19,6 +19,7 @@ from tokenloupe.gui.source_card import SourceBar
 from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import VerdictBar
+from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.text import column, row
 from tokenloupe.gui.workspace import SUFFIX, SavedSource, Workspace, load_workspace, save_workspace
 from tokenloupe.workers.messages import Problem
@@ -81,10 +82,7 @@ class MainWindow(QMainWindow):
         if name not in self.pages:
             module = import_module(f"tokenloupe.gui.pages.{name}")
             self.pages[name] = page = getattr(module, f"{name.title()}Page")(self.session)
-            # A page that does not fit scrolls; it never pushes the window past the screen.
-            frame = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
-            frame.setWidget(page)
-            self.stack.addWidget(frame)
+            self.stack.addWidget(Frame(page))
             if name in self._states_of_unopened_pages:
                 self._restore_page(name, self._states_of_unopened_pages.pop(name))
         return self.pages[name]
