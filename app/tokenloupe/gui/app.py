@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtCore import QEventLoop, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from tokenloupe import __version__
@@ -73,12 +73,14 @@ def run(window: MainWindow) -> int:
 
 
 def take_screenshot(window: MainWindow, path: Path) -> None:
+    qInstallMessageHandler(lambda *_: None)  # the offscreen platform lists what it does not support
     try:
         window.show()
         wait_until_filled()
         save_image(window, path)
     finally:
         window.close()
+        qInstallMessageHandler(None)
         dispatcher().shut_down()
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QButtonGroup, QFrame
 
 from tokenloupe.gui.guide import TOUR_TITLES
@@ -48,3 +48,5 @@ class Sidebar(QFrame):
         layout.setContentsMargins(7, 20, 7, 12)
         self.setLayout(layout)
         self.setFixedWidth(134)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setFocus()  # or the first button would look selected from the start

@@ -9,8 +9,10 @@ from PySide6.QtWidgets import QCompleter, QInputDialog, QLineEdit, QMenu, QProgr
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.core.progress import Progress
+from tokenloupe.formats.cache import update_model
 from tokenloupe.formats.hub.cache import cached_repositories
 from tokenloupe.formats.location import BUILT_IN, with_option
+from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.settings import recent_sources, remember_source
 from tokenloupe.gui.slot import Slot
@@ -60,6 +62,8 @@ class SourceCard(Card):
         self.body.setContentsMargins(10, 7, 8, 7)
         self.body.addLayout(row(self._letter, (lines, 1), spacing=10))
         self.body.addStretch()
+        self._updating = Job(self, Lane.SOLO)
+        self._updating.finished.connect(self._updated)
         slot.changed.connect(self._show_slot)
         slot.job.progressed.connect(self._show_progress)
         session.assessment_changed.connect(self._show_badge)
@@ -171,7 +175,18 @@ class SourceCard(Card):
             menu.addAction("Use another base model…", self._choose_base)
         menu.addSeparator()
         menu.addAction("Reload", slot.reload)
+        if slot.summary and slot.summary.revision:
+            menu.addAction(
+                "Check the Hub for a newer version", lambda: self._updating.start(update_model, slot.source)
+            )
         menu.addAction("Clear", partial(self.open, ""))
+
+    def _updated(self, changed: bool) -> None:
+        source = self._slot.source
+        self._session.notify(f"Opening the newer {source}." if changed else f"{source} is up to date.")
+        for slot in self._session.slots.values():
+            if changed and slot.source == source:
+                slot.reload()
 
     def _browse(self, folder: bool) -> None:
         title = _TITLES[self._slot.name]

@@ -1,4 +1,4 @@
-"""Checks made before Qt starts: it aborts, with a misleading message, when a display or library is missing."""
+"""Checks made before Qt starts: without a display or a library it aborts with a misleading message."""
 
 import ctypes
 import os

@@ -112,12 +112,12 @@ class RowSection(QWidget):
         self.table.set_columns(
             [
                 Column("Nearest rows", lambda near: near.label, mono=True, tooltip="Click one to walk on."),
-                Column("", lambda near: "", width=72),
+                Column("", lambda near: "", width=64),
                 Column(
                     "distance" if metric == "euclidean" else metric,
                     lambda near: near.score,
                     ".2f" if full < 1000 else ".0f",
-                    66,
+                    72,
                     METRIC_MEANINGS[metric],
                     mono=True,
                     colour=lambda near: "muted",

@@ -51,6 +51,7 @@ class TokenPanel(Card):
         self._status.bar.setFixedWidth(40)
         content, scroll = QWidget(), QScrollArea(widgetResizable=True)
         content.setLayout(column(self.heading, self.sentence, *self.sections, self.note, None))
+        content.setContentsMargins(0, 0, 4, 0)
         scroll.setWidget(content)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         top = row((self.search, 1), self.back_button, self.close_button, spacing=2)

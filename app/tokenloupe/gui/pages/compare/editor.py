@@ -18,6 +18,7 @@ PART = 4_000
 
 class TextEditor(QPlainTextEdit):
     edited = Signal(str)
+    replaced = Signal()  # by another text altogether
     part_changed = Signal()
     refused = Signal(str)
     pointed_at = Signal(int)  # a position in the whole text, or -1
@@ -44,6 +45,7 @@ class TextEditor(QPlainTextEdit):
         if text != self.text:
             self.text = text
             self.show_part(0)
+            self.replaced.emit()
 
     def show_part(self, position: int) -> None:
         whole = len(self.text) <= _WHOLE_UP_TO

@@ -17,8 +17,9 @@ from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, lite
 _TOP_SHOWN = 4
 _TITLES = {"encoder": "How the model fills a mask", "encoder-decoder": "What the model answers"}
 _BITS = (
-    "How surprised the model is by your text, in bits for each byte of it; lower is better. Unlike loss per token, "
-    "it compares fairly across tokenizers. For a masked model, each token is scored with the others in view."
+    "How surprised the model is by your text, in bits for each byte of it; lower is better. "
+    "Unlike loss per token, it compares fairly across tokenizers. "
+    "For a masked model, each token is scored with the others in view."
 )
 
 
@@ -49,7 +50,7 @@ class _Outcome(QWidget):
             link.setVisible(at < len(result.top))
             if at < len(result.top):
                 token = result.top[at]
-                link.setText(literal(f"{isolate(shorten(token.label, 14))} {token.probability:.0%}"))
+                link.setText(literal(f"{isolate(shorten(token.label, 14))}  {token.probability:.0%}"))
                 link.setToolTip(tip(f"ID {token.id}"))
 
     def _select(self, at: int) -> None:

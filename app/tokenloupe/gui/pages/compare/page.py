@@ -13,6 +13,7 @@ from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.sources import SIDES, Side, TokenizerSummary
 from tokenloupe.compare.verdict import alarm_sentence
 from tokenloupe.core.alignment import DROPPED, SPLIT
+from tokenloupe.core.wording import count
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.pages.compare.lanes_view import LanesView
@@ -26,14 +27,29 @@ from tokenloupe.gui.pages.compare.why_dialog import WhyDialog
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import colours, theme
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
+from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
 from tokenloupe.workers.messages import Problem
 
 _LEGEND = (
-    "Filled, with an edge: A and B split this part differently.\nUnderlined ID: the same split, but another ID.\n"
-    "Plain: the same token and ID.\nDashed: text that is unknown to the tokenizer, or dropped."
+    "Filled, with an edge: A and B split this part differently.\n"
+    "Underlined ID: the same split, but another ID.\n"
+    "Plain: the same token and ID.\n"
+    "Dashed: text that is unknown to the tokenizer, or dropped."
 )
 _TEXT_SUFFIXES = (".txt", ".md", ".py", ".csv", ".tsv", ".jsonl", ".html", ".log", ".rst")
+
+
+def _counts(shown: Shown) -> str:
+    numbers = [lane.token_count for lane in shown.lanes.values()]
+    if len(numbers) == 1:
+        return count(numbers[0], "token")
+    both = (
+        f"{count(numbers[0], 'token')} each"
+        if len(set(numbers)) == 1
+        else "A {:,} tokens, B {:,}".format(*numbers)
+    )
+    return f"{both} · filled: other split · underlined: other ID"
 
 
 class ComparePage(Page):
@@ -68,7 +84,10 @@ class ComparePage(Page):
             "Flowing text", role="quiet", tooltip="A and B side by side, for long documents"
         )
         self.flow_button.setCheckable(True)
-        controls = self.flow_button, self.previous_button, self.next_button, self.why_button
+        self.join_button = button(
+            "Make one token", self._make_token, "link", "Add the selected word to the model's vocabulary"
+        )
+        controls = self.flow_button, self.previous_button, self.next_button, self.why_button, self.join_button
         self._lanes_card.header.addLayout(row(*controls, spacing=2))
         self._lanes_or_empty = QStackedWidget()
         self._lanes_or_empty.addWidget(self.empty)
@@ -89,6 +108,7 @@ class ComparePage(Page):
         self.setLayout(column(self.verdict, *self.notices.values(), (splitter, 1), self.next_card))
 
     def _connect(self) -> None:
+        self.editor.replaced.connect(self._start_from_the_top)
         self.session.text_changed.connect(self.invalidate)
         self.session.setup_changed.connect(self._clear)
         self.session.assessment_changed.connect(self._explain_emptiness)
@@ -123,6 +143,11 @@ class ComparePage(Page):
         else:
             self.job.cancel()
             self._clear()
+
+    def _start_from_the_top(self) -> None:
+        self._anchor = "a", 0
+        self.lanes.verticalScrollBar().setValue(0)
+        self.table.scrollToTop()
 
     def _clear(self) -> None:
         if not self.isVisible():
@@ -186,11 +211,7 @@ class ComparePage(Page):
             assessment.labels_note if assessment else "Choose a model to see its rows."
         )
         self._lanes_or_empty.setCurrentWidget(self.lanes if shown else self.empty)
-        counts = (
-            [f"{side.upper()} {lane.token_count:,}" for side, lane in shown.lanes.items()] if shown else []
-        )
-        legend = " · filled: other split · underlined: other ID" if len(counts) == 2 else ""
-        self._lanes_card.hint.show_text(f"{', '.join(counts)} tokens{legend}" if counts else "", _LEGEND)
+        self._lanes_card.hint.show_text(_counts(shown) if shown else "", _LEGEND)
         differs = bool(shown and shown.kinds.any())
         self.previous_button.setEnabled(differs)
         self.next_button.setEnabled(differs)
@@ -198,7 +219,7 @@ class ComparePage(Page):
         if shown:
             side, position = self._anchor
             self.selected = shown.mark_at(position, side) or shown[0]
-            if self.session.selection in (None, self._own_selection):
+            if self.isVisible() and self.session.selection in (None, self._own_selection):
                 self._publish()
             if self.editor.hasFocus() and (typed := self._mark_at(self.editor.caret - 1)):
                 self.lanes.reveal(typed)
@@ -240,6 +261,7 @@ class ComparePage(Page):
         self.lanes.set_marks(self.selected, self.hover)
         self.table.set_marks(self.selected, self.hover, reveal)
         self.strip.set_selected(self.selected)
+        self.join_button.setEnabled(bool(self.selected and self.word_at(self.selected)))
         spans = []
         for mark in filter(None, (self.hover, self.selected)):
             if self.shown and self.shown.text == self.editor.text:
@@ -287,12 +309,15 @@ class ComparePage(Page):
                 return match[0] if is_split else ""
         return ""
 
+    def _make_token(self) -> None:
+        if self.selected and (word := self.word_at(self.selected)):
+            self.session.make_tokens([word])
+
     def token_menu(self, mark: Mark) -> QMenu:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = view_menu(self.lanes)
         menu.addAction("Why?", self.explain)
         if word := self.word_at(mark):
-            menu.addAction(f"Make “{word}” one token…", lambda: self.session.make_tokens([word]))
+            menu.addAction(f"Make “{word}” one token…", self._make_token)
         menu.addSeparator()
         menu.addAction("Copy token", lambda: self._copy("text"))
         menu.addAction("Copy ID", lambda: self._copy("id"))

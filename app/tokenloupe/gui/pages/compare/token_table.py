@@ -25,7 +25,7 @@ class TokenTable(DataTable):
         columns = [
             Column("", lambda mark: mark.side.upper(), width=28, colour=lambda mark: f"{mark.side}_edge"),
             Column("Token", lambda mark: self._token(mark).label, width=170, mono=True),
-            Column("ID", self._id, "d", 70, "The token's number, which picks a row of the model.", mono=True),
+            Column("ID", self._id, "d", 76, "The token's number, which picks a row of the model.", mono=True),
             Column(
                 "Row holds",
                 self._row_holds,
@@ -38,7 +38,7 @@ class TokenTable(DataTable):
                 "Norm",
                 lambda mark: self._glance(mark)[0],
                 ".2f",
-                62,
+                70,
                 "The row's length as a vector.",
                 mono=True,
             ),
@@ -131,6 +131,7 @@ class TokenTable(DataTable):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
+        self.scrollTo(self.currentIndex())
         self._fetch_soon()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -21,9 +21,9 @@ _STAGES = {
 }
 _MERGE_COLUMNS = [
     Column(
-        "Rank", lambda merge: merge.rank, ",", 64, "The merge's place in the order in which they were learnt."
+        "Rank", lambda merge: merge.rank, ",", 68, "The merge's place in the order in which they were learnt."
     ),
-    Column("Joins", lambda merge: f"{merge.left} + {merge.right}", width=150, mono=True),
+    Column("Joins", lambda merge: f"{merge.left} + {merge.right}", width=140, mono=True),
     Column("Giving", lambda merge: " ".join(merge.result), mono=True),
 ]
 
@@ -66,7 +66,7 @@ class WhyDialog(QDialog):
         )
         layout.setContentsMargins(14, 12, 14, 14)
         self.setLayout(layout)
-        self.resize(940, 660)
+        self.resize(1080, 670)
 
     def follow(self, setup: Setup, text: str, start: int, end: int, special_tokens: bool) -> None:
         origin = max(0, start - 1000)
