@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
+# It reads the environment once, on import, and other tests need it to have read the real one.
+import huggingface_hub.constants  # noqa: F401
 import pytest
 
 COMMIT = "ab" * 20

@@ -81,6 +81,13 @@ def test_a_lost_shard_is_named_and_the_rest_can_be_opened(tmp_path, fault):
     assert shard.name in rest.notes[0]
 
 
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors.index.json"])
+def test_a_config_that_is_a_web_page_is_named(tmp_path, name):
+    (write_model(tmp_path, plain_tensors(), sharded=True) / name).write_text("<!doctype html><html>")
+    with pytest.raises(InputError, match=f"{name}: It is a saved web page"):
+        load_checkpoint(tmp_path)
+
+
 def test_an_index_cannot_lead_out_of_its_folder(tmp_path):
     write_model(tmp_path, plain_tensors())
     (tmp_path / "inner").mkdir()

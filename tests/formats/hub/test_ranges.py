@@ -102,13 +102,13 @@ def test_the_size_is_said_before_the_first_byte(hub, tensors):
 def test_a_stalled_download_is_cancelled_and_later_resumed(hub, tensors):
     checkpoint, done = load_checkpoint(MODEL), [0]
     hub.stall_after = 200_000
-    listening = progress.listen(lambda step: done.append(step.done), is_cancelled=lambda: done[-1] > 190_000)
+    listening = progress.listen(lambda step: done.append(step.done), is_cancelled=lambda: done[-1] >= 200_000)
     with listening, pytest.raises(Cancelled):
         _ = checkpoint.embedding
     hub.resume.set()
     hub.sent = 0
     np.testing.assert_array_equal(all_rows(checkpoint.embedding), tensors[EMBEDDING])
-    assert 0 < hub.sent < 512_000 - 190_000
+    assert done[-1] == 200_000 and hub.sent <= 312_000
 
 
 def test_dropped_connections_are_resumed(hub, tensors):

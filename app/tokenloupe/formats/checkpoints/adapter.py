@@ -13,9 +13,14 @@ from tokenloupe.formats.checkpoints.changes import find_changes
 from tokenloupe.formats.checkpoints.effective import EffectiveBias, EffectiveTensor, LayerChange
 from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG, ADAPTER_WEIGHTS, STANDARD_WEIGHTS
 from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.checkpoints.weights import chosen_weights, find_weights, first_present, read_weights
+from tokenloupe.formats.checkpoints.weights import (
+    chosen_weights,
+    find_weights,
+    first_present,
+    read_config,
+    read_weights,
+)
 from tokenloupe.formats.location import Folder, Location, split_options, with_option
-from tokenloupe.formats.text import read_json_object
 
 _MAX_STACKED_ADAPTERS = 4
 _depth: ContextVar[int] = ContextVar("adapters being opened", default=0)
@@ -55,7 +60,7 @@ def read_adapter(location: Location) -> Adapter | None:
     if entry is None or config_path is None:
         cause = f"It is an adapter without its {ADAPTER_CONFIG if entry else ADAPTER_WEIGHTS[0]}."
         raise InputError(location.source, cause, "Copy or save the whole adapter again.")
-    config, weights = read_json_object(config_path), read_weights(location, entry)
+    config, weights = read_config(config_path), read_weights(location, entry)
     with blame(config_path, "It does not describe the adapter's tensors", "Save the adapter again."):
         embedding, head, notes = find_changes(config, weights.tensors)
     base = location.options.get("base")
@@ -86,7 +91,7 @@ def _declared_base(location: Location, config: dict[str, Any]) -> str | None:
 def open_adapter(adapter: Adapter) -> "AdapterCheckpoint":
     from tokenloupe.formats.loading import load_checkpoint  # it imports this package
 
-    fix = "Point at the base model: add #base= and its folder or Hub ID to the adapter's name."
+    fix = "Point at the base by adding #base=FOLDER or #base=HUB_ID to the source."
     if adapter.base_source is None:
         raise BaseMissing(adapter.source, "It is an adapter that does not name its base model.", fix)
     if _depth.get() >= _MAX_STACKED_ADAPTERS:
@@ -97,8 +102,11 @@ def open_adapter(adapter: Adapter) -> "AdapterCheckpoint":
     except BaseMissing:
         raise
     except InputError as error:
-        cause = f"It is an adapter, and its base cannot be opened. {error}"
-        raise BaseMissing(adapter.source, cause, f"Or p{fix[1:]}") from error
+        if error.cause.startswith("There is no such"):
+            cause = f"It is an adapter whose base, {adapter.base_source}, cannot be found."
+        else:
+            cause, fix = f"It is an adapter whose base cannot be opened. {error}", f"Or p{fix[1:]}"
+        raise BaseMissing(adapter.source, cause, fix) from error
     finally:
         _depth.reset(token)
     return AdapterCheckpoint(adapter, base)

@@ -88,7 +88,9 @@ def _change(module: str, parts: Parts, config: Mapping[str, Any]) -> LayerChange
 def _scaling(module: str, rank: int, config: Mapping[str, Any]) -> float:
     patterns = (config.get("alpha_pattern") or {}).items()
     matching = (alpha for pattern, alpha in patterns if re.match(rf"(.*\.)?({pattern})$", module))
-    alpha = float(next(matching, config.get("lora_alpha", 8)))
+    alpha = next(matching, config.get("lora_alpha", 8))
+    if not isinstance(alpha, int | float) or not abs(alpha) < 1e12:
+        raise ValueError(f"lora_alpha is {alpha!r}, not a usable number")
     return alpha / (math.sqrt(rank) if config.get("use_rslora") else rank)
 
 

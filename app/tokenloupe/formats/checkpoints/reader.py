@@ -10,10 +10,9 @@ from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS, STANDARD_WEIGH
 from tokenloupe.formats.checkpoints.packed import name_packed_tensors
 from tokenloupe.formats.checkpoints.stored import LocalFile
 from tokenloupe.formats.checkpoints.trainer import resolve_step, step_choices, step_of
-from tokenloupe.formats.checkpoints.weights import find_weights, read_weights
+from tokenloupe.formats.checkpoints.weights import find_weights, read_config, read_weights
 from tokenloupe.formats.identify import reject_dangling_link
 from tokenloupe.formats.location import Folder, Location, with_option
-from tokenloupe.formats.text import read_json_object
 
 _OTHER_FRAMEWORKS = {".onnx": "ONNX", ".h5": "TensorFlow", ".msgpack": "Flax", ".distcp": "FSDP shards"}
 _UNFINISHED = re.compile(r".*\.(incomplete|crdownload|part|partial|download|aria2)")
@@ -48,7 +47,7 @@ def _read_model(location: Location) -> Checkpoint:
         return gguf
     weights = read_weights(location, entries[0])
     config_path = location.fetch("config.json")
-    config = read_json_object(config_path)
+    config = read_config(config_path)
     tensors, packing_notes = name_packed_tensors(location.source, weights.tensors, config)
     return Checkpoint(
         location.source,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tokenloupe.core import wording
 from tokenloupe.core.checkpoint import Tensor
@@ -28,6 +29,12 @@ class Weights:
     tensors: dict[str, Tensor] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def read_config(path: Path | None) -> dict[str, Any]:
+    if path:
+        reject_impostor(path)
+    return read_json_object(path)
 
 
 def chosen_weights(location: Location) -> str | None:
@@ -72,7 +79,7 @@ def shard_names(location: Location, entry: str) -> list[str]:
         return sibling_shards(entry)
     if (path := location.fetch(entry)) is None:
         return [entry]
-    weight_map = read_json_object(path).get("weight_map")
+    weight_map = read_config(path).get("weight_map")
     if not isinstance(weight_map, dict) or not weight_map:
         raise InputError(path, "It lists no shards.", AGAIN)
     if not all(map(stays_inside, weight_map.values())):

@@ -10,7 +10,6 @@ from urllib.parse import quote, urlsplit
 
 import requests
 
-from tokenloupe import __version__
 from tokenloupe.core.errors import Cancelled, InputError, blame
 from tokenloupe.formats.checkpoints.names import stays_inside
 from tokenloupe.formats.hub import settings
@@ -33,7 +32,7 @@ class Unreachable(InputError):
 def _session() -> requests.Session:
     session = requests.Session()
     # Ranges and sizes count stored bytes, so nothing may be compressed on the way.
-    session.headers.update({"User-Agent": f"tokenloupe/{__version__}", "Accept-Encoding": "identity"})
+    session.headers.update({"User-Agent": "tokenloupe", "Accept-Encoding": "identity"})
     return session
 
 

@@ -63,7 +63,7 @@ def read_ranged_checkpoint(location: Location, name: str) -> Checkpoint:
 
 
 def _read_bytes(file: WeightFile, offset: int, count: int) -> np.ndarray:
-    return MappedTensor((count,), "uint8", file, offset, count, "the rows").array()
+    return MappedTensor((count,), "uint8", file, offset, count, "a tensor").array()
 
 
 def _header(file: WeightFile) -> GgufFile:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tokenloupe.core.roles import is_head_name
 from tokenloupe.formats.checkpoints.safetensors import MAX_HEADER_BYTES
 from tokenloupe.formats.checkpoints.stored import LocalFile, WeightFile
 from tokenloupe.formats.hub.transfer import download
 
 if TYPE_CHECKING:
     from tokenloupe.formats.hub.repository import HubRepository
+
+_HEADER = "headers"
 
 
 class RemoteFile(WeightFile):
@@ -25,14 +28,16 @@ class RemoteFile(WeightFile):
         length = min(length, self.size - start)
         if length <= 0:
             return b""
-        path, offset = self.place(start, length, "a header")
+        path, offset = self.place(start, length, _HEADER)
         return LocalFile(path).read(offset, length)
 
     def place(self, start: int, length: int, label: str) -> tuple[Path, int]:
         if path := self.path:
             return path, start
         transfer = self._repository.transfer(self.file_name, (start, length))
-        download([transfer], f"Downloading {label} of {self._repository.repo}")
+        # Short, so that the size after it still fits on the model's card.
+        what = label if label == _HEADER else "the head" if is_head_name(label) else "rows"
+        download([transfer], f"Downloading {what}")
         return transfer.target, 0
 
     def holds(self, start: int, length: int) -> bool:
@@ -41,7 +46,7 @@ class RemoteFile(WeightFile):
 
 def fetch_headers(repository: "HubRepository", files: Sequence[RemoteFile]) -> None:
     """A large model has a hundred shards, so their headers are fetched side by side."""
-    message = f"Downloading the headers of {repository.repo}"
+    message = f"Downloading {_HEADER}"
     files = [file for file in files if file.size > 8 and file.name.endswith(".safetensors")]
     download([repository.transfer(file.file_name, (0, 8)) for file in files], message)
     lengths = {file: int.from_bytes(file.read(0, 8), "little") for file in files}

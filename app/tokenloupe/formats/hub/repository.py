@@ -23,7 +23,9 @@ from tokenloupe.formats.hub.waiting import over_network
 from tokenloupe.formats.location import Location
 
 _VOCABULARY = re.compile(r"tokenizer\.json|tekken.*\.json|vocab\.\w+|.*\.(model(\.v\w+)?|tiktoken|gguf)")
-_TOKENIZER_PART = re.compile(rf"{_VOCABULARY.pattern}|merges\.txt|(tokenizer|special_tokens|added_tokens).*")
+_TOKENIZER_PART = re.compile(
+    rf"{_VOCABULARY.pattern}|merges\.txt|chat_template\.json|(tokenizer|special_tokens|added_tokens).*"
+)
 _PATIENCE_SECONDS = 3.0  # for a listing that a cached model can do without
 _ASK_AGAIN_SECONDS = 600
 
@@ -99,7 +101,7 @@ class HubRepository(Location):
         if not self.has(name):
             return None
         if not self.snapshot.file(name):
-            download([self.transfer(name)], f"Downloading {name} of {self.repo}")
+            download([self.transfer(name)], f"Downloading {name}")
         return self.snapshot.file(name)
 
     def open_weights(self, names: Sequence[str]) -> dict[str, WeightFile]:

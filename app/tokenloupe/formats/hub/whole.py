@@ -26,13 +26,13 @@ def gather_model(repository: "HubRepository") -> Path:
     weights = _weight_names(repository)
     try:
         small = _small_names(repository)
-        _download(repository, small, f"Downloading the small files of {repository.repo}")
+        _download(repository, small, "Downloading small files")
     except InputError:
         # With the weights here and the Hub out of reach, the model is as whole as when it was last used.
         if not weights or not all(map(repository.snapshot.file, weights)):
             raise
         small = repository.local_names()
-    _download(repository, weights, f"Downloading all of {repository.repo}")
+    _download(repository, weights, "Downloading the whole model")
     snapshot, names = repository.snapshot, [*small, *weights]
     if all((snapshot.shared_files / name).is_file() for name in names):
         return snapshot.shared_files
