@@ -110,7 +110,7 @@ def _verdict(names: Sequence[str], rows: Sequence[LanguageResult]) -> str:
             share = f"{percent(worst.lost_share[index])} of {worst.name}"
             return f"{names[index]} loses text in {len(lost)} of {len(rows)} languages ({share})"
         row = dearest(index)
-        return f"{names[index]} needs up to {row.premium[index]:.1f}× the tokens of English ({row.name})"
+        return f"{names[index]} needs up to {row.premium[index]:.1f}× its English tokens ({row.name})"
 
     order = sorted(range(len(names)), key=lambda index: (len(spoilt(index)), dearest(index).premium[index]))
-    return "; ".join(map(describe, dict.fromkeys([order[0], order[-1]]))) + "."
+    return "; ".join(map(describe, order if len(order) <= 3 else [order[0], order[-1]])) + "."

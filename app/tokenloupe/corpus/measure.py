@@ -16,7 +16,7 @@ from tokenloupe.corpus.scan import scan
 from tokenloupe.corpus.tally import Tally
 from tokenloupe.corpus.verdict import corpus_verdict
 from tokenloupe.corpus.words import DifferingDocuments, WordCounter, WordSplits
-from tokenloupe.formats.data import DataReader, DataSource
+from tokenloupe.formats.data import DataReader, DataSource, decoder_of
 
 UNSPACED_NOTE = (
     "Much of this text is written without spaces, so measures by word mean little: use bytes per token."
@@ -66,7 +66,7 @@ def encode_documents(
 ) -> Iterator[list[int]]:
     """Each document's IDs. Rows that hold only IDs are decoded, and so encoded afresh."""
     reader, tokenizer = DataReader(data), source.open()
-    for texts in in_batches(reader.documents(tokenizer.decode)):
+    for texts in in_batches(reader.documents(decoder_of(tokenizer))):
         progress.report("Encoding", reader.bytes_read, reader.total_bytes)
         yield from tokenizer.encode_ids(texts, special_tokens)
 
@@ -78,7 +78,7 @@ def _prepare(sources: Sequence[TokenizerSource], data: DataSource) -> tuple[Data
 def _scan(reader: DataReader, tallies: Sequence[Tally]) -> Iterator[tuple[Batch, list[np.ndarray]]]:
     message = f"Measuring {Path(reader.data.path).name}"
     progress.report(message, 0, reader.total_bytes)
-    for step in scan(tallies, reader.documents(tallies[0].tokenizer.decode)):
+    for step in scan(tallies, reader.documents(decoder_of(tallies[0].tokenizer))):
         progress.report(message, reader.bytes_read, reader.total_bytes)
         yield step
 

@@ -51,9 +51,7 @@ MEASURES = (
         _two,
         by_word=True,
     ),
-    Measure(
-        "bytes_per_token", "Bytes per token", "UTF-8 bytes per token. Higher fits more in a context.", _two
-    ),
+    Measure("bytes_per_token", "Bytes/token", "UTF-8 bytes per token. Higher fits more in a context.", _two),
     Measure(
         "whole_word_share",
         "Whole words",
@@ -67,7 +65,7 @@ MEASURES = (
         "Tokens that are a fallback byte or part of a character: high when the vocabulary lacks the script.",
         _share,
     ),
-    Measure("renyi_declared", "Rényi, declared", f"{_RENYI} V is the whole vocabulary.", _three),
-    Measure("renyi_observed", "Rényi, observed", f"{_RENYI} V is the tokens that occur here.", _three),
-    Measure("vocabulary_used", "Distinct tokens", "How many of the vocabulary's tokens occur here.", _count),
+    Measure("renyi_declared", "Rényi (all)", f"{_RENYI} V is the declared vocabulary.", _three),
+    Measure("renyi_observed", "Rényi (seen)", f"{_RENYI} V is the tokens observed here.", _three),
+    Measure("vocabulary_used", "Distinct", "How many of the vocabulary's tokens occur here.", _count),
 )

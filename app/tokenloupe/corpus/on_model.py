@@ -10,7 +10,7 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.data import DataSource, read_documents
+from tokenloupe.formats.data import DataSource, decoder_of, read_documents
 from tokenloupe.formats.loading import load_checkpoint
 
 _TIMED = 16, 6_000  # at most so many documents and characters
@@ -75,7 +75,7 @@ def score_models(sources: Sequence[TokenizerSource], model: str | None, data: Da
 
 def _start_of(data: DataSource, tokenizer: Tokenizer, documents: int, characters: int) -> list[str]:
     texts: list[str] = []
-    for text in filter(None, read_documents(data, tokenizer.decode)):
+    for text in filter(None, read_documents(data, decoder_of(tokenizer))):
         texts.append(text[:characters])
         characters -= len(text)
         if characters <= 0 or len(texts) == documents:
@@ -93,7 +93,7 @@ def _checkpoint_for(source: TokenizerSource, model: str | None) -> Checkpoint:
         own = load_checkpoint(source.source)
         if own.kind == "decoder" and own.has_head:
             return own
-    raise InputError(source.source, "No left-to-right language model at hand fits it.", "")
+    raise InputError(source.source, "No left-to-right language model at hand fits.", "")
 
 
 def _bits(tokenizer: Tokenizer, checkpoint: Checkpoint, texts: Sequence[str]) -> float:

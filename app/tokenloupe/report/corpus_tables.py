@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from tokenloupe.corpus.languages import LanguageComparison
+from tokenloupe.corpus.names import short_names
 from tokenloupe.corpus.results import CorpusComparison
 
 Table = tuple[list[str], list[list[Any]]]
@@ -28,13 +29,13 @@ def measures_table(comparison: CorpusComparison) -> Table:
 def words_table(comparison: CorpusComparison) -> Table:
     lists = [("differ most", comparison.differing_words)]
     lists += zip(
-        (f"fragmented by {name}" for name in comparison.names), comparison.fragmented_words, strict=True
+        (f"fragmented by {name}" for name in _names(comparison)), comparison.fragmented_words, strict=True
     )
     headers = [
         "list",
         "word",
         "count",
-        *(f"{name} {part}" for name in comparison.names for part in ("tokens", "split")),
+        *(f"{name} {part}" for name in _names(comparison) for part in ("tokens", "split")),
     ]
     return headers, [
         [
@@ -49,7 +50,7 @@ def words_table(comparison: CorpusComparison) -> Table:
 
 
 def documents_table(comparison: CorpusComparison) -> Table:
-    headers = ["document", *(f"{name} tokens" for name in comparison.names), "text"]
+    headers = ["document", *(f"{name} tokens" for name in _names(comparison)), "text"]
     return headers, [[each.number, *each.tokens, each.text] for each in comparison.differing_documents]
 
 
@@ -61,3 +62,8 @@ def languages_table(comparison: LanguageComparison) -> Table:
             comparison.tokenizers, row.tokens, row.premium, row.lost_share, row.unknown_tokens, strict=True
         )
     ]
+
+
+def _names(comparison: CorpusComparison) -> tuple[str, ...]:
+    """Not `comparison.names`: the window's A and B mean nothing in a file."""
+    return short_names([result.tokenizer for result in comparison.results])

@@ -94,7 +94,7 @@ def _are_labels(values: list[Any]) -> bool:
 
 def choose_fields(path: Path, sample: Sequence[Any], wanted: str | None) -> Fields:
     columns = columns_of(sample)
-    if not columns and not any(isinstance(record, dict) for record in sample):
+    if not sample or not isinstance(sample[0], dict):
         return Fields("plain", ())  # the records are bare strings, chats or IDs
     spelt = {plain_name(name): name for name in reversed(columns)}
     listed = ", ".join(shorten(name, 40) for name in list(columns)[:20]) or "none"

@@ -18,9 +18,10 @@ _decode = json.JSONDecoder(strict=False).raw_decode
 
 
 def json_records(stream: TextStream) -> Iterator[Record]:
-    first, *rest = re.split(r"[\r\n]+", stream.head.lstrip(), maxsplit=1)
-    has_more = bool(rest and rest[0].strip())
-    return _line_records(stream) if has_more and is_json(first) else _Scanner(stream).records()
+    first, *rest = re.split(r"[\r\n]\s*", stream.head.strip(), maxsplit=3)
+    # The first line may be the broken one. In one JSON value, whole objects never follow without a comma.
+    is_lines = rest and (is_json(first) or all(line[0] == "{" and is_json(line) for line in rest[:2]))
+    return _line_records(stream) if is_lines else _Scanner(stream).records()
 
 
 def is_json(text: str) -> bool:

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.data.arrow_records import ColumnarFile
 from tokenloupe.formats.data.fields import HEADER_NAMES, Fields, choose_fields, columns_of, plain_name
 from tokenloupe.formats.data.files import DataFiles, OpenFile
@@ -82,7 +83,11 @@ class DataReader:
         if min(row.ids) < 0:
             raise broken_row(row.file, row.line, "holds a negative token ID")
         self._note("Its rows hold token IDs, which were decoded with the first tokenizer.")
-        return decode(row.ids)
+        try:
+            return decode(row.ids)
+        except KeyError as error:
+            problem = f"holds the ID {error.args[0]}, which the tokenizer does not have"
+            raise broken_row(row.file, row.line, problem, "Put the tokenizer that made it first.") from None
 
     def _rows_of(self, file: OpenFile) -> Iterator[Row]:
         wanted = self.data.field
@@ -99,6 +104,17 @@ class DataReader:
         for line, record in chain(sample, records):
             yield make_row(name, line, record, fields)
         self._note(*file.notes)
+
+
+def decoder_of(tokenizer: Tokenizer) -> Decoder:
+    """Unlike `Tokenizer.decode`, it does not pass over IDs beyond the vocabulary."""
+
+    def decode(ids: Sequence[int]) -> str:
+        if max(ids) >= tokenizer.size:
+            raise KeyError(max(ids))
+        return tokenizer.decode(ids)
+
+    return decode
 
 
 def read_rows(data: DataSource) -> Iterator[Row]:

@@ -143,7 +143,7 @@ def _try(stream: TextStream, separator: str, known: Collection[str], skip_first:
     width = len(cells)
     agreement = sum(len(row) == width for _, row in rows[top:]) / len(rows[top:])
     top_text = "".join(islice(io.StringIO(stream.head, newline=""), line - 1, line))
-    padded = width > 1 and top_text.count(separator + " ") >= width - 1
+    padded = width > 1 and re.sub(r'"[^"]*"', "x", top_text).count(separator + " ") >= width - 1
     if padded and not has_header and separator != "\t":
         agreement /= 2  # commas in sentences, more likely
     is_table = width > 1 and (agreement >= 0.8 or has_header) and top <= _TITLE_ROWS

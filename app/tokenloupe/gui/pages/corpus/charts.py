@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QImage, QPainter
+from PySide6.QtWidgets import QWidget
 
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.corpus.names import letter
@@ -39,6 +40,9 @@ class Chart(Plot):
         self.setMinimumSize(200, 150)
         theme().changed.connect(self.redraw)
 
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()  # or a scroll area would scroll rather than shrink it
+
     def redraw(self) -> None:
         self.clear()
         self.setTitle(
@@ -56,7 +60,7 @@ class Chart(Plot):
         """At one size for slides, wherever the chart is and whether or not it has been on screen."""
         size = self.size()
         self.resize(max(scaled(720), self.minimumWidth()), max(scaled(400), self.minimumHeight()))
-        self.resizeEvent(None)  # a hidden widget gets none
+        self.grab()  # delivers the resize, which a hidden widget would not get
         try:
             if path.suffix.lower() == ".svg":
                 save_image(self, path)
@@ -64,15 +68,13 @@ class Chart(Plot):
                 self._save_sharp(path)
         finally:
             self.resize(size)
-            self.resizeEvent(None)
 
     def _save_sharp(self, path: Path) -> None:
         image = QImage(self.size() * 2, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(2)
         image.fill(colours().card)
         with QPainter(image) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            self.render(painter, QRectF(self.rect()))
+            QWidget.render(self, painter, QPoint())
         with atomic_file(path) as draft:
             if not image.save(str(draft), "PNG"):  # type: ignore[call-overload]
                 raise OSError("the image could not be saved")
@@ -132,10 +134,14 @@ class _LineChart(Chart):
         name = html.escape(caption(index, self.names[index], 16) + note)
         self.plot(x, y, pen=pen, name=name, **options)
 
+    @property
+    def room_for_key(self) -> float:
+        return min(2, 1.1 + 0.17 * len(self.results))
+
     def scale_shares(self, top: float) -> None:
         step = next(step for step in (0.02, 0.05, 0.1, 0.25, 0.5) if top / step <= 5)
         self.getAxis("left").setTicks([[(share, f"{share:.0%}") for share in np.arange(0, 1.001, step)]])
-        self.setYRange(0, top, padding=0.03)
+        self.setYRange(0, top, padding=0.06)
 
     def scale_tokens(self, low: float, high: float) -> None:
         """The x axis holds log2 of a number of tokens."""
@@ -164,15 +170,16 @@ class DocumentLengthChart(_LineChart):
         if not self.results:
             return
         low, high = _span(self.results)
-        # Bins start at whole numbers of tokens, or some would be empty by construction.
-        edges = np.log2(np.unique(np.round(2 ** np.linspace(low, high, 17))))
+        edges = np.linspace(low, high, 17)
         top = 0.0
         for index, result in enumerate(self.results):
-            powers, weights = _lengths(result)
-            shares = np.histogram(powers, edges, weights=weights)[0]
+            lengths, counts = np.array(result.document_lengths).T
+            # A length n is spread over [n, n + 1), or the narrow bins on the left would be ragged.
+            below = np.clip(2 ** edges[:, None] - np.maximum(lengths, 1), 0, 1) @ counts
+            shares = np.diff(below) / result.documents
             self.line(index, edges, shares, stepMode="center")
             top = max(top, shares.max())
-        self.scale_shares(top * 1.35)
+        self.scale_shares(top * self.room_for_key)
         self.scale_tokens(low, high)
 
 
@@ -196,7 +203,7 @@ class TokenLengthChart(_LineChart):
             [[(at, names.get(at, str(at))) for at in range(0, _LONGEST_TOKEN + 1, 2)]]
         )
         self.setXRange(0, _LONGEST_TOKEN, padding=0.06)
-        self.scale_shares(top * 1.35)
+        self.scale_shares(top * self.room_for_key)
 
 
 class ContextChart(_LineChart):

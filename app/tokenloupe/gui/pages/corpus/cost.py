@@ -176,9 +176,13 @@ class LatencyCard(Card):
         if not timings:
             return
         first, scale = timings[0], 1000 / timings[0].documents
+        is_noise = len(timings) > 1 and max(each.fastest for each in timings) <= min(
+            each.slowest for each in timings
+        )
         self.note.setText(
             f"{first.model} read the first {wording.count(first.documents, 'document')} one at a time on "
             f"{first.device.upper()}. Only the number of tokens differs; writing an answer is not timed."
+            + (" The differences are within the noise between rounds." if is_noise else "")
         )
         self.chart.show_bars(
             [

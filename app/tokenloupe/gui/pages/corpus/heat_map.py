@@ -6,12 +6,14 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
+from tokenloupe.core.display import show_text
 from tokenloupe.corpus.languages import LanguageComparison, LanguageResult
+from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent
-from tokenloupe.gui.pages.corpus.charts import Chart, caption
+from tokenloupe.gui.pages.corpus.charts import Chart
 from tokenloupe.gui.theme import colours, font, scaled
 
-_NAME_WIDTH, _GAP, _HEADER_ROWS = 1.25, 0.15, 2  # in cells
+_NAME_WIDTH, _GAP, _HEADER_ROWS = 1.3, 0.15, 3  # in cells
 _DEAREST = 3  # log2 of the premium that gets the full colour
 _MEANING = (
     "Premium: the tokens that a language needs, divided by those that English needs for the same sentences. "
@@ -56,10 +58,14 @@ class _Cells(pg.GraphicsObject):
             shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(box.width()))
             painter.drawText(box, across | Qt.AlignmentFlag.AlignVCenter, shown)
 
-        for start, title in ((_NAME_WIDTH, "Premium"), (self._lost_from, "Text lost")):
-            cell(start, -2, len(names), title, bold=True)
+        for start, title in (
+            (_NAME_WIDTH, "Premium (in brackets if text is lost)" if len(names) > 2 else "Premium"),
+            (self._lost_from, "Text lost"),
+        ):
+            cell(start, -3, len(names), title, bold=True)
             for index, name in enumerate(names):
-                cell(start + index, -1, 1, caption(index, name, 40))
+                cell(start + index, -2, 1, letter(index), bold=True)
+                cell(start + index, -1, 1, show_text(name))
         rows, exposed = self._comparison.languages, option.exposedRect
         for y in range(max(0, int(exposed.top()) - 1), min(len(rows), int(exposed.bottom()) + 1)):
             cell(0, y, _NAME_WIDTH, rows[y].name)

@@ -1,9 +1,10 @@
 """The first tab: four charts, then every measure."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QScrollArea, QSpinBox, QWidget
 
 from tokenloupe.core import wording
@@ -21,7 +22,7 @@ from tokenloupe.gui.pages.corpus.charts import (
     TokenLengthChart,
     caption,
 )
-from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.theme import font, scaled, theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -58,6 +59,7 @@ class Overview(QScrollArea):
 
         self.context = QSpinBox(minimum=1, maximum=100_000_000, value=DEFAULT_CONTEXT, suffix=" tokens")
         self.context.setGroupSeparatorShown(True)
+        self.context.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.context.setStepType(QSpinBox.StepType.AdaptiveDecimalStepType)
         self.context.setAccessibleName("Context window")
         self.context.setToolTip(tip("The most tokens that the model reads at once"))
@@ -138,10 +140,10 @@ class Overview(QScrollArea):
 
     def _fill_table(self, comparison: CorpusComparison) -> None:
         results, context, scores = comparison.results, self.context.value(), self.scores
-        columns = [Column("Tokenizer", lambda at: caption(at, self._names[at], 60), width=170)]
+        columns = [Column("Tokenizer", lambda at: caption(at, self._names[at], 60), width=150)]
         columns += [self._column(measure, results) for measure in MEASURES]
         if scores:
-            columns.insert(4, Column("Bits per byte", lambda at: scores[at].bits_per_byte, ".3f", 100, _BITS))
+            columns.insert(4, Column("Bits/byte", lambda at: scores[at].bits_per_byte, ".3f", 74, _BITS))
         columns += [
             WordedColumn(
                 "Fit",
@@ -163,7 +165,7 @@ class Overview(QScrollArea):
         self.table.set_items(range(len(results)))
         fit_height(self.table)
         notes = [*comparison.notes, *(_losses(at, each) for at, each in enumerate(results) if each.most_lost)]
-        notes += [_score_note(at, score) for at, score in enumerate(scores)]
+        notes += _score_notes(scores)
         self.notes.setText("  ".join(notes))
         self.notes.setVisible(bool(notes))
 
@@ -173,11 +175,16 @@ class Overview(QScrollArea):
             measure.title,
             lambda at: measure.value(results[at]),
             ",",
-            max(64, 7 * len(measure.title) + 8, 8 * len(measure.text(results[0])) + 24),
+            _width(measure.title, *map(measure.text, results)),
             measure.meaning,
             colour=lambda at: "bad" if is_loss and measure.value(results[at]) else None,
             words=lambda at: measure.text(results[at]),
         )
+
+
+def _width(*texts: str) -> int:
+    metrics = QFontMetrics(font(12, bold=True))
+    return round(max(map(metrics.horizontalAdvance, texts)) / theme().scale) + 20
 
 
 def _total(result: CorpusResult) -> str:
@@ -190,8 +197,9 @@ def _losses(index: int, result: CorpusResult) -> str:
     return f"{letter(index)} most often loses or changes: {characters}."
 
 
-def _score_note(index: int, score: Score) -> str:
-    if score.model is None:
-        return f"{letter(index)} has no bits per byte. {score.note}"
-    documents = wording.count(score.documents, "document")
-    return f"{letter(index)} was scored by {score.model} on the first {documents}."
+def _score_notes(scores: Sequence[Score]) -> list[str]:
+    letters: defaultdict[str, list[str]] = defaultdict(list)
+    for index, score in enumerate(scores):
+        scored = f"{score.model} scored the first {wording.count(score.documents, 'document')}."
+        letters[scored if score.model else score.note].append(letter(index))
+    return [f"Bits per byte of {', '.join(who)}: {note}" for note, who in letters.items()]

@@ -100,7 +100,10 @@ class CorpusPage(Page):
         self.status.hide()
         self._measured = sources, data
         self.overview.clear()
-        if not sources:
+        if not sources and self.session.setup.b:
+            self._state = "Tokenizers are measured against A, and none is open there."
+            self.empty.say("Open a tokenizer as A above.", ("Use B as A", self.session.swap))
+        elif not sources:
             self._state = "Which tokenizer suits your text? Open one as A, and another as B, to find out."
             self.empty.say(
                 "Tokens, cost and lost text are measured on your own files or on a sample.",

@@ -1,0 +1,80 @@
+"""Corpus measures: throughput against bare `encode_batch`, and memory at ten times the corpus."""
+
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from harness import SHARED_DATA, Line, best_time, private_megabytes
+
+from tokenloupe.compare.sources import TokenizerSource
+from tokenloupe.corpus.measure import compare_on_corpus
+from tokenloupe.corpus.samples import CLINICAL, GENERAL
+from tokenloupe.formats.data import DataSource
+
+GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
+UNCASED = (
+    "google-bert/bert-base-uncased"  # changes nearly every document, so the count of losses works hardest
+)
+_BARE_BATCH = 2000
+
+
+def write_corpus(path: Path, megabytes: float) -> DataSource:
+    """Real lines, each with a new word, so that the distinct words keep growing as in a real corpus."""
+    files = [*SHARED_DATA.glob("flores/*_Latn.dev*")] or [
+        Path(each.data.path) for each in (GENERAL, CLINICAL)
+    ]
+    lines = [line for file in sorted(files) for line in file.read_text(encoding="utf-8").splitlines()]
+    chance = random.Random(0)
+    with path.open("wb") as out:
+        while out.tell() < megabytes * 1e6:
+            out.write(f"{chance.choice(lines)} {''.join(chance.choices('aeioulmnrst', k=7))}\n".encode())
+    return DataSource(str(path))
+
+
+def throughput(source: str, data: DataSource, repeats: int = 3) -> Line:
+    backend = TokenizerSource(source).open().backend
+    texts = Path(data.path).read_text(encoding="utf-8").splitlines()
+
+    def bare() -> None:
+        for start in range(0, len(texts), _BARE_BATCH):
+            backend.encode_batch(texts[start : start + _BARE_BATCH], add_special_tokens=False)
+
+    return Line(
+        f"Every corpus measure on 10 MB, {source.split('/')[1]}",
+        best_time(lambda: compare_on_corpus([TokenizerSource(source)], data), repeats),
+        "bare encode_batch on text already in memory",
+        best_time(bare, repeats),
+        at_most=1 / 0.7,
+    )
+
+
+def peak_and_time(data: DataSource) -> tuple[float, float]:
+    """Of a fresh process, in megabytes and seconds."""
+    started, peak = time.perf_counter(), 0.0
+    child = psutil.Popen([sys.executable, __file__, data.path])
+    while child.poll() is None:
+        peak = max(peak, private_megabytes(child))
+        time.sleep(0.02)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, child.args)
+    return peak, time.perf_counter() - started
+
+
+def measure() -> list[Line]:
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = (write_corpus(Path(folder, f"{size}.txt"), size) for size in (10, 100))
+        lines = [throughput(source, small) for source in (GPT2, XLMR, UNCASED)]
+        (small_peak, small_time), (large_peak, large_time) = map(peak_and_time, (small, large))
+    return [
+        *lines,
+        Line("Peak memory measuring 100 MB of text", large_peak, "the same on 10 MB", small_peak, 1.25, "MB"),
+        Line("Time measuring 100 MB of text", large_time, "the same on 10 MB", small_time, 11),
+    ]
+
+
+if __name__ == "__main__":
+    compare_on_corpus([TokenizerSource(GPT2)], DataSource(sys.argv[1]))
