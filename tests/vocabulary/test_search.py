@@ -44,6 +44,8 @@ def test_bad_queries_say_what_is_wrong(monkeypatch):
         find_ids("the", np.arange(3))
     with pytest.raises(InputError, match="not a valid regular expression"):
         find_regex(TOKENS.exact, "(")
+    with pytest.raises(InputError, match="too large"):
+        find_regex(TOKENS.exact, "((a{99}){99}){99}")
     monkeypatch.setattr(search, "MAX_REGEX_SECONDS", 0.02)
-    with pytest.raises(InputError, match="ran for more than"):
+    with pytest.raises(InputError, match="takes too long"):
         find_regex(Packed.of([b"a" * 60 + b"!"]), "(a|aa)+$")

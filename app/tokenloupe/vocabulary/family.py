@@ -82,6 +82,8 @@ def compare_families(cards: Mapping[_Side, FamilyCard]) -> str:
     )
     habits = zip(a.habits, b.habits, strict=True)
     topics = [one.topic.lower() for one, other in habits if one.finding != other.finding]
+    if a.covered_scripts.keys() != b.covered_scripts.keys():
+        topics.append(f"scripts covered ({len(a.covered_scripts)} against {len(b.covered_scripts)})")
     if not topics:
         return f"{families}; they have the same habits."
     listed = f"{', '.join(topics[:-1])} and {topics[-1]}" if len(topics) > 1 else topics[0]

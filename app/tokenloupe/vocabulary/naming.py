@@ -36,7 +36,7 @@ def name_rows(labeller: Openable | None, rows: int, misfits: Sequence[range] = (
         if tokenizer.spelling.continuation:  # as `Tokenizer.label` shows them
             spellings = [(tokenizer.piece(i) or "").encode() or None for i in range(len(spellings))]
     spellings += [None] * (rows - len(spellings))
-    for row in chain.from_iterable(misfits):
+    for row in (row for row in chain.from_iterable(misfits) if row < rows):
         spellings[row], scripts[row], kinds[row] = None, 0, Kind.NO_TOKEN
     texts = TokenTexts.of([b"#%d" % row if raw is None else raw for row, raw in enumerate(spellings)])
     # Low IDs are the frequent tokens, and whole words say more about a region than fragments do.

@@ -1,5 +1,6 @@
 """Finding tokens by text, regular expression or ID."""
 
+import math
 import re
 import time
 
@@ -9,7 +10,8 @@ from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.vocabulary.packed import Packed, TokenTexts, fold
 
-MAX_REGEX_SECONDS = 3.0
+MAX_REGEX_SECONDS = 10.0
+MAX_REGEX_REPEATS = 100_000
 _AS_SHOWN = str.maketrans({"·": " ", "↵": "\n", "→": "\t", "Ġ": " ", "▁": " "})
 _ID_RANGE = re.compile(r"([0-9]{1,12})(?:[-–]([0-9]{0,12}))?")
 
@@ -44,6 +46,10 @@ def find_regex(texts: Packed, pattern: str) -> np.ndarray:
     """Tokens in which the pattern matches. Too slow for the interface thread, so it is a job."""
     import regex
 
+    # The compiler writes every required repeat out, and nested ones multiply.
+    counts = re.findall(r"\{(\d+)|\)\+", "".join(pattern.split()))
+    if math.prod(max(1, int(least or 2)) for least in counts) > MAX_REGEX_REPEATS:
+        raise InputError("The search", "Its repeat counts are too large.", "Use smaller ones, or + and *.")
     try:
         search = regex.compile(pattern).search
     except (regex.error, RecursionError, OverflowError) as error:
@@ -58,9 +64,9 @@ def find_regex(texts: Packed, pattern: str) -> np.ndarray:
                 if time.thread_time() > deadline:
                     raise TimeoutError
             token = data[edges[index] : edges[index + 1]].decode(errors="replace")
-            if search(token, timeout=MAX_REGEX_SECONDS):
+            if search(token, timeout=MAX_REGEX_SECONDS / 10):
                 found.append(index)
     except TimeoutError:
-        cause = f"The regular expression ran for more than {MAX_REGEX_SECONDS:g} seconds."
+        cause = "The regular expression takes too long."
         raise InputError("The search", cause, "Avoid repeats inside repeats, such as (a+)+.") from None
     return np.array(found, dtype=np.int64)

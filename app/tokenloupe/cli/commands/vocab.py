@@ -3,7 +3,7 @@
 import argparse
 
 from tokenloupe.cli.arguments import Commands, add_command, add_loader
-from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.output import Cell, print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.report.json import plain
 
 
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         print_json(plain(overlap) | {"a": a, "b": b})
         return
     print_line(overlap.summary, "bold")
-    counts = [
+    counts: list[tuple[Cell, int]] = [
         ("Shared", overlap.shared),
         ("  with the same ID", overlap.same_id),
         ("  moved", overlap.moved),

@@ -3,10 +3,11 @@ from itertools import combinations
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor
+from safetensors.numpy import load_file, save_file
 
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.gui.pages.embeddings.plotting.token_plot import TokenPlot
-from vocabulary_models import MODEL, OTHER, with_rows
+from vocabulary_models import EMBEDDING, MODEL, OTHER, with_rows
 
 LEFT = Qt.MouseButton.LeftButton
 HOSPITAL = load_tokenizer(MODEL).find(" hospital")
@@ -117,3 +118,21 @@ def test_tsne_comes_on_request_and_can_be_cancelled(page, window, settle, qtbot,
     assert tab.plot.cloud.xy is tab.tsne.value.coordinates
     assert "nearest rows are among" in tab.note.text()
     assert "no row" in tab.verdict.label.text()
+
+
+def test_an_untied_head_has_a_map_of_its_own_even_if_it_missed_a_resize(page, window, settle, tmp_path):
+    folder = tmp_path / "untied"
+    with_rows(folder, lambda rows: rows)
+    tensors = load_file(folder / "model.safetensors")
+    save_file(tensors | {"lm_head.weight": 2 * tensors[EMBEDDING][:6000]}, folder / "model.safetensors")
+    tab = page.map
+    assert not tab.options["matrix"].isVisible()
+    window.session.open("model", str(folder))
+    settle()
+    norms = tab.projection.value.norms
+    assert tab.options["matrix"].isVisible()
+    tab.options["matrix"].choose("output")
+    settle()
+    tab.plot.grab()
+    assert np.allclose(tab.projection.value.norms, 2 * norms[:6000])
+    assert tab.plot.cloud.look.label(HOSPITAL) == "·hospital"

@@ -18,7 +18,7 @@ _MARGIN = 0.04  # how far outside the plot the tokens of only one side lie
 
 class IdPlot(Card):
     def __init__(self) -> None:
-        super().__init__("IDs", "a diagonal is agreement, a cloud a shuffle")
+        super().__init__("IDs", "diagonal: same; cloud: shuffled")
         self.axis = Options(
             "Vertical axis",
             {"id": "ID in B", "shift": "B − A"},

@@ -32,13 +32,13 @@ class RowList(QWidget):
         self.table.set_columns(
             (
                 Column("Token", traits.texts.label if traits else "#{}".format, mono=True),
-                Column("Row", int, "d", 58),
-                Column("Norm", projection.norms.__getitem__, ".3g", 52, NORM_TIP),
+                Column("Row", int, "d", 68),
+                Column("Norm", projection.norms.__getitem__, ".3g", 56, NORM_TIP),
             )
         )
 
     def show_rows(self, rows: np.ndarray | None, problem: str = "") -> None:
-        self.setFixedWidth(scaled(250))
+        self.setFixedWidth(scaled(270))
         self.setVisible(rows is not None)
         self.table.set_items(() if rows is None else rows)  # type: ignore[arg-type]
         if rows is not None:

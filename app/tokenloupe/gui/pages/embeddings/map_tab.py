@@ -18,9 +18,9 @@ from tokenloupe.gui.pages.embeddings.search_box import SearchBox
 from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
-from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
 from tokenloupe.vocabulary.hits import MAX_CHARS, find_hits
+from tokenloupe.vocabulary.naming import RowTraits
 from tokenloupe.vocabulary.projection import map_rows
 from tokenloupe.vocabulary.tsne import MAP_NEIGHBOURS, TRUE_NEIGHBOURS, tsne_layout
 
@@ -58,7 +58,7 @@ class MapTab(Tab):
         super().__init__(session)
         self.options = {name: Options(*details) for name, details in _OPTIONS.items()}
         self.projection = self.follow(map_rows, self._matrix)
-        self.traits = self.follow_row_traits()
+        self.traits = self.follow_row_traits(self._rows_mapped)  # a broken head has another number
         self.hits = self.follow(find_hits, self._text)
         self.tsne = self.follow(tsne_layout, self._matrix_for_tsne, Lane.SOLO)
         self.show_progress_of(self.projection, "Projecting rows")
@@ -69,11 +69,14 @@ class MapTab(Tab):
         self.tsne.changed.connect(self._place_points)
         self.hits.changed.connect(self._show_marks)
         self.tsne.job.cancelled.connect(self._back_to_pca)
+        self.tsne.dropped.connect(self._back_to_pca)
+        self.projection.job.finished.connect(self.invalidate)
+        self.projection.job.failed.connect(self._back_to_input)
+        self.projection.job.cancelled.connect(self._back_to_input)
         self.search.changed.connect(self._searched)
         self.legend.changed.connect(self._show_emphasis)
         self.plot.point_chosen.connect(session.select_row)
         self.plot.lassoed.connect(self._take_lasso)
-        self.plot.notified.connect(session.notify)
         self.rows.table.item_chosen.connect(self._go_to)
         self.rows.cleared.connect(self._clear)
         self.options["colour"].changed.connect(self._show_colours)
@@ -84,17 +87,16 @@ class MapTab(Tab):
         session.selection_changed.connect(self._show_marks)
 
     def _build(self) -> None:
-        self.search, self.legend, self.rows = SearchBox(self), Legend(), RowList()
+        self.search, self.legend, self.rows = SearchBox(), Legend(), RowList()
         self.plot = TokenPlot("Embedding map", has_lasso=True)
         self.plot.hideAxis("left")
         self.plot.hideAxis("bottom")
-        self.plot.view.setAspectLocked(True)
         self.plot.describe = self._describe
         lasso_tip = "Draw around points to list them. Shift and drag does the same at any time."
         self.lasso_button = button("Lasso", self._toggle_lasso, "quiet", lasso_tip)
         self.lasso_button.setCheckable(True)
         self.reset_button = button("Show all", self.plot.show_all, "quiet", HOW_TO_MOVE)
-        self.tsne_status = JobStatus(self.tsne.job, "Starting t-SNE")
+        self.tsne_status = self.tsne.status("Starting t-SNE")
         self.note = Label(role="muted", wrap=True)
         self.keys = {"a": Label("● A", "badge"), "b": Label("■ B", "badge")}
         for side, key in self.keys.items():
@@ -106,10 +108,8 @@ class MapTab(Tab):
         card.body.addLayout(controls)
         card.body.addWidget(self.tsne_status)
         card.body.addLayout(row((self.plot, 1), self.rows), 1)
-        card.body.addLayout(
-            row((self.legend, 1), *self.keys.values(), self.lasso_button, self.reset_button, spacing=0)
-        )
-        card.body.addWidget(self.note)
+        card.body.addLayout(row((self.legend, 1), *self.keys.values(), spacing=0))
+        card.body.addLayout(row((self.note, 1), self.lasso_button, self.reset_button, spacing=0))
         self.content.setLayout(column(card))
 
     def _matrix(self) -> Arguments:
@@ -118,6 +118,9 @@ class MapTab(Tab):
 
     def _matrix_for_tsne(self) -> Arguments:
         return self._matrix() if self.options["layout"].key == "tsne" else None
+
+    def _rows_mapped(self) -> int:
+        return len(self.projection.value.norms) if self.projection.value else 0
 
     def _has_own_head(self) -> bool:
         summary = self.session.model_summary
@@ -131,6 +134,16 @@ class MapTab(Tab):
     def _back_to_pca(self) -> None:
         # Also when the model changes: nobody asked for minutes of work on the next one.
         self.options["layout"].choose("pca")
+
+    def _back_to_input(self) -> None:
+        """The stand-in has no controls, so it must not be left showing a head that cannot be read."""
+        if self.projection.stopped and self.options["matrix"].key == "output" and self._has_own_head():
+            self.session.notify(self.projection.stopped)
+            self.options["matrix"].choose("input")
+
+    def _fitting_traits(self) -> RowTraits | None:
+        traits = self.traits.value
+        return traits if traits and len(traits.kinds) == self._rows_mapped() else None
 
     def show_verdict(self) -> None:
         self.options["matrix"].setVisible(self._has_own_head())
@@ -158,7 +171,7 @@ class MapTab(Tab):
         )
 
     def _show_rows(self) -> None:
-        traits = self.traits.value if self.projection.value else None
+        traits = self._fitting_traits()
         self._lassoed = None
         self._place_points()
         self.plot.restyle(
@@ -167,17 +180,17 @@ class MapTab(Tab):
         self.rows.describe_with(traits, self.projection.value)
         self.search.search_in(traits.texts if traits else None, np.arange(len(self.plot.cloud.xy)))
         self._show_colours()
-        self._show_marks()
 
     def _place_points(self) -> None:
         source = self.projection.value and (self.tsne.value or self.projection.value)
         xy = source.coordinates if source else np.empty((0, 2))
         if xy is not self.plot.cloud.xy:
+            self.plot.view.setAspectLocked(self.tsne.value is not None)
             self.plot.set_points(xy)
         self.show_verdict()
 
     def _show_colours(self) -> None:
-        projection, traits, key = self.projection.value, self.traits.value, self.options["colour"].key
+        projection, traits, key = self.projection.value, self._fitting_traits(), self.options["colour"].key
         if projection is None:
             return
         if key == "norm" or traits is None:
@@ -200,10 +213,12 @@ class MapTab(Tab):
             emphasis[listed] = True
         self.rows.show_rows(listed, self.search.problem)
         self.plot.restyle(emphasis=emphasis)
+        self._show_marks()
 
     def _show_marks(self) -> None:
         rows, lines = len(self.plot.cloud.xy), self.options["lines"].key
-        hits = self.hits.value if lines != "hidden" else None
+        # The text's marks would bury the points that the user has picked out.
+        hits = self.hits.value if lines != "hidden" and self.plot.cloud.look.emphasis is None else None
         for side, key in self.keys.items():
             key.setVisible(hits is not None and len(hits.ids.get(side, ())) > 0)
         chosen = [Mark(row, "text", "ring") for row in selected_rows(self.session.selection, rows)]
@@ -236,7 +251,7 @@ class MapTab(Tab):
         self.session.select_row(int(row))
 
     def _describe(self, row: int) -> str:
-        traits, projection = self.traits.value, self.projection.value
+        traits, projection = self._fitting_traits(), self.projection.value
         name = f"{isolate(traits.texts.label(row))}\n{traits.describe(row)}\n" if traits else ""
         return f"{name}Row {row} · norm {projection.norms[row]:.3g}" if projection else ""
 

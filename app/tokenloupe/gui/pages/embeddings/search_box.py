@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from tokenloupe.core.errors import InputError
@@ -22,7 +21,7 @@ _EXAMPLES = {"text": "Search tokens", "regex": r"Such as ^ ?\d+$", "id": "Such a
 class SearchBox(QWidget):
     changed = Signal()
 
-    def __init__(self, shortcut_scope: QWidget) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.found: np.ndarray | None = None  # None without a query
         self.problem = ""
@@ -45,7 +44,6 @@ class SearchBox(QWidget):
         self._job.failed.connect(self._refuse)
         self.field.textChanged.connect(self._search)
         self.mode.changed.connect(self._search)
-        QShortcut(QKeySequence.StandardKey.Find, shortcut_scope, self.field.setFocus)
         self._search()
 
     def search_in(self, texts: TokenTexts | None, *id_columns: np.ndarray) -> None:

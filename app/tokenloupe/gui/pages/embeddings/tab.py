@@ -25,6 +25,7 @@ class Result(QObject, Generic[_Value]):
     """A job's result, kept for as long as the arguments that it was made from still hold."""
 
     changed = Signal()
+    dropped = Signal()
 
     def __init__(
         self, parent: QObject, function: Callable[..., _Value], arguments: Callable[[], Arguments], lane: Lane
@@ -48,6 +49,13 @@ class Result(QObject, Generic[_Value]):
         self._made_from, self.value, self.stopped = None, None, ""
         self.job.cancel()
         self.changed.emit()
+        self.dropped.emit()
+
+    def status(self, message: str) -> JobStatus:
+        """Progress and failure, which goes when the sources that it was about do."""
+        status = JobStatus(self.job, message)
+        self.dropped.connect(status.hide)
+        return status
 
     def request(self) -> None:
         """Start, unless the result is there, is on its way, or lacks a source."""
@@ -112,19 +120,22 @@ class Tab(Page):
             self._automatic.append(result)
         return result
 
-    def follow_row_traits(self) -> Result[RowTraits]:
+    def follow_row_traits(self, rows: Callable[[], int] = int) -> Result[RowTraits]:
+        """For the embedding's rows, unless `rows` gives another number than 0."""
+
         def arguments() -> Arguments:
             if (assessment := self.session.assessment) is None:
                 return None
             fit = assessment.fits[assessment.labelled_by] if assessment.labelled_by else None
             parts = fit.ranges if fit and fit.verdict == "partly" else ()
-            return assessment.labeller, assessment.rows, [range(p.start, p.stop) for p in parts if p.fails]
+            misfits = [range(part.start, part.stop) for part in parts if part.fails]
+            return assessment.labeller, rows() or assessment.rows, misfits
 
         return self.follow(name_rows, arguments)
 
     def show_progress_of(self, result: Result[Any], message: str) -> None:
         """In the stand-in, which says for itself why a job stopped."""
-        status = JobStatus(result.job, message)
+        status = result.status(message)
         result.job.failed.connect(status.hide)
         self._stand_in.body.addLayout(row(status))
 

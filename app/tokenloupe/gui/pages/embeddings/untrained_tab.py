@@ -11,7 +11,6 @@ from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
-from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row
 from tokenloupe.vocabulary.occurrences import find_occurrences
@@ -47,21 +46,20 @@ class UntrainedTab(Tab):
         scan_tip = "Counts these tokens in your data. Fine-tuning on them is how they get trained."
         self.listing.body.addLayout(row(Label("Look for them in", tooltip=scan_tip), (self.picker, 1)))
         steps = ((self.scores, "Scoring rows"), (self.scan, "Scanning"), (self.repeats, "Loading the model"))
-        self.statuses = [JobStatus(result.job, message) for result, message in steps]
+        self.statuses = [result.status(message) for result, message in steps]
         for widget in (*self.statuses, self.findings):
             self.listing.body.addWidget(widget)
         self.listing.body.addWidget(self.table, 1)
         self.content.setLayout(column((self.chart, 4), (self.listing, 5)))
-        for result in (self.norms, self.traits, self.scores):
-            result.changed.connect(self._show_chart)
-        for result in (self.scores, self.scan, self.repeats):
-            result.changed.connect(self._show_list)
+        for changed in (self.norms.changed, self.traits.changed, self.scores.changed):
+            changed.connect(self._show_chart)
+        for changed in (self.scores.changed, self.scan.changed, self.repeats.changed):
+            changed.connect(self._show_list)
         self.scores.job.finished.connect(self.invalidate)  # the scan waits for the list
         self.picker.changed.connect(self._scan_again)
         self.table.item_chosen.connect(lambda token: session.select_row(token.id))
         self.table.item_activated.connect(self._open_excerpt)
         self.chart.plot.point_chosen.connect(session.select_row)
-        self.chart.plot.notified.connect(session.notify)
         session.selection_changed.connect(lambda: self.chart.mark(session.selection))
 
     def _to_score(self) -> Arguments:
@@ -90,7 +88,6 @@ class UntrainedTab(Tab):
     def _scan_again(self) -> None:
         """Even for the same file, which may have been mended."""
         self.scan.drop()
-        self.statuses[1].hide()
         self.invalidate()
 
     def show_verdict(self) -> None:
@@ -137,7 +134,7 @@ class UntrainedTab(Tab):
                 tooltip="Low: among the lowest scores, but above the threshold.",
                 colour=lambda token: "bad" if token.suspect else "muted",
             ),
-            Column("ID", lambda token: token.id, "d", 64),
+            Column("ID", lambda token: token.id, "d", 72),
             Column("Score", lambda token: token.score, ".4f", 76, score_tip),
         ]
         if repeats:

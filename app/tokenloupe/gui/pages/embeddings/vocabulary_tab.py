@@ -13,7 +13,6 @@ from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
 from tokenloupe.gui.pages.embeddings.vocabulary_table import UNREACHABLE_TIP, BrowserTable
 from tokenloupe.gui.session import Selection, Session
 from tokenloupe.gui.widgets.card import Card
-from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import ElidedLabel, row
 from tokenloupe.vocabulary.overlap import ABSENT
 from tokenloupe.vocabulary.table import FILTERS, build_table, find_unreachable
@@ -42,13 +41,13 @@ class VocabularyTab(Tab):
         self.result = self.follow(build_table, self._sources)
         self.reach = self.follow(find_unreachable, self._sources, Lane.SOLO, on_request=True)
         self.show_progress_of(self.result, "Matching the vocabularies")
-        self.search, self.table, self.ids = SearchBox(self), BrowserTable(), IdPlot()
+        self.search, self.table, self.ids = SearchBox(), BrowserTable(), IdPlot()
         filter_tip = f"Shared: in both. Moved: shared, at another ID. Unreachable: {UNREACHABLE_TIP}"
         self.filter = Options("Show", _FILTER_NAMES, filter_tip)
         scripts = {"all": "Any script"} | {name: name for name in SCRIPTS}
         self.script = Options("Script", scripts, "Only tokens whose letters are in this writing system.")
         self.tally = ElidedLabel(role="muted")
-        self.reach_status = JobStatus(self.reach.job, "Looking for unreachable tokens")
+        self.reach_status = self.reach.status("Looking for unreachable tokens")
         browser = Card()
         browser.body.addLayout(row((self.search, 1), self.filter, self.script, spacing=4))
         browser.body.addWidget(self.table, 1)
@@ -61,7 +60,6 @@ class VocabularyTab(Tab):
         self.script.changed.connect(self._show_entries)
         self.table.item_chosen.connect(self._select)
         self.ids.plot.point_chosen.connect(self._select_in_table)
-        self.ids.plot.notified.connect(session.notify)
 
     @property
     def _sides(self) -> str:

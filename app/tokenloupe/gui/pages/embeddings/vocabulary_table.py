@@ -1,7 +1,7 @@
 """The browser's table. Its items are positions in a `VocabularyTable`, sorted with numpy."""
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QItemSelectionModel, Qt
 from PySide6.QtGui import QResizeEvent
 
 from tokenloupe.gui.pages.embeddings.id_plot import STATUS_NAMES
@@ -17,7 +17,7 @@ _STATUS_TIP = (
     "Moved: both have it, at different IDs. Repeat: a second spelling of bytes that have an entry "
     "already, such as the fallback <0x41> beside A."
 )
-_NEEDS_WIDTH = {"Kind": 470, "Script": 560}  # below which the token itself would be cut short
+_NEEDS_WIDTH = {"Kind": 490, "Script": 570}  # below which the token itself would be cut short
 _STATUS_COLOURS = ("muted", None, "a_edge", "b_edge", "muted")
 
 
@@ -28,6 +28,8 @@ class BrowserTable(DataTable):
         self._entries = np.empty(0, np.int64)
         self._sort_keys: list[np.ndarray] = []
         header = self.horizontalHeader()
+        # To paint itself, the header would ask about every selected row: seconds after Select All.
+        header.setSelectionModel(QItemSelectionModel(self.source, self))
         header.setSortIndicatorShown(True)
         header.setSortIndicatorClearable(True)
         header.setSectionsClickable(True)
@@ -62,7 +64,7 @@ class BrowserTable(DataTable):
                 return None if ids[entry] == ABSENT else f"{'⊘ ' if is_unreachable else ''}{ids[entry]}"
 
             tooltip = f"Its ID in {side.upper()}. ⊘ is unreachable: {UNREACHABLE_TIP}"
-            column = Column(f"ID in {side.upper()}", text, "s", 80, tooltip)
+            column = Column(f"ID in {side.upper()}", text, "s", 86, tooltip)
             return column, np.where(ids == ABSENT, np.iinfo(ids.dtype).max, ids)
 
         status = Column(

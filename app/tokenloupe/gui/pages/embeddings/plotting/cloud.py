@@ -138,7 +138,7 @@ class Cloud(pg.GraphicsObject):
         x, y, points = x[inside], y[inside], self._order[inside]
         if look.emphasis is not None:
             kept = look.emphasis[points]
-            faded = np.uint32(QColor(colours().border).rgb() & 0xFFFFFF)
+            faded = np.array(QColor(colours().border).rgb() & 0xFFFFFF, np.uint32)
             _add_layer(picture, x[~kept], y[~kept], faded, ratio)
             x, y, points = x[kept], y[kept], points[kept]
         palette = np.array([QColor(resolve(colour)).rgb() & 0xFFFFFF for colour in look.palette], np.uint32)

@@ -64,7 +64,7 @@ class Placer:
         gap, (rows, columns) = _GAP + 2 * marked, self._taken.shape
         if not marked and self._taken[int(y), int(x)]:
             return
-        corners = [(gap, -height / 2), (-gap - width, -height / 2)]
+        corners: list[tuple[float, float]] = [(gap, -height / 2), (-gap - width, -height / 2)]
         corners += [(-width / 2, -gap - height), (-width / 2, gap)] if marked else []
         for dx, dy in corners:
             left, top = int(x + dx), int(y + dy)

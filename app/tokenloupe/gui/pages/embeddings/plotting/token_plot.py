@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QImage, QKeyEvent, QMouseEvent, QPainter, QPolygonF
-from PySide6.QtWidgets import QMenu, QToolTip
+from PySide6.QtWidgets import QToolTip
 
-from tokenloupe.core.errors import InputError
 from tokenloupe.gui.pages.embeddings.plotting.cloud import Cloud
 from tokenloupe.gui.theme import theme
-from tokenloupe.gui.widgets.files import IMAGE_FILTERS, ask_save_file, save_image
+from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.plot import Plot
 from tokenloupe.gui.widgets.text import tip
 
@@ -31,7 +30,6 @@ _ZOOM_KEYS = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 /
 class TokenPlot(Plot):
     point_chosen = Signal(int)
     lassoed = Signal(object)  # an array of points
-    notified = Signal(str)
 
     def __init__(self, name: str, x_label: str = "", y_label: str = "", has_lasso: bool = False) -> None:
         super().__init__(name, x_label, y_label, zoomable=True)
@@ -145,25 +143,14 @@ class TokenPlot(Plot):
         return super().viewportEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = view_menu(self)
         menu.addAction("Show everything", self.show_all)
         if self._has_lasso:
             menu.addAction("Select all in view", self.select_visible)
-        menu.addAction("Save as image…", self.ask_to_save)
         menu.popup(event.globalPos())
 
     def select_visible(self) -> None:
         self.lassoed.emit(self.points_in(QPolygonF(self.view.rect())))
-
-    def ask_to_save(self) -> None:
-        name = self.accessibleName().lower().replace(" ", "-")
-        if path := ask_save_file(self, "Save as image", f"{name}.png", IMAGE_FILTERS):
-            try:
-                save_image(self, path)
-                self.notified.emit(f"Saved {path.name}")
-            except InputError as error:
-                self.notified.emit(str(error))
 
     def _in_view(self, position: QPointF) -> QPointF:
         return self.view.mapFromScene(self.mapToScene(position.toPoint()))
