@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -48,7 +50,7 @@ def slow_regions(text, tokenizers, encodings):
     steps = [step / 2 for step in range(2 * len(text) + 4)]
     cuts = [cut for cut in steps if not any(low < cut < high for lane in lanes for low, high, *_ in lane)]
     regions = []
-    for left, right in zip(cuts, cuts[1:], strict=False):
+    for left, right in pairwise(cuts):
         a, b = ([token for token in lane if left <= token[0] < right] for lane in lanes)
         if not a and not b:
             continue

@@ -126,7 +126,9 @@ class SourceCard(Card):
         self.badge.setVisible(bool(text) and not self._slot.changed_on_disk)
 
     def _show_progress(self, step: Progress) -> None:
-        self.detail.show_text(show_text(wording.progress(step)))
+        # The sizes come first: a narrow card cuts the line's end.
+        sizes = f"{wording.size(step.done)} of {wording.size(step.total)} · {step.message}"
+        self.detail.show_text(show_text(sizes if step.unit and step.total else wording.progress(step)))
         show_on_bar(self._bar, step)
         self._bar.show()
 

@@ -36,23 +36,18 @@ def has_display() -> bool:
         return probe.connect_ex(address) == 0 or probe.connect_ex("\0" + address) == 0
 
 
+def missing_libraries() -> list[str]:
+    return [library for library in QT_LIBRARIES if not _loads(library)]
+
+
 def check_libraries(offscreen: bool) -> None:
     if sys.platform != "linux":
         return
     unneeded = (
-        _FOR_WINDOWS_ONLY
-        if offscreen
-        else ("libxcb",)
-        if "WAYLAND_DISPLAY" in os.environ
-        else ("libwayland",)
+        _FOR_WINDOWS_ONLY if offscreen else "libxcb" if "WAYLAND_DISPLAY" in os.environ else "libwayland"
     )
-    missing = {
-        name: package
-        for name, package in QT_LIBRARIES.items()
-        if not name.startswith(unneeded) and not _loads(name)
-    }
-    if missing:
-        fix = f"On Debian or Ubuntu: sudo apt-get install {' '.join(missing.values())}"
+    if missing := [library for library in missing_libraries() if not library.startswith(unneeded)]:
+        fix = f"On Debian or Ubuntu: sudo apt-get install {' '.join(QT_LIBRARIES[each] for each in missing)}"
         raise InputError("Qt", f"It needs system libraries that are missing: {', '.join(missing)}.", fix)
 
 

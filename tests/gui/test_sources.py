@@ -1,0 +1,122 @@
+import os
+import shutil
+import time
+
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+
+from real import BERT, DISTILGPT2, GPT2, copy_model, model_folder
+from tokenloupe.gui.jobs import Job, Lane, dispatcher
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+def drop(widget, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(path)])
+    widget.dropEvent(
+        QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier)
+    )
+
+
+def menu_item(card, *titles):
+    card.menu.aboutToShow.emit()
+    menu = card.menu
+    for title in titles:
+        action = next(action for action in menu.actions() if action.text() == title)
+        menu = action.menu()
+    return action
+
+
+@pytest.fixture
+def page(window):
+    window.session.set_text("The hospital")
+    return window.show_page("compare")
+
+
+def test_typed_dropped_browsed_recent_and_cached_sources(window, page, qtbot, settle, monkeypatch):
+    cards, session, bert = window.sources.cards, window.session, model_folder(BERT)
+    model_folder(DISTILGPT2), model_folder(GPT2)
+    session.background_extras = True
+    monkeypatch.setattr("tokenloupe.gui.pages.compare.loader_notice.LoaderNotice.check_soon", lambda *_: None)
+    cards["model"].field.setText(DISTILGPT2)
+    qtbot.keyClick(cards["model"].field, Qt.Key.Key_Return)
+    drop(cards["b"], bert / "tokenizer.json")
+    settle()
+    assert session.a.source == DISTILGPT2
+    assert cards["model"].detail.text() == "50,257 × 768 · float32 · tied head"
+    qtbot.mouseClick(window.sources.swap_button, LEFT)
+    settle()
+    assert cards["a"].detail.text() == "WordPiece · 28,996 tokens"
+    assert page.shown.lanes["b"].encoding.ids.tolist() == [464, 4436]
+
+    menu_item(cards["a"], "Already downloaded", GPT2).trigger()
+    assert session.a.source == GPT2
+    menu_item(cards["a"], "Recent", str(bert / "tokenizer.json")).trigger()
+    assert session.a.source == str(bert / "tokenizer.json")
+    monkeypatch.setattr("tokenloupe.gui.widgets.files.ask_folder", lambda *_: bert)
+    menu_item(cards["model"], "Open a folder…").trigger()
+    settle()
+    assert session.model_summary.kind == "encoder"
+
+
+def test_a_drop_on_the_window_goes_where_it_belongs(window, page, settle):
+    drop(window, model_folder(DISTILGPT2))
+    settle()
+    drop(window, model_folder(BERT) / "tokenizer.json")
+    settle()
+    assert window.session.setup.model == window.session.setup.a.source == str(model_folder(DISTILGPT2))
+    assert window.session.setup.b.source.endswith("tokenizer.json")
+
+
+@pytest.mark.parametrize(
+    "content", [None, b"", b'{"model": {"type": "BPE", "vocab": {"a"', b"\x89PNG\r\n\x1a\n" + bytes(99)]
+)
+def test_a_bad_file_is_told_on_its_card_and_the_rest_stays(window, page, settle, tmp_path, content):
+    path = tmp_path / "<b>tokenizer.json"
+    if content is not None:
+        path.write_bytes(content)
+    window.session.open_all({"a": str(model_folder(GPT2)), "b": str(path)})
+    settle()
+    card = window.sources.cards["b"]
+    assert card.message.isVisible() and card.action_button.isVisible()
+    assert window.session.b.problem.subject == str(path)
+    assert (list(page.shown.lanes), page.editor.text) == (["a"], "The hospital")
+
+
+def test_a_changed_file_offers_a_reload(window, page, qtbot, settle, tmp_path):
+    folder, card = copy_model(GPT2, tmp_path / "mine"), window.sources.cards["a"]
+    window.session.open("a", str(folder))
+    settle()
+    shutil.copyfile(model_folder(BERT) / "tokenizer.json", folder / "tokenizer.json")
+    qtbot.waitUntil(lambda: card.action_button.text() == "Reload")
+    qtbot.mouseClick(card.action_button, LEFT)
+    settle()
+    assert card.detail.text().startswith("WordPiece")
+
+
+def test_a_worker_that_dies_while_loading_is_told_and_retried(window, page, qtbot, settle):
+    Job(window).start(os._exit, 9)
+    settle()
+    assert "worker process stopped" in window.notice.label.text()
+    window.session.open("a", str(model_folder(BERT)))
+    for worker in dispatcher().workers:
+        worker.kill()
+    settle()
+    card = window.sources.cards["a"]
+    assert "worker process stopped" in card.message.text()
+    qtbot.mouseClick(card.action_button, LEFT)
+    settle()
+    assert page.shown.lanes["a"].labels == ["The", "hospital"]
+
+
+def test_only_the_newest_run_is_delivered_and_a_stuck_one_is_killed(window, settle, monkeypatch):
+    monkeypatch.setattr("tokenloupe.gui.jobs._GRACE_MS", 100)
+    job, results = Job(window, Lane.LONG), []
+    job.finished.connect(results.append)
+    job.start(time.sleep, 3600)
+    for number in range(-5, 0):
+        job.start(abs, number)
+    settle()
+    assert results == [1]
