@@ -1,4 +1,4 @@
-"""Real tokenizers on tiny networks of their own architectures, so that every family is cheap to export and run."""
+"""Real tokenizers on tiny networks of their own architectures, so that every family is cheap to run."""
 
 import json
 import shutil

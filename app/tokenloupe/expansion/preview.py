@@ -16,6 +16,7 @@ from tokenloupe.expansion.old_rows import OldRows, old_rows
 from tokenloupe.expansion.plan import Plan, make_plan
 from tokenloupe.expansion.recipe import Recipe, Start
 from tokenloupe.expansion.rows import GIVEN, Rows, initial_rows, make_rows, starts_of
+from tokenloupe.formats.loading import load_tokenizer
 
 NEIGHBOURS = 10
 _DUPLICATE_COSINE = 0.995
@@ -66,6 +67,7 @@ class Comparison:
     """One term under every method. The map's plane is shared, so only the new token moves."""
 
     chosen: str
+    has_own_tokens: bool  # the chosen method was run on tokens that the user picked
     methods: dict[str, TokenPreview]
     trained: dict[str, tuple[Neighbour, ...]]  # the neighbours again, without untrained rows
     positions: dict[str, tuple[float, float]]
@@ -127,6 +129,7 @@ def compare_methods(recipe: Recipe, term: str, given: Rows | None = None) -> Com
     counts, edges = np.histogram(old.norms, 60)
     return Comparison(
         GIVEN if GIVEN in methods else own.method,
+        bool(own.tokens),
         dict(zip(methods, previews, strict=True)),
         trained,
         dict(zip(methods, new, strict=True)),
@@ -143,6 +146,18 @@ def similar_tokens(recipe: Recipe, term: str) -> tuple[tuple[int, str], ...]:
         return ()
     base, token = plan.edit.base, plan.edit.token(plan.edit.term_ids[term])
     return tuple((i, base.label(i)) for i in old_rows(plan.checkpoint, base).similar([token.old_ids])[0])
+
+
+def find_tokens(model: str, text: str, known: Sequence[tuple[int, str]] = ()) -> tuple[tuple[int, str], ...]:
+    """The IDs and labels of the tokens in a typed list. A plain word means its token after a space."""
+    tokenizer, ids = load_tokenizer(model), []
+    labels = {label: token_id for token_id, label in known}
+    for word in text.split():
+        found = labels.get(word, tokenizer.id_of_bytes(f" {word}".encode(errors="replace")))
+        if (found := tokenizer.find(word) if found is None else found) is None:
+            raise InputError(word, "It is not one token of this model.", "Choose a shorter or commoner word.")
+        ids.append(found)
+    return tuple((token_id, tokenizer.label(token_id)) for token_id in dict.fromkeys(ids))
 
 
 def neighbours_of(tokenizer: Tokenizer, found: Nearest) -> tuple[Neighbour, ...]:

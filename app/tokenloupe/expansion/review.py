@@ -15,6 +15,7 @@ from tokenloupe.expansion.contents import Growth, growth
 from tokenloupe.expansion.corpus import Corpus, read_corpus
 from tokenloupe.expansion.edit import Edit, Form, own_form, problem_with
 from tokenloupe.expansion.edit.forms import old_splits
+from tokenloupe.expansion.example import Example, find_example
 from tokenloupe.expansion.occurrences import Occurrences, count_terms, spacing_of
 from tokenloupe.expansion.plan import make_plan, open_model, with_variants
 from tokenloupe.expansion.recipe import Recipe, Term
@@ -57,6 +58,8 @@ class Review:
     general_words: int
     general_changed: int
     notes: tuple[str, ...]
+    example: Example
+    offers_whole_words: bool  # whether `Recipe.whole_words` applies to this tokenizer
 
 
 @dataclass(frozen=True)
@@ -104,9 +107,16 @@ def review(recipe: Recipe, left_out: Collection[str] = ()) -> Review:
     if judge_fit(base, checkpoint.embedding).verdict in ("does-not-fit", "partly"):
         notes += ("The model's tokenizer does not fit its weights, so new rows would start from wrong ones.",)
     saved = share_saved(edit, corpus.trial) if corpus else None
-    changes = churn.changes[:_CHANGES_LISTED]
     return Review(
-        tuple(reviews), growth(plan), saved, changes, churn.general_words, churn.general_changed, notes
+        tuple(reviews),
+        growth(plan),
+        saved,
+        churn.changes[:_CHANGES_LISTED],
+        churn.general_words,
+        churn.general_changed,
+        notes,
+        find_example(edit, corpus.mining if corpus else ()),
+        base.family == "byte-level BPE",
     )
 
 

@@ -23,7 +23,7 @@ _AS_GOOD = 0.005  # bits per byte this close count as a tie, which drift then br
 
 @dataclass(frozen=True)
 class MethodScore:
-    """Lower is better throughout. An encoder has only a drift: 1 minus the cosine between text vectors."""
+    """Lower is better throughout. An encoder has only a drift: 1 minus its text vectors' cosine."""
 
     method: str
     drift: float | None  # for decoders, the KL in nats from the original prediction after a new token
@@ -57,14 +57,6 @@ def run_trial(recipe: Recipe, methods: Sequence[str] | None = None) -> Trial:
         scores.append(judge(method, initial_rows(replace(plan, recipe=replace(plan.recipe, method=method)))))
         progress.publish(tuple(scores))
     return Trial(tuple(scores), *recommend(scores), len(lines), is_held_out)
-
-
-def measure_leak(recipe: Recipe, rows: Rows | None = None) -> float | None:
-    """The mean probability that new tokens take on general text; None for a model that writes no text."""
-    plan = make_plan(recipe)
-    return (
-        _leak(plan, initial_rows(plan, rows), "Measuring leak") if plan.checkpoint.kind == "decoder" else None
-    )
 
 
 def recommend(scores: Sequence[MethodScore]) -> tuple[str, str]:

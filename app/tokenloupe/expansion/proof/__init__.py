@@ -1,0 +1,1 @@
+"""Proving an expansion: training, evaluation, review, history and undoing."""

@@ -1,0 +1,49 @@
+"""Choosing the text to train on: a few passages for each new token, never from the held-out lines."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tokenloupe.core import progress
+from tokenloupe.core.tokenizer import Tokenizer
+
+MAX_PASSAGES = 4000
+_PASSAGE_BYTES = 160
+_BATCH = 2000
+_MAX_SCANNED = 200_000
+
+
+def cut(document: str, size: int = _PASSAGE_BYTES) -> Iterator[str]:
+    """Parts of about `size` bytes, cut before a space where there is one."""
+    length = max(1, size * len(document) // max(1, len(document.encode())))
+    begin = 0
+    while len(document) - begin > length * 1.25:
+        space = document.rfind(" ", begin + length // 2, begin + length + 1)
+        end = space if space > begin else begin + length
+        yield document[begin:end]
+        begin = end
+    yield document[begin:]
+
+
+def choose_passages(
+    documents: Sequence[str], new: Tokenizer, first_id: int, per_token: int, seed: int
+) -> tuple[list[str], Counter[int]]:
+    """The passages, and in how many of them each new ID stands."""
+    parts = list(dict.fromkeys(part for document in documents for part in cut(document) if part.strip()))
+    order = np.random.default_rng(seed).permutation(len(parts))[:_MAX_SCANNED].tolist()
+    found: dict[int, list[int]] = {}
+    holds: dict[int, set[int]] = {}
+    for first in range(0, len(order), _BATCH):
+        progress.report("Finding passages with the new tokens", first, len(order))
+        batch = order[first : first + _BATCH]
+        for index, ids in zip(batch, new.encode_ids([parts[i] for i in batch]), strict=True):
+            own = {i for i in ids if i >= first_id}
+            for token_id in own:
+                if len(places := found.setdefault(token_id, [])) < per_token:
+                    places.append(index)
+                    holds[index] = own
+    # Round by round, so that every token has its first passage before any has its second.
+    rounds = (places[turn] for turn in range(per_token) for places in found.values() if turn < len(places))
+    chosen = list(dict.fromkeys(rounds))[: max(MAX_PASSAGES, len(found))]
+    return [parts[index] for index in chosen], Counter(i for index in chosen for i in holds[index])

@@ -1,0 +1,85 @@
+"""The Expand page: the overview, or the wizard in its place."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QStackedWidget
+
+from tokenloupe.gui.pages.base import Page
+from tokenloupe.gui.pages.expand.overview import Overview
+from tokenloupe.gui.pages.expand.state import WizardState
+from tokenloupe.gui.pages.expand.steps.terms import TermsStep
+from tokenloupe.gui.pages.expand.wizard import Wizard
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.widgets.text import column
+
+
+class ExpandPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.state = WizardState()
+        self.overview, self.wizard, self.views = (
+            Overview(session),
+            Wizard(self.state, session),
+            QStackedWidget(),
+        )
+        self.views.addWidget(self.overview)
+        self.views.addWidget(self.wizard)
+        self.setLayout(column(self.views))
+        self.overview.start_requested.connect(lambda: self.open_wizard([]))
+        self.overview.resume_requested.connect(lambda: self._show_wizard(self.wizard.index))
+        self.wizard.closed.connect(self.close_wizard)
+
+    @property
+    def is_wizard_open(self) -> bool:
+        return self.views.currentWidget() is self.wizard
+
+    def open_wizard(self, terms: list[str]) -> None:
+        """On its first step, with these terms after any that are already there."""
+        if self.state.exported and self.session.setup.model == self.state.exported.out:
+            self.state.restore({})  # those terms are in this model now: begin the next batch
+            self.wizard.restart()
+        self._follow_model()
+        self._show_wizard(0)
+        if terms and isinstance(step := self.wizard.step, TermsStep):
+            step.add([term.strip() for term in terms])
+
+    def close_wizard(self) -> None:
+        self.wizard.step.leave()
+        self.views.setCurrentWidget(self.overview)
+        self.refresh()
+
+    def _show_wizard(self, index: int) -> None:
+        self.views.setCurrentWidget(self.wizard)
+        self.wizard.go_to(index)
+
+    def refresh(self) -> None:
+        self._follow_model()
+        self.overview.refresh()
+        self.overview.resume_button.setVisible(self.wizard.index > 0)
+
+    def _follow_model(self) -> None:
+        """Opening the model that the wizard has just written does not end the wizard."""
+        model = self.session.setup.model
+        if (
+            model
+            and model != self.state.model
+            and not (self.state.exported and model == self.state.exported.out)
+        ):
+            self.state.bind(model)
+            self.wizard.restart()
+
+    def accept_drop(self, path: Path) -> bool:
+        return self.is_wizard_open and self.wizard.step.accept_drop(path)
+
+    def save_state(self) -> dict[str, Any]:
+        steps = {step.title: saved for step in self.wizard.steps if (saved := step.save_state())}
+        return {"open": self.is_wizard_open, "choices": self.state.to_json(), "steps": steps}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        self.state.restore(state.get("choices", {}))
+        for step in self.wizard.steps:
+            step.restore_state(state.get("steps", {}).get(step.title, {}))
+        self.wizard.restart()
+        self.views.setCurrentWidget(self.wizard if state.get("open") else self.overview)
+        self.invalidate()

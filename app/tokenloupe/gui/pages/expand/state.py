@@ -1,0 +1,116 @@
+"""All that the user has chosen in the wizard, and the results that later steps build on. No Qt."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from tokenloupe.expansion.export import Exported
+from tokenloupe.expansion.initialisers import INITIALISERS
+from tokenloupe.expansion.manifest import Decision
+from tokenloupe.expansion.mining import Mined
+from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Start, Term
+from tokenloupe.expansion.review import Review
+from tokenloupe.expansion.rows import Rows
+from tokenloupe.expansion.trial import Trial
+from tokenloupe.formats.data import DataSource
+
+_VERSION = 1
+_PLAIN = {"model": str, "typed": str, "markers": str, "seed": int, "whole_words": bool, "out": str}
+
+
+@dataclass
+class WizardState:
+    model: str = ""
+    typed: str = ""  # a term per line
+    markers: str = ""  # separated by spaces
+    pieces: tuple[Term, ...] = ()  # imported from continued training
+    data: DataSource | None = None
+    mined: Mined | None = None
+    budget: int = 0  # how many of the mined terms are taken
+    left_out: frozenset[str] = frozenset()
+    variants: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the user's, by term
+    whole_words: bool = False
+    start: Start = field(default_factory=lambda: Start(DEFAULT_METHOD))  # for all terms
+    starts: dict[str, Start] = field(default_factory=dict)  # for single terms
+    labels: dict[int, str] = field(default_factory=dict)  # of the old tokens in those starts
+    seed: int = 0
+    out: str = ""
+
+    review: Review | None = None
+    trial: Trial | None = None
+    rows: Rows | None = None  # if set, they are previewed and exported in place of the initial rows
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    extras: dict[str, Any] = field(default_factory=dict)  # for the manifest
+    exported: Exported | None = None
+
+    def bind(self, model: str) -> None:
+        """Words carry over to another model; IDs, pieces and results do not."""
+        if self.model not in ("", model):
+            self.typed, self.pieces, self.mined, self.budget = self._typed_and_mined(), (), None, 0
+            self.start = Start(DEFAULT_METHOD) if self.start.tokens else self.start
+            self.starts = {term: start for term, start in self.starts.items() if not start.tokens}
+            self.labels, self.extras, self.out = {}, {}, ""
+            self.review = self.trial = self.rows = self.exported = None
+        self.model = model
+
+    def mined_terms(self) -> list[Term]:
+        return [candidate.term for candidate in self.mined.candidates[: self.budget]] if self.mined else []
+
+    def terms(self) -> tuple[Term, ...]:
+        """All that were asked for, ticked or not, with the variants that the user chose."""
+        own = [Term(line.strip()) for line in self.typed.strip().split("\n")] if self.typed.strip() else []
+        own += [*self.pieces, *(Term(marker, "special") for marker in self.markers.split())]
+        listed = {term.text for term in own}
+        terms = [*own, *(term for term in self.mined_terms() if term.text not in listed)]
+        return tuple(Term(term.text, term.kind, self.variants.get(term.text)) for term in terms)
+
+    def review_recipe(self) -> Recipe:
+        return Recipe(self.model, self.terms(), data=self.data, whole_words=self.whole_words)
+
+    def recipe(self, start: Start | None = None) -> Recipe:
+        """The ticked terms as last reviewed, under `start` or the chosen method."""
+        start = start or self.start
+        reviewed = [each.term for each in self.review.terms] if self.review else self.terms()
+        shared = start if start.tokens else None
+        terms = (
+            replace(t, start=self.starts.get(t.text, shared)) for t in reviewed if t.text not in self.left_out
+        )
+        return Recipe(self.model, tuple(terms), start.method, self.seed, self.data, self.whole_words)
+
+    def _typed_and_mined(self) -> str:
+        typed = self.typed.strip().split("\n") if self.typed.strip() else []
+        listed = set(map(str.strip, typed))
+        mined = [term.text for term in self.mined_terms() if term.kind == "word" and term.text not in listed]
+        return "\n".join([*typed, *mined]) if mined else self.typed
+
+    def to_json(self) -> dict[str, Any]:
+        """The choices. Mined terms are kept as if they had been typed or imported."""
+        pieces = [*self.pieces, *(term for term in self.mined_terms() if term.kind == "piece")]
+        return {name: getattr(self, name) for name in _PLAIN} | {
+            "version": _VERSION,
+            "typed": self._typed_and_mined(),
+            "pieces": [term.text for term in pieces],
+            "left_out": sorted(self.left_out),
+            "variants": {term: list(forms) for term, forms in self.variants.items()},
+            "start": asdict(self.start),
+            "starts": {term: asdict(start) for term, start in self.starts.items()},
+            "labels": {str(token_id): label for token_id, label in self.labels.items()},
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        fresh = WizardState(data=self.data)
+        for name, kind in _PLAIN.items():
+            if isinstance(saved.get(name), kind):
+                setattr(fresh, name, saved[name])
+        fresh.pieces = tuple(Term(str(text), "piece") for text in saved.get("pieces", ()))
+        fresh.left_out = frozenset(map(str, saved.get("left_out", ())))
+        fresh.variants = {term: tuple(map(str, forms)) for term, forms in saved.get("variants", {}).items()}
+        fresh.start = _start(saved.get("start", {}))
+        fresh.starts = {term: _start(start) for term, start in saved.get("starts", {}).items()}
+        fresh.labels = {int(token_id): str(label) for token_id, label in saved.get("labels", {}).items()}
+        vars(self).update(vars(fresh))
+
+
+def _start(saved: dict[str, Any]) -> Start:
+    if saved.get("method") not in INITIALISERS:
+        return Start(DEFAULT_METHOD)
+    return Start(saved["method"], tuple(map(int, saved.get("tokens", ()))))

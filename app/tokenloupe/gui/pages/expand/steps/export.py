@@ -1,0 +1,234 @@
+"""Step 5: what will be written, writing it, and the proof from the written files."""
+
+import re
+from pathlib import Path
+
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QStackedWidget
+
+from tokenloupe.core import wording
+from tokenloupe.core.display import show_text
+from tokenloupe.expansion.export import Exported, Outline, export, outline
+from tokenloupe.expansion.recipe import Recipe
+from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
+from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.pages.expand.example import ExampleView
+from tokenloupe.gui.pages.expand.state import WizardState
+from tokenloupe.gui.pages.expand.steps.base import Step
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.card import Card, EmptyState
+from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.table import Column, DataTable
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone
+
+_FILE_COLUMNS = (
+    Column("File", lambda item: item[0], tooltip="In the new folder"),
+    Column("Size", lambda item: wording.size(item[1]) if item[1] else None, "s", 76),
+    Column(
+        "",
+        lambda item: item[2],
+        width=76,
+        colour=lambda item: "muted" if item[2] in ("copied", "left out") else None,
+    ),
+)
+_CHECK_COLUMNS = (
+    Column(
+        "Checked from the written files",
+        lambda check: f"✕ {check.claim}: {check.problem}" if check.problem else f"✓ {check.claim}",
+        colour=lambda check: "bad" if check.problem else "good",
+    ),
+)
+_FIGURES = {
+    "tokens": "New IDs: terms, their variants, and the steps that BPE needs to build them.",
+    "saved": "Measured on lines of the corpus that mining did not use, if it is large enough to split.",
+    "parameters": "In the embedding, the head and its bias. Padding rows are used up first.",
+    "memory": "What the added parameters take, in the model's own dtype.",
+}
+
+
+class ExportStep(Step):
+    title = "Export"
+    summary = "Write a clean new folder, then verify every guarantee from the written files."
+
+    def __init__(self, state: WizardState, session: Session) -> None:
+        super().__init__(state, session)
+        self._outlined: Recipe | None = None
+        self._written: object = None
+        self._written_to = ""
+        self.outlining, self.exporting = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self.outlining.finished.connect(self._show_outline)
+        self.exporting.finished.connect(self._exported)
+        self.exporting.running_changed.connect(self._show_state)
+        self.lay_out(
+            self._figures_card(),
+            (row((self._files_card(), 1), (self._checks_card(), 1)), 1),
+            self._output_card(),
+        )
+
+    def _figures_card(self) -> Card:
+        card, self.example = Card(), ExampleView(self.session)
+        self.figures = {
+            name: (Label("–", "figure", tooltip=text), ElidedLabel(role="muted"))
+            for name, text in _FIGURES.items()
+        }
+        card.body.addLayout(row(*((column(*pair, spacing=0), 1) for pair in self.figures.values())))
+        card.body.addWidget(self.example)
+        return card
+
+    def _files_card(self) -> Card:
+        card, self.files = Card(), DataTable("Files to be written", _FILE_COLUMNS, sortable=False)
+        card.body.addLayout(column((self.files, 1), JobStatus(self.outlining, "Listing the files")), 1)
+        return card
+
+    def _checks_card(self) -> Card:
+        card, self.checks, self._proof = (
+            Card(),
+            DataTable("Verification", _CHECK_COLUMNS, sortable=False),
+            QStackedWidget(),
+        )
+        self._proof.addWidget(
+            EmptyState("After the export, every guarantee is checked here from the written files.")
+        )
+        self._proof.addWidget(self.checks)
+        card.body.addWidget(self._proof)
+        return card
+
+    def _output_card(self) -> Card:
+        card, self.folder = Card(), QLineEdit()
+        self.folder.setAccessibleName("Output folder")
+        self.folder.setPlaceholderText("A new or empty folder")
+        self.folder.textChanged.connect(self._folder_typed)
+        self.export_button = button("Export", self._export, "primary")
+        self.folder.returnPressed.connect(self.export_button.click)
+        self.risk, self.accept_risk = Label(wrap=True), QCheckBox("Export anyway")
+        set_tone(self.risk, "warning")
+        self.accept_risk.toggled.connect(self._show_state)
+        self.status = JobStatus(self.exporting, "Exporting")
+        browse = button("Browse…", self._browse, tooltip="Choose where the new folder goes")
+        card.body.addLayout(
+            column(
+                row((self.risk, 1), self.accept_risk),
+                row(Label("New folder"), (self.folder, 1), browse, self.export_button),
+                self.status,
+                spacing=4,
+            )
+        )
+        return card
+
+    def enter(self) -> None:
+        self.folder.setText(self.state.out or str(Path.home() / self._folder_name()))
+        if self._outlined != (recipe := self.state.recipe()) or not self.files.items:
+            self._outlined = recipe
+            self.files.set_items(())
+            self.accept_risk.setChecked(False)
+            self.outlining.start(outline, recipe)
+        if review := self.state.review:
+            growth = review.growth
+            reused = f", {growth.padding_reused:,} padding rows reused" if growth.padding_reused else ""
+            share = growth.parameters_added / growth.parameters_before
+            shown = {
+                "tokens": (
+                    f"+{growth.tokens_after - growth.tokens_before:,}",
+                    f"tokens, to {growth.tokens_after:,}{reused}",
+                ),
+                "saved": ("–", "saving: needs a corpus")
+                if review.saved is None
+                else (f"{review.saved:.1%}", "fewer tokens in your corpus"),
+                "parameters": (f"+{growth.parameters_added:,}", f"parameters ({share:+.2%})"),
+                "memory": (f"+{wording.size(growth.bytes_added)}", f"of memory, in {growth.dtype}"),
+            }
+            for name, (figure, caption) in shown.items():
+                self.figures[name][0].setText(figure)
+                self.figures[name][1].show_text(caption, _FIGURES[name])
+            self.example.show_example(review.example)
+        self._show_state()
+
+    def reset(self) -> None:
+        self.outlining.cancel()
+        self._outlined = self._written = None  # an export under way is left to finish
+
+    def blocker(self) -> str:
+        return "" if self._result() else "Export the model first."
+
+    def _choices(self) -> object:
+        return self.state.recipe(), id(self.state.rows), dict(self.state.decisions)
+
+    def _result(self) -> Exported | None:
+        """The export of the present choices, if there has been one."""
+        return self.state.exported if self.state.exported and self._written == self._choices() else None
+
+    def _folder_name(self) -> str:
+        return re.split(r"[/\\]", re.split("[#@]", self.state.model)[0].rstrip("/\\"))[-1] + "-expanded"
+
+    def _folder_typed(self, text: str) -> None:
+        self.state.out = text
+        self._show_state()
+
+    def _browse(self) -> None:
+        if folder := files.ask_folder(self, "Choose an empty folder, or the place for a new one"):
+            self.folder.setText(str(folder / self._folder_name() if any(folder.iterdir()) else folder))
+
+    def _show_outline(self, planned: Outline) -> None:
+        self.files.set_items([*planned.files, *((name, 0, "left out") for name in planned.left_out)])
+        self._show_state()
+
+    def _risk(self) -> tuple[str, bool]:
+        """What may go wrong with these rows, and whether it is bad enough to ask first."""
+        if self.state.rows is not None:
+            return "", False
+        method, trial = self.state.start.method, self.state.trial
+        leak = next((score.leak for score in trial.scores if score.method == method), None) if trial else None
+        if leak is not None and leak > LEAK_WARNING:
+            return f"! New tokens take {leak:.1%} of the probability on general text.", leak > LEAK_DANGER
+        if "random" in (method, *(start.method for start in self.state.starts.values())):
+            return "! Random rows can take over unrelated text until they are trained.", True
+        return "", False
+
+    def _show_state(self) -> None:
+        (risk, must_ask), result = self._risk(), self._result()
+        self.risk.setText(risk)
+        self.risk.setVisible(bool(risk))
+        self.accept_risk.setVisible(must_ask)
+        is_allowed = self.accept_risk.isChecked() or not must_ask
+        is_written = result is not None and self.state.out == self._written_to
+        self.export_button.setEnabled(
+            bool(self.state.out.strip()) and is_allowed and not is_written and not self.exporting.running
+        )
+        self._proof.setCurrentIndex(result is not None)
+        if self.exporting.running:
+            self.verdict.say("Writing the model. If you cancel, nothing is left behind.")
+        elif result is None:
+            total = sum(size for _, size, _ in self.files.items)
+            self.verdict.say(
+                f"Ready to write {wording.size(total) if total else 'the model'} to a new folder."
+            )
+        else:
+            self.checks.set_items(result.verification.checks)
+            passed = result.verification.passed
+            outcome = "Every guarantee holds." if passed else "Verification found a problem; see below."
+            sentence = f"Wrote {show_text(Path(result.out).name)}. {outcome}"
+            self.verdict.say(
+                sentence, "good" if passed else "bad", ("Compare with the original →", self._compare)
+            )
+        self.changed.emit()
+
+    def _export(self) -> None:
+        state = self.state
+        self._written, self._written_to, state.exported = self._choices(), state.out, None
+        out = Path(state.out.strip())
+        self.exporting.start(
+            export, state.recipe(), out, rows=state.rows, decisions=state.decisions, extras=state.extras
+        )
+
+    def _exported(self, result: Exported) -> None:
+        self.state.exported = result if self._written else None
+        if not self.isVisible():
+            self.session.notify(f"Wrote {result.out}")
+        self._show_state()
+
+    def _compare(self) -> None:
+        if (result := self._result()) and self.state.review:
+            self.session.open("a", self.state.model)
+            self.session.open("b", result.out)
+            self.session.open("model", result.out)
+            self.session.open_on_compare(self.state.review.example.text)

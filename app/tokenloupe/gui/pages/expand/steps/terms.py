@@ -1,0 +1,226 @@
+"""Step 1: type, import or mine the terms."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QStackedWidget, QWidget
+
+from tokenloupe.core.wording import count
+from tokenloupe.expansion.mining import Mined, mine
+from tokenloupe.expansion.recipe import Term
+from tokenloupe.expansion.terms_file import read_terms_file
+from tokenloupe.formats.data import DataSource
+from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.pages.expand.budget_plot import BudgetPlot
+from tokenloupe.gui.pages.expand.state import WizardState
+from tokenloupe.gui.pages.expand.steps.base import Step
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.card import Card, EmptyState
+from tokenloupe.gui.widgets.data_picker import DataPicker
+from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.table import Column, DataTable
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, tip
+
+_MINED_TERMS = 5000
+_FIRST_BUDGET = 100
+_MODES = {
+    "words": "Words, codes and identifiers",
+    "phrases": "Words and phrases",
+    "continue": "Continue the tokenizer's training",
+}
+_COLUMNS = (
+    Column("Term", lambda item: item.label, tooltip="What would become one token", mono=True),
+    Column("Today", lambda item: " ".join(item.split), tooltip="Its tokens now", mono=True),
+    Column("Saves", lambda item: item.saving, ",", 62, "Tokens saved in the mined lines"),
+)
+
+
+class TermsStep(Step):
+    title = "Terms"
+    summary = "Type or import terms, or mine the ones that would save the most tokens from your own text."
+
+    def __init__(self, state: WizardState, session: Session) -> None:
+        super().__init__(state, session)
+        self.importing, self.mining = Job(self), Job(self, Lane.LONG)
+        self.importing.finished.connect(self._imported)
+        self.mining.finished.connect(self._mined)
+        self.lay_out((row((self._own_card(), 1), (self._mining_card(), 3)), 1))
+
+    def _own_card(self) -> Card:
+        card = Card("Your terms")
+        self.editor, self.markers = QPlainTextEdit(), QLineEdit()
+        self.editor.setAccessibleName("Terms, one per line")
+        self.editor.setPlaceholderText("One per line: words, codes such as E11.9, or phrases")
+        self.editor.setTabChangesFocus(True)
+        self.editor.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.markers.setAccessibleName("Control markers")
+        self.markers.setPlaceholderText("<|tool|> <|end_tool|>")
+        self.import_button = button("Import…", self._browse, "link", "A list in text, CSV or JSON")
+        self.pieces_button = button("", self._drop_pieces, "link")
+        card.header.addWidget(self.import_button)
+        markers = Label(
+            "Control markers", "muted", tooltip="Added as special tokens. Separate them with spaces."
+        )
+        status = JobStatus(self.importing, "Reading the list")
+        card.body.addLayout(
+            column((self.editor, 1), status, self.pieces_button, markers, self.markers, spacing=4), 1
+        )
+        self.editor.textChanged.connect(self._typed)
+        self.markers.textChanged.connect(self._typed)
+        return card
+
+    def _mining_card(self) -> Card:
+        card = Card("Mine a corpus", "It also gives counts, passages and a trial of the methods")
+        self.picker, self.mode, self.budget = DataPicker(), QComboBox(), QSpinBox()
+        self.mode.setAccessibleName("What to mine")
+        self.mode.setToolTip(tip("Continued training also finds parts of words, at one row each."))
+        for name, title in _MODES.items():
+            self.mode.addItem(title, name)
+        self.mine_button = button("Mine", self._mine, tooltip="Rank terms by the tokens they would save")
+        self.budget.setAccessibleName("Mined terms to take")
+        self.budget.setKeyboardTracking(False)
+        self.taken, self.plot = ElidedLabel(role="title"), BudgetPlot()
+        self.table = DataTable("Mined terms", _COLUMNS)
+        self.empty, found, self.results = EmptyState(), QWidget(), QStackedWidget()
+        found.setLayout(
+            column(
+                row(Label("Take the best"), self.budget, (self.taken, 1)),
+                (row((self.plot, 1), (self.table, 1)), 1),
+            )
+        )
+        self.results.addWidget(self.empty)
+        self.results.addWidget(found)
+        controls = row(self.mode, self.mine_button, (JobStatus(self.mining, "Mining"), 100), None)
+        card.body.addLayout(column(self.picker, controls, (self.results, 1)), 1)
+        self.picker.changed.connect(self._data_chosen)
+        self.budget.valueChanged.connect(self._budget_chosen)
+        self.plot.budget_chosen.connect(self.budget.setValue)
+        self.table.item_activated.connect(lambda candidate: self.session.look_up(" " + candidate.label))
+        return card
+
+    def enter(self) -> None:
+        typed, markers = self.state.typed, self.state.markers
+        if self.editor.toPlainText() != typed:
+            self.editor.setPlainText(typed)
+        self.markers.setText(markers)
+        self._show_mined()
+
+    def reset(self) -> None:
+        self.mining.cancel()
+        self.importing.cancel()
+
+    def blocker(self) -> str:
+        if not self.state.model:
+            return "Choose a model at the top first."
+        return "" if self.state.terms() else "Add at least one term."
+
+    def add(self, texts: list[str]) -> None:
+        lines = self.state.typed.rstrip().split("\n") if self.state.typed.strip() else []
+        listed = set(map(str.strip, lines))
+        self.state.typed = "\n".join(
+            [*lines, *(t for t in texts if not t.strip() or t.strip() not in listed)]
+        )
+        self.enter()
+
+    def accept_drop(self, path: Path) -> bool:
+        if (
+            is_list := path.suffix.lower() in (".txt", ".csv", ".tsv", ".json")
+            and "tokenizer" not in path.name
+        ):
+            self.importing.start(read_terms_file, path)
+        return is_list
+
+    def save_state(self) -> dict[str, Any]:
+        return {"data": self.picker.save_state(), "mode": self.mode.currentData()}
+
+    def restore_state(self, saved: dict[str, Any]) -> None:
+        self.picker.restore_state(saved.get("data", {}))
+        self.mode.setCurrentIndex(max(0, self.mode.findData(saved.get("mode"))))
+
+    def _browse(self) -> None:
+        if path := files.ask_open_file(
+            self, "Import terms", "Lists (*.txt *.csv *.tsv *.json);;All files (*)"
+        ):
+            self.importing.start(read_terms_file, path)
+
+    def _imported(self, terms: tuple[Term, ...]) -> None:
+        self.state.pieces += tuple(term for term in terms if term.kind == "piece")
+        self.state.markers = " ".join(
+            [*self.state.markers.split(), *(t.text for t in terms if t.kind == "special")]
+        )
+        self.add([" ".join(term.text.splitlines()) for term in terms if term.kind == "word"])
+
+    def _drop_pieces(self) -> None:
+        self.state.pieces = ()
+        self._summarise()
+
+    def _typed(self) -> None:
+        if self.sender() is self.markers:
+            self.state.markers = self.markers.text()
+        else:
+            # Unlike toPlainText, this keeps no-break spaces.
+            self.state.typed = (
+                self.editor.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
+            )
+        self._summarise()
+
+    def _data_chosen(self, data: DataSource | None) -> None:
+        self.state.data = data
+        self.mining.cancel()
+        self._show_mined()
+
+    def _mine(self) -> None:
+        self.mining.start(mine, self.state.model, self.state.data, _MINED_TERMS, self.mode.currentData())
+
+    def _mined(self, mined: Mined) -> None:
+        self.state.mined = mined
+        self.state.budget = min(len(mined.candidates), self.state.budget or _FIRST_BUDGET)
+        self._show_mined()
+
+    def _show_mined(self) -> None:
+        mined, can_mine = self.state.mined, bool(self.state.model and self.state.data)
+        self.mine_button.setEnabled(can_mine)
+        self.results.setCurrentIndex(mined is not None)
+        if mined is not None:
+            budget = self.state.budget
+            self.plot.show_mined(mined)
+            self.budget.setMaximum(len(mined.candidates))
+            self.budget.setValue(budget)
+            self._budget_chosen(budget)
+        elif can_mine:
+            self.empty.say(
+                "Find the terms that would save the most tokens in this corpus.", ("Mine it", self._mine)
+            )
+        else:
+            self.empty.say("Choose a model and a corpus, or a sample, to see which terms are worth a token.")
+        self._summarise()
+
+    def _budget_chosen(self, terms: int) -> None:
+        if mined := self.state.mined:
+            self.state.budget = terms
+            self.plot.set_budget(terms)
+            self.table.set_items(mined.candidates[:terms])
+            rows = count(int(self.plot.rows[terms]), "row")
+            self.taken.show_text(f"About {self.plot.saved[terms]:.1f}% fewer tokens, for {rows}")
+            self._summarise()
+
+    def _summarise(self) -> None:
+        texts = [term.text for term in self.state.terms()]
+        distinct, blanks = len(set(texts) - {""}), texts.count("")
+        self.pieces_button.setText(f"Remove {count(len(self.state.pieces), 'imported piece')}")
+        self.pieces_button.setVisible(bool(self.state.pieces))
+        if not self.state.model:
+            self.verdict.say("Choose a model at the top: new tokens need rows in its embedding.", "info")
+        elif not distinct:
+            self.verdict.say(
+                "Which terms should become single tokens? Type them, import a list, or mine a corpus."
+            )
+        else:
+            extra = ((blanks, "blank line"), (len(texts) - distinct - blanks, "duplicate"))
+            skipped = " and ".join(count(number, noun) for number, noun in extra if number)
+            sentence = f"{count(distinct, 'term')} chosen." + (
+                f" {skipped} will be skipped." if skipped else ""
+            )
+            self.verdict.say(sentence, "warning" if skipped else "")
+        self.changed.emit()
