@@ -6,9 +6,11 @@ from typing import Any
 
 from tokenloupe.core.checkpoint import Checkpoint, Tensor
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.gguf.choosing import part_names, present_part
+from tokenloupe.formats.gguf.choosing import missing_part, part_names, present_part
 from tokenloupe.formats.gguf.header import GgufFile, read_gguf
 from tokenloupe.formats.gguf.tensors import open_tensors
+
+__all__ = ["GgufCheckpoint", "missing_part", "read_gguf_checkpoint"]
 
 _MODEL_KEYS = {
     "hidden_size": "embedding_length",

@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 from tokenloupe.core.errors import Choice, InputError
-from tokenloupe.formats.location import Location, with_option
+from tokenloupe.formats.gguf.header import is_gguf
+from tokenloupe.formats.location import Folder, Location, with_option
 
 _PART = re.compile(r"(?P<stem>.*)-(?P<number>\d{5})-of-(?P<count>\d{5})\.gguf")
+_OLLAMA_BLOB = re.compile(r"sha256[-:][0-9a-f]{64}")
 _NOT_A_LANGUAGE_MODEL = re.compile(r"mmproj|imatrix|^\._", re.IGNORECASE)
 
 
@@ -19,23 +21,32 @@ def part_names(name: str) -> list[str]:
     return [f"{match['stem']}-{number:05d}-of-{match['count']}.gguf" for number in numbers]
 
 
+def missing_part(name: object, count: int) -> InputError:
+    cause = f"This part of a GGUF model split into {count} files is missing."
+    return InputError(name, cause, "Download all parts into one folder, and keep their names.")
+
+
 def present_part(path: Path, name: str) -> Path:
-    part = path.with_name(name)
-    if not part.is_file():
-        cause = f"This part of a GGUF model split into {len(part_names(name))} files is missing."
-        raise InputError(part, cause, "Download all parts into one folder, and keep their names.")
+    if not (part := path.with_name(name)).is_file():
+        raise missing_part(part, len(part_names(name)))
     return part
 
 
-def first_part(path: Path) -> Path:
-    return present_part(path, part_names(path.name)[0])
+def _is_ollama_model(location: Location, name: str) -> bool:
+    return (
+        isinstance(location, Folder) and bool(_OLLAMA_BLOB.fullmatch(name)) and is_gguf(location.path / name)
+    )
 
 
 def choose_gguf(location: Location) -> str | None:
-    """The file that `#file=` names, or the only model; None if there is none. With several, it asks."""
+    """The only model; None if there is none. With several, it asks, unless `#file=` has answered."""
     if wanted := location.options.get("file"):
         return wanted
-    names = [name for name in location.names() if name.lower().endswith(".gguf")]
+    names = [
+        name
+        for name in location.names()
+        if name.lower().endswith(".gguf") or _is_ollama_model(location, name)
+    ]
     models = sorted({part_names(name)[0] for name in names if not _NOT_A_LANGUAGE_MODEL.search(name)})
     if len(models) > 1:
         choices = [Choice(name, with_option(location.source, "file", name)) for name in models]

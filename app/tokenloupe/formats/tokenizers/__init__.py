@@ -10,9 +10,8 @@ from tokenloupe.formats.tokenizers.finding import (
     NoVocabulary,
     find_vocabulary,
     no_vocabulary,
-    other_vocabularies,
 )
-from tokenloupe.formats.tokenizers.reader import read_vocabulary_file
+from tokenloupe.formats.tokenizers.reader import read_vocabulary
 
 __all__ = ["ENCODING_NAMES", "NoVocabulary", "read_tokenizer"]
 
@@ -33,20 +32,17 @@ def read_tokenizer(location: Location) -> Tokenizer:
 def _read(location: Location, adapters_left: int) -> Tokenizer:
     step = resolve_step(location)
     for place in [location] if step is location else [step, location]:
-        if path := find_vocabulary(place):
-            try:
-                return read_vocabulary_file(place, path)
-            except InputError as error:
-                if error.choices or error.subject != str(path):
-                    raise
-                raise type(error)(path, error.cause, error.fix, other_vocabularies(place, path)) from error
+        if name := find_vocabulary(place):
+            return read_vocabulary(place, name)
     adapter = read_adapter(step) if adapters_left and step.fetch(ADAPTER_CONFIG) else None
     if adapter is None or adapter.base_source is None:
         raise no_vocabulary(location)
     try:
         tokenizer = _read(locate(adapter.base_source), adapters_left - 1)
     except InputError as error:
-        cause = f"It is an adapter that uses its base's tokenizer, which cannot be read. {error.subject}: {error.cause}"
+        cause = (
+            f"This adapter needs its base's tokenizer, which cannot be read. {error.subject}: {error.cause}"
+        )
         fix = "Point at the base by adding #base=PATH to the source, or choose its tokenizer."
         raise NoVocabulary(location.source, cause, fix) from error
     tokenizer.name = location.source

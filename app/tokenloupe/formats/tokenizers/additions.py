@@ -46,8 +46,9 @@ class Additions:
         if moved:
             first = moved[0]
             self.notes.append(
-                f"{wording.count(len(moved), 'added token')} cannot have the declared ID: {first['content']!r} "
-                f"is declared as {first['id']:,} and loads as {self.loaded[first['content']]:,}."
+                f"{wording.count(len(moved), 'added token')} cannot have the declared ID: "
+                f"{first['content']!r} is declared as {first['id']:,} "
+                f"and loads as {self.loaded[first['content']]:,}."
             )
         for key, token in named_tokens(config):
             if self.add(token) and key.endswith("_token"):

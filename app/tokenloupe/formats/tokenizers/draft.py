@@ -1,6 +1,6 @@
 """A tokenizer on its way from another format into the form of tokenizer.json."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     alternatives: list[Choice] = field(default_factory=list)
 
-    def build(self, name: str, sidecars: Sidecars) -> Tokenizer:
+    def build(self, name: str, sidecars: Sidecars, make: Callable[..., Tokenizer] = Tokenizer) -> Tokenizer:
         config = self.config | sidecars.config
         vocabulary = self.pipeline.model["vocab"]
         check_size(self.files[0], len(vocabulary))
@@ -54,7 +54,7 @@ class Draft:
         }
         with blame(self.files[0], "Its tokens are not valid text", "Download or save it again."):
             text = orjson.dumps(spec).decode()
-        return Tokenizer(
+        return make(
             name,
             text,
             config=config,

@@ -10,8 +10,8 @@ from tokenloupe.formats.tokenizers.sniffing import sniff
 
 # The first that exists is read, so tokenizer.json wins as it does in transformers.
 USUAL_NAMES = (
-    "tokenizer.json", "tekken.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model",
-    "source.spm", "vocab.json", "encoder.json", "vocab.txt",
+    "tokenizer.json", "tekken.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model",
+    "spm.model", "source.spm", "vocab.json", "encoder.json", "vocab.txt",
 )  # fmt: skip
 _LIKELY_NAME = re.compile(
     r"(?!\.).*(\.tiktoken|\.model(\.v\w+)?|\.spm|(tekken|tokenizer|vocab)(?!.*config).*\.json|vocab.*\.txt)"
@@ -27,32 +27,27 @@ class NoVocabulary(InputError):
     """The source has no vocabulary file at all, as opposed to a broken one."""
 
 
-def find_vocabulary(location: Location) -> Path | None:
+def find_vocabulary(location: Location) -> str | None:
     """The chosen file, unless it is a model's weights or config: then, as for a folder, the one beside it."""
-    if location.chosen and (path := _chosen_vocabulary(location, location.chosen)):
-        return path
-    for name in USUAL_NAMES:
-        if path := location.fetch(name):
-            return path
+    if location.chosen and _is_meant_as_vocabulary(location, location.chosen):
+        return location.chosen
+    if usual := next(filter(location.fetch, USUAL_NAMES), None):
+        return usual
     likely = [name for name in location.names() if _LIKELY_NAME.fullmatch(name)]
     if len(likely) > 1:
         choices = [Choice(name, source_of_file(location, name)) for name in likely]
         raise InputError(location.source, "It holds several vocabularies.", "Choose one.", choices)
     from tokenloupe.formats.gguf import choose_gguf
 
-    found = likely[0] if likely else choose_gguf(location)
-    return location.fetch(found) if found else None
+    return likely[0] if likely else choose_gguf(location)
 
 
-def _chosen_vocabulary(location: Location, name: str) -> Path | None:
-    is_companion = _COMPANION.fullmatch(name.lower())
-    if is_companion and not isinstance(location, Folder):
-        return None  # weights are not downloaded just to look at them
-    path = location.fetch(name)
-    if path is None:
-        raise InputError(location.source, f"It has no file {name}.", "Check the name.")
-    own_format = sniff(path) in ("tokenizer.json", "gguf", "sentencepiece", "tiktoken")
-    return path if own_format or not is_companion else None
+def _is_meant_as_vocabulary(location: Location, name: str) -> bool:
+    if not _COMPANION.fullmatch(name.lower()):
+        return True
+    # Weights on the Hub are not downloaded just to look at them.
+    own_formats = ("tokenizer.json", "gguf", "sentencepiece", "tiktoken")
+    return isinstance(location, Folder) and sniff(location.path / name) in own_formats
 
 
 def source_of_file(location: Location, name: str) -> str:

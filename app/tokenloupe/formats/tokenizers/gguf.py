@@ -1,5 +1,6 @@
 """The vocabulary in a GGUF file, splitting text as llama.cpp does."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from tokenloupe.formats.gguf import GgufFile
 from tokenloupe.formats.identify import DOWNLOAD_AGAIN
 from tokenloupe.formats.location import Location
 from tokenloupe.formats.tokenizers.additions import check_size
+from tokenloupe.formats.tokenizers.character_map import character_map_steps
 from tokenloupe.formats.tokenizers.draft import Draft, numbered
 from tokenloupe.formats.tokenizers.finding import NoVocabulary
 from tokenloupe.formats.tokenizers.gguf_markers import added_tokens, marker_config
@@ -42,6 +44,14 @@ from tokenloupe.formats.tokenizers.steps import (
 _LONGEST_WORD = 400  # llama.cpp has no such limit, but `tokenizers` needs cubic time for a word
 
 
+class GgufTokenizer(Tokenizer):
+    """Keeps the file's metadata, since a file on the Hub is not on this machine to be read again."""
+
+    def __init__(self, metadata: dict[str, Any], name: str, spec_json: str, **options: Any) -> None:
+        super().__init__(name, spec_json, **options)
+        self.metadata = metadata
+
+
 def read_gguf_tokenizer(location: Location, file: GgufFile) -> Tokenizer:
     model = file.get("tokenizer.ggml.model", str)
     tokens = file.get("tokenizer.ggml.tokens", list)
@@ -60,7 +70,7 @@ def read_gguf_tokenizer(location: Location, file: GgufFile) -> Tokenizer:
     draft.config |= marker_config(file, pieces, model)
     if any(entry.offset >= file.size for entry in file.tensors.values()):
         draft.notes.append("The file is cut short: its vocabulary is whole, but its weights are not.")
-    return draft.build(location.source, Sidecars(None))
+    return draft.build(location.source, Sidecars(None), partial(GgufTokenizer, file.metadata))
 
 
 def _numbers(file: GgufFile, key: str, count: int, default: int) -> list[Any]:
@@ -89,11 +99,8 @@ def _sentencepiece(location: Location, file: GgufFile, pieces: list[Piece]) -> D
 def _unigram(location: Location, file: GgufFile, pieces: list[Piece]) -> Draft:
     squeeze = _flag(file, "remove_extra_whitespaces", False)
     character_map = file.get("tokenizer.ggml.precompiled_charsmap", np.ndarray)
-    normalising = Normalising(
-        _flag(file, "add_space_prefix", False) or squeeze,
-        squeeze,
-        b"" if character_map is None else character_map.tobytes(),
-    )
+    first = [] if character_map is None else character_map_steps(file.path, character_map.tobytes())
+    normalising = Normalising(_flag(file, "add_space_prefix", False) or squeeze, squeeze, first)
     return Draft("GGUF", [file.path], unigram_pipeline(pieces, normalising), after="eos")
 
 
@@ -126,17 +133,18 @@ def _pre_tokenizer(location: Location, file: GgufFile) -> tuple[PreTokenizer, st
     if chosen := chosen_pre_tokenizer(location):
         return (
             chosen,
-            f"Text is split as {location.options['pre']!r} by your choice; the file says {name or 'nothing'}.",
+            f"You chose to split text as {location.options['pre']}; the file says {name or 'nothing'}.",
         )
     if not name or name == "default":
         return (
             DEFAULT,
-            "It names no pre-tokenizer. llama.cpp's fallback is used, so IDs may differ from the original model's.",
+            "It names no pre-tokenizer, so llama.cpp's fallback is used: the IDs are approximate.",
         )
     if name not in PRE_TOKENIZERS:
-        return PRE_TOKENIZERS[
-            "dbrx"
-        ], f"Its IDs are approximate: its pre-tokenizer {name!r} is unknown, so Llama 3's is used."
+        is_byte_level = "Ġ" in file.metadata["tokenizer.ggml.tokens"]
+        label, nearest = ("Llama 3", "dbrx") if is_byte_level else ("Gemma", "sarvam-moe")
+        note = f"Its pre-tokenizer {name!r} is unknown, so {label}'s is used: the IDs are approximate."
+        return PRE_TOKENIZERS[nearest], note
     return PRE_TOKENIZERS[name], None
 
 

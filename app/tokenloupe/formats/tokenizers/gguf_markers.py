@@ -8,7 +8,8 @@ from tokenloupe.formats.tokenizers.pieces import Piece, PieceType
 from tokenloupe.formats.tokenizers.sidecars import AddedToken, added_token
 
 _ROLE_KEYS = {
-    "bos": "bos", "eos": "eos", "unk": "unknown", "sep": "seperator", "pad": "padding", "cls": "cls", "mask": "mask",
+    "bos": "bos", "eos": "eos", "unk": "unknown", "sep": "seperator",
+    "pad": "padding", "cls": "cls", "mask": "mask",
 }  # fmt: skip
 _DEFAULT_IDS = {
     "llama": {"unk": 0, "bos": 1, "eos": 2},
@@ -19,7 +20,8 @@ _DEFAULT_IDS = {
 _ALWAYS_CONTROL = frozenset(
     {"<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|endoftext|>", "<|end_of_text|>", "<|return|>",
      "<|call|>", "<end_of_turn>", "<end_of_utterance>", "<EOT>", "[EOT]", "<｜end▁of▁sentence｜>",
-     "<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>", "<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"}
+     "<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>",
+     "<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"}
 )  # fmt: skip
 _TEMPLATE = "tokenizer.chat_template"
 

@@ -7,7 +7,7 @@ from tokenloupe.formats.location import Location
 from tokenloupe.formats.tokenizers.draft import placeholder
 from tokenloupe.formats.tokenizers.pieces import Piece, PieceType
 from tokenloupe.formats.tokenizers.sidecars import Sidecars, named_tokens
-from tokenloupe.formats.tokenizers.vocab_json import read_vocabulary
+from tokenloupe.formats.tokenizers.vocab_json import read_token_ids
 
 _FAIRSEQ_FAMILIES = ("xlmroberta", "xlmrobertaxl", "xmod", "barthez", "mbart", "mbart50", "nllb")
 _FAIRSEQ_START = ("<s>", "<pad>", "</s>", "<unk>")
@@ -34,7 +34,7 @@ def in_model_order(
         return by_text.get(text) or Piece(text, 0.0, kind)
 
     if path := _numbering_file(location, sidecars):
-        texts = {token_id: text for text, token_id in read_vocabulary(path).items()}
+        texts = {token_id: text for text, token_id in read_token_ids(path).items()}
         return [find(texts.get(i) or placeholder(i)) for i in range(max(texts) + 1)], [path]
     ordered = [*map(find, _FAIRSEQ_START), *(piece for piece in pieces if piece.text not in _FAIRSEQ_START)]
     if sidecars.numbered:

@@ -1,7 +1,7 @@
 """Scored pieces as a pipeline that splits text as SentencePiece does. GGUF files hold them too."""
 
-import base64
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -43,22 +43,15 @@ class Piece(NamedTuple):
 class Normalising:
     prefix_space: bool  # a text starts with a space of the tokenizer's own
     squeeze_spaces: bool
-    character_map: bytes = b""
+    first: Sequence[Step] = ()
+    prefix_once: bool = False  # as transformers without `legacy`: none after an added token or before a space
 
 
 def _normalizers(normalising: Normalising) -> list[Step]:
-    steps: list[Step] = []
-    if normalising.character_map:
-        steps.append(
-            {
-                "type": "Precompiled",
-                "precompiled_charsmap": base64.b64encode(normalising.character_map).decode(),
-            }
-        )
+    steps = list(normalising.first)
     if normalising.squeeze_spaces:
         steps.append(replace_matches(rf"\A +|[ {SPACE_MARK}]+\z|(?<= ) +", ""))
-    if normalising.prefix_space:
-        # Metaspace would add none before a space; SentencePiece always adds one.
+    if normalising.prefix_space and not normalising.prefix_once:
         steps.append({"type": "Prepend", "prepend": SPACE_MARK})
     return [*steps, replace(" ", SPACE_MARK)]
 
@@ -71,11 +64,19 @@ def spaced_pipeline(model: Step, normalising: Normalising, pre_tokenizers: list[
     ]
     if normalising.prefix_space:
         decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+        if normalising.prefix_once:
+            prefix = {
+                "type": "Metaspace",
+                "replacement": SPACE_MARK,
+                "prepend_scheme": "first",
+                "split": False,
+            }
+            pre_tokenizers = [prefix, *pre_tokenizers]
     return Pipeline(model, _normalizers(normalising), pre_tokenizers, decoders)
 
 
 def _word_splitter(texts: list[str]) -> list[Step]:
-    """Splitting into words is much faster, and changes nothing if no piece reaches across the start of one."""
+    """Splitting into words is much faster, and changes nothing if no piece spans the start of one."""
     return [] if _SPACE_INSIDE.search("\0".join(texts)) else [split(f"{SPACE_MARK}+", "MergedWithNext")]
 
 
@@ -112,7 +113,7 @@ def unigram_pipeline(pieces: list[Piece], normalising: Normalising) -> Pipeline:
     def score(piece: Piece) -> float:
         if piece.type == PieceType.USER_DEFINED:
             return 0.1 * (len(piece.text.encode()) - 1)
-        return _NEVER if piece.type in (PieceType.BYTE, PieceType.UNUSED) else piece.score
+        return _NEVER if piece.type == PieceType.UNUSED else piece.score
 
     texts = numbered(piece.text for piece in pieces)
     model = {
@@ -121,4 +122,6 @@ def unigram_pipeline(pieces: list[Piece], normalising: Normalising) -> Pipeline:
         "vocab": [(text, score(pieces[token_id])) for text, token_id in texts.items()],
         "byte_fallback": _has_bytes(pieces),
     }
-    return spaced_pipeline(model, normalising, _word_splitter(list(texts)))
+    # Else the text "<0x41>" could be taken for the piece of that name.
+    not_bytes = [split(r"<(?=0x\h\h>)", "MergedWithPrevious")] if model["byte_fallback"] else []
+    return spaced_pipeline(model, normalising, _word_splitter(list(texts)) + not_bytes)

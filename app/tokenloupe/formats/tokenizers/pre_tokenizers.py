@@ -9,7 +9,6 @@ from tokenloupe.formats.tokenizers.patterns import (
     DIGIT,
     DIGITS,
     GPT2,
-    KIMI,
     LEAD,
     LLAMA3,
     QWEN,
@@ -19,7 +18,7 @@ from tokenloupe.formats.tokenizers.patterns import (
     WORD,
     cased_words,
     either,
-)  # fmt: skip
+)
 
 
 @dataclass(frozen=True)
@@ -39,17 +38,20 @@ def _whole(pre_tokenizer: PreTokenizer, adds_bos: bool = False) -> PreTokenizer:
     return replace(pre_tokenizer, whole_words=True, adds_bos=adds_bos)
 
 
-# llama.cpp's regular expressions tell upper from lower case in ASCII only, and so must ours to give its IDs.
+# Where llama.cpp simplifies a model's own pattern, these do too, to give its IDs: it tells upper from lower
+# case in ASCII only or not at all, and leaves the text before a number attached to its first digits.
 _UPPER, _LOWER = r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]"
 _CASED, _CASED_PLAIN = cased_words(_UPPER, _LOWER), cased_words(_UPPER, _LOWER, ending="")
+_UNCASED = LEAD + r"[\p{L}\p{M}]+" + CONTRACTION + "?"
 _GPT4O = either(_CASED, DIGITS, SIGNS_AND_SLASHES, SPACES)
 _THOUSANDS = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"
+_UP_TO_THOUSANDS = rf"\P{{N}}++(?:{_THOUSANDS})?|{_THOUSANDS}"
 _ASCII_SIGN = r"[!-/:-@\[-`{-~]"
 _CJK = "\u4e00-\u9fa5\u3040-\u30ff"
-_CJK_AND_MORE = "[\u0800-\u9fa5\uac00-\ud7ff]+"
+_CJK_AND_MORE = "[\u0800-\u9fa5\uac00-\ud7ff&&\\S]+"
 _ASIAN_SCRIPTS = (
     "[\u0e40-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u2f00-\u2fdf\u3040-\u30ff\u3400-\u4dbf"
-    "\u4e00-\u9fff\ua9e0-\ua9ff\uaa60-\uaa7f\uac00-\ud7af\uf900-\ufaff\uff65-\uff9f]+"
+    "\u4e00-\ud7ff\ue000-\ufaff\uff65-\uff9f]+"
 )
 _DEEPSEEK_WORDS = either(_ASCII_SIGN + "[A-Za-z]+", r"[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+")
 _DEEPSEEK_V3 = either(_DEEPSEEK_WORDS, r" ?[\p{P}\p{S}]+[\r\n]*", SPACES)
@@ -88,7 +90,7 @@ _NAMED = {
     "spark2_5": _by(
         DIGITS, f"[{_CJK}]+", either(_DEEPSEEK_WORDS, r" ?[\p{P}\p{S}]+|[\r\n]|\s+(?!\S)|\s+"), DIGIT
     ),
-    "afmoe": _by(_THOUSANDS, _ASIAN_SCRIPTS, _DEEPSEEK_V3),
+    "afmoe": _by(_UP_TO_THOUSANDS, _ASIAN_SCRIPTS, _DEEPSEEK_V3),
     "poro-chat bloom gpt3-finnish": _by(_BLOOM),
     "viking": _by(_BLOOM, DIGIT),
     "tekken pixtral nemotron-3.5-embed": _whole(
@@ -97,18 +99,17 @@ _NAMED = {
     "tekken-num3": _whole(_by(either(_CASED_PLAIN, _THOUSANDS, SIGNS_AND_SLASHES, SPACES)), adds_bos=True),
     "gpt-4o llama4 kanana2 talkie minimax-m2": _by(_GPT4O),
     "inkling2 granite-embed-multi-97m": _whole(_by(_GPT4O)),
-    "tiny_aya cohere2moe": _by(
-        r"[0-9]{1,3}(?=(?:[0-9]{3})*(?![0-9A-Za-z_]))",
-        either(cased_words(), DIGITS, SIGNS_AND_SLASHES, SPACES),
-    ),
+    "tiny_aya cohere2moe": _by(_UP_TO_THOUSANDS, either(_UNCASED, DIGITS, SIGNS_AND_SLASHES, SPACES)),
     "youtu": _whole(
         _by(
             f"[\uac00-\ud7a3\u3131-\u318e]+|[！…“”‘’—：；，\u3001-\u303f\ufe30-\ufe4f]+|[\u3105-\u312f]+|[{_CJK}]+",
-            either(cased_words(), DIGIT, SIGNS_AND_SLASHES, SPACES),
+            either(_UNCASED, DIGIT, SIGNS_AND_SLASHES, SPACES),
         )
     ),
-    "flint": _by(DIGITS, f"[{_CJK}]+", either(cased_words(), r" ?[\p{P}\p{S}]+[\r\n]*", SPACES)),
-    "kimi-k2": _by(KIMI),
+    "flint": _by(DIGITS, f"[{_CJK}]+", either(_UNCASED, r" ?[\p{P}\p{S}]+[\r\n]*", SPACES)),
+    "kimi-k2": _by(
+        either(r"\p{Han}+", LEAD + r"[\p{L}&&\P{Han}]+" + CONTRACTION + "?", DIGITS, SIGNS, SPACES)
+    ),
     "jais-2": _by(either(CONTRACTION, WORD, DIGITS, SIGNS, r"\s*[\r\n]+", _HALVING_SPACES)),
     "seed-coder": _by(either(CONTRACTION, WORD, DIGIT, r" ?[^\s\p{L}\p{N}]+", SPACES)),
     "ufakzeka": _by(either(WORD, DIGIT, SIGNS, SPACES)),
@@ -154,8 +155,8 @@ _NAMED = {
 }
 PRE_TOKENIZERS = {name: pre_tokenizer for names, pre_tokenizer in _NAMED.items() for name in names.split()}
 _COMMON = {
-    "llama-bpe": "Llama 3", "qwen2": "Qwen", "gpt-4o": "GPT-4o", "tekken": "Tekken", "deepseek-v3": "DeepSeek V3",
-    "starcoder": "StarCoder and SmolLM", "gpt-2": "GPT-2",
+    "llama-bpe": "Llama 3", "qwen2": "Qwen", "gpt-4o": "GPT-4o", "tekken": "Tekken",
+    "deepseek-v3": "DeepSeek V3", "starcoder": "StarCoder and SmolLM", "gpt-2": "GPT-2",
 }  # fmt: skip
 
 

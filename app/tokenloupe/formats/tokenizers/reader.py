@@ -5,9 +5,9 @@ from pathlib import Path
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.identify import reject_impostor, reject_other_kind
-from tokenloupe.formats.location import Location
+from tokenloupe.formats.location import Folder, Location
 from tokenloupe.formats.text import read_json_object
-from tokenloupe.formats.tokenizers.finding import USUAL_NAMES
+from tokenloupe.formats.tokenizers.finding import USUAL_NAMES, other_vocabularies
 from tokenloupe.formats.tokenizers.sidecars import Sidecars
 from tokenloupe.formats.tokenizers.sniffing import sniff
 from tokenloupe.formats.tokenizers.tokenizer_json import read_tokenizer_json
@@ -15,16 +15,39 @@ from tokenloupe.formats.tokenizers.tokenizer_json import read_tokenizer_json
 _CHOOSE = "Choose the model's folder, or its tokenizer.json, SentencePiece, tiktoken, Tekken or GGUF file."
 
 
-def read_vocabulary_file(location: Location, path: Path) -> Tokenizer:
+def read_vocabulary(location: Location, name: str) -> Tokenizer:
+    if name.lower().endswith(".gguf") and not isinstance(location, Folder):
+        return _read_gguf(location, name)
+    path = location.fetch(name)
+    if path is None:
+        raise InputError(location.source, f"It has no file {name}.", "Check the name.")
+    try:
+        return _read_file(location, name, path)
+    except InputError as error:
+        if error.choices or error.subject != str(path):
+            raise
+        raise type(error)(path, error.cause, error.fix, other_vocabularies(location, path)) from error
+
+
+def _read_gguf(location: Location, name: str) -> Tokenizer:
+    from tokenloupe.formats.gguf.choosing import part_names, present_part
+    from tokenloupe.formats.gguf.header import read_gguf
+    from tokenloupe.formats.tokenizers.gguf import read_gguf_tokenizer
+
+    first = part_names(name)[0]
+    if isinstance(location, Folder):
+        return read_gguf_tokenizer(location, read_gguf(present_part(location.path / name, first)))
+    from tokenloupe.formats.hub.gguf import read_gguf_header
+
+    return read_gguf_tokenizer(location, read_gguf_header(location, first))
+
+
+def _read_file(location: Location, name: str, path: Path) -> Tokenizer:
     kind = sniff(path)
     if kind == "tokenizer.json":
         return read_tokenizer_json(location.source, path, _sidecars(location, path))
     if kind == "gguf":
-        from tokenloupe.formats.gguf.choosing import first_part
-        from tokenloupe.formats.gguf.header import read_gguf
-        from tokenloupe.formats.tokenizers.gguf import read_gguf_tokenizer
-
-        return read_gguf_tokenizer(location, read_gguf(first_part(path)))
+        return _read_gguf(location, name)
     if kind == "sentencepiece":
         from tokenloupe.formats.tokenizers.sentencepiece import read_sentencepiece
 

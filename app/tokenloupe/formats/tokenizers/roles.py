@@ -36,7 +36,7 @@ def names_its_roles(sidecars: Sidecars) -> bool:
 def implied_roles(
     sidecars: Sidecars, special: dict[int, str], wrapping: Callable[[], list[int]]
 ) -> dict[str, str]:
-    """Roles among the special tokens: by spelling, else by the post-processor's `wrapping`, else by config.json.
+    """Roles among the special tokens: by spelling, the post-processor's `wrapping`, or config.json.
 
     config.json comes last so that a stale ID in it can still be told from the truth.
     """

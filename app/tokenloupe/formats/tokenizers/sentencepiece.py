@@ -10,6 +10,7 @@ from tokenloupe.formats.identify import DOWNLOAD_AGAIN
 from tokenloupe.formats.location import Location, with_option
 from tokenloupe.formats.text import read_bytes
 from tokenloupe.formats.tokenizers.additions import check_size
+from tokenloupe.formats.tokenizers.character_map import character_map_steps
 from tokenloupe.formats.tokenizers.draft import Draft
 from tokenloupe.formats.tokenizers.layouts import has_own_layout, in_model_order, sentinels
 from tokenloupe.formats.tokenizers.pieces import Normalising, Piece, PieceType, bpe_pipeline, unigram_pipeline
@@ -40,7 +41,12 @@ def read_sentencepiece(location: Location, path: Path, sidecars: Sidecars) -> To
             )
             sidecars = Sidecars(None)
     pieces = _renamed(pieces + sentinels(pieces, sidecars), sidecars)
-    draft = _draft(model, pieces, files)
+    if model.normalizer_spec.add_dummy_prefix:
+        # Normalised, an added token would get the prefix too, and so match only after a space.
+        for token in sidecars.numbered:
+            token["normalized"] = False
+    # A folder is read as transformers is told to read it; a chosen file as SentencePiece does.
+    draft = _draft(model, pieces, files, {} if location.chosen == path.name else sidecars.config)
     marked = {piece.text for piece in pieces if piece.type in (*_SPECIAL, PieceType.USER_DEFINED)}
     draft.config = {key: token for key, token in roles.items() if token in marked}
     draft.config = (
@@ -72,13 +78,17 @@ def _parse(path: Path) -> Any:
     return model
 
 
-def _draft(model: Any, pieces: list[Piece], files: list[Path]) -> Draft:
+def _draft(model: Any, pieces: list[Piece], files: list[Path], config: dict[str, Any]) -> Draft:
     settings = model.normalizer_spec
-    normalising = Normalising(
-        settings.add_dummy_prefix, settings.remove_extra_whitespaces, settings.precompiled_charsmap
-    )
     added = [added_token(piece.text) for piece in pieces if piece.type in _SPECIAL and piece.text]
     own = [piece.text for piece in pieces if piece.type == PieceType.USER_DEFINED and piece.text]
+    first = character_map_steps(files[0], settings.precompiled_charsmap, exempt=own)
+    normalising = Normalising(
+        settings.add_dummy_prefix and config.get("add_prefix_space") is not False,
+        settings.remove_extra_whitespaces,
+        first,
+        prefix_once=config.get("legacy") is False and model.trainer_spec.model_type != _UNIGRAM,
+    )
     if model.trainer_spec.model_type == _UNIGRAM:
         pipeline = unigram_pipeline(pieces, normalising)
     elif normalising.prefix_space or normalising.squeeze_spaces:

@@ -14,6 +14,7 @@ from tokenloupe.formats.text import read_json_object, read_text
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # the order in which they get new IDs
 _LISTS = ("additional_special_tokens", "extra_special_tokens")
+_VALID_TEXT = re.compile(r"[^\ud800-\udfff]+")
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 # An entry of tokenizer.json's `added_tokens`. Its "id" is None until it is known.
@@ -29,7 +30,7 @@ def added_token(
 
 def content_of(token: object) -> str | None:
     content = token.get("content") if isinstance(token, dict) else token
-    return content if isinstance(content, str) and content else None
+    return content if isinstance(content, str) and _VALID_TEXT.fullmatch(content) else None
 
 
 class Sidecars:
@@ -49,7 +50,7 @@ class Sidecars:
 
     @cached_property
     def model_config(self) -> dict[str, Any]:
-        """config.json only gives hints here, so a broken one is left for the checkpoint's reader to report."""
+        """config.json only gives hints here, so a broken one is left to the checkpoint's reader."""
         path = self._location.fetch("config.json") if self._location else None
         try:
             config = read_json_object(path)
@@ -104,9 +105,8 @@ class Sidecars:
             if template.startswith("version https://git-lfs."):
                 reject_impostor(path)
             self.config["chat_template"] = template
-        elif not self.config.get("chat_template") and "processor_class" in self.config:
-            # Multimodal models once kept it with the processor.
-            self.config["chat_template"] = self._object("chat_template.json").get("chat_template")
+        elif not self.config.get("chat_template"):
+            self.config |= self._object("chat_template.json")  # where multimodal models once kept it
 
 
 def _with_flags(token: Any, special: bool) -> AddedToken:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tokenloupe.core import progress
+
 Step = dict[str, Any]
 Merge = Sequence[str]  # the left piece and the right one
 
@@ -65,7 +67,8 @@ def word_piece(vocabulary: dict[str, int], unknown: str, longest_word: int, **no
 
 
 def merges_that_build(pieces: Iterable[str], parts: Collection[str]) -> list[Merge]:
-    """For formats that rank pieces and list no merges: every way to join two parts into each piece, in order."""
+    """For formats that only rank their pieces: every way to join two parts into each piece, in order."""
+    progress.report("Working out the merges")
     longest = max(map(len, parts), default=0)
     return [
         (left, right)

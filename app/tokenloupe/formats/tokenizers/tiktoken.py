@@ -80,8 +80,8 @@ def _recognise(path: Path, location: Location, ranks: Mapping[int, bytes], sidec
     likely = [*same_count, *sorted(extended, key=lambda name: -FAMILIES[name].count)]
     raise InputError(
         path,
-        f"It holds {wording.count(len(ranks), 'tiktoken rank')} of no family that tokenloupe recognises, and the "
-        "file does not say how text is split or what the special tokens are.",
+        f"It holds {wording.count(len(ranks), 'tiktoken rank')} of no family that tokenloupe "
+        "recognises, and the file does not say how text is split or what the special tokens are.",
         "Choose the family that it comes from or, if it was cut short, download it again.",
         _choices(location, list(dict.fromkeys([*likely, *FAMILIES]))),
     )

@@ -33,7 +33,7 @@ def is_vocabulary(content: dict[str, Any]) -> bool:
     return len(content) > 1 and all(type(value) is int for value in content.values())
 
 
-def read_vocabulary(path: Path, content: dict[str, Any] | None = None) -> dict[str, int]:
+def read_token_ids(path: Path, content: dict[str, Any] | None = None) -> dict[str, int]:
     if content is None:
         reject_impostor(path)
         content = read_json_object(path)
@@ -85,7 +85,7 @@ def _read_merges(path: Path, vocabulary: dict[str, int]) -> list[Merge]:
 
 
 def read_vocab_json(location: Location, path: Path, content: dict[str, Any], sidecars: Sidecars) -> Tokenizer:
-    vocabulary = read_vocabulary(path, content)
+    vocabulary = read_token_ids(path, content)
     merges_path = _partner(location, path, of_merges=False)
     merges = _read_merges(merges_path, vocabulary)
     roles = {} if names_its_roles(sidecars) else conventional_roles(vocabulary)
@@ -98,9 +98,9 @@ def read_vocab_json(location: Location, path: Path, content: dict[str, Any], sid
         draft.before, draft.after = "cls", "sep"
         if "<mask>" in vocabulary and not isinstance(sidecars.config.get("mask_token"), dict):
             draft.added.append(added_token("<mask>", lstrip=True))
-    if len(vocabulary) - len(merges) > max(2000, len(merges) // 10) and "Ġ" in vocabulary:
+    if len(vocabulary) - len(merges) > max(1000, len(merges) // 10) and "Ġ" in vocabulary:
         draft.notes.append(
-            f"{merges_path.name} may be cut short: it has {len(merges):,} merges for {len(vocabulary):,} tokens."
+            f"{merges_path.name} may be cut short: {len(merges):,} merges for {len(vocabulary):,} tokens."
         )
     return draft.build(location.source, sidecars)
 
