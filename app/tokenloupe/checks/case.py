@@ -1,0 +1,249 @@
+"""Everything that a check may ask about the model under examination, each part read once and on demand.
+
+A part that is not there raises `Needs`, which skips the check and tells the user why.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tokenloupe.checks.check import Needs
+from tokenloupe.checks.conversation import Template
+from tokenloupe.checks.findings import Request
+from tokenloupe.checks.samples import Sample, kind_of, make_samples
+from tokenloupe.checks.sources import Sources
+from tokenloupe.checks.vocabularies import Difference, difference
+from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.matrix import Matrix
+from tokenloupe.core.roles import text_config
+from tokenloupe.core.tokenizer import Tokenizer
+
+NEEDS_BASE = "It needs the base model (--base)."
+NEEDS_DATA = "It needs a sample of the training data (--data)."
+_T = TypeVar("_T")
+
+
+def optional(part: Callable[[], _T]) -> _T | None:
+    """A part that a check can do without."""
+    try:
+        return part()
+    except (Needs, InputError):
+        return None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A tokenizer that the examined one should agree with, and the checkpoint that belongs to it."""
+
+    name: str  # for a sentence, such as "the base"
+    tokenizer: Tokenizer
+    checkpoint: Checkpoint | None
+    difference: Difference
+    is_own: bool  # the model's own tokenizer, when another one is used for serving
+
+
+class Case:
+    def __init__(
+        self,
+        sources: Sources,
+        tokenizer: Tokenizer | None = None,
+        configs: dict[str, dict[str, Any]] | None = None,
+    ) -> None:
+        """A repair passes the tokenizer and the configs as it has changed them so far."""
+        self.sources = sources
+        self.request: Request = sources.request
+        self.adapter = sources.adapter
+        self.stored_tokenizer = tokenizer or sources.examined
+        self.configs = sources.configs if configs is None else configs
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """The serving tokenizer if one was given, else the model's."""
+        if self.stored_tokenizer is None:
+            raise Needs(f"It needs a tokenizer (--tokenizer). {self.sources.why_not('tokenizer')}")
+        return self.stored_tokenizer
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        if self.sources.checkpoint is None:
+            raise Needs(f"It needs the weights. {self.sources.why_not('checkpoint')}")
+        return self.sources.checkpoint
+
+    @property
+    def base(self) -> Checkpoint:
+        if self.sources.base is None:
+            raise Needs(f"{NEEDS_BASE} {self.sources.why_not('base')}".strip())
+        return self.sources.base
+
+    @property
+    def row_count(self) -> int:
+        return row_count(self.checkpoint)
+
+    @cached_property
+    def matrices(self) -> dict[str, Matrix]:
+        """The embedding, and the head if it is a matrix of its own."""
+        checkpoint = self.checkpoint
+        found = {"embedding": checkpoint.embedding}
+        if checkpoint.roles.head and (head := optional(lambda: checkpoint.head)) not in (
+            None,
+            found["embedding"],
+        ):
+            assert head is not None
+            found["head"] = head
+        return found
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """The model's own tokenizer when another serves it, then the base's."""
+        sources, tokenizer = self.sources, self.tokenizer
+        own = sources.own if sources.serving and sources.own_is_trusted else None
+        candidates = (
+            ("the model's own tokenizer", own, sources.checkpoint, True),
+            ("the base", sources.base_tokenizer, sources.base, False),
+        )
+        return [
+            Reference(name, other, checkpoint, difference(tokenizer, other), is_own)
+            for name, other, checkpoint, is_own in candidates
+            if other is not None
+        ]
+
+    def reference(self) -> Reference:
+        """The nearest thing to the tokenizer that the weights were trained with."""
+        if not self.references:
+            raise Needs(f"{NEEDS_BASE} {self.sources.why_not('base_tokenizer')}".strip())
+        return self.references[0]
+
+    @cached_property
+    def base_reference(self) -> Reference | None:
+        return next((reference for reference in self.references if not reference.is_own), None)
+
+    @cached_property
+    def new_ids(self) -> frozenset[int]:
+        """The tokens that the fine-tune is known to have added."""
+        return frozenset(self.base_reference.difference.new if self.base_reference else ())
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.configs.get("config.json", {})
+
+    @property
+    def kind(self) -> str:
+        return self.sources.kind
+
+    @property
+    def generates(self) -> bool:
+        return self.sources.generates
+
+    @property
+    def gguf_path(self) -> Path | None:
+        tokenizer = self.stored_tokenizer
+        return tokenizer.files[0] if tokenizer and tokenizer.file_format == "GGUF" else None
+
+    @cached_property
+    def stop_source(self) -> tuple[str, tuple[int, ...]]:
+        """The file that decides where generation stops, and its IDs."""
+        generation = self.configs.get("generation_config.json", {})
+        for name, config in (
+            ("generation_config.json", generation),
+            ("config.json", self.config),
+            ("config.json", text_config(self.config)),
+        ):
+            if ids := id_list(config.get("eos_token_id")):
+                return name, ids
+        if self.gguf_path or not self.configs:
+            eos = self.tokenizer.role_id("eos")
+            return "the tokenizer", () if eos is None else (eos,)
+        return "generation_config.json" if generation else "config.json", ()
+
+    @property
+    def stops(self) -> tuple[int, ...]:
+        return self.stop_source[1] if self.generates else ()
+
+    @cached_property
+    def _template(self) -> Template | InputError | None:
+        try:
+            return Template(self.tokenizer) if self.tokenizer.chat_template else None
+        except InputError as error:
+            return error
+
+    @property
+    def template(self) -> Template | None:
+        """None when there is no chat template; raises `InputError` when there is one that fails."""
+        if isinstance(self._template, InputError):
+            raise self._template
+        return self._template
+
+    @property
+    def usable_template(self) -> Template | None:
+        return self._template if isinstance(self._template, Template) else None
+
+    @cached_property
+    def turn_end(self) -> int | None:
+        """The token that ends an answer: the template's, else EOS."""
+        template = self.usable_template
+        if template and template.terminators:
+            return next(
+                (item for item in template.terminators if item in self.stops), template.terminators[0]
+            )
+        eos = self.tokenizer.role_id("eos")
+        return next(iter(self.stops), None) if eos is None else eos
+
+    @cached_property
+    def _samples(self) -> list[Sample] | str:
+        rows, tokenizer = self.sources.rows, self.tokenizer
+        if not rows:
+            return NEEDS_DATA
+        if any(kind_of(row) == "chat" for row in rows) and not self.usable_template:
+            return "The data holds conversations, so it needs a tokenizer with a working chat template."
+        try:
+            return make_samples(tokenizer, rows, self.kind == "encoder-decoder")
+        except InputError as error:
+            return f"The data cannot be rendered. {error.cause}"
+
+    @property
+    def samples(self) -> list[Sample]:
+        if isinstance(self._samples, str):
+            raise Needs(self._samples)
+        return self._samples
+
+    @property
+    def any_samples(self) -> list[Sample]:
+        """For a check that uses data when there is some."""
+        return [] if isinstance(self._samples, str) else self._samples
+
+    @cached_property
+    def data_ids(self) -> frozenset[int]:
+        parts = [sample.ids for sample in self.any_samples]
+        return frozenset(np.unique(np.concatenate(parts)).tolist() if parts else ())
+
+    @cached_property
+    def in_use(self) -> dict[int, str]:
+        """The IDs that the model will meet, each with the reason."""
+        template = self.usable_template
+        return (
+            dict.fromkeys(self.data_ids, "in the data")
+            | dict.fromkeys(self.new_ids, "added by the fine-tune")
+            | dict.fromkeys(template.ids if template else (), "in the chat template")
+            | dict.fromkeys(self.stops, "a stop token")
+        )
+
+    def samples_with(self, ids: list[int]) -> list[int]:
+        wanted = list(self.data_ids.intersection(ids))
+        samples = self.any_samples if wanted else []
+        return [place for place, sample in enumerate(samples) if np.isin(sample.ids, wanted).any()]
+
+
+def row_count(checkpoint: Checkpoint) -> int:
+    """The embedding's rows, without reading them."""
+    shape = checkpoint.tensors[checkpoint.roles.embeddings[0]].shape if checkpoint.roles.embeddings else ()
+    return shape[0] if len(shape) == 2 and 0 not in shape else len(checkpoint.embedding)
+
+
+def id_list(value: object) -> tuple[int, ...]:
+    values = value if isinstance(value, list) else [value]
+    return tuple(item for item in values if type(item) is int)

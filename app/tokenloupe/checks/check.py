@@ -1,0 +1,67 @@
+"""What every check declares. docs/checks.md is made from these declarations."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from typing import TYPE_CHECKING
+
+from tokenloupe.checks.evidence import Evidence
+from tokenloupe.checks.findings import Severity
+
+if TYPE_CHECKING:
+    from tokenloupe.checks.case import Case
+    from tokenloupe.checks.draft import Draft
+
+
+class Symptom(StrEnum):
+    GARBAGE = "garbage from step 0"
+    NEVER_STOPS = "never stops"
+    INDEX_ERROR = "index error"
+    IGNORED = "new tokens ignored"
+    SERVED = "fine in the notebook, bad when served"
+
+
+class Cost(IntEnum):
+    """What a check reads. Cheaper checks run, and report, first."""
+
+    FILES = 0
+    ROWS = 1
+    DATA = 2
+    TRANSFORMERS = 3
+
+
+class Needs(Exception):
+    """The check cannot run; the message says what would let it."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    severity: Severity
+    message: str
+    ids: Iterable[int] = ()
+    evidence: tuple[Evidence, ...] = ()
+    samples: Iterable[int] = ()
+    fix: str = ""  # when it is more exact than the check's own
+    repair: "Callable[[Draft], None] | None" = None  # when the files determine the fix
+
+
+@dataclass(frozen=True)
+class Check:
+    code: str
+    title: str  # the fault, as a short sentence without a full stop
+    means: str
+    matters: str
+    fix: str
+    spares: str  # the healthy look-alikes
+    find: "Callable[[Case], Problem | None]"
+    symptoms: tuple[Symptom, ...] = ()
+    follows: tuple[str, ...] = ()  # codes that can be its root cause
+    cost: Cost = Cost.FILES
+    applies: "Callable[[Case], bool]" = lambda case: True
+    repairs: str = ""  # what `repair` does about it
+    blocks_repairs: bool = False  # while it stands, mending its consequences would do harm
+    retrain: bool = False  # whether weights trained with this fault stay damaged after the fix
+
+
+def error_if(proven: object) -> Severity:
+    return "error" if proven else "warning"

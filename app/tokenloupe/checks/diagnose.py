@@ -1,0 +1,115 @@
+"""Running the checks, cheapest first, and ordering what they find."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tokenloupe.checks.case import Case
+from tokenloupe.checks.catalogue import all_checks
+from tokenloupe.checks.check import Check, Cost, Needs, Problem
+from tokenloupe.checks.findings import SEVERITIES, Diagnosis, Finding, Request, Skipped
+from tokenloupe.checks.sources import Sources
+from tokenloupe.core import progress
+from tokenloupe.core.errors import InputError
+
+Outcome = Problem | Skipped | None
+
+
+def diagnose(request: Request, cross_check: bool = True) -> Diagnosis:
+    """Early results are published as they come. Without `cross_check`, transformers is never loaded."""
+    sources = Sources(request)
+    case = Case(sources)
+    checks = sorted(applicable(case), key=lambda check: check.cost)
+    outcomes: dict[str, Outcome] = {}
+    if request.data:
+        # Tokenizing the data takes a while, so what the files alone show is told first.
+        early = {check.code: run_check(check, case) for check in checks if check.cost == Cost.FILES}
+        progress.publish(_summary(case, checks, {code: found for code, found in early.items() if found}))
+        sources.read_data()
+        outcomes = {code: found for code, found in early.items() if isinstance(found, Problem)}
+        case = Case(sources)
+    for place, check in enumerate(checks):
+        if check.cost == Cost.TRANSFORMERS and not cross_check:
+            outcomes[check.code] = Skipped(
+                check.code, "It needs transformers, which a quick run does not load."
+            )
+            continue
+        if check.cost > Cost.FILES:
+            progress.publish(_summary(case, checks, outcomes))
+        progress.report(f"Checking {check.code}", place, len(checks))
+        outcomes[check.code] = run_check(check, case)
+    return _summary(case, checks, outcomes)
+
+
+def applicable(case: Case) -> list[Check]:
+    return [check for check in all_checks().values() if check.applies(case)]
+
+
+def run_check(check: Check, case: Case) -> Outcome:
+    try:
+        problem = check.find(case)
+    except Needs as need:
+        return Skipped(check.code, str(need).strip())
+    except InputError as error:
+        return Skipped(check.code, str(error))
+    return problem and replace(problem, ids=tuple(map(int, problem.ids)), samples=tuple(problem.samples))
+
+
+def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) -> Diagnosis:
+    sources = case.sources
+    problems = {code: found for code, found in outcomes.items() if isinstance(found, Problem)}
+    notes = [*(sources.checkpoint.notes if sources.checkpoint else ())]
+    notes += sources.examined.notes if sources.examined else ()
+    if sources.base_source and not (sources.base or sources.base_tokenizer):
+        notes.append(f"The base cannot be opened. {sources.why_not('base')}")
+    if sources.has_more_rows:
+        notes.append(f"The first {len(sources.rows):,} samples of the data were checked.")
+    return Diagnosis(
+        model=case.request.model,
+        base=sources.base_source,
+        tokenizer=sources.examined.name if sources.examined else None,
+        findings=_ordered(problems, can_write=not case.gguf_path and not sources.unreadable),
+        skipped=tuple(found for found in outcomes.values() if isinstance(found, Skipped)),
+        passed=tuple(code for code, found in outcomes.items() if found is None),
+        pending=tuple(check.code for check in checks if check.code not in outcomes),
+        unreadable=sources.unreadable,
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _ordered(problems: dict[str, Problem], can_write: bool) -> tuple[Finding, ...]:
+    findings: dict[str, Finding] = {}
+    for code, check in all_checks().items():  # causes come first
+        if problem := problems.get(code):
+            causes = (findings[cause] for cause in check.follows if cause in findings)
+            cause = next((found for found in causes if _explains(found, problem)), None)
+            goes_with_cause = cause is not None and all_checks()[cause.code].blocks_repairs
+            findings[code] = Finding(
+                code=code,
+                severity=problem.severity,
+                title=check.title,
+                message=problem.message,
+                fix=problem.fix or check.fix,
+                ids=tuple(problem.ids),
+                samples=tuple(problem.samples),
+                evidence=problem.evidence,
+                caused_by=cause and (cause.caused_by or cause.code),
+                repairable=cause.repairable
+                if cause and goes_with_cause
+                else can_write and bool(problem.repair),
+            )
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings.values():
+        groups.setdefault(finding.caused_by or finding.code, []).append(finding)
+
+    def rank(finding: Finding) -> int:
+        return SEVERITIES.index(finding.severity)
+
+    ordered = sorted(groups.values(), key=lambda group: (min(map(rank, group)), -len(group)))
+    return tuple(finding for root, *rest in ordered for finding in (root, *sorted(rest, key=rank)))
+
+
+def _explains(cause: Finding, problem: Problem) -> bool:
+    """A milder finding explains a worse one only if both are about the same tokens."""
+    if SEVERITIES.index(cause.severity) <= SEVERITIES.index(problem.severity):
+        return True
+    return not set(cause.ids).isdisjoint(problem.ids)

@@ -1,0 +1,83 @@
+"""What Doctor is asked, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tokenloupe.checks.evidence import Evidence
+from tokenloupe.core import wording
+from tokenloupe.core.errors import InputError
+from tokenloupe.formats.data import DataSource
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    base: str | None = None
+    tokenizer: str | None = None  # the one used for serving, if it is not the model's own
+    data: DataSource | None = None
+    max_length: int | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An error is proven by the files; a warning depends on use; info is only worth knowing."""
+
+    code: str
+    severity: Severity
+    title: str
+    message: str
+    fix: str
+    ids: tuple[int, ...] = ()
+    samples: tuple[int, ...] = ()  # places in the training data, from 0
+    evidence: tuple[Evidence, ...] = ()
+    caused_by: str | None = None  # the code of the finding that this one follows from
+    repairable: bool = False
+
+
+@dataclass(frozen=True)
+class Skipped:
+    code: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`findings` are ordered by severity, each root cause followed by its consequences."""
+
+    model: str
+    base: str | None  # as given, or as found from the adapter or the manifest
+    tokenizer: str | None  # the source of the tokenizer that was examined
+    findings: tuple[Finding, ...]
+    skipped: tuple[Skipped, ...]
+    passed: tuple[str, ...]
+    pending: tuple[str, ...] = ()  # still to run, in an early result
+    unreadable: tuple[InputError, ...] = ()  # the model's files that could not be read at all
+    notes: tuple[str, ...] = ()
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity == severity for finding in self.findings)
+
+    @property
+    def has_errors(self) -> bool:
+        return bool(self.count("error") or self.unreadable)
+
+    @property
+    def verdict(self) -> str:
+        """One plain sentence."""
+        errors, warnings = self.count("error"), self.count("warning")
+        so_far = " so far" if self.pending else ""
+        if self.unreadable:
+            return f"This model cannot be loaded. {self.unreadable[0].subject}: {self.unreadable[0].cause}"
+        if not errors and not warnings:
+            passed = f"No fault found{so_far}: {wording.count(len(self.passed), 'check')} passed"
+            return f"{passed}; {len(self.skipped)} could not run." if self.skipped else f"{passed}."
+        title = self.findings[0].title
+        first = title[0].lower() + title[1:]
+        hazards = wording.count(warnings, "warning")
+        if errors:
+            tally = wording.count(errors, "error") + (f" and {hazards}" if warnings else "")
+            return f"This model is broken: {first} ({tally}{so_far})."
+        return f"No error{so_far}, but {hazards}{', first' if warnings > 1 else ''}: {first}."

@@ -1,0 +1,91 @@
+"""Planning a repair, writing the repaired copy, and examining that again."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tokenloupe.checks.catalogue import all_checks
+from tokenloupe.checks.check import Cost, Problem
+from tokenloupe.checks.diagnose import applicable, diagnose, run_check
+from tokenloupe.checks.draft import Change, Draft
+from tokenloupe.checks.findings import Diagnosis, Request
+from tokenloupe.checks.sources import Sources
+from tokenloupe.core import progress
+from tokenloupe.core.errors import InputError
+from tokenloupe.formats.writer import check_output, write_checkpoint
+
+
+@dataclass(frozen=True)
+class Repair:
+    """`fixed` and `remaining` are codes; info that remains is not listed."""
+
+    out: Path
+    changes: tuple[Change, ...]
+    fixed: tuple[str, ...]
+    remaining: tuple[str, ...]
+    advice: tuple[str, ...]  # what a repair of the files cannot do
+    after: Diagnosis
+
+
+def plan_repair(request: Request) -> tuple[Change, ...]:
+    """What `repair` would change. Nothing is written."""
+    return tuple(_draft(request).changes)
+
+
+def repair(request: Request, out: Path, cross_check: bool = True) -> Repair:
+    check_output(out)
+    draft = _draft(request)
+    before = diagnose(request, cross_check=False)
+    sources = draft.sources
+    write_checkpoint(
+        sources.model_source if sources.adapter else sources.folder_source,
+        out,
+        edits=draft.edits,
+        files=draft.files(),
+        drop_tensors=draft.dropped,
+    )
+    # The copy holds the serving tokenizer, or whichever took its place.
+    base = sources.base_source if sources.base or sources.base_tokenizer else None
+    after = diagnose(replace(request, model=str(out.expanduser()), tokenizer=None, base=base), cross_check)
+    remaining = tuple(finding.code for finding in after.findings if finding.severity != "info")
+    left = {item.code for item in (*after.findings, *after.skipped)}
+    fixed = tuple(finding.code for finding in before.findings if finding.code not in left)
+    return Repair(out, tuple(draft.changes), fixed, remaining, _advice(fixed, after), after)
+
+
+def _draft(request: Request) -> Draft:
+    sources = Sources(request)
+    if sources.unreadable:
+        raise sources.unreadable[0]
+    sources.read_data()
+    draft = Draft(sources)
+    if draft.case.gguf_path:
+        fix = "Repair the checkpoint that it was made from, and convert that again."
+        raise InputError(request.model, "A GGUF file cannot be repaired.", fix)
+    checks = [check for check in applicable(draft.case) if check.repairs and check.cost < Cost.TRANSFORMERS]
+    standing: set[str] = set()
+    # Each check sees the repairs of its causes, so a mere consequence is gone before its turn.
+    for place, check in enumerate(checks):
+        progress.report("Planning the repair", place, len(checks))
+        problem = run_check(check, draft.case) if standing.isdisjoint(check.follows) else None
+        if isinstance(problem, Problem) and problem.repair:
+            draft.code = check.code
+            problem.repair(draft)
+        elif isinstance(problem, Problem) and check.blocks_repairs:
+            standing.add(check.code)
+    return draft
+
+
+def _advice(fixed: tuple[str, ...], after: Diagnosis) -> tuple[str, ...]:
+    checks = all_checks()
+    advice = [
+        f"{finding.code}: no change to the files mends this; only training again does. {finding.fix}"
+        for finding in after.findings
+        if finding.severity == "error" and checks[finding.code].retrain
+    ]
+    if {"untrained-rows", "ids-out-of-range", "head-size"} & set(fixed):
+        advice.append(
+            "New rows are only a good start: train the embedding and the head to give them meaning."
+        )
+    if shaped := [code for code in fixed if checks[code].retrain and code != "untrained-rows"]:
+        advice.append(f"If the model was trained while it had {', '.join(shaped)}, train it again.")
+    return tuple(advice)

@@ -1,0 +1,1 @@
+"""One check per file, named after its code. `catalogue` finds them."""

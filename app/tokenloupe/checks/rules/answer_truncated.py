@@ -1,0 +1,75 @@
+import numpy as np
+
+from tokenloupe.checks.case import Case
+from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.evidence import table
+from tokenloupe.checks.samples import Sample, share, unpadded_length
+
+
+def find(case: Case) -> Problem | None:
+    samples, limit = case.samples, case.request.max_length
+    judged = {place: _labels(case, sample) for place, sample in enumerate(samples)}
+    unlabelled = [
+        place for place, labels in judged.items() if not len(labels) and samples[place].row.labels is not None
+    ]
+    cut = [place for place, labels in judged.items() if limit and len(labels) and labels[-1] >= limit]
+    if not cut and not unlabelled:
+        if limit is None:
+            raise Needs("It needs the maximum length used in training (--max-length).")
+        return None
+    empty = unlabelled + [place for place in cut if judged[place][0] >= (limit or 0)]
+    places = sorted(cut + unlabelled)
+    message = (
+        f"{share(unlabelled, len(samples))} ha{'s' if len(unlabelled) == 1 else 've'} only labels of -100."
+    )
+    fix = "Check how labels are masked, and the length at which the samples were cut."
+    if cut:
+        needed = max(int(judged[place][-1]) + 1 for place in cut)
+        message = (
+            f"{share(cut, len(samples))} lose{'s' if len(cut) == 1 else ''} the end of the answer "
+            f"at {limit:,} tokens"
+        )
+        message += (
+            f", and {len(empty):,} keep{'s' if len(empty) == 1 else ''} no label at all." if empty else "."
+        )
+        fix = f"Raise the maximum length to {needed:,}, or drop the longer samples instead of cutting them."
+    rows = (
+        (
+            place + 1,
+            len(samples[place].ids),
+            len(judged[place]),
+            int(np.sum(judged[place] < (limit or np.inf))),
+        )
+        for place in places
+    )
+    has_answers = any(samples[place].kind != "text" for place in places)
+    return Problem(
+        error_if(has_answers and (len(empty) > len(samples) / 10 or len(places) > len(samples) / 2)),
+        message,
+        evidence=(table("Samples that are cut", ["Sample", "Tokens", "Labels", "Labels kept"], rows),),
+        samples=places,
+        fix=fix,
+    )
+
+
+def _labels(case: Case, sample: Sample) -> np.ndarray:
+    """The places of the labels that matter: padding and whitespace after the stop token do not."""
+    places = np.flatnonzero(sample.loss[: unpadded_length(sample, case.tokenizer, case.stops)])
+    return places - places[0] if case.kind == "encoder-decoder" and len(places) else places
+
+
+CHECK = Check(
+    code="answer-truncated",
+    title="Answers are cut off in training",
+    means="An answer, or the stop token after it, lies past the maximum length, or a sample has no "
+    "label left.",
+    matters="Cut answers teach the model not to finish, and samples without labels give a loss of "
+    "zero or NaN.",
+    fix="Raise the maximum length, or drop the samples that do not fit.",
+    spares="Whitespace or padding after the stop token. A few cut samples are a warning.",
+    find=find,
+    symptoms=(Symptom.NEVER_STOPS,),
+    cost=Cost.DATA,
+    applies=lambda case: case.generates,
+    retrain=True,
+)

@@ -1,0 +1,65 @@
+from tokenloupe.checks.case import Case
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
+from tokenloupe.checks.draft import Draft
+from tokenloupe.checks.evidence import Split, line
+from tokenloupe.checks.vocabularies import wrapping
+from tokenloupe.checks.wrapping import post_processor
+
+_PROMPT = "The capital of France is"
+
+
+def find(case: Case) -> Problem | None:
+    tokenizer = case.tokenizer
+    before, after = wrapping(tokenizer)
+    eos = tokenizer.role_id("eos")
+    appended = [item for item in after if item == eos or item in case.stops]
+    is_asked = tokenizer.config.get("add_eos_token") is True and eos is not None
+    if not appended and not is_asked:
+        return None
+    ids = tokenizer.encode_ids([_PROMPT], special_tokens=True)[0] + ([] if appended else [eos])
+
+    def repair(draft: Draft) -> None:
+        kept = [item for item in after if item not in appended]
+        draft.note("the post-processor", f"appends {tokenizer.label(ids[-1])}", "appends no EOS")
+        draft.edit_tokenizer(
+            {"post_processor": post_processor(tokenizer, before, kept)}, {"add_eos_token": False}
+        )
+
+    who = (
+        "The tokenizer appends"
+        if appended
+        else "add_eos_token in tokenizer_config.json makes some loaders append"
+    )
+    return Problem(
+        error_if(appended and not tokenizer.chat_template),
+        f"{who} {tokenizer.label(ids[-1])} to every text, prompts included, so the model takes the "
+        "prompt as finished.",
+        ids[-1:],
+        (
+            Split(
+                "A prompt",
+                _PROMPT,
+                (line("as encoded", tokenizer, ids, [len(ids) - 1]),),
+                tokenizer.name,
+                tokenizer.name,
+            ),
+        ),
+        repair=repair,
+    )
+
+
+CHECK = Check(
+    code="eos-on-prompt",
+    title="Prompts get an EOS appended",
+    means="A decoder-only model's tokenizer adds EOS to every text, usually because add_eos_token was "
+    "set for "
+    "training and then saved.",
+    matters="After EOS the model starts a new document: it ignores the prompt, or writes nothing.",
+    fix="Save the tokenizer with add_eos_token=False, and append EOS to the training texts instead.",
+    spares="Encoders, encoder-decoders such as T5, classifiers and embedding models.",
+    find=find,
+    symptoms=(Symptom.GARBAGE, Symptom.SERVED),
+    follows=("no-vocabulary", "wrong-tokenizer"),
+    applies=lambda case: case.generates and case.kind == "decoder",
+    repairs="Takes EOS out of the post-processor.",
+)

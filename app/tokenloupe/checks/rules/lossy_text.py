@@ -1,0 +1,147 @@
+import unicodedata
+from collections import Counter
+from copy import deepcopy
+from typing import Any
+
+from tokenloupe.checks.case import NEEDS_DATA, Case
+from tokenloupe.checks.check import Check, Needs, Problem, Symptom
+from tokenloupe.checks.draft import Draft
+from tokenloupe.checks.evidence import Split, line, listed, table
+from tokenloupe.checks.probes import PLAIN
+from tokenloupe.checks.samples import share
+from tokenloupe.core.display import show_token
+from tokenloupe.core.tokenizer import Tokenizer
+
+
+def find(case: Case) -> Problem | None:
+    tokenizer = case.tokenizer
+    lowers = "A" not in tokenizer.normalise("A")
+    if problem := _wrong_case(tokenizer, lowers):
+        return problem
+    texts = [row.text for row in case.sources.rows]
+    if not any(texts):
+        raise Needs(NEEDS_DATA if not texts else "It needs text; the data holds only IDs.")
+    counts = Counter("".join(texts))
+    lost = {char: fate for char, _ in counts.most_common() if (fate := _fate(case, char, lowers))}
+    places = [place for place, text in enumerate(texts) if not lost.keys().isdisjoint(text)]
+    if not places:
+        return None
+    text = texts[places[0]]
+    ids = tokenizer.encode_ids([text])[0]
+    unknown = [place for place, item in enumerate(ids) if item == tokenizer.unknown_id]
+    shown = line(f"sample {places[0] + 1}", tokenizer, ids, unknown, next(iter(unknown), 0))
+    rows = (
+        (show_token(char), unicodedata.name(char, "").capitalize(), counts[char], fate)
+        for char, fate in lost.items()
+    )
+    return Problem(
+        "warning",
+        f"{share(places, len(texts))} hold{'s' if len(places) == 1 else ''} characters that do not survive "
+        f"tokenizing and decoding: {listed([show_token(char) for char in lost], most=5)}.",
+        [tokenizer.unknown_id] if unknown and tokenizer.unknown_id is not None else (),
+        (
+            table("Lost characters", ["Character", "Name", "Times", "It is"], rows),
+            Split("A sample", text[:2000], (shown,), tokenizer.name, tokenizer.name),
+        ),
+        places,
+    )
+
+
+def _plain(text: str, lowers: bool) -> str:
+    """Without the differences that normalisers make on purpose."""
+    text = unicodedata.normalize("NFKC", text)
+    if lowers:
+        text = "".join(
+            char for char in unicodedata.normalize("NFD", text.lower()) if unicodedata.category(char) != "Mn"
+        )
+    return "".join(text.split())
+
+
+def _fate(case: Case, char: str, lowers: bool) -> str | None:
+    tokenizer = case.tokenizer
+    text = f"a {char} a" if unicodedata.category(char)[0] != "M" else f"a{char} a"
+    ids = tokenizer.encode_ids([text])[0]
+    decoded = tokenizer.decode(ids)
+    if char.isspace():
+        # Line ends matter only where the model has to write them.
+        in_answers = (
+            char == "\n" and case.generates and any(char in _answer(row).strip() for row in case.sources.rows)
+        )
+        return "turned into a space" if in_answers and char not in decoded else None
+    if tokenizer.unknown_id in ids:
+        return f"replaced by {tokenizer.label(tokenizer.unknown_id or 0)}"
+    if _plain(decoded, lowers) == _plain(text, lowers) or char in (tokenizer.spelling.space_mark, "\ufeff"):
+        return None
+    return "dropped" if _plain(decoded, lowers) == "aa" else "changed"
+
+
+def _answer(row: Any) -> str:
+    return row.messages[-1]["content"] if row.messages else row.completion or row.text
+
+
+def _wrong_case(tokenizer: Tokenizer, lowers: bool) -> Problem | None:
+    is_asked = tokenizer.config.get("do_lower_case") is True and tokenizer.algorithm == "WordPiece"
+    ids = tokenizer.encode_ids([PLAIN[3]])[0]
+    if not (lowers or is_asked or tokenizer.unknown_id in ids):
+        return None
+    sampled = (
+        item
+        for item in range(0, tokenizer.size, max(1, tokenizer.size // 1000))
+        if item not in tokenizer.added
+    )
+    words = [text for item in sampled if (text := (tokenizer.text(item) or "").strip()).isalpha()]
+    cased = sum(word != word.lower() for word in words) / max(1, len(words))
+    evidence = (
+        Split(
+            "A text with capitals",
+            PLAIN[3],
+            (line("as tokenized", tokenizer, ids),),
+            tokenizer.name,
+            tokenizer.name,
+        ),
+    )
+    if (lowers or is_asked) and cased > 0.05:
+
+        def repair(draft: Draft) -> None:
+            draft.note("the normaliser", "lower-cases", "keeps case")
+            draft.edit_tokenizer(
+                {"normalizer": _keeping_case(deepcopy(tokenizer.spec.get("normalizer")))},
+                {"do_lower_case": False},
+            )
+
+        who = "The tokenizer lower-cases" if lowers else "do_lower_case makes transformers lower-case"
+        message = (
+            f"{who} all text, but {cased:.0%} of the vocabulary's words have capitals, and can no "
+            "longer be reached."
+        )
+        return Problem("error", message, evidence=evidence, fix="Set do_lower_case to false.", repair=repair)
+    if not lowers and not cased and tokenizer.unknown_id not in tokenizer.encode_ids([PLAIN[3].lower()])[0]:
+        message = (
+            "The vocabulary has no capitals and the tokenizer does not lower-case, so "
+            "capitalised words are unknown."
+        )
+        return Problem("error", message, evidence=evidence, fix="Set do_lower_case to true.")
+    return None
+
+
+def _keeping_case(step: dict[str, Any] | None) -> dict[str, Any] | None:
+    if step is None or step["type"] == "Lowercase":
+        return None
+    if "normalizers" in step:
+        step["normalizers"] = list(filter(None, map(_keeping_case, step["normalizers"])))
+    return step | {"lowercase": False} if "lowercase" in step else step
+
+
+CHECK = Check(
+    code="lossy-text",
+    title="The tokenizer loses part of the text",
+    means="Characters of the data become the unknown token or vanish, as braces do in T5; or the tokenizer's "
+    "lower-casing does not match its vocabulary.",
+    matters="The model cannot read, and can never write, what the tokenizer loses.",
+    fix="Add the missing characters as tokens and train them, or choose a byte-level model.",
+    spares="Case and accents in uncased models, Unicode normalisation, and the spacing between words.",
+    find=find,
+    symptoms=(Symptom.GARBAGE,),
+    follows=("no-vocabulary", "wrong-tokenizer", "pipeline-changed"),
+    repairs="Switches off lower-casing over a cased vocabulary.",
+)

@@ -1,0 +1,62 @@
+from tokenloupe.checks.case import Case, row_count
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
+from tokenloupe.checks.draft import Draft, can_edit_rows
+from tokenloupe.checks.evidence import table
+from tokenloupe.checks.lineage import descends
+from tokenloupe.core import wording
+
+
+def find(case: Case) -> Problem | None:
+    base, rows, base_rows = case.base, case.row_count, row_count(case.base)
+    if rows >= base_rows:
+        return None
+    tokens = case.tokenizer.size if case.stored_tokenizer else 0
+    reference = case.base_reference if case.stored_tokenizer else None
+    lost = range(rows, min(tokens, base_rows))
+    if lost:
+        effect = f"{wording.count(len(lost), 'token')} lost a trained row"
+    elif reference and reference.tokenizer.size > rows:
+        effect = "tokens were removed, so the base's adapters and data no longer fit"
+    else:
+        effect = "only padding rows were cut, but adapters, merges and fast kernels expect the base's size"
+
+    def repair(draft: Draft) -> None:
+        tensors, roles = case.checkpoint.tensors, case.checkpoint.roles
+        for name in draft.vocabulary_tensors():
+            start = tensors[name].shape[0]
+            if name in roles.biases and base.bias is not None:
+                values = base.bias[start:]
+            elif name not in roles.biases:
+                matrix = base.head if name == roles.head else base.embedding
+                values = matrix.take(slice(start, base_rows))
+            else:
+                continue
+            draft.set_rows(name, dict(enumerate(values, start)), base_rows)
+            draft.note(name, f"{start:,} rows", f"{base_rows:,} rows, the last from the base")
+        draft.resize(base_rows)
+
+    restorable = reference and reference.difference.keeps_ids and not reference.difference.lost
+    sizes = [("The base's rows", base_rows), ("This model's rows", rows), ("Tokens", tokens or None)]
+    return Problem(
+        error_if(lost),
+        f"The embedding has {rows:,} rows and the base's has {base_rows:,}: {effect}.",
+        lost[:1000],
+        (table("Sizes", ["What", "Count"], sizes),),
+        repair=repair
+        if reference and restorable and can_edit_rows(case) and descends(case, reference)
+        else None,
+    )
+
+
+CHECK = Check(
+    code="matrix-shrunk",
+    title="The embedding has fewer rows than the base's",
+    means="Rows were cut off, most often by resize_token_embeddings(len(tokenizer)) on a padded matrix.",
+    matters="Tokens can lose their rows, and adapters or merges made for the base's size no longer load.",
+    fix="Resize only to grow: max(len(tokenizer), the current number of rows).",
+    spares="A matrix that kept its size or grew. Cutting only padding rows is a warning.",
+    find=find,
+    symptoms=(Symptom.INDEX_ERROR, Symptom.SERVED),
+    follows=("no-vocabulary", "wrong-tokenizer"),
+    repairs="Copies the missing rows from the base.",
+)

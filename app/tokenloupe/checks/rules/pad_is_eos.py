@@ -1,0 +1,43 @@
+from tokenloupe.checks.case import Case
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
+from tokenloupe.checks.rules.stale_special_id import declared_table
+
+
+def find(case: Case) -> Problem | None:
+    tokenizer, end = case.tokenizer, case.turn_end
+    pad = tokenizer.role_id("pad")
+    if pad is None or pad != end:
+        return None
+    labelled = [
+        (place, sample) for place, sample in enumerate(case.any_samples) if sample.row.labels is not None
+    ]
+    holding = [place for place, sample in labelled if (sample.ids == end).any()]
+    is_masked = holding and not any(sample.loss[sample.ids == end].any() for _, sample in labelled)
+    effect = (
+        "and the data's labels mask it every time, so the model is never taught to stop"
+        if is_masked
+        else "so a collator that masks padding also hides every end of turn from the loss"
+    )
+    return Problem(
+        error_if(is_masked),
+        f"{tokenizer.label(pad)} is both the pad token and the token that ends a turn, {effect}.",
+        [pad],
+        (declared_table(case),),
+        holding if is_masked else (),
+    )
+
+
+CHECK = Check(
+    code="pad-is-eos",
+    title="The pad token also ends a turn",
+    means="The tokenizer pads with the very token that ends an answer.",
+    matters="Collators such as DataCollatorForLanguageModeling give every pad token the label -100, the real "
+    "ending too, and the model unlearns how to stop.",
+    fix="Pad with another special token, or mask padding by the attention mask instead of by ID.",
+    spares="Tokenizers without a pad token, and padding with an EOS that the template does not end "
+    "turns with.",
+    find=find,
+    symptoms=(Symptom.NEVER_STOPS,),
+    applies=lambda case: case.generates,
+    retrain=True,
+)

@@ -1,0 +1,107 @@
+import re
+
+from tokenloupe.checks.case import Case
+from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
+from tokenloupe.checks.evidence import contrast, shared_start
+from tokenloupe.checks.samples import share
+from tokenloupe.core.display import show_token
+from tokenloupe.core.tokenizer import Tokenizer
+
+# The plain-text headings that people search for to find where an answer starts.
+_HEADING = re.compile(
+    r"#{2,3} ?(?:Response|Assistant|Answer|Output):|\[/INST\]|\b(?:ASSISTANT|Assistant):|<\|assistant\|>"
+)
+_MOST_TEXTS = 500
+
+
+def find(case: Case) -> Problem | None:
+    tokenizer, template = case.tokenizer, case.usable_template
+    samples = case.any_samples if template else case.samples
+    if samples:
+        pairs = {place: (sample.prompt, sample.text) for place, sample in enumerate(samples) if sample.prompt}
+        texts = {
+            place: sample.text for place, sample in enumerate(samples[:_MOST_TEXTS]) if sample.kind != "ids"
+        }
+    else:
+        assert template is not None
+        asked = template.rendered[1]
+        pairs, texts = {0: (asked.text, template.exchange.text)} if asked else {}, {0: template.exchange.text}
+    return _not_a_prefix(tokenizer, pairs, bool(samples)) or _heading_varies(tokenizer, texts, bool(samples))
+
+
+def _not_a_prefix(tokenizer: Tokenizer, pairs: dict[int, tuple[str, str]], in_data: bool) -> Problem | None:
+    prompts, wholes = (tokenizer.encode_ids([pair[side] for pair in pairs.values()]) for side in (0, 1))
+    broken = {
+        place: (prompt, whole)
+        for place, prompt, whole in zip(pairs, prompts, wholes, strict=True)
+        if whole[: len(prompt)] != prompt
+    }
+    if not broken:
+        return None
+    place, (prompt, whole) = next(iter(broken.items()))
+    prompt_text, text = pairs[place]
+    at = min(shared_start(prompt, whole), len(whole) - 1)
+    is_merged = text.startswith(prompt_text)
+    who = f"In {share(list(broken), len(pairs)).lower()}" if in_data else "With this chat template"
+    sides = ("the prompt alone", tokenizer, prompt), ("prompt and answer", tokenizer, whole[: at + 2])
+    return Problem(
+        error_if(in_data and is_merged and len(broken) > len(pairs) / 2),
+        f"{who}, the prompt's IDs are not the start of prompt plus answer: alone it has "
+        f"{tokenizer.label(prompt[at])} where training sees {tokenizer.label(whole[at])}.",
+        [prompt[at]],
+        (contrast("Where the answer starts", text, *sides),),
+        broken if in_data else (),
+        fix=""
+        if is_merged
+        else "Make the template's generation prompt the same text that precedes an answer in training.",
+    )
+
+
+def _heading_varies(tokenizer: Tokenizer, texts: dict[int, str], in_data: bool) -> Problem | None:
+    headings = {place: match for place, text in texts.items() if (match := _HEADING.search(text))}
+    broken = {}
+    for place, match in headings.items():
+        alone, encoding = tokenizer.encode_ids([match[0]])[0], tokenizer.encode(texts[place])
+        inside = encoding.ids[(encoding.ends > match.start()) & (encoding.starts < match.end())].tolist()
+        if inside != alone and tokenizer.backend.token_to_id(match[0]) not in inside:
+            broken[place] = match[0], alone, inside
+    if not broken:
+        return None
+    place, (heading, alone, inside) = next(iter(broken.items()))
+    where = f"in {share(list(broken), len(texts)).lower()}" if in_data else "in the chat template"
+    return Problem(
+        "warning",
+        f"{show_token(heading)} has other IDs {where} than on its own, so a collator that searches for "
+        "it finds no answer.",
+        inside,
+        (
+            contrast(
+                "The heading",
+                texts[place],
+                ("on its own", tokenizer, alone),
+                ("in context", tokenizer, inside),
+            ),
+        ),
+        broken if in_data else (),
+        fix=f"Search for the IDs that it has in context ({', '.join(map(str, inside))}), or make it a "
+        "special token.",
+    )
+
+
+CHECK = Check(
+    code="response-boundary",
+    title="The prompt and the answer merge into other tokens",
+    means="The prompt's IDs are not the first IDs of prompt plus answer, or a heading such as `### "
+    "Response:` has "
+    "other IDs inside a sample than on its own.",
+    matters="The loss mask slips or misses the answer, and when served the prompt ends in a token that never "
+    "came before an answer.",
+    fix="End the prompt on a token boundary: move its trailing space to the start of the answer.",
+    spares="Markers that are single tokens, and encoder-decoders, whose answer is encoded separately.",
+    find=find,
+    symptoms=(Symptom.GARBAGE, Symptom.SERVED),
+    follows=("marker-splits",),
+    cost=Cost.DATA,
+    applies=lambda case: case.generates and case.kind == "decoder",
+    retrain=True,
+)

@@ -1,0 +1,190 @@
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from tokenloupe.checks.case import Case, id_list, optional
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
+from tokenloupe.checks.draft import Draft
+from tokenloupe.checks.evidence import Table, table, token
+from tokenloupe.checks.vocabularies import is_control
+from tokenloupe.core.display import show_token
+from tokenloupe.formats.tokenizers.sidecars import ROLES
+
+_OTHER_VOCABULARIES = ("vision", "audio", "speech", "codec", "talker", "depth")
+_PROCESSOR = "the post-processor"
+
+
+@dataclass(frozen=True)
+class _Stale:
+    file: str
+    path: tuple[str, ...]
+    id: int
+    why: str
+    is_harmful: bool
+    right: object  # the value that it should have; None if the files do not say
+
+
+def find(case: Case) -> Problem | None:
+    found = [*_in_post_processor(case), *_in_configs(case)]
+    if not found:
+        return None
+    first = max(found, key=lambda item: item.is_harmful)
+    more = f" {len(found) - 1} more {'are' if len(found) > 2 else 'is'} stale." if len(found) > 1 else ""
+
+    def repair(draft: Draft) -> None:
+        for item in found:
+            if item.file == _PROCESSOR:
+                draft.note(f"{_PROCESSOR}: {item.path[0]}", item.id, item.right)
+            elif item.right is not None:
+                draft.set_config(item.file, item.path, item.right)
+        if any(item.file == _PROCESSOR for item in found):
+            processor = deepcopy(case.tokenizer.spec["post_processor"])
+            for text, ids, place in _processor_ids(processor):
+                ids[place] = (
+                    right if (right := case.tokenizer.backend.token_to_id(text)) is not None else ids[place]
+                )
+            draft.edit_tokenizer({"post_processor": processor})
+
+    return Problem(
+        error_if(first.is_harmful),
+        f"In {first.file}, {'.'.join(first.path)} is {first.id:,}, {first.why}.{more}",
+        dict.fromkeys(item.id for item in found),
+        (declared_table(case),),
+        repair=repair if any(item.right is not None for item in found) else None,
+    )
+
+
+def _settings(config: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict) and not any(word in key for word in _OTHER_VOCABULARIES):
+            yield from _settings(value, (*path, key))
+        elif key.endswith("_token_id") and id_list(value):
+            yield (*path, key), value
+
+
+def _in_configs(case: Case) -> Iterator[_Stale]:
+    tokenizer = case.tokenizer
+    for name, config in case.configs.items():
+        for path, value in _settings(config):
+            role, ids = path[-1].removesuffix("_token_id"), id_list(value)
+            expected = tokenizer.role_id(role) if role in ROLES else None
+            verdicts = {item: why for item in ids if (why := _judge(case, role, item, ids, expected))}
+            right: object = expected
+            if isinstance(value, list):
+                kept = [item for item in ids if item not in verdicts or _is_sound_stop(case, item)]
+                right = list(dict.fromkeys([*kept, *id_list(expected)])) or None
+            for item, why in verdicts.items():
+                is_used = role != "pad" and (case.generates or role not in ("bos", "eos"))
+                if role == "eos":
+                    is_used = item in case.stops and case.turn_end not in case.stops
+                is_outside = tokenizer.piece(item) is None and item >= 0
+                is_ordinary = not is_outside and item >= 0 and not is_control(tokenizer, item)
+                # torch refuses a padding index past the embedding.
+                breaks = role == "pad" and item >= (optional(lambda: case.row_count) or tokenizer.size)
+                is_harmful = (
+                    breaks or (is_used and role == "eos") or (role != "pad" and (is_outside or is_ordinary))
+                )
+                yield _Stale(
+                    name, path, item, why, is_harmful and (expected is not None or is_outside), right
+                )
+
+
+def _is_sound_stop(case: Case, token_id: int) -> bool:
+    return case.tokenizer.piece(token_id) is not None and is_control(case.tokenizer, token_id)
+
+
+def _judge(case: Case, role: str, token_id: int, ids: tuple[int, ...], expected: int | None) -> str | None:
+    tokenizer = case.tokenizer
+    if tokenizer.piece(token_id) is None:
+        if role not in ROLES and 0 <= token_id < (optional(lambda: case.row_count) or 0):
+            return None  # a row without a string, as multimodal models use for images
+        return f"but the tokenizer has no such ID (its last is {tokenizer.size - 1:,})"
+    if role not in ROLES or token_id == expected:
+        return None
+    label = tokenizer.label(token_id)
+    if is_control(tokenizer, token_id):
+        is_deliberate = role == "eos" and (
+            expected in ids or (token_id == case.turn_end and case.usable_template)
+        )
+        # An adapter cannot change its base's config, and a trainer sets the pad ID when it starts.
+        if expected is None or is_deliberate or (case.adapter and role != "eos"):
+            return None
+    elif len(ids) > 1 and not (tokenizer.text(token_id) or "").strip():
+        return None  # stopping at a line end is a choice
+    elif expected is None:
+        return (
+            None if role == "pad" or token_id in tokenizer.added else f"which is the ordinary token {label}"
+        )
+    named = (
+        f"; the tokenizer's {role} token is {tokenizer.label(expected)} ({expected:,})"
+        if expected is not None
+        else ""
+    )
+    return f"which is {label}{named}"
+
+
+def _processor_ids(step: Any) -> Iterator[tuple[str, list[Any], int]]:
+    """Each string that a post-processor inserts, with the list that holds its ID and the place there."""
+    if not isinstance(step, dict):
+        return
+    for inner in step.get("processors", ()):
+        yield from _processor_ids(inner)
+    for key in ("cls", "sep"):
+        if key in step:
+            yield step[key][0], step[key], 1
+    for entry in step.get("special_tokens", {}).values():
+        yield from (
+            (text, entry["ids"], place) for place, text in enumerate(entry["tokens"][: len(entry["ids"])])
+        )
+
+
+def _in_post_processor(case: Case) -> Iterator[_Stale]:
+    tokenizer = case.tokenizer
+    for text, ids, place in _processor_ids(tokenizer.spec.get("post_processor")):
+        if (right := tokenizer.backend.token_to_id(text)) != ids[place]:
+            why = (
+                f"which is {tokenizer.label(ids[place])}"
+                if tokenizer.piece(ids[place])
+                else "past the last token"
+            )
+            yield _Stale(_PROCESSOR, (f"the ID of {show_token(text)}",), ids[place], why, True, right)
+
+
+def declared_table(case: Case) -> Table:
+    tokenizer = case.tokenizer
+    rows = [
+        (f"{role}_token", "the tokenizer", token_id, token(tokenizer, token_id))
+        for role in ROLES
+        if (token_id := tokenizer.role_id(role)) is not None
+    ]
+    rows += [
+        (".".join(path), name, item, token(tokenizer, item))
+        for name, config in case.configs.items()
+        for path, value in _settings(config)
+        for item in id_list(value)
+    ]
+    rows += [
+        (show_token(text), _PROCESSOR, ids[place], token(tokenizer, ids[place]))
+        for text, ids, place in _processor_ids(tokenizer.spec.get("post_processor"))
+    ]
+    rows.sort(key=lambda row: row[0].rpartition(".")[2].removesuffix("_id"))
+    return table(
+        "Special tokens, as each file declares them", ["Setting", "Declared in", "ID", "Token"], rows
+    )
+
+
+CHECK = Check(
+    code="stale-special-id",
+    title="A special token's ID is out of date",
+    means="A *_token_id in config.json or generation_config.json (nested parts included), or an ID in the "
+    "post-processor, lies outside the vocabulary or names another token than the tokenizer does.",
+    matters="Generation starts, pads or stops on the wrong token, or the model fails to load.",
+    fix="Set each ID from the tokenizer, such as config.eos_token_id = tokenizer.eos_token_id, in both "
+    "configs.",
+    spares="Null values, a decoder's start token, and stop lists that hold more than the tokenizer's EOS.",
+    find=find,
+    symptoms=(Symptom.NEVER_STOPS, Symptom.INDEX_ERROR, Symptom.SERVED),
+    follows=("no-vocabulary", "wrong-tokenizer", "ids-moved"),
+    repairs="Sets each ID to that of the token which the tokenizer names.",
+)

@@ -1,0 +1,55 @@
+"""`tokenloupe repair`: a copy of a model with every fix that its files determine."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenloupe.cli.arguments import Commands, add_command
+from tokenloupe.cli.commands.doctor import add_options, as_json, given_options, print_diagnosis
+from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress
+
+if TYPE_CHECKING:
+    from tokenloupe.checks.draft import Change
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "repair",
+        "write a repaired copy of a model, and check it again",
+        "./my-fine-tune --base HuggingFaceTB/SmolLM2-135M --out ./repaired",
+        run,
+    )
+    add_options(parser)
+    target = parser.add_mutually_exclusive_group(required=True)
+    target.add_argument("--out", metavar="DIR", type=Path, help="a new or empty folder for the copy")
+    target.add_argument("--dry-run", action="store_true", help="show the changes and write nothing")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tokenloupe.api.doctor import plan_repair, repair
+
+    if arguments.dry_run:
+        with showing_progress():
+            changes = plan_repair(arguments.model, **given_options(arguments))
+        return print_json({"changes": changes}) if arguments.json else _print_changes(changes)
+    with showing_progress():
+        result = repair(arguments.model, arguments.out, quick=arguments.quick, **given_options(arguments))
+    if arguments.json:
+        fields = {name: getattr(result, name) for name in ("fixed", "remaining", "out", "changes", "advice")}
+        return print_json(fields | {"after": as_json(result.after)})
+    print_line(f"Wrote {result.out}. Fixed: {', '.join(result.fixed) or 'nothing'}.", "bold")
+    _print_changes(result.changes)
+    print_diagnosis(result.after)
+    for line in result.advice:
+        print_line(line, "yellow")
+    return None
+
+
+def _print_changes(changes: Sequence["Change"]) -> None:
+    if changes:
+        rows = ((change.code, change.place, change.before, change.after) for change in changes)
+        print_table(["Check", "Where", "Before", "After"], rows)
+    else:
+        print_line("The files determine no change.")

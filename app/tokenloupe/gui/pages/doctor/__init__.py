@@ -1,0 +1,5 @@
+"""The Doctor page."""
+
+from tokenloupe.gui.pages.doctor.page import DoctorPage
+
+__all__ = ["DoctorPage"]

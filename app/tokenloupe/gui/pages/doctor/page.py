@@ -1,0 +1,184 @@
+"""The verdict, what Doctor was given, and three views: findings, samples and changes."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QTabWidget, QWidget
+
+from tokenloupe.checks.diagnose import diagnose
+from tokenloupe.checks.findings import Diagnosis, Finding, Request
+from tokenloupe.checks.markdown import as_markdown
+from tokenloupe.core.display import show_text
+from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.pages.base import Page
+from tokenloupe.gui.pages.doctor.changes_tab import ChangesTab
+from tokenloupe.gui.pages.doctor.findings_tab import FindingsTab
+from tokenloupe.gui.pages.doctor.inputs import BASE_HINT, Inputs
+from tokenloupe.gui.pages.doctor.repair_dialog import RepairDialog
+from tokenloupe.gui.pages.doctor.trainer_tab import TrainerTab
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.card import EmptyState, VerdictBar
+from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.text import button, column, row, tip
+from tokenloupe.workers.messages import Problem
+
+_DATA_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".arrow", ".gz")
+_TABS = {
+    "findings": ("Findings", "What is wrong, the evidence and the fix."),
+    "trainer": ("What the trainer sees", "The training samples as rendered and tokenized."),
+    "changes": ("What training changed", "How far each row moved from the base, or from another step."),
+}
+
+
+class DoctorPage(Page):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        # A model that fails to load never becomes part of the setup, and is the one that needs a doctor most.
+        session.setup_changed.disconnect(self.invalidate)
+        session.model.changed.connect(self.invalidate)
+        self.diagnosis: Diagnosis | None = None
+        self.repair_dialog: RepairDialog | None = None
+        self._request: Request | None = None
+        self._filled: set[QWidget] = set()
+        self.job = Job(self, Lane.LONG)
+        self.job.partial.connect(self._show)
+        self.job.finished.connect(self._show)
+        self.job.failed.connect(self._failed)
+        self.job.cancelled.connect(self._stopped)
+
+        self.verdict, self.inputs = VerdictBar(), Inputs(session)
+        self.inputs.changed.connect(self.invalidate)
+        self.findings, self.changes = FindingsTab(session), ChangesTab(session)
+        self.trainer = TrainerTab(session, self.inputs.data.file_button.click)
+        self.findings.samples_requested.connect(self._show_samples)
+        self.findings.repair_requested.connect(self.open_repair)
+        self.tabs = QTabWidget()
+        self.tabs.setAccessibleName("Views")
+        self.tabs.tabBar().setDrawBase(False)
+        for view, (title, purpose) in zip(
+            (self.findings, self.trainer, self.changes), _TABS.values(), strict=True
+        ):
+            if layout := view.layout():
+                layout.setContentsMargins(0, 6, 0, 0)
+            self.tabs.setTabToolTip(self.tabs.addTab(view, title), tip(purpose))
+        self.tabs.currentChanged.connect(self._fill_tab)
+        self.again_button = button("Check again", self.refresh, "link", "Read the files again.")
+        self.copy_button = button("Copy as Markdown", self._copy, "link", "All findings, for a bug report.")
+        corner = QWidget()
+        corner.setLayout(row(self.again_button, self.copy_button))
+        self.tabs.setCornerWidget(corner)
+        self.empty = EmptyState(
+            "Drop a checkpoint, an adapter or a GGUF file on the window.\n"
+            "Doctor reads its tokenizer, its configs and its rows, and says what is wrong.",
+            ("Choose a folder…", self._browse),
+        )
+        status = JobStatus(self.job, "Examining the model")
+        self.job.failed.connect(status.hide)  # the verdict says it
+        self.setLayout(column(self.verdict, self.inputs, (self.tabs, 1), (self.empty, 1), status))
+
+    def refresh(self) -> None:
+        model = self.session.model
+        self.job.cancel()
+        self._request = self.inputs.request(model.source) if model.status in ("ready", "failed") else None
+        self._show(None)
+        self.tabs.setVisible(bool(model.source))
+        self.empty.setVisible(not model.source)
+        if self._request:
+            self.verdict.say("Examining the model…")
+            self.job.start(diagnose, self._request, self.session.background_extras)
+        else:
+            self.verdict.say("Opening the model…" if model.source else "Why is my fine-tune broken?")
+        for view in self._filled:
+            view.show_request(None)  # type: ignore[attr-defined]
+        self._filled.clear()
+        self._fill_tab()
+
+    def _fill_tab(self) -> None:
+        view = self.tabs.currentWidget()
+        if isinstance(view, TrainerTab | ChangesTab) and view not in self._filled:
+            self._filled.add(view)
+            view.show_request(self._request)
+
+    def _show(self, diagnosis: Diagnosis | None) -> None:
+        self.diagnosis = diagnosis
+        self.findings.show_diagnosis(diagnosis)
+        self.trainer.offer_findings(diagnosis.findings if diagnosis else ())
+        self.copy_button.setEnabled(diagnosis is not None)
+        found_base = diagnosis.base if diagnosis else None
+        self.inputs.base.edit.setPlaceholderText(
+            show_text(f"found: {found_base}") if found_base else BASE_HINT
+        )
+        if diagnosis:
+            can_repair = any(finding.repairable for finding in diagnosis.findings)
+            tone = "bad" if diagnosis.has_errors else "warning" if diagnosis.count("warning") else ""
+            self.verdict.say(
+                show_text(diagnosis.verdict),
+                tone or ("" if diagnosis.pending else "good"),
+                ("Repair… →", self.open_repair) if can_repair else None,
+            )
+
+    def _failed(self, problem: Problem) -> None:
+        self.verdict.say(show_text(str(problem)), "bad", ("Try again", self.refresh))
+
+    def _stopped(self) -> None:
+        self.verdict.say(
+            "The examination was stopped before all checks had run.", "", ("Check again", self.refresh)
+        )
+
+    def _browse(self) -> None:
+        if folder := files.ask_folder(self, "Choose a checkpoint or an adapter"):
+            self.session.open("model", str(folder))
+
+    def _copy(self) -> None:
+        if self.diagnosis:
+            QGuiApplication.clipboard().setText(as_markdown(self.diagnosis))
+            self.session.notify("Copied the findings as Markdown.")
+
+    def show_tab(self, name: str) -> None:
+        self.tabs.setCurrentIndex(list(_TABS).index(name))
+
+    def _show_samples(self, finding: Finding) -> None:
+        self.trainer.show_finding(finding)
+        self.show_tab("trainer")
+
+    def open_repair(self) -> None:
+        if not self._request or not self.diagnosis:
+            return
+        dialog = self.repair_dialog = RepairDialog(self, self.session, self._request, self.diagnosis)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.accepted.connect(lambda: dialog.repaired and self._open_copy(dialog.repaired.out))
+        dialog.open()
+
+    def _open_copy(self, folder: Path) -> None:
+        session = self.session
+        if session.a.source == session.model.source:
+            session.open("a", "")  # so that it follows the new model
+        session.open("model", str(folder))
+        self.inputs.serving.set_source("")
+
+    def save_state(self) -> dict[str, Any]:
+        return self.inputs.save_state() | {
+            "tab": list(_TABS)[self.tabs.currentIndex()],
+            "symptom": self.findings.symptom.currentData(),
+            "before": self.changes.before.source,
+        }
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        self.inputs.restore_state(state)
+        self.changes.before.set_source(state.get("before"))
+        self.findings.symptom.setCurrentIndex(
+            max(0, self.findings.symptom.findData(str(state.get("symptom"))))
+        )
+        if str(state.get("tab")) in _TABS:
+            self.show_tab(state["tab"])
+
+    def accept_drop(self, path: Path) -> bool:
+        is_data = path.suffix.lower() in _DATA_SUFFIXES or (
+            path.suffix == ".txt" and path.stem not in ("vocab", "merges")
+        )
+        if is_data:
+            self.inputs.data.open(path)
+        return is_data

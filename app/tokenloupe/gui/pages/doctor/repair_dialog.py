@@ -1,0 +1,132 @@
+"""A repair: the changes first, then a copy in a new folder, then what the checks say of the copy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+
+from tokenloupe.checks.draft import Change
+from tokenloupe.checks.findings import Diagnosis, Request
+from tokenloupe.checks.repair import Repair, plan_repair, repair
+from tokenloupe.core import wording
+from tokenloupe.core.display import show_text
+from tokenloupe.formats.location import split_options
+from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.card import Card, VerdictBar
+from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.table import Column, DataTable
+from tokenloupe.gui.widgets.text import Label, button, column, row
+
+
+class RepairDialog(QDialog):
+    """It is accepted when the user opens the repaired copy, which is then `repaired`."""
+
+    def __init__(self, parent: QWidget, session: Session, request: Request, diagnosis: Diagnosis) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Repair")
+        self.resize(scaled(900), scaled(440))
+        self._session, self._request, self._diagnosis = session, request, diagnosis
+        self.repaired: Repair | None = None
+        self._planning, self._writing = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self.verdict, self.advice = VerdictBar(), Label(wrap=True)
+        self.changes = DataTable(
+            "Changes",
+            [
+                Column("Check", lambda change: change.code, width=160),
+                Column("Where", lambda change: change.place),
+                Column("Before", lambda change: change.before),
+                Column("After", lambda change: change.after),
+            ],
+            sortable=False,
+        )
+        self.folder = QLineEdit(str(_suggested_folder(request.model)))
+        self.folder.setAccessibleName("Folder for the repaired copy")
+        self.write_button = button("Write the repaired copy", self._write, "primary")
+        self.open_button = button("Open the repaired copy", self.accept, "primary")
+        self.write_button.setEnabled(False)
+        self.open_button.hide()
+        card = Card()
+        card.body.addWidget(self.changes)
+        layout = column(
+            self.verdict,
+            (card, 1),
+            self.advice,
+            JobStatus(self._planning, "Planning the repair"),
+            JobStatus(self._writing, "Writing the copy"),
+            row(Label("New folder", "muted"), (self.folder, 1), button("Browse…", self._browse)),
+            row(None, button("Close", self.reject), self.write_button, self.open_button),
+        )
+        layout.setContentsMargins(14, 14, 14, 14)
+        self.setLayout(layout)
+        self.verdict.say("Working out what the files determine…")
+        self._planning.finished.connect(self._show_plan)
+        self._writing.finished.connect(self._show_result)
+        self._writing.running_changed.connect(self.write_button.setDisabled)
+        for ended in (self._planning.failed, self._planning.cancelled):
+            ended.connect(lambda: self.verdict.say("No repair was planned.", "", ("Try again", self._plan)))
+        self._plan()
+
+    def _plan(self) -> None:
+        self._planning.start(plan_repair, self._request)
+
+    def done(self, result: int) -> None:
+        self._planning.cancel()
+        self._writing.cancel()
+        super().done(result)
+
+    def _show_plan(self, changes: Sequence[Change]) -> None:
+        self.changes.set_items(changes)
+        self.write_button.setEnabled(bool(changes))
+        if changes:
+            self.verdict.say(
+                f"{wording.count(len(changes), 'change')} will go into a copy. Your model stays as it is.",
+                "info",
+            )
+        else:
+            self.verdict.say("The files determine no change.", "warning")
+        left = [
+            each
+            for each in self._diagnosis.findings
+            if each.severity != "info" and not each.repairable and not each.caused_by
+        ]
+        self.advice.setText(
+            "\n".join(show_text(f"Not repaired here, {each.code}: {each.fix}") for each in left)
+        )
+
+    def _browse(self) -> None:
+        if parent := files.ask_folder(self, "Choose where the repaired copy goes"):
+            name = Path(self.folder.text()).name or "repaired"
+            self.folder.setText(str(parent / name if any(parent.iterdir()) else parent))
+
+    def _write(self) -> None:
+        if text := self.folder.text().strip():
+            self._writing.start(repair, self._request, Path(text), self._session.background_extras)
+        else:
+            self._browse()
+
+    def _show_result(self, result: Repair) -> None:
+        self.repaired = result
+        remaining = (
+            f"Still there: {', '.join(result.remaining)}."
+            if result.remaining
+            else "No error or warning remains."
+        )
+        tone = "bad" if result.after.has_errors else "warning" if result.remaining else "good"
+        self.verdict.say(
+            f"Written and checked again. Fixed: {', '.join(result.fixed) or 'nothing'}. {remaining}", tone
+        )
+        self.advice.setText("\n".join(map(show_text, result.advice)))
+        self.folder.setReadOnly(True)
+        self.write_button.hide()
+        self.open_button.show()
+        self.open_button.setFocus()
+
+
+def _suggested_folder(model: str) -> Path:
+    place = Path(split_options(model)[0])
+    place = place.absolute() if place.exists() else Path.home() / place.name
+    place = place.parent if place.is_file() else place
+    return place.with_name(f"{place.name or 'model'}-repaired")

@@ -1,0 +1,215 @@
+"""What the trainer sees: one sample at a time, above the lengths of all."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QScrollArea, QSpinBox, QWidget
+
+from tokenloupe.checks.evidence import Token
+from tokenloupe.checks.findings import Finding, Request
+from tokenloupe.checks.trainer_view import DataOverview, SeenSample, data_overview, seen_sample
+from tokenloupe.core import wording
+from tokenloupe.core.display import show_text
+from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.pages.doctor import links
+from tokenloupe.gui.pages.doctor.chips import Chip, ChipFlow
+from tokenloupe.gui.pages.doctor.pictures import Histogram
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.widgets.card import Card, EmptyState
+from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row
+
+_ROLES = {
+    "text": "Text from the data",
+    "template": "Text that the template wrote",
+    "marker": "A marker",
+    "bos": "BOS, the start of a text",
+    "eos": "A stop token",
+    "pad": "Padding",
+}
+_LEGEND = (
+    "blue, underlined: carries loss · orange edge: marker, BOS or EOS · outline only: from the "
+    "template · struck out: cut"
+)
+
+
+class TrainerTab(QWidget):
+    def __init__(self, session: Session, choose_data: Callable[[], object]) -> None:
+        super().__init__()
+        self._session, self._choose_data = session, choose_data
+        self._request: Request | None = None
+        self._findings: Sequence[Finding] = ()
+        self._overview: DataOverview | None = None
+        self.sample: SeenSample | None = None
+        self._reading, self._stepping = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self._reading.finished.connect(self._show_overview)
+        self._stepping.finished.connect(self._show_sample)
+        self._status = JobStatus(self._reading, "Tokenizing the training data")
+        self._stepping.failed.connect(self._status.show_problem)
+        self.empty = EmptyState()
+        for ended in (self._reading.failed, self._reading.cancelled):
+            ended.connect(lambda: self.empty.say("No samples were read.", ("Try again", self._read)))
+
+        self.summary, self.histogram = Label(role="title", wrap=True), Histogram()
+        self.subset, self.number = QComboBox(), QSpinBox()
+        self.subset.setAccessibleName("Samples to step through")
+        self.subset.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.subset.activated.connect(lambda: self.step(0))
+        self.number.setAccessibleName("Sample")
+        self.number.setMinimum(1)
+        self.number.setKeyboardTracking(False)
+        self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self.number.valueChanged.connect(self._ask)
+        self.histogram.sample_chosen.connect(lambda place: self.number.setValue(place + 1))
+        self.previous = button("‹ previous", lambda: self.step(-1), "link")
+        self.next = button("next ›", lambda: self.step(1), "link")
+        self.facts = ElidedLabel(role="muted")
+        self.flow = ChipFlow("The sample's tokens")
+        self.flow.token_chosen.connect(lambda token: links.show_token(session, token))
+        self._scroll = QScrollArea()
+        self._scroll.setWidgetResizable(True)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._scroll.setWidget(self.flow)
+
+        lengths, tokens = Card(), Card()
+        lengths.body.addLayout(row((self.summary, 2), (self.histogram, 3), spacing=16))
+        compare = button("Open on Compare →", self._open_on_compare, "link")
+        controls = (
+            Label("Sample", "title"),
+            self.number,
+            self.previous,
+            self.next,
+            self.subset,
+            (self.facts, 1),
+            compare,
+        )
+        tokens.body.addLayout(row(*controls))
+        tokens.body.addWidget(self._scroll, 1)
+        tokens.body.addWidget(ElidedLabel(_LEGEND, "muted", tooltip=_LEGEND))
+        self._content = QWidget()
+        self._content.setLayout(column(lengths, (tokens, 1)))
+        self.setLayout(column(self._status, (self.empty, 1), (self._content, 1)))
+
+    def show_request(self, request: Request | None) -> None:
+        self._request = request
+        self._read()
+
+    def _read(self) -> None:
+        self._stepping.cancel()
+        self._reading.cancel()
+        self._status.hide()
+        self._overview = self.sample = None
+        self.flow.set_chips(())
+        self._content.hide()
+        self.empty.show()
+        if self._request and self._request.data:
+            self.empty.say("Reading the samples…")
+            self._reading.start(data_overview, self._request)
+        else:
+            message = "Give a sample of the training data to see it as the trainer does, token by token."
+            self.empty.say(message, ("Choose data…", self._choose_data))
+
+    def offer_findings(self, findings: Sequence[Finding]) -> None:
+        self._findings = [finding for finding in findings if finding.samples]
+        chosen = self.subset.currentText().partition(" (")[0]
+        self.subset.clear()
+        self.subset.addItem("All samples", None)
+        subsets = {finding.code: finding.samples for finding in self._findings}
+        if self._overview is not None and len(self._overview.cut):
+            subsets["Longer than the maximum"] = tuple(self._overview.cut.tolist())
+        for name, places in subsets.items():
+            self.subset.addItem(f"{name} ({len(places):,})", list(places))
+            if name == chosen:
+                self.subset.setCurrentIndex(self.subset.count() - 1)
+
+    def show_finding(self, finding: Finding) -> None:
+        """Step through the samples behind a finding."""
+        self.subset.setCurrentIndex(self.subset.findText(f"{finding.code} (", Qt.MatchFlag.MatchStartsWith))
+        self.number.setMaximum(max(self.number.maximum(), finding.samples[0] + 1))
+        self.number.setValue(finding.samples[0] + 1)
+
+    def step(self, by: int) -> None:
+        """To the next or previous sample of the subset, round its ends; by 0, to the nearest ahead."""
+        places, here = self.subset.currentData() or range(self.number.maximum()), self.number.value() - 1
+        at = bisect_right(places, here) if by > 0 else bisect_left(places, here) + by
+        self.number.setValue(places[at % len(places)] + 1)
+
+    def _show_overview(self, overview: DataOverview) -> None:
+        self._overview = overview
+        lengths, cut = overview.lengths, len(overview.cut)
+        which = (
+            f"The first {len(lengths):,} samples have"
+            if overview.has_more
+            else wording.count(len(lengths), "sample has", "samples have")
+        )
+        kept = np.minimum(lengths, overview.max_length or lengths).sum()
+        cutting = ""
+        if overview.max_length:
+            cutting = (
+                f" {f'{cut:,}' if cut else 'None'} {'are' if cut > 1 else 'is'} longer than "
+                f"{overview.max_length:,}."
+            )
+        self.summary.setText(
+            f"{which} {lengths.min():,} to {lengths.max():,} tokens, and "
+            f"{overview.labels.sum() / max(1, kept):.0%} of the tokens carry loss.{cutting}"
+        )
+        self.histogram.show_lengths(lengths, overview.max_length)
+        self.offer_findings(self._findings)
+        self.number.setMaximum(len(lengths))
+        self.empty.hide()
+        self._content.show()
+        self._ask()
+
+    def _ask(self) -> None:
+        if self._overview is not None:
+            self._stepping.start(seen_sample, self._request, self.number.value() - 1)
+
+    def _show_sample(self, sample: SeenSample) -> None:
+        self.sample = sample
+        self.flow.set_chips([_chip(sample, place) for place in range(len(sample.ids))])
+        self._scroll.verticalScrollBar().setValue(0)
+        self.histogram.mark(sample.length)
+        shown = f" (the first {len(sample.ids):,} are shown)" if len(sample.ids) < sample.length else ""
+        with_loss = sum(sample.loss[: sample.max_length])
+        facts = (
+            f"{wording.count(sample.length, 'token')}{shown}, {with_loss:,} with loss · "
+            f"{sample.origin} · {sample.how}"
+        )
+        self.facts.show_text(show_text(facts))
+
+    def _open_on_compare(self) -> None:
+        if self.sample:
+            self._session.open_on_compare(self.sample.text)
+
+
+def _chip(sample: SeenSample, place: int) -> Chip:
+    role, limit = sample.roles[place], sample.max_length
+    is_cut = limit is not None and place >= limit
+    has_loss = sample.loss[place] and not is_cut
+    token = Token(sample.ids[place], sample.labels[place])
+    is_control = role not in ("text", "template")
+    following = sample.labels[place + 1] if place + 1 < len(sample.labels) else ""
+    return Chip(
+        token,
+        f"{role.upper()} {token.id}" if role in ("bos", "eos", "pad") else str(token.id),
+        fill="a_fill" if has_loss else "card" if role == "template" or is_cut else "same",
+        edge="b_edge" if is_control else "border" if role == "template" or is_cut else "",
+        underlined=has_loss,
+        struck=is_cut,
+        tooltip=f"{_ROLES[role]}; {'cut off' if is_cut else 'carries loss' if has_loss else 'no loss'}.",
+        heading=f"Cut at {limit:,} tokens: the trainer never sees the rest" if place == limit else "",
+        ends_line=token.label.endswith("↵")
+        and following != "↵"
+        and place > 0
+        and _follows_long_line(sample, place),
+    )
+
+
+def _follows_long_line(sample: SeenSample, place: int) -> bool:
+    """A turn's header, such as `<|im_start|>user↵`, shares a line with its text."""
+    return (
+        "marker" not in sample.roles[max(0, place - 3) : place - 1]
+        and "bos" not in sample.roles[max(0, place - 3) : place]
+    )

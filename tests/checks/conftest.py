@@ -1,0 +1,11 @@
+import shutil
+
+import pytest
+
+from doctor_workshop import Workshop
+
+
+@pytest.fixture
+def shop(tmp_path):
+    yield Workshop(tmp_path)
+    shutil.rmtree(tmp_path, ignore_errors=True)  # each model is tens of megabytes
