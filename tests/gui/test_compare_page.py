@@ -85,9 +85,10 @@ def test_editing_keeps_what_qt_would_change(show, qtbot, settle, tmp_path, monke
     assert page.session.text == text + "!"
     for key in "acvv":
         qtbot.keyClick(page.editor, key, CONTROL)
-    assert page.session.text == 2 * (text + "!")
-    qtbot.keyClick(page.editor, "z", CONTROL)
-    assert page.session.text in (text + "!", "")
+    assert page.session.text.replace("\ufeff", "") == 2 * (text[1:] + "!")
+    for _ in range(3):
+        qtbot.keyClick(page.editor, "z", CONTROL)
+    assert page.session.text == text
 
 
 def test_three_states_and_jumping_between_differences(show, qtbot):
@@ -245,13 +246,13 @@ def test_any_subset_works(show, window, qtbot, settle):
 
 
 def test_a_long_text_is_edited_in_parts_and_copied_whole(show, qtbot, settle):
-    text = (TEXT + " ") * 1500
+    text = " ".join([TEXT] * 1500)
     page = show(text=text)
     assert page.shown.columns.complete and len(page.editor.toPlainText()) < 10_000
     qtbot.mouseClick(page.previous_button, LEFT)
     assert not page.lanes.rect_of(page.selected).isEmpty()
     qtbot.keyClicks(page.editor, "!")
-    assert page.session.text == text[:-6] + "!" + text[-6:]
+    assert page.session.text == text[:-5] + "!" + text[-5:]
     for key in "ac":
         qtbot.keyClick(page.editor, key, CONTROL)
     assert QGuiApplication.clipboard().text() == page.session.text

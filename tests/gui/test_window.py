@@ -118,7 +118,7 @@ def test_a_workspace_opens_after_its_folder_has_moved(filled, qtbot, settle, tmp
     for name in PAGE_NAMES:
         colleague.page(name)
     assert (colleague.session.text, colleague.page_name) == ("a\r\n\xa0🦜", "expand")
-    assert json.dumps(colleague.capture().pages) == json.dumps(saved.pages)
+    assert colleague.capture().pages == json.loads(json.dumps(saved.pages).replace("here", "there"))
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,8 @@ def test_a_missing_library_is_named_with_the_line_that_installs_it(monkeypatch):
 def test_the_windows_process_never_imports_torch():
     script = (
         "import importlib, pkgutil, sys, tokenloupe.gui as gui\n"
-        "for module in pkgutil.walk_packages(gui.__path__, 'tokenloupe.gui.'): importlib.import_module(module.name)\n"
+        "for module in pkgutil.walk_packages(gui.__path__, 'tokenloupe.gui.'):\n"
+        "    importlib.import_module(module.name)\n"
         "print({'torch', 'transformers', 'peft'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

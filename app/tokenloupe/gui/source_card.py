@@ -12,6 +12,7 @@ from tokenloupe.core.progress import Progress
 from tokenloupe.formats.cache import update_model
 from tokenloupe.formats.hub.cache import cached_repositories
 from tokenloupe.formats.location import BUILT_IN, with_option
+from tokenloupe.formats.tokenizers import ENCODING_NAMES
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.settings import recent_sources, remember_source
@@ -163,6 +164,10 @@ class SourceCard(Card):
             submenu.setEnabled(bool(sources))
             for source in sources:
                 submenu.addAction(literal(show_text(source)), partial(self.open, source))
+        if slot.name != "model":
+            encodings = menu.addMenu("OpenAI encodings")
+            for name in ENCODING_NAMES:
+                encodings.addAction(name, partial(self.open, name))
         if slot.name != "model" and (model := self._session.model.source):
             menu.addAction("The model's own tokenizer", partial(self.open, model))
         if not slot.source:

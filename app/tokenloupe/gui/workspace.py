@@ -58,9 +58,8 @@ def save_workspace(workspace: Workspace, path: Path) -> None:
     stored = {
         "format": _FORMAT,
         "version": VERSION,
-        "sources": {
-            name: _stored(each, path.parent) for name, each in workspace.sources.items() if each.source
-        },
+        "saved_in": str(path.absolute().parent),
+        "sources": {name: _stored(each) for name, each in workspace.sources.items() if each.source},
         "page": workspace.page,
         "pages": workspace.pages,
         "text": workspace.text,
@@ -77,39 +76,47 @@ def load_workspace(path: Path) -> Workspace:
         if stored["version"] > VERSION:
             cause = f"It has format version {stored['version']}, and this release reads up to {VERSION}."
             raise InputError(path, cause, "Update tokenloupe.")
-        listed = stored.get("sources", {})
-        sources = {
-            name: _restored(listed[name], path.parent) for name in ("a", "b", "model") if name in listed
-        }
-        pages = {name: dict(state) for name, state in stored.get("pages", {}).items()}
+        moved = _follow_moves(
+            [stored.get("sources", {}), stored.get("pages", {})], stored.get("saved_in"), path
+        )
+        sources = {name: _restored(moved[0][name]) for name in ("a", "b", "model") if name in moved[0]}
+        pages = {name: dict(state) for name, state in moved[1].items()}
         page = stored.get("page") if stored.get("page") in PAGE_NAMES else "compare"
         return Workspace(sources, "" + stored.get("text", ""), page, pages)
 
 
-def _stored(saved: SavedSource, folder: Path) -> dict[str, str]:
-    stored = {"source": saved.source, "loader": saved.loader}
+def _stored(saved: SavedSource) -> dict[str, str]:
     place, _ = split_options(saved.source)
     if saved.revision:
-        stored["revision"] = saved.revision
-    elif os.path.exists(place):  # noqa: PTH110 - unlike Path.exists, it never raises
-        absolute, options = Path(place).absolute(), saved.source.removeprefix(place)
-        stored["source"] = f"{absolute}{options}"
-        if absolute.anchor == folder.absolute().anchor:
-            stored["relative"] = Path(os.path.relpath(absolute, folder)).as_posix() + options
-    return stored
+        return {"source": saved.source, "loader": saved.loader, "revision": saved.revision}
+    absolute = f"{Path(place).absolute()}{saved.source.removeprefix(place)}"
+    return {"source": absolute if _exists(place) else saved.source, "loader": saved.loader}
 
 
-def _restored(stored: dict[str, str], folder: Path) -> SavedSource:
-    """A path is tried where it was, then beside the workspace. A Hub ID is pinned if it has moved on."""
+def _restored(stored: dict[str, str]) -> SavedSource:
+    """A Hub ID is pinned to the stored commit, unless that is what it names here anyway."""
     source, revision = "" + stored["source"], stored.get("revision")
     place, _ = split_options(source)
-    if revision:
-        repo, _, branch = place.partition("@")
-        if cached_commit(repo, branch or "main") != revision:
-            source = f"{repo}@{revision}{source.removeprefix(place)}"
-    elif "relative" in stored and not Path(place).exists():
-        moved = os.path.normpath(folder.absolute() / stored["relative"])
-        source = moved if Path(split_options(moved)[0]).exists() else source
+    repo, _, branch = place.partition("@")
+    if revision and cached_commit(repo, branch or "main") != revision:
+        source = f"{repo}@{revision}{source.removeprefix(place)}"
     return SavedSource(
         source, "transformers" if stored.get("loader") == "transformers" else "files", revision
     )
+
+
+def _follow_moves(value: Any, saved_in: str | None, workspace: Path) -> Any:
+    """A path that is gone is looked for in the same place relative to the workspace."""
+    if isinstance(value, dict):
+        return {key: _follow_moves(item, saved_in, workspace) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_follow_moves(item, saved_in, workspace) for item in value]
+    if saved_in and isinstance(value, str) and Path(value).is_absolute() and not _exists(value):
+        with suppress(ValueError):  # another drive has no relative path
+            moved = os.path.normpath(workspace.absolute().parent / os.path.relpath(value, saved_in))
+            return moved if _exists(moved) else value
+    return value
+
+
+def _exists(source: str) -> bool:
+    return os.path.exists(split_options(source)[0])  # noqa: PTH110 - unlike Path.exists, it never raises

@@ -53,6 +53,10 @@ def load_auto_tokenizer(source: str) -> Tokenizer:
 
 
 def _files_for_transformers(plain: Tokenizer, source: str) -> dict[str, Path]:
+    if not all(path.is_file() for path in plain.files):
+        raise InputError(
+            source, "transformers needs the whole file, and only its header is here.", _USE_THE_FILES
+        )
     files = {path.name: path for path in plain.files}
     if plain.files and plain.file_format in ("tokenizer.json", "GGUF"):
         del files[plain.files[0].name]

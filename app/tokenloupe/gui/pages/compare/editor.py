@@ -17,7 +17,7 @@ PART = 4_000
 
 
 class TextEditor(QPlainTextEdit):
-    edited = Signal(str)
+    edited = Signal(object)  # the text; as a `str` it would pass through Qt and lose a leading BOM
     replaced = Signal()  # by another text altogether
     part_changed = Signal()
     refused = Signal(str)

@@ -1,0 +1,54 @@
+"""Measure each piece of work beside its baseline, and print a Markdown table.
+
+python benchmarks/run.py [name ...]
+"""
+
+import importlib
+import multiprocessing
+import platform
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import psutil
+from harness import Line
+
+NAMES = ("launch", "neighbours", "compare_page", "map", "gguf_vocabulary", "corpus", "hub_ranges")
+
+
+def measure(name: str) -> list[Line]:
+    return importlib.import_module(name).measure()
+
+
+def amount(value: float, unit: str) -> str:
+    if unit == "MB":
+        return f"{value:,.0f} MB"
+    return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.{1 if value < 0.01 else 0}f} ms"
+
+
+def times(ratio: float) -> str:
+    return f"1/{1 / ratio:.1f}" if ratio <= 0.5 else f"{ratio:.2f}×"
+
+
+def main() -> None:
+    memory = psutil.virtual_memory().total / 2**30
+    print(f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores, {memory:.0f} GiB\n")
+    print("| Work | Measured | Baseline | Ratio | Target | Met |\n|---|--:|---|--:|--:|---|")
+    for name in sys.argv[1:] or NAMES:
+        # A fresh process each, so that one benchmark's imports and memory do not colour the next.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            for line in pool.submit(measure, name).result():
+                measured, baseline = amount(line.value, line.unit), amount(line.baseline_value, line.unit)
+                met = "yes" if line.ratio <= line.at_most else "**no**"
+                cells = (
+                    line.work,
+                    measured,
+                    f"{line.baseline}: {baseline}",
+                    times(line.ratio),
+                    times(line.at_most),
+                    met,
+                )
+                print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
