@@ -144,14 +144,14 @@ def as_windows(tokenizer: tokenizers.Tokenizer, documents: list[str]) -> torch.T
     return torch.tensor(ids[: len(ids) // CONTEXT * CONTEXT]).view(-1, CONTEXT)
 
 
-def train(network: transformers.LlamaForCausalLM, windows: torch.Tensor, steps: int) -> None:
+def train(network: transformers.LlamaForCausalLM, windows: torch.Tensor, steps: int, pace: float = 1) -> None:
     embedding = network.get_input_embeddings().weight
     others = [weight for weight in network.parameters() if weight is not embedding]
     # The rows move slowly, so that rare tokens keep the neighbours that the teacher gave them.
     groups = [{"params": [embedding], "lr": 1e-3, "weight_decay": 0}, {"params": others, "lr": 4e-3}]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min(1, (step + 1) / 40, 2 * (1 - step / steps))
+        optimiser, lambda step: pace * min(1, (step + 1) / 40, 2 * (1 - step / steps))
     )
     order = torch.cat([torch.randperm(len(windows)) for _ in range(steps * BATCH // len(windows) + 1)])
     for step in range(steps):
@@ -164,6 +164,17 @@ def train(network: transformers.LlamaForCausalLM, windows: torch.Tensor, steps: 
         optimiser.zero_grad()
         if step % 100 == 0:
             print(f"step {step} of {steps}: loss {loss.item():.2f}", flush=True)
+
+
+def settle_markers(
+    network: transformers.LlamaForCausalLM, tokenizer: tokenizers.Tokenizer, windows: torch.Tensor
+) -> None:
+    """Slow rows stay close to their noise, so blend the markers with the line end and train on."""
+    torch.manual_seed(1)
+    rows = network.half().float().get_input_embeddings().weight.data
+    markers, (line_end,) = list(tokenizer.get_added_tokens_decoder()), tokenizer.encode("\n").ids
+    rows[markers] = 0.8 * rows[markers] + 0.6 * rows[line_end]
+    train(network, windows, steps=150, pace=0.15)
 
 
 def main() -> None:
@@ -188,6 +199,7 @@ def main() -> None:
 
     network = build_network(tokenizer)
     train(network, windows, arguments.steps)
+    settle_markers(network, tokenizer, windows)
     with torch.no_grad():
         print(f"held-out loss {network(held_out, labels=held_out).loss.item():.2f}")
 

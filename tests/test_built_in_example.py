@@ -54,3 +54,8 @@ def test_transformers_runs_it_and_it_has_learnt_word_order_and_turns():
         torch.tensor([tokenizer.encode(prompt)]), max_new_tokens=60, repetition_penalty=1.1
     )
     assert tokenizer.decode(written[0]).endswith(".<|im_end|>")
+
+
+def test_doctor_finds_no_fault(cli):
+    result = cli("doctor", MODEL, "--json")
+    assert (result.code, result.json["findings"]) == (0, [])
