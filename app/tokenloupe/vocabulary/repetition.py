@@ -35,7 +35,7 @@ class Repetitions:
     def summary(self) -> str:
         ordinary = f"{self.controls_passed} of {count(self.controls, 'ordinary token')}"
         if not self.conclusive:
-            return f"The test tells nothing on this model: it repeats only {ordinary}."
+            return f"The test tells nothing on this model: it repeats {ordinary}."
         failed = sum(chance < FAILS_BELOW for chance in self.probabilities.values())
         tested = count(len(self.probabilities), "token")
         return f"The model cannot repeat {failed:,} of the {tested} tested; it repeats {ordinary}."

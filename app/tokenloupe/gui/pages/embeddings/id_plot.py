@@ -18,7 +18,7 @@ _MARGIN = 0.04  # how far outside the plot the tokens of only one side lie
 
 class IdPlot(Card):
     def __init__(self) -> None:
-        super().__init__("IDs", "diagonal: same; cloud: shuffled")
+        super().__init__("IDs")
         self.axis = Options(
             "Vertical axis",
             {"id": "ID in B", "shift": "B − A"},
@@ -79,6 +79,7 @@ class IdPlot(Card):
             y = np.select([not_in_b, not_in_a], [shifts.min() - gap, shifts.max() + gap], b - a)
         y[table.statuses == Status.SECOND_SPELLING] = np.nan
         self.plot.set_axis_labels("ID in A", "ID in B" if self.axis.key == "id" else "ID in B − ID in A")
+        self.hint.show_text("a cloud is a shuffle" if self.axis.key == "id" else "a step is a shift")
         self.plot.set_points(np.column_stack([x, y]))
 
     def _describe(self, entry: int) -> str:

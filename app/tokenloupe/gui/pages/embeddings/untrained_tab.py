@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtCore import Qt
+
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Lane
 from tokenloupe.gui.pages.embeddings.norm_plot import NormPlot
@@ -119,14 +121,19 @@ class UntrainedTab(Tab):
         sentences += [repeats.summary] if repeats else []
         self.findings.setText(" ".join(sentences))
         self.findings.setVisible(bool(sentences))
-        self.table.set_columns(self._columns(self.listing.hint.text()))
+        columns = self._columns(self.listing.hint.text())
+        self.table.set_columns(columns)
+        if scan and scan.found:  # those in the corpus come first
+            self.table.sortByColumn(len(columns) - 2, Qt.SortOrder.DescendingOrder)
+        else:
+            self.table.sortByColumn(-1, Qt.SortOrder.AscendingOrder)
         self.table.set_items(self._listed())
         self.show_verdict()
 
     def _columns(self, score_tip: str) -> list[Column]:
         scan, repeats = self.scan.value, self.repeats.value
         columns = [
-            Column("Token", lambda token: token.label, width=220 if scan else 0, mono=True),
+            Column("Token", lambda token: token.label, width=170 if scan else 0, mono=True),
             Column(
                 "Verdict",
                 lambda token: "× under-trained" if token.suspect else "low",
