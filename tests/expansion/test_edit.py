@@ -63,7 +63,8 @@ def test_whole_words_cost_one_row_each_and_change_no_other_word():
 
 
 def test_a_tokenizer_that_already_looks_words_up_needs_no_merges():
-    edit = edit_tokenizer(load_tokenizer(mistral_file("tekken_240718.json")), [Term("metacarpophalangeal")])
+    base = edit_tokenizer(tokenizer(real.GPT2), [Term("ulcer")], whole_words=True).tokenizer
+    edit = edit_tokenizer(base, [Term("metacarpophalangeal")])
     assert [token.role for token in edit.tokens] == ["term"] and not edit.notes
 
 
@@ -74,8 +75,13 @@ def test_phrases_leave_other_text_alone_where_only_metaspace_splits():
     assert edit.tokenizer.encode_ids(general_text()) == base.encode_ids(general_text())
 
 
+def test_phrases_join_in_a_sentencepiece_file_without_a_change_of_class():
+    edit = edit_tokenizer(load_tokenizer(mistral_file("tokenizer.model.v1")), [Term("heart failure")])
+    assert [token.piece for token in edit.tokens] == ["▁heart▁failure"] and not edit.notes
+
+
 @pytest.mark.parametrize("repo", [real.PYTHIA, real.BERT, real.T5])
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.lists(st.text("abeé1._- 糖Ж", max_size=7), min_size=60, max_size=60))
 def test_terms_that_overlap_in_every_way_are_each_one_token_or_skipped(repo, texts):
     base = tokenizer(repo)

@@ -64,7 +64,10 @@ def test_given_rows_and_decisions_are_honoured(recipe, tmp_path):
     rows = initial_rows(make_plan(recipe))
     trained = replace(rows, embedding=rows.embedding + 1)
     decisions = {"metacarpophalangeal": Decision("rejected", "too rare"), "puerperium": Decision("approved")}
-    batch = export(recipe, tmp_path, rows=trained, decisions=decisions, extras={"steps": 3}).batch
+    batch = export(
+        recipe, tmp_path, rows=trained, decisions=decisions, extras={"steps": 3}, attachments={"run.py": b"1"}
+    ).batch
+    assert "run.py" in batch.files and read_undo(tmp_path / batch.undo).files["run.py"] is None
     assert {token.term for token in batch.tokens} == {"E11.9", "puerperium"}
     for token in batch.tokens:
         expected = trained.embedding[trained.pieces.index(token.piece)]

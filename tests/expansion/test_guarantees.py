@@ -16,6 +16,7 @@ from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.review import review
 from tokenloupe.expansion.rows import initial_rows
+from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.inference.network import load_network
 from tokenloupe.inference.new_rows import with_rows
@@ -80,19 +81,23 @@ def test_each_term_is_one_token_with_no_stray_space_and_decodes_to_itself(case):
     assert case.ids[MARKER] in case.auto.all_special_ids
 
 
-def test_other_text_keeps_its_tokens(case):
-    for text in (*general_text()[:-2], "adrenal adrenaline", "the heart of a failure", "a  b   failure "):
-        assert case.plain.encode(text).ids == case.old.encode(text).ids
-
-
-def test_words_that_do_change_are_listed(case, tmp_path):
-    from tokenloupe.formats.data import DataSource
-
-    words = ["humeruses", "HbA1cs", "E11.91", "heart failures", "adrenal"]
+def test_other_words_keep_their_split_or_are_listed(case, tmp_path):
+    kept = ["adrenal", "adrenaline", "heart of a failure", "a  b   failure"]
+    words = ["humeruses", "HbA1cs", "E11.91", "heart failures", *kept]
     (tmp_path / "data.txt").write_text("".join(f"the {word} and the humerus, too\n" for word in words))
-    reviewed = review(Recipe(case.source, case.recipe.terms, data=DataSource(str(tmp_path / "data.txt"))))
-    changed = {w for w in words if case.plain.encode(f"the {w}").ids != case.old.encode(f"the {w}").ids}
-    assert {change.text for change in reviewed.changes if not change.is_general} == changed != set()
+    changes = review(
+        Recipe(case.source, case.recipe.terms, data=DataSource(str(tmp_path / "data.txt")))
+    ).changes
+
+    def differs(text):
+        return case.plain.encode(text).ids != case.old.encode(text).ids
+
+    changed = {word for word in words if differs(f"the {word}")}
+    assert {change.text for change in changes if not change.is_general} == changed
+    assert changed and not changed & set(kept)
+    general = [line for line in general_text() if differs(line)]
+    assert general == [line for line in general_text() if any(c.text in line for c in changes)]
+    assert len(general) <= 4
 
 
 def test_old_rows_are_bit_identical_and_the_model_runs_as_previewed(case):

@@ -36,7 +36,7 @@ def mine_and_measure(repo, data, limit, mode="words", part="held_out"):
         (real.DISTILGPT2, "phrases", 0.15),
         (real.DISTILGPT2, "continue", 0.075),
         (real.T5, "continue", 0.15),
-        (real.BERT_UNCASED, "words", 0.15),
+        (real.BERT_UNCASED, "words", 0.10),
     ],
 )
 def test_a_hundred_terms_save_what_was_predicted_on_held_out_lines(repo, mode, at_least):

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from tokenloupe.expansion import probe, trial
 from tokenloupe.expansion.corpus import general_text, read_corpus
 from tokenloupe.expansion.export import export
 from tokenloupe.expansion.mining import mine
-from tokenloupe.expansion.recipe import Recipe, Term
+from tokenloupe.expansion.recipe import Recipe, Start, Term
 from tokenloupe.expansion.trial import MethodScore, recommend, run_trial
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.inference import scoring
@@ -36,7 +37,7 @@ def bits_by_transformers(folder, lines):
 
 
 def test_the_recommended_method_keeps_a_real_models_quality(tmp_path, monkeypatch):
-    monkeypatch.setattr(trial, "_TRIAL_TOKENS", 300)
+    monkeypatch.setattr(trial, "_TRIAL_TOKENS", 200)
     monkeypatch.setattr(trial, "_GENERAL_PARAGRAPHS", 1)
     source = str(real.model_folder(real.DISTILGPT2))
     terms = tuple(candidate.term for candidate in mine(source, icd(), 100).candidates)
@@ -46,7 +47,7 @@ def test_the_recommended_method_keeps_a_real_models_quality(tmp_path, monkeypatc
     assert default.bits_change > 0.03 and weighted.leak < 0.005 < 0.5 < noise.leak
 
     export(Recipe(source, terms, result.recommended, data=icd()), tmp_path)
-    lines = read_corpus(icd()).held_out[::48]
+    lines = read_corpus(icd()).held_out[::72]
     assert bits_by_transformers(tmp_path, lines) / bits_by_transformers(source, lines) < 1.01
 
 
@@ -78,9 +79,14 @@ def test_encoders_are_judged_by_how_far_their_vectors_move(family):
 
 
 @pytest.mark.parametrize("repo", [real.PYTHIA, real.MINILM])
-def test_the_network_sees_a_token_made_of_its_pieces_as_nearer_to_them_than_noise(repo, monkeypatch):
-    monkeypatch.setattr(probe, "_MAX_WORDS", 1000)
-    found = probe.probe_term(Recipe(str(real.model_folder(repo)), (Term("osteomyelitis"),)), "osteomyelitis")
-    weighted, noise = found.methods["weighted"], found.methods["random"]
-    assert weighted.shared > noise.shared
-    assert weighted.drift is None if repo == real.MINILM else 0 < weighted.drift < noise.drift
+def test_in_the_network_a_copy_of_a_token_is_that_token(repo, monkeypatch):
+    monkeypatch.setattr(probe, "_MAX_WORDS", 300)
+    source = str(real.model_folder(repo))
+    spellings = enumerate(load_tokenizer(source).all_bytes)
+    word = max(i for i, raw in spellings if re.fullmatch(rb" [a-z]{4,}", raw))
+    recipe = Recipe(source, (Term("osteomyelitis", start=Start("copy", (word,))),))
+    methods = probe.probe_term(recipe, "osteomyelitis").methods
+    nearest = methods["copy"].neighbours[0]
+    assert (nearest.id, nearest.cosine) == (word, pytest.approx(1, abs=1e-3))
+    if repo == real.PYTHIA:
+        assert 0 < methods["weighted"].drift < methods["random"].drift

@@ -64,21 +64,18 @@ def find_churn(edit: Edit, corpus: Corpus | None) -> Churn:
 
 
 def _words(edit: Edit, corpus: Corpus) -> Counter[str]:
-    """What stands between spaces, written so that it is tokenized as it is there; and phrases that run on."""
+    """What stands between spaces, written so that it is tokenized as it is there; and new phrases too."""
     spacing, words = spacing_of(edit.base), Counter[str]()
 
     def written(before: str, word: str) -> str:
-        return " " + word if spacing == "literal" and counts_as_spaced(before, spacing) else word
+        return ". " + word if counts_as_spaced(before, spacing) else word
 
     for chunk, count in corpus.chunks.items():
         words[written(chunk[0], chunk[1:])] += count
-    text = corpus.text
-    for match in find_terms(
-        text, (form.text for forms in edit.forms.values() for form in forms if " " in form.text)
-    ):
-        if not ends_word(text, match.end()):
-            rest = text[match.end() : match.end() + 40].split()[0]
-            words[written(text[match.start() - 1 : match.start()], match[0] + rest)] += 1
+    text, spelt = corpus.text, ((edit.tokenizer.text(token.id) or "").strip() for token in edit.tokens)
+    for match in find_terms(text, (phrase for phrase in spelt if " " in phrase)):
+        rest = "" if ends_word(text, match.end()) else text[match.end() : match.end() + 40].split()[0]
+        words[written(text[match.start() - 1 : match.start()] or "\n", match[0] + rest)] += 1
     return words
 
 

@@ -84,13 +84,16 @@ def export(
     rows: Rows | None = None,
     decisions: Mapping[str, Decision] | None = None,
     extras: Mapping[str, Any] | None = None,
+    attachments: Mapping[str, bytes] | None = None,
 ) -> Exported:
     """Write the expanded model to a new folder, and verify it from the written files.
 
     `rows` (such as trained ones) take the place of initial values. `decisions` and `extras` go into the
-    manifest, and rejected terms are left out.
+    manifest, and rejected terms are left out. `attachments` are further small files, by name.
     """
-    plan, _, batch = export_plan(recipe, out, rows=rows, decisions=decisions, extras=extras)
+    plan, _, batch = export_plan(
+        recipe, out, rows=rows, decisions=decisions, extras=extras, attachments=attachments
+    )
     folder = str(out.expanduser().resolve())
     return Exported(folder, batch, contents.growth(plan), verify(folder))
 
@@ -102,6 +105,7 @@ def export_plan(
     rows: Rows | None = None,
     decisions: Mapping[str, Decision] | None = None,
     extras: Mapping[str, Any] | None = None,
+    attachments: Mapping[str, bytes] | None = None,
 ) -> tuple[Plan, Rows, Batch]:
     """`export` before its verification, for callers in the same process."""
     rejected = {term for term, decision in (decisions or {}).items() if decision.verdict == "rejected"}
@@ -109,7 +113,7 @@ def export_plan(
     check_output(out, model_folder(recipe.model))
     plan = _worth_writing(agreed_plan(_worth_writing(make_plan(recipe))))
     values = initial_rows(plan, rows)
-    return plan, values, write_expansion(plan, values, out, decisions, extras)
+    return plan, values, write_expansion(plan, values, out, decisions, extras, attachments)
 
 
 def write_expansion(
@@ -118,13 +122,14 @@ def write_expansion(
     out: Path,
     decisions: Mapping[str, Decision] | None = None,
     extras: Mapping[str, Any] | None = None,
+    attachments: Mapping[str, bytes] | None = None,
 ) -> Batch:
     model, edit = plan.recipe.model, plan.edit
     earlier, location = batches_of(model), locate(model)
     files = contents.small_files(plan)
-    undo, undo_file = contents.make_undo(plan, files), undo_name(len(earlier) + 1)
+    undo, undo_file = contents.make_undo(plan, {**files, **(attachments or {})}), undo_name(len(earlier) + 1)
     written = {name: text.encode() for name, text in files.items() if text is not None}
-    written[undo_file] = undo.to_bytes()
+    written |= {**(attachments or {}), undo_file: undo.to_bytes()}
     batch = Batch(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         tokenloupe=__version__,

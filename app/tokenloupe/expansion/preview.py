@@ -12,6 +12,7 @@ from tokenloupe.core.neighbours import Nearest, nearest_to_rows
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit import NewToken
 from tokenloupe.expansion.initialisers import automatic_methods
+from tokenloupe.expansion.layout import lay_out
 from tokenloupe.expansion.old_rows import OldRows, old_rows
 from tokenloupe.expansion.plan import Plan, make_plan
 from tokenloupe.expansion.recipe import Recipe, Start
@@ -22,7 +23,7 @@ NEIGHBOURS = 10
 _DUPLICATE_COSINE = 0.995
 _OUTLIER_FACTOR = 2.0  # beyond the old rows' 1st and 99th percentiles
 _UNTRAINED_AMONG = 5  # nearest tokens, of which two or more being untrained is flagged
-_MAP_NEIGHBOURS = 6
+_MAP_NEIGHBOURS = 8
 _FIRST_BATCH, _BATCH = 32, 256
 
 
@@ -64,7 +65,7 @@ class MapPoint:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One term under every method. The map's plane is shared, so only the new token moves."""
+    """One term under every method. The map is shared, so only the new token moves."""
 
     chosen: str
     has_own_tokens: bool  # the chosen method was run on tokens that the user picked
@@ -91,8 +92,8 @@ def preview_plan(plan: Plan, rows: Rows) -> tuple[TokenPreview, ...]:
     while (first := len(previews)) < len(tokens):
         part = range(first, min(len(tokens), first + (_BATCH if first else _FIRST_BATCH)))
         twins = [
-            tokens[found.ids[0]].label if len(found.ids) and found.scores[0] > _DUPLICATE_COSINE else None
-            for found in nearest_to_rows(others, part, 1)
+            _twin(tokens[index], [tokens[other] for other in found.ids[found.scores > _DUPLICATE_COSINE]])
+            for index, found in zip(part, nearest_to_rows(others, part, 3), strict=True)
         ]
         methods = [rows.methods[places[index]] for index in part]
         batch = _previews(old, tokens[first : part.stop], methods, values[first : part.stop], twins)
@@ -116,13 +117,13 @@ def compare_methods(recipe: Recipe, term: str, given: Rows | None = None) -> Com
         values = np.vstack([values, given.embedding[given.pieces.index(token.piece)]])
         methods.append(GIVEN)
     previews = _previews(old, [token] * len(methods), methods, values, [None] * len(methods))
-    nearest = old.nearest(values, NEIGHBOURS, [token.old_ids] * len(values), old.is_trained)
+    nearest = old.nearest(values, 2 * NEIGHBOURS, [token.old_ids] * len(values), old.is_trained)
     trained = {m: neighbours_of(old.tokenizer, found) for m, found in zip(methods, nearest, strict=True)}
-    # Around noise and the mean of all rows lie unrelated tokens, which would only bend the plane.
+    # Around noise and the mean of all rows lie unrelated tokens, which would only crowd the map.
     related = [found for method, found in trained.items() if method not in ("random", "transformers")]
     nearby = (neighbour.id for found in related for neighbour in found[:_MAP_NEIGHBOURS])
     ids = list(dict.fromkeys([*token.old_ids, *own.tokens, *nearby]))
-    flat, new = _flatten(old.embedding.rows(ids) - old.mean_input, values - old.mean_input)
+    flat, new = lay_out(old.embedding.rows(ids) - old.mean_input, values - old.mean_input)
     points = (
         MapPoint(i, old.tokenizer.label(i), i in token.old_ids, *xy) for i, xy in zip(ids, flat, strict=True)
     )
@@ -134,7 +135,7 @@ def compare_methods(recipe: Recipe, term: str, given: Rows | None = None) -> Com
         trained,
         dict(zip(methods, new, strict=True)),
         tuple(points),
-        edges,
+        edges.astype(np.float64),
         counts,
     )
 
@@ -163,6 +164,11 @@ def find_tokens(model: str, text: str, known: Sequence[tuple[int, str]] = ()) ->
 def neighbours_of(tokenizer: Tokenizer, found: Nearest) -> tuple[Neighbour, ...]:
     pairs = zip(found.ids.tolist(), found.scores.tolist(), strict=True)
     return tuple(Neighbour(i, tokenizer.text(i) or "", tokenizer.label(i), cosine) for i, cosine in pairs)
+
+
+def _twin(token: NewToken, alike: Sequence[NewToken]) -> str | None:
+    """Another case of the same word is meant to be alike."""
+    return next((other.label for other in alike if other.term.casefold() != token.term.casefold()), None)
 
 
 def _previews(
@@ -218,13 +224,3 @@ def _flags(
         message = f"{untrained} of its {_UNTRAINED_AMONG} nearest tokens are untrained rows."
         flags.append(Flag("untrained-neighbours", message))
     return flags
-
-
-def _flatten(old: np.ndarray, new: np.ndarray) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
-    """Both sets on the plane in which the old rows spread most."""
-    centre = old.mean(axis=0)
-    axes = np.zeros((2, old.shape[1]), np.float32)
-    found = np.linalg.svd(np.nan_to_num(old - centre), full_matrices=False)[2][:2]
-    axes[: len(found)] = found
-    flat_old, flat_new = ([(x, y) for x, y in ((rows - centre) @ axes.T).tolist()] for rows in (old, new))
-    return flat_old, flat_new

@@ -148,7 +148,8 @@ def _warning(edit: Edit, term: Term, changes: list[Change]) -> str:
     token = edit.token(edit.term_ids[text])
     if changes and term.kind != "piece":
         examples = ", ".join(f"“{change.text}”" for change in changes[:2])
-        parts.append(f"It changes {count(len(changes), 'other word')}, such as {examples}.")
+        more = f" and {count(len(changes) - 2, 'other word')}" if len(changes) > 2 else ""
+        parts.append(f"Changes {examples}{more}.")
     elif term.kind == "word" and (added := edit.tokenizer.added.get(token.id)) and not added.single_word:
         parts.append("It also matches at the start of a longer word.")
     if term.kind == "word" and (read := edit.base.normalise(text).replace("▁", " ")).split() != text.split():

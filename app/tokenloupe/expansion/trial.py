@@ -23,10 +23,10 @@ _AS_GOOD = 0.005  # bits per byte this close count as a tie, which drift then br
 
 @dataclass(frozen=True)
 class MethodScore:
-    """Lower is better throughout. An encoder has only a drift: 1 minus its text vectors' cosine."""
+    """Lower is better. An encoder has only a drift: 1 minus the cosine between text vectors."""
 
     method: str
-    drift: float | None  # for decoders, the KL in nats from the original prediction after a new token
+    drift: float | None  # for decoders, the KL in nats of the prediction after a new token
     bits_change: float | None = None  # of bits per byte, as a share of the original's
     leak: float | None = None  # the probability that new tokens take on general text
 

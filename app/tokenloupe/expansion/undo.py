@@ -5,7 +5,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -51,6 +51,8 @@ def read_undo(path: Path) -> Undo:
                 files[name] = archive.read(entry)
             elif kind == "padding":
                 padding[name] = np.load(io.BytesIO(archive.read(entry)), allow_pickle=False)
-        if stray := [name for name in files if Path(name).name != name or name == ".."]:
+        if stray := [
+            name for name in files if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts
+        ]:
             raise ValueError(f"{stray[0]} lies outside the model's folder")
     return Undo(files, padding)

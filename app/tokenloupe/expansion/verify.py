@@ -9,7 +9,6 @@ from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.edit import broken_guarantees
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
@@ -39,10 +38,14 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
     if not (batches := batches_of(model)):
         raise InputError(model, f"It has no {MANIFEST_NAME}.", "Choose a model that tokenloupe expanded.")
     batch, tokenizer, checkpoint = batches[-1], load_tokenizer(model), local_checkpoint(model)
-    old, terms = f"{batch.tokens_before:,}", count(len(batch.forms), "new form")
+    old, terms = f"{batch.tokens_before:,}", f"{len(batch.forms):,}"
     claims: list[tuple[str, str, Callable[[], str | None]]] = [
         ("old-ids", f"All {old} old tokens keep their IDs", lambda: _old_ids(tokenizer, batch)),
-        ("terms", f"Each of {terms} is one token and decodes to itself", lambda: _terms(tokenizer, batch)),
+        (
+            "terms",
+            f"Terms and variants ({terms}) are one token each, and decode",
+            lambda: _terms(tokenizer, batch),
+        ),
         (
             "shapes",
             "Tokenizer, embedding, head and config agree",

@@ -37,13 +37,16 @@ class Draft:
         return self.model.new | self._added_origins
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        if not self._later_words and not self.model.needs_plain_class:
-            return ()
-        why = "keep the spaces inside phrases" if self._later_words else "look whole words up"
-        return (
-            f"To {why}, the tokenizer's class becomes {PLAIN_CLASS}, which takes tokenizer.json as it is.",
+    def _needs_plain_class(self) -> bool:
+        return self.model.needs_plain_class or bool(
+            self._later_words and joining.class_would_split(self.base)
         )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        why = "keep the spaces inside phrases" if self._later_words else "look whole words up"
+        note = f"To {why}, the tokenizer's class becomes {PLAIN_CLASS}, which takes tokenizer.json as it is."
+        return (note,) if self._needs_plain_class else ()
 
     def old_ids(self, form: Form) -> tuple[int, ...]:
         """The form's tokens today."""
@@ -121,7 +124,7 @@ class Draft:
             spec["model"] = self.model.write(spec["model"], pinned | entries)
         if self._later_words:
             spec["pre_tokenizer"] = joining.joining_pre_tokenizer(base, self._later_words)
-        if self._later_words or self.model.needs_plain_class:
+        if self._needs_plain_class:
             config["tokenizer_class"] = PLAIN_CLASS
         if markers := [content for content, token in self.added.items() if token["special"]]:
             is_listed = isinstance(config.get("extra_special_tokens"), list)

@@ -11,32 +11,44 @@ from typing import Any
 
 from tokenloupe.core.tokenizer import Tokenizer
 
-_OWN_PATTERN = re.compile(r"\(\?!.\(\?:(?P<words>.*)\)\)(?:\\s\+|.)")
+Step = dict[str, Any]
+
+# A split at spaces or space marks, perhaps with the exceptions of an earlier expansion.
+_SPACE_SPLIT = re.compile(r"(?:\(\?!.\(\?:(?P<words>.*)\)\))?(?P<at>\\s\+|▁\+?)")
 
 
 def splits_only_at_spaces(tokenizer: Tokenizer) -> bool:
-    kinds = {step["type"] for step in tokenizer.steps("pre_tokenizer") if _kept_words(step) is None}
-    return "Metaspace" in kinds and kinds <= {"Metaspace", "WhitespaceSplit"}
-
-
-def joining_pre_tokenizer(tokenizer: Tokenizer, later_words: Iterable[str]) -> dict[str, Any]:
     steps = tokenizer.steps("pre_tokenizer")
-    earlier = [words for step in steps if (words := _kept_words(step))]
-    words = "|".join([*earlier, *sorted(map(re.escape, set(later_words)))])
-    metaspace = next(step for step in steps if step["type"] == "Metaspace") | {"split": False}
-    if steps[0]["type"] == "Metaspace":
-        mark = metaspace["replacement"]
-        new = [metaspace, _split(f"(?!{mark}(?:{words})){mark}", "MergedWithNext")]
-    else:
-        new = [_split(rf"(?! (?:{words}))\s+", "Removed"), metaspace]
-    return {"type": "Sequence", "pretokenizers": new}
+    is_plain = all(step["type"] in ("Metaspace", "WhitespaceSplit") or _space_split(step) for step in steps)
+    return is_plain and bool(tokenizer.spelling.space_mark)
 
 
-def _split(pattern: str, behaviour: str) -> dict[str, Any]:
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behaviour, "invert": False}
+def class_would_split(tokenizer: Tokenizer) -> bool:
+    """transformers' classes put these steps back, whatever the file says."""
+    return any(
+        step["type"] == "WhitespaceSplit" or step.get("split") for step in tokenizer.steps("pre_tokenizer")
+    )
 
 
-def _kept_words(step: dict[str, Any]) -> str | None:
-    """The words of an earlier expansion's step."""
-    match = _OWN_PATTERN.fullmatch(step["pattern"].get("Regex", "")) if step["type"] == "Split" else None
-    return match["words"] if match else None
+def joining_pre_tokenizer(tokenizer: Tokenizer, later_words: Iterable[str]) -> Step:
+    mark, words = tokenizer.spelling.space_mark, sorted(map(re.escape, set(later_words)))
+
+    def split(at: str, behaviour: str, earlier: str | None = None) -> Step:
+        space = mark if at.startswith(mark) else " "
+        pattern = f"(?!{space}(?:{'|'.join([earlier, *words] if earlier else words)})){at}"
+        return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behaviour, "invert": False}
+
+    steps: list[Step] = []
+    for step in tokenizer.steps("pre_tokenizer"):
+        if found := _space_split(step):
+            steps.append(split(found["at"], step["behavior"], found["words"]))
+        elif step["type"] == "WhitespaceSplit":
+            steps.append(split(r"\s+", "Removed"))
+        else:
+            needs_split = step["split"] and not steps
+            steps += [step | {"split": False}, *([split(mark, "MergedWithNext")] if needs_split else [])]
+    return {"type": "Sequence", "pretokenizers": steps}
+
+
+def _space_split(step: Step) -> re.Match[str] | None:
+    return _SPACE_SPLIT.fullmatch(step["pattern"].get("Regex", "")) if step["type"] == "Split" else None

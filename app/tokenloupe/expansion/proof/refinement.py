@@ -22,9 +22,13 @@ from tokenloupe.expansion.rows import GIVEN, Rows, initial_rows
 from tokenloupe.formats.data import read_documents
 from tokenloupe.inference.training.steps import optimise, schedule
 
-CONTROL_FILE = "tokenloupe/control.npz"
 _CONTROL_VERSION = 1
 _TOKENS_IN_FLIGHT = 256
+
+
+def control_name(first_id: int) -> str:
+    """Named by its batch's first new ID, so that later batches do not replace it."""
+    return f"tokenloupe/control-{first_id}.npz"
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Refined:
     rows: Rows
     training: Training
     control: Control | None
+    first_id: int
 
     @property
     def extras(self) -> dict[str, Any]:
@@ -93,7 +98,7 @@ class Refined:
 
     @property
     def attachments(self) -> dict[str, bytes]:
-        return {CONTROL_FILE: self.control.to_bytes()} if self.control else {}
+        return {control_name(self.first_id): self.control.to_bytes()} if self.control else {}
 
 
 def training_bytes(checkpoint: Checkpoint, tokens: int = 0) -> int:
@@ -146,7 +151,10 @@ def refine(recipe: Recipe, settings: Settings, given: Rows | None = None) -> Ref
 
     started, plan = time.monotonic(), make_plan(recipe)
     edit, is_decoder = plan.edit, plan.checkpoint.kind == "decoder"
-    texts, unseen = training_passages(plan, settings)
+    texts, uses, is_split = training_passages(
+        recipe.data, edit.tokenizer, edit.base.size, settings, recipe.seed
+    )
+    unseen = tuple(term for term, forms in edit.forms.items() if not any(map(uses.get, forms.values())))
     tokens = sum(map(len, edit.base.encode_ids(texts)))
     check_memory(recipe.model, tokens)
     network = load_network(recipe.model, training_bytes(plan.checkpoint, tokens)).requires_grad_(False)
@@ -169,13 +177,11 @@ def refine(recipe: Recipe, settings: Settings, given: Rows | None = None) -> Ref
     trained, control_losses = (
         train(control.ids, control, "Training the control", 0) if lessons.predicts else (None, ())
     )
-    assert recipe.data is not None
-    is_split, seconds = bool(read_corpus(recipe.data).held_out), round(time.monotonic() - started, 1)
-    device = network.device.type
+    device, seconds = network.device.type, round(time.monotonic() - started, 1)
     training = Training(
         "rows", settings, len(texts), device, seconds, losses, control_losses, unseen, is_split
     )
-    return Refined(replace(rows, methods=(GIVEN,) * len(new_ids)), training, trained)
+    return Refined(replace(rows, methods=(GIVEN,) * len(new_ids)), training, trained, edit.base.size)
 
 
 def _untrained_control(plan: Plan) -> Control:

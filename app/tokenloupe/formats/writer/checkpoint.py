@@ -26,6 +26,7 @@ Files = Mapping[str, str | bytes | None]
 _WEIGHTS = re.compile(
     r".*\.(safetensors|bin|pt|pth|ckpt|distcp|gguf|h5|msgpack|onnx|onnx_data|ot|tflite|npz|pkl)(\.index\.json)?"
 )
+_MODEL_FILES = re.compile(r".*/|\w*(config|token|vocab|merges|piece|tekken|template|model|module)|LICENSE")
 _OWN_FOLDERS = ("additional_chat_templates", "tokenloupe")
 _LARGEST_SIDE_FILE = 200_000_000
 _MODEL, _ADAPTER = "model.safetensors", "adapter_model.safetensors"
@@ -89,7 +90,10 @@ def plan_checkpoint(
 ) -> Plan:
     folder = model_folder(source)
     with blame(folder, "Its files cannot be read", "Check their permissions."):
-        contents = {name: whole_file(folder / name) for name in _side_files(folder) if name not in files}
+        # A file that was chosen by itself may lie among others that have nothing to do with the model.
+        is_loose = bool(locate(source).chosen)
+        names = [name for name in _side_files(folder) if not is_loose or _MODEL_FILES.match(name)]
+        contents = {name: whole_file(folder / name) for name in names if name not in files}
         weights = _weights(source, edits, drop_tensors)
         present = sorted(entry.name for entry in folder.iterdir() if not entry.name.startswith("."))
     for name, text in files.items():

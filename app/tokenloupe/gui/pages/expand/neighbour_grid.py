@@ -45,7 +45,7 @@ class NeighbourGrid(DataTable):
         return Column(
             title,
             text,
-            width=150,
+            width=146,
             tooltip=tooltip,
             mono=True,
             colour=lambda _: None if is_chosen else "muted",

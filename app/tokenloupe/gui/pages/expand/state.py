@@ -40,6 +40,7 @@ class WizardState:
     rows: Rows | None = None  # if set, they are previewed and exported in place of the initial rows
     decisions: dict[str, Decision] = field(default_factory=dict)
     extras: dict[str, Any] = field(default_factory=dict)  # for the manifest
+    attachments: dict[str, bytes] = field(default_factory=dict)  # further files to write
     exported: Exported | None = None
 
     def bind(self, model: str) -> None:
@@ -48,7 +49,7 @@ class WizardState:
             self.typed, self.pieces, self.mined, self.budget = self._typed_and_mined(), (), None, 0
             self.start = Start(DEFAULT_METHOD) if self.start.tokens else self.start
             self.starts = {term: start for term, start in self.starts.items() if not start.tokens}
-            self.labels, self.extras, self.out = {}, {}, ""
+            self.labels, self.extras, self.attachments, self.out = {}, {}, {}, ""
             self.review = self.trial = self.rows = self.exported = None
         self.model = model
 

@@ -12,7 +12,6 @@ from tokenloupe.gui.widgets.plot import Plot
 from tokenloupe.gui.widgets.text import tip
 
 _MOVE_MS = 450
-_ANCHORS = ((-0.06, 0.5), (1.06, 0.5), (0.5, 1.1), (0.5, -0.1))  # right, left, above, below
 
 
 class TokenMap(Plot):
@@ -57,7 +56,7 @@ class TokenMap(Plot):
         xs, ys = zip(
             *((point.x, point.y) for point in comparison.points), *comparison.positions.values(), strict=True
         )
-        self.setXRange(min(xs), max(xs), padding=0.2)
+        self.setXRange(min(xs), max(xs), padding=0.25)
         self.setYRange(min(ys), max(ys), padding=0.14)
 
     def _draw(self) -> None:
@@ -82,6 +81,7 @@ class TokenMap(Plot):
         self._old.setData(spots)
         self._name.setText(isolate(shorten(comparison.methods[self._method].label, 24)), scheme.b_edge)
         self._name.setFont(font(13, bold=True, mono=True))
+        self._name.fill = pg.mkBrush(scheme.card + "d0")
         self._place_star(self.position)
         self._place_labels()
 
@@ -107,8 +107,12 @@ class TokenMap(Plot):
 
         star = view.mapViewToScene(self.position)
         taken = [box(self._name, (0.5, 1.35)), QRectF(star.x() - 10, star.y() - 10, 20, 20)]
+        dots = (view.mapViewToScene(label.pos()) for label in self._labels)
+        taken += [QRectF(dot.x() - 3, dot.y() - 3, 6, 6) for dot in dots]
         for label in self._labels:
-            boxes = ((anchor, box(label, anchor)) for anchor in _ANCHORS)
+            gap = 4 / label.textItem.boundingRect().width()
+            anchors = ((-gap, 0.5), (1 + gap, 0.5), (0.5, 1.1), (0.5, -0.1))  # right, left, above, below
+            boxes = ((anchor, box(label, anchor)) for anchor in anchors)
             free = next(
                 (b for b in boxes if bounds.contains(b[1]) and not any(map(b[1].intersects, taken))), None
             )

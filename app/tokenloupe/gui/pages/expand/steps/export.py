@@ -217,12 +217,18 @@ class ExportStep(Step):
         self._written, self._written_to, state.exported = self._choices(), state.out, None
         out = Path(state.out.strip())
         self.exporting.start(
-            export, state.recipe(), out, rows=state.rows, decisions=state.decisions, extras=state.extras
+            export,
+            state.recipe(),
+            out,
+            rows=state.rows,
+            decisions=state.decisions,
+            extras=state.extras,
+            attachments=state.attachments,
         )
 
     def _exported(self, result: Exported) -> None:
         self.state.exported = result if self._written else None
-        if not self.isVisible():
+        if not self.isVisible() or not self._written:
             self.session.notify(f"Wrote {result.out}")
         self._show_state()
 

@@ -106,7 +106,9 @@ class PreviewStep(Step):
         card = Card("Map", "★ new   ■ own pieces   ● neighbours")
         self.map, self.norms, self.norm = TokenMap(), NormPlot(), ElidedLabel(role="muted")
         self.map.setToolTip(
-            tip("The plane in which these old rows spread most. Scroll to zoom; click a point.")
+            tip(
+                "Similar rows lie near each other, and the new one among those it resembles. Scroll to zoom; click a point."
+            )
         )
         self.norms.setFixedHeight(scaled(52))
         card.body.addLayout(column((self.map, 1), self.norm, self.norms, spacing=0), 1)

@@ -68,9 +68,8 @@ class ReviewStep(Step):
         self.tabs.addTab(self.table, "Terms")
         self.tabs.addTab(self.churn, "Churn")
         self.tabs.setTabToolTip(1, tip("Churn: words that are not terms, but would be split differently."))
-        self.filter.setPlaceholderText("Filter terms and warnings")
+        self.filter.setPlaceholderText("Filter")
         self.filter.setAccessibleName("Filter terms and warnings")
-        self.filter.setMinimumWidth(190)
         self.tabs.setCornerWidget(self.filter)
         self.whole_words = QCheckBox("Match whole words only")
         self.whole_words.setToolTip(
@@ -140,7 +139,6 @@ class ReviewStep(Step):
 
     def _stopped(self) -> None:
         self._asked = None
-        self.whole_words.setVisible(self.state.whole_words or self.whole_words.isVisible())
         self.verdict.say("The review did not finish.", "warning", ("Try again", self._start))
         self.changed.emit()
 
@@ -197,4 +195,4 @@ class ReviewStep(Step):
             self.table.setColumnHidden(place, self.state.data is None)
         self.notes.setText(" ".join(result.notes) if result else "")
         self.notes.setVisible(bool(self.notes.text()))
-        self.whole_words.setVisible(bool(result and result.offers_whole_words))
+        self.whole_words.setVisible(self.state.whole_words or bool(result and result.offers_whole_words))

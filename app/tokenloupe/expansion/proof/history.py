@@ -1,0 +1,158 @@
+"""The chain of expansions that a model has had, from its manifest alone."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tokenloupe.core import progress
+from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.expansion import hashes
+from tokenloupe.expansion.corpus import general_text
+from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, Decision, batches_of
+from tokenloupe.expansion.undo import undo_name
+from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
+from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
+from tokenloupe.formats.writer import local_checkpoint, model_folder
+from tokenloupe.formats.writer.tensors import vocabulary_axis
+
+
+@dataclass(frozen=True)
+class Retokenized:
+    id: int
+    label: str
+    before: tuple[str, ...]
+    role: str  # term, variant, helper, or "other word" for everyday words that change too
+    decision: Decision | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int  # from 1
+    created: str
+    source: str
+    terms: int
+    rows: int
+    method: str
+    seed: int
+    data: str | None
+    is_trained: bool
+    rejected: tuple[str, ...]
+    retokenized: tuple[Retokenized, ...]
+    changed_files: tuple[str, ...]  # that no longer match their hashes
+    changed_tensors: tuple[str, ...]
+
+    @property
+    def is_intact(self) -> bool:
+        return not self.changed_files and not self.changed_tensors
+
+
+@dataclass(frozen=True)
+class History:
+    model: str  # for an adapter, its base
+    entries: tuple[Entry, ...]  # oldest first
+
+
+def checked_batches(model: str) -> tuple[Batch, ...]:
+    """The batches, if they agree with each other and with the vocabulary."""
+    batches = batches_of(model)
+    tokenizer = load_tokenizer(model) if batches else None
+    for number, batch in enumerate(batches, 1):
+        assert tokenizer is not None
+        start, end = batch.tokens_before, batch.tokens_before + len(batch.tokens)
+        later = batches[number] if number < len(batches) else None
+        pieces = [(token.id, token.piece) for token in batch.tokens]
+        is_sound = (
+            0 < start <= batch.rows_before
+            and batch.rows_after == max(batch.rows_before, end)
+            and batch.padding_overwritten == tuple(range(start, min(batch.rows_before, end)))
+            and batch.undo == undo_name(number)
+            and (later is None or later.tokens_before >= end)
+            and pieces == [(i, tokenizer.piece(i)) for i in range(start, end)]
+            and all(isinstance(i, int) and 0 <= i < start for token in batch.tokens for i in token.old_ids)
+            and hashes.vocabulary_hash(tokenizer, start) == batch.source.vocabulary
+        )
+        if not is_sound:
+            cause = f"Batch {number} does not describe this model: the manifest or the tokenizer was edited."
+            fix = "Restore them as tokenloupe wrote them. Nothing was changed."
+            raise InputError(model_folder(model) / MANIFEST_NAME, cause, fix)
+    return batches
+
+
+def read_history(model: str) -> History:
+    if isinstance(checkpoint := load_checkpoint(model), AdapterCheckpoint):
+        model = checkpoint.base.name
+    if not (batches := checked_batches(model)):
+        return History(model, ())
+    checkpoint, tokenizer = local_checkpoint(model), load_tokenizer(model)
+    found, entries = other_hashes(checkpoint, batches), []
+    for number, batch in enumerate(batches, 1):
+        progress.report("Checking the hashes", number - 1, len(batches))
+        later = batches[number:]
+        tensors = [name for name, digest in batch.other_tensors.items() if found.get(name) != digest]
+        tensors += changed_rows(checkpoint, batch, new_too=not later)
+        entries.append(
+            Entry(
+                number,
+                batch.created,
+                batch.source.name,
+                sum(token.role == "term" for token in batch.tokens),
+                len(batch.tokens),
+                batch.method,
+                batch.seed,
+                batch.data,
+                "training" in batch.extras,
+                tuple(term for term, decision in batch.decisions.items() if decision.verdict == "rejected"),
+                tuple(_retokenized(batch, tokenizer)),
+                changed_files(model, batch, later),
+                tuple(tensors),
+            )
+        )
+    return History(model, tuple(entries))
+
+
+def other_hashes(checkpoint: Checkpoint, batches: Sequence[Batch]) -> dict[str, str]:
+    return hashes.tensor_hashes(
+        checkpoint, {n for b in batches for n in b.other_tensors if n in checkpoint.tensors}
+    )
+
+
+def changed_rows(checkpoint: Checkpoint, batch: Batch, new_too: bool) -> list[str]:
+    def is_intact(name: str) -> bool:
+        tensor, grown = checkpoint.tensors.get(name), batch.grown_tensors[name]
+        if tensor is None or (length := tensor.shape[vocabulary_axis(tensor.shape)]) < batch.rows_after:
+            return False
+        spans = [(range(batch.tokens_before), grown.old_rows)]
+        spans += [(range(batch.tokens_before, length), grown.new_rows)] if new_too else []
+        return all(hashes.tensor_hash(tensor, rows, length) == digest for rows, digest in spans)
+
+    return [name for name in batch.grown_tensors if not is_intact(name)]
+
+
+def changed_files(model: str, batch: Batch, later: Sequence[Batch] = ()) -> tuple[str, ...]:
+    """A file that a later batch replaced is judged by the hash that it had then."""
+    folder = model_folder(model)
+    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+
+    def digest(name: str) -> str | None:
+        replaced = next((each.source.files[name] for each in later if name in each.source.files), None)
+        return replaced or (hashes.file_hash(present[name]) if name in present else None)
+
+    rewritten = {name for each in later for name in each.files if name not in each.source.files}
+    return tuple(name for name, then in batch.files.items() if name not in rewritten and digest(name) != then)
+
+
+def _retokenized(batch: Batch, tokenizer: Tokenizer) -> Iterator[Retokenized]:
+    def labels(ids: Sequence[int]) -> tuple[str, ...]:
+        return tuple(map(tokenizer.label, ids))
+
+    tokens = {token.id: token for token in batch.tokens}
+    words = list(Counter(" " + word.strip(".,;:!?\"'()") for text in general_text() for word in text.split()))
+    for ids in tokenizer.encode_ids(words):
+        if len(ids) > 1 and (own := [i for i in ids if i in tokens]):
+            before = [piece for i in ids for piece in (tokens[i].old_ids if i in tokens else (i,))]
+            yield Retokenized(own[0], " ".join(labels(ids)), labels(before), "other word", None)
+    for token in sorted(batch.tokens, key=lambda token: token.role == "helper"):
+        decision = batch.decisions.get(token.term) if token.role == "term" else None
+        yield Retokenized(token.id, tokenizer.label(token.id), labels(token.old_ids), token.role, decision)

@@ -1,0 +1,153 @@
+"""An original and its expansion, and all that can be said of them without running either."""
+
+import platform
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+
+import numpy as np
+
+from tokenloupe import __version__
+from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.expansion import hashes
+from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
+from tokenloupe.expansion.proof.passages import cut
+from tokenloupe.expansion.proof.results import Example, Harm, Piece
+from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
+from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
+from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
+from tokenloupe.formats.location import locate
+from tokenloupe.formats.writer import local_checkpoint, model_folder
+
+_EXAMPLE_BYTES = 80
+_CHANGES_LISTED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """The expansion may have been made by any tool, as long as the old tokens keep their IDs."""
+
+    base: str
+    expanded: str
+    old: Tokenizer
+    new: Tokenizer
+    before: Checkpoint
+    after: Checkpoint
+
+    @property
+    def new_ids(self) -> range:
+        return range(self.old.size, self.new.size)
+
+    @property
+    def merged(self) -> str:
+        """The source that holds the manifest: for an adapter, its base."""
+        return self.after.base.name if isinstance(self.after, AdapterCheckpoint) else self.expanded
+
+    @cached_property
+    def batches(self) -> tuple[Batch, ...]:
+        """Those that lie between the two."""
+        return tuple(batch for batch in batches_of(self.merged) if batch.tokens_before >= self.old.size)
+
+    def pieces(self, token_id: int) -> tuple[int, ...]:
+        """The old tokens that a new one replaces."""
+        if token_id < self.old.size:
+            return (token_id,)
+        if token_id in self._recorded:
+            return tuple(piece for part in self._recorded[token_id] for piece in self.pieces(part))
+        return tuple(self.old.encode_ids([self.new.text(token_id) or ""])[0])
+
+    @cached_property
+    def _recorded(self) -> dict[int, tuple[int, ...]]:
+        tokens = (token for batch in self.batches for token in batch.tokens)
+        return {t.id: t.old_ids for t in tokens if all(0 <= piece < t.id for piece in t.old_ids)}
+
+    def growth(self) -> tuple[int, int]:
+        """Added parameters, and their bytes."""
+        before, after = self.before, self.after
+        width = before.embedding.width + bool(before.roles.biases)
+        width += before.head.width if before.roles.head and not before.tied else 0
+        added = (len(after.embedding) - len(before.embedding)) * width
+        size = added * numpy_dtype(before.embedding.dtype).itemsize
+        for tensor in after.adapter.tensors.values() if isinstance(after, AdapterCheckpoint) else ():
+            added += (values := int(np.prod(tensor.shape)))
+            size += values * numpy_dtype(tensor.dtype).itemsize
+        return added, size
+
+    def example(self, text: str, count: int = 1) -> Example:
+        encodings = self.old.encode(text), self.new.encode(text)
+        spans = [
+            list(zip(e.ids.tolist(), e.starts.tolist(), e.ends.tolist(), strict=True)) for e in encodings
+        ]
+        same = set(spans[0]) & set(spans[1])
+        before, after = (
+            tuple(Piece(s[0], self.new.label(s[0]), s not in same) for s in side) for side in spans
+        )
+        return Example(before, after, count)
+
+    def examples(self, documents: Sequence[str]) -> tuple[Example, ...]:
+        """Two short passages that change: typical ones, not the best."""
+        texts = list(
+            dict.fromkeys(part for text in documents[:500] for part in cut(text[:800], _EXAMPLE_BYTES))
+        )
+        pairs = zip(texts, self.old.encode_ids(texts), self.new.encode_ids(texts), strict=True)
+        changed = sorted((len(new) / max(1, len(old)), text) for text, old, new in pairs if old != new)
+        changed = [each for each in changed if len(each[1]) > _EXAMPLE_BYTES // 2] or changed
+        middle = max(0, len(changed) // 2 - 1)
+        return tuple(self.example(text) for _, text in changed[middle : middle + 2])
+
+    def churn(self, texts: Sequence[str]) -> Harm:
+        words = Counter(" " + word for text in texts for word in text.split())
+        pairs = zip(words, self.old.encode_ids(list(words)), self.new.encode_ids(list(words)), strict=True)
+        changed = Counter({word: words[word] for word, old, new in pairs if old != new})
+        listed = tuple(self.example(word, count) for word, count in changed.most_common(_CHANGES_LISTED))
+        return Harm(words.total(), changed.total(), listed)
+
+    def provenance(self) -> dict[str, str]:
+        facts = {}
+        for title, source, tokenizer in (
+            ("Original", self.base, self.old),
+            ("Expanded", self.expanded, self.new),
+        ):
+            revision = locate(source).revision
+            facts[f"{title} model"] = f"{source} at {revision}" if revision else source
+            facts[f"{title} vocabulary, SHA-256"] = hashes.vocabulary_hash(tokenizer, tokenizer.size)
+            checkpoint = local_checkpoint(self.merged if title == "Expanded" else source)
+            facts[f"{title} embedding, XXH3"] = hashes.tensor_hash(
+                checkpoint.tensors[checkpoint.roles.embeddings[0]]
+            )
+        if self.batches:
+            facts["Manifest, SHA-256"] = hashes.file_hash(model_folder(self.merged) / MANIFEST_NAME)
+            facts["Initialiser and seed"] = "; ".join(
+                f"{batch.method}, {batch.seed}" for batch in self.batches
+            )
+        libraries = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "tokenizers"))
+        return facts | {
+            "Versions": f"tokenloupe {__version__}, {libraries}, Python {platform.python_version()}"
+        }
+
+
+def open_pair(base: str, expanded: str) -> Pair:
+    sources = base, expanded
+    old, new = map(load_tokenizer, sources)
+    before, after = map(load_checkpoint, sources)
+    if new.size < old.size:
+        cause = f"It has fewer tokens than {base}, so it is not an expansion of it."
+        raise InputError(expanded, cause, "Give the original first, then the expanded model.")
+    if hashes.vocabulary_hash(new, old.size) != hashes.vocabulary_hash(old, old.size):
+        cause = f"Its old tokens do not have the IDs that they have in {base}."
+        raise InputError(expanded, cause, "Give the model that it was made from, or run Doctor on it.")
+    for source, tokenizer, checkpoint in ((base, old, before), (expanded, new, after)):
+        if tokenizer.size > len(checkpoint.embedding):
+            cause = (
+                f"Its tokenizer has {tokenizer.size:,} tokens, but it has {len(checkpoint.embedding):,} rows."
+            )
+            raise InputError(source, cause, "Run Doctor on it.")
+    if (before.kind, before.embedding.width) != (after.kind, after.embedding.width):
+        raise InputError(
+            expanded, f"It is another kind of network than {base}.", "Give the model it was made from."
+        )
+    return Pair(base, expanded, old, new, before, after)

@@ -1,0 +1,126 @@
+"""What an evaluation finds. A measure that does not apply to the model is None."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tokenloupe.expansion.manifest import Decision
+from tokenloupe.expansion.proof.refinement import Training
+
+Tone = Literal["good", "warning", "bad"]
+Interval = tuple[float, float]  # 95%, from resampling documents
+
+
+@dataclass(frozen=True)
+class Side:
+    """One model on the held-out text."""
+
+    source: str
+    tokens: int
+    bits_per_byte: float | None = None
+    interval: Interval | None = None
+    masked_loss: float | None = None  # nats, on the tokens that both tokenizers have in the same place
+    seconds: float | None = None  # to read a sample of the documents, one at a time
+    seconds_range: Interval | None = None  # the fastest and slowest round
+
+
+@dataclass(frozen=True)
+class Change:
+    """From the original, as a share of it. Lower is better."""
+
+    share: float
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Piece:
+    id: int
+    label: str
+    changed: bool
+
+
+@dataclass(frozen=True)
+class Example:
+    before: tuple[Piece, ...]
+    after: tuple[Piece, ...]
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class TokenResult:
+    id: int
+    label: str
+    pieces: tuple[str, ...]
+    uses: int
+    drift: float | None  # the KL in nats of the next prediction from the original's
+    neighbours: tuple[str, ...]
+    concerns: tuple[str, ...]  # for a person to judge
+    decision: Decision | None
+
+
+@dataclass(frozen=True)
+class Continued:
+    prompt: str
+    before: str
+    after: str
+    new_tokens: tuple[str, ...]  # that the expanded model wrote
+
+
+@dataclass(frozen=True)
+class Harm:
+    """On general text, where nothing should change."""
+
+    words: int
+    words_changed: int
+    changes: tuple[Example, ...]
+    leak: float | None = None  # the mean probability given to new tokens
+    bits_change: float | None = None
+    samples: tuple[Continued, ...] = ()
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    moved: float  # 1 minus the cosine between a document's two vectors, on average
+    moved_most: float
+    top: int
+    kept: float  # the share of the original top results, when new queries search the old index
+    kept_reindexed: float  # the same, in a new index
+    advice: Literal["re-index", "no need"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    price: float  # for a million tokens
+    volume: float  # tokens a month, as the original counts them
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    base: Side
+    expanded: Side
+    control: Side | None  # the same training, and no new tokens
+    data: str
+    documents: int
+    bytes: int
+    held_out_by_tokenloupe: bool
+    new_tokens: int
+    saved: float  # the share of tokens
+    context_gained: float  # how much more text fits in the same number of tokens
+    added_parameters: int
+    added_bytes: int
+    quality: Change | None  # of bits per byte, or for an encoder of masked-token loss
+    control_quality: Change | None
+    drift: float | None
+    tokens: tuple[TokenResult, ...]  # worst first
+    examples: tuple[Example, ...]
+    prompts: tuple[Continued, ...]
+    harm: Harm
+    retrieval: Retrieval | None
+    trainings: tuple[Training, ...]
+    not_measured: tuple[str, ...]
+    provenance: dict[str, str]  # hashes, versions and seeds
+    cost: Cost | None = None
+    verdict: str = ""
+    tone: Tone = "warning"
+    risks: tuple[str, ...] = ()

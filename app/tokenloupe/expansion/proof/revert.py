@@ -1,0 +1,106 @@
+"""Undoing the last batch, from what the expanded model itself carries."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.wording import count
+from tokenloupe.expansion import hashes
+from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, manifest_text
+from tokenloupe.expansion.plan import open_model, vocabulary_tensors
+from tokenloupe.expansion.proof.history import changed_files, changed_rows, checked_batches, other_hashes
+from tokenloupe.expansion.undo import Undo, read_undo
+from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
+from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
+from tokenloupe.formats.writer import (
+    TensorEdit,
+    check_output,
+    local_checkpoint,
+    model_folder,
+    tokenizer_files,
+    write_checkpoint,
+)
+
+
+@dataclass(frozen=True)
+class Reverted:
+    out: str
+    tokens_removed: int
+    batches_left: int
+    identical: bool  # vocabulary and tensors are, by their hashes, as they were before the batch
+    not_restored: tuple[str, ...]  # tensors that were changed since, and keep their present values
+    notes: tuple[str, ...]
+
+
+def revert(model: str, out: Path) -> Reverted:
+    if isinstance(adapter := load_checkpoint(model), AdapterCheckpoint):
+        raise InputError(model, "It is an adapter.", f"Revert its base, {adapter.base.name}.")
+    folder = model_folder(model)
+    if not (batches := checked_batches(model)):
+        fix = "Choose a model that tokenloupe expanded, or copy its manifest and tokenloupe folder beside it."
+        raise InputError(model, f"It has no {MANIFEST_NAME}, so there is nothing to revert.", fix)
+    check_output(out, folder)
+    batch, tokenizer, checkpoint = batches[-1], open_model(model)[1], local_checkpoint(model)
+    if (tokenizer.size, len(checkpoint.embedding)) != (
+        batch.tokens_before + len(batch.tokens),
+        batch.rows_after,
+    ):
+        cause = "Its vocabulary was resized by another tool after its last batch."
+        raise InputError(model, cause, "Revert the copy that tokenloupe wrote.")
+    edited = changed_files(model, batch)
+    undo = _checked_undo(folder / batch.undo, batch, batch.undo in edited)
+    edits = {
+        name: TensorEdit(batch.rows_before, _padding(undo, batch, name))
+        for name in vocabulary_tensors(checkpoint)
+    }
+    found = other_hashes(checkpoint, [batch])
+    changed = changed_rows(checkpoint, batch, new_too=False)
+    changed += [name for name, digest in batch.other_tensors.items() if found.get(name) != digest]
+    # Whatever was written for this batch goes, and so does any vocabulary file that a trainer added since.
+    files: dict[str, str | bytes | None] = dict.fromkeys([*tokenizer_files(tokenizer), *batch.files])
+    files |= {**undo.files, MANIFEST_NAME: manifest_text(batches[:-1]) if batches[:-1] else None}
+
+    def check(draft: Path) -> None:
+        restored, written = load_tokenizer(draft), load_checkpoint(draft)
+        fits = written.text_config.get("vocab_size", batch.rows_before) == batch.rows_before
+        if not fits or hashes.vocabulary_hash(restored, restored.size) != batch.source.vocabulary:
+            cause = "It does not lead back to the model as it was: it has been edited."
+            raise InputError(folder / MANIFEST_NAME, cause, "Restore the file. Nothing was written.")
+
+    write_checkpoint(model, out, edits=edits, files=files, finish=check)
+    notes = []
+    if changed:
+        notes.append(
+            f"The weights were trained or converted after the expansion, so {count(len(changed), 'tensor')} cannot "
+            "be restored: they keep their present values. What the new rows learnt is dropped with them."
+        )
+    if replaced := [name for name in edited if name in undo.files]:
+        notes.append(f"Later edits to {', '.join(replaced)} are not carried over.")
+    where = str(out.expanduser().resolve())
+    return Reverted(where, len(batch.tokens), len(batches) - 1, not changed, tuple(changed), tuple(notes))
+
+
+def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
+    if is_edited or not path.is_file():
+        cause = "It is missing or does not match its hash, and it holds what the batch replaced."
+        raise InputError(path, cause, "Restore it from the folder that tokenloupe wrote.")
+    undo = read_undo(path)
+    kept = {
+        name: hashlib.sha256(content).hexdigest()
+        for name, content in undo.files.items()
+        if content is not None
+    }
+    if kept != dict(batch.source.files) or any(
+        len(r) != len(batch.padding_overwritten) for r in undo.padding.values()
+    ):
+        raise InputError(
+            path, "It does not agree with the manifest, which was edited.", "Restore the manifest."
+        )
+    return undo
+
+
+def _padding(undo: Undo, batch: Batch, name: str) -> dict:
+    """Saving through transformers may add or drop a prefix of the tensor's name."""
+    rows = next((rows for key, rows in undo.padding.items() if name.endswith(key) or key.endswith(name)), ())
+    return dict(zip(batch.padding_overwritten, undo.padding.get(name, rows), strict=False))

@@ -1,0 +1,62 @@
+"""What was trained between an original and its expansion, and the control for it."""
+
+from typing import Any
+
+from tokenloupe.core.errors import blame
+from tokenloupe.expansion import hashes
+from tokenloupe.expansion.manifest import MANIFEST_NAME
+from tokenloupe.expansion.proof.adapters import CONTROL_FOLDER, adapter_training
+from tokenloupe.expansion.proof.pair import Pair
+from tokenloupe.expansion.proof.refinement import Control, Training, control_name
+from tokenloupe.formats.location import with_option
+from tokenloupe.formats.writer import local_checkpoint, model_folder
+
+
+def trainings_of(pair: Pair) -> tuple[Training, ...]:
+    with blame(
+        model_folder(pair.merged) / MANIFEST_NAME, "Its record of training was edited", "Restore the file."
+    ):
+        rows = [Training.from_json(b.extras["training"]) for b in pair.batches if "training" in b.extras]
+    adapter = adapter_training(pair.expanded) if pair.merged != pair.expanded else None
+    return (*rows, *([adapter] if adapter else []))
+
+
+def is_trained_since(pair: Pair) -> bool:
+    """Whether something other than tokenloupe changed the weights."""
+    if pair.merged != pair.expanded and not adapter_training(pair.expanded):
+        return True
+    before, after = local_checkpoint(pair.base), local_checkpoint(pair.merged)
+    for batch in pair.batches[-1:]:
+        for name, grown in batch.grown_tensors.items():
+            new = range(batch.tokens_before, batch.rows_after)
+            if name not in after.tensors or len(after.embedding) != batch.rows_after:
+                return True
+            if hashes.tensor_hash(after.tensors[name], new, batch.rows_after) != grown.new_rows:
+                return True
+    same = [
+        name
+        for name, t in before.tensors.items()
+        if name in after.tensors and t.shape == after.tensors[name].shape
+    ]
+    others = [name for name in same if before.tensors[name].shape[:1] != (len(before.embedding),)]
+    return hashes.tensor_hashes(before, others) != hashes.tensor_hashes(after, others)
+
+
+def control_network(pair: Pair) -> Any:
+    """The original after the same training and no new tokens; None if nothing was trained."""
+    from tokenloupe.inference import judging
+
+    folder = model_folder(pair.merged)
+    paths = [folder / control_name(batch.tokens_before) for batch in pair.batches]
+    controls = [Control.read(path) for path in paths if path.is_file()]
+    adapter = model_folder(pair.expanded) / CONTROL_FOLDER
+    if not controls and not adapter.is_dir():
+        return None
+    network = judging.open_network(
+        with_option(str(adapter), "base", pair.base) if adapter.is_dir() else pair.base
+    )
+    # A control adapter was trained on top of these rows, as the real one was on top of the new rows.
+    for control in controls:
+        with blame(folder, "Its control does not fit the original", "Give the model that it was made from."):
+            judging.set_rows(network, control.ids, control, pair.old.size)
+    return network

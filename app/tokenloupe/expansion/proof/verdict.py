@@ -1,0 +1,106 @@
+"""From an evaluation's numbers to a verdict and its risks, in words for someone who is not an engineer."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.wording import count
+from tokenloupe.expansion.proof.results import Cost, Evaluation, Tone
+from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
+
+QUALITY_WARNING, QUALITY_DANGER = 0.01, 0.05
+DRIFT_WARNING = 1.0
+MOVED_DANGER = 0.5  # the share of top results kept even in a new index
+_LEAST_SAVING = 0.01
+_CHURN_WARNING = 0.01
+_TRAIN = "Train the new rows, or choose another initialiser."
+
+Risk = tuple[Tone, str, str]  # how grave, a clause for the verdict, and the full sentence
+
+
+def judged(evaluation: Evaluation) -> Evaluation:
+    listed = sorted(_risks(evaluation), key=lambda risk: risk[0] != "bad")
+    risks = [risk for risk in listed if risk[0] != "good"]  # the others are questions, not findings
+    saving = f"{evaluation.saved:.1%} fewer tokens"
+    if evaluation.saved <= 0:
+        saving = "no fewer tokens"
+    if not risks:
+        verdict = f"This expansion pays: your text needs {saving}, and no harm was found."
+    elif risks[0][0] == "bad":
+        verdict = f"Do not use this expansion: {' and '.join(r[1] for r in risks[:2] if r[0] == 'bad')}."
+    elif evaluation.saved < _LEAST_SAVING:
+        verdict = f"This expansion does not pay on this text: it needs {saving}."
+    else:
+        verdict = f"Your text needs {saving}, but {risks[0][1]}."
+    tone = risks[0][0] if risks else "good"
+    return replace(evaluation, verdict=verdict, tone=tone, risks=tuple(risk[2] for risk in listed))
+
+
+def check_price(price: float | None, volume: float) -> None:
+    if not (0 <= (price or 0) < math.inf and 0 < volume < math.inf):
+        raise InputError("The price and volume", f"They are {price} and {volume}.", "Give numbers above 0.")
+
+
+def priced(evaluation: Evaluation, price: float | None, volume: float) -> Evaluation:
+    """`price` is for a million tokens, and `volume` the tokens of a month today."""
+    before = (price or 0) * volume / 1e6
+    cost = Cost(price, volume, before, before * (1 - evaluation.saved)) if price else None
+    return replace(evaluation, cost=cost)
+
+
+def _worse(share: float) -> str:
+    return f"{share:.1%} worse" if math.isfinite(share) else "not at all"
+
+
+def _grade(value: float, warning: float, danger: float) -> Tone | None:
+    return None if value <= warning else "warning" if value <= danger else "bad"  # NaN is bad
+
+
+def _risks(found: Evaluation) -> Iterator[Risk]:
+    quality, harm = found.quality, found.harm
+    if quality and (tone := _grade(quality.share, QUALITY_WARNING, QUALITY_DANGER)):
+        clause = f"the model predicts your text {_worse(quality.share)}"
+        yield tone, clause, f"{clause.capitalize()} than the original does. {_TRAIN}"
+    elif quality and (quality.interval is None or quality.interval[1] > QUALITY_DANGER):
+        clause = "there is too little text to be sure of its quality"
+        yield "warning", clause, f"{clause.capitalize()}. Evaluate on more documents."
+    if harm.leak is not None and (tone := _grade(harm.leak, LEAK_WARNING, LEAK_DANGER)):
+        clause = "the new tokens push into unrelated text"
+        yield tone, clause, f"{clause.capitalize()}: they take {harm.leak:.1%} of the probability. {_TRAIN}"
+    if harm.bits_change is not None and (tone := _grade(harm.bits_change, QUALITY_WARNING, QUALITY_DANGER)):
+        clause = f"the model predicts everyday text {_worse(harm.bits_change)}"
+        yield tone, clause, f"{clause.capitalize()} than the original does."
+    if found.drift is not None and found.drift > DRIFT_WARNING:
+        clause = "the model does not yet read the new tokens as it read the words"
+        yield (
+            "warning",
+            clause,
+            f"{clause.capitalize()}: its next prediction drifts by {found.drift:.2f}. {_TRAIN}",
+        )
+    if (search := found.retrieval) and search.kept_reindexed < MOVED_DANGER:
+        clause = f"only {search.kept_reindexed:.0%} of the top search results survive, even in a new index"
+        yield "bad", clause, f"{clause.capitalize()}. {_TRAIN}"
+    elif search and search.advice == "re-index":
+        kept = f"With the old index, {search.kept:.0%} of the top {search.top} results survive"
+        yield "warning", "you must re-index", f"{kept}: re-index your documents."
+    if harm.words_changed > _CHURN_WARNING * harm.words:
+        clause = f"{harm.words_changed / harm.words:.1%} of everyday words are split differently"
+        yield "warning", clause, f"{clause}. Leave out the short terms that cause it."
+    if found.saved < _LEAST_SAVING:
+        yield "warning", "it saves almost nothing", "The new tokens hardly occur in this text."
+    if found.quality is None and found.retrieval is None:
+        yield "warning", "its quality could not be measured", "This model's quality could not be measured."
+    undecided = [
+        t for t in found.tokens if t.concerns and (not t.decision or t.decision.verdict != "approved")
+    ]
+    if any(not training.is_split for training in found.trainings):
+        clause = "the model may have been trained on this very text"
+        yield (
+            "warning",
+            clause,
+            "Its corpus was too small to keep lines out. Make sure that this text is new.",
+        )
+    if undecided:
+        tokens = count(len(undecided), "new token")
+        yield "good", "", f"{tokens} raised a question for a person to judge; see the neighbours."
