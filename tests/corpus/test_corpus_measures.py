@@ -159,6 +159,12 @@ def test_frequent_words_outlive_pruning(monkeypatch):
     assert counter.frequent() == [("often", 200)] and not counter.is_exact and len(counter._counts) <= 100
 
 
+def test_a_document_without_spaces_is_not_kept_as_a_word():
+    counter = words.WordCounter()
+    counter.add("東京、" * 50 + "語" * 50)
+    assert counter.frequent() == [("東京", 50)] and list(counter._counts) == ["東京"]
+
+
 def test_progress_and_cancel(small_batches):
     steps = []
     with progress.listen(steps.append, is_cancelled=lambda: len(steps) > 3), pytest.raises(Cancelled):
@@ -209,3 +215,11 @@ def test_cost(made):
 def test_names_stay_apart():
     sources = ["org/gpt2", "/a/run/final", "/b/run/final/", "C:\\m\\tokenizer.json", "org/gpt2"]
     assert short_names(sources) == ("gpt2", "a/run/final", "b/run/final", "m/tokenizer.json", "gpt2")
+
+
+def test_a_tokenizer_of_whole_words(tmp_path):
+    plain = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "red": 1, "fox": 2}, "?"))
+    plain.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    plain.save(str(tmp_path / "tokenizer.json"))
+    (result,) = measure_corpus(tmp_path / "tokenizer.json", write(tmp_path / "a.jsonl", ["red fox", "cat"]))
+    assert (result.tokens, result.unknown_tokens, result.whole_words, result.lost_characters) == (3, 1, 2, 3)

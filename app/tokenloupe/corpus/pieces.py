@@ -1,7 +1,10 @@
 """What each token stands for, as arrays by ID. Only IDs that turn up are ever looked up."""
 
+from contextlib import suppress
+
 import numpy as np
 
+from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 
 
@@ -20,7 +23,9 @@ class Pieces:
         self._implies_space = (
             not marks and tokenizer.backend.decoder is None and tokenizer.id_of_bytes(b" ") is None
         )
-        probe = np.array(tokenizer.encode_ids(["a"])[0], dtype=np.int64)
+        probe = np.zeros(0, dtype=np.int64)
+        with suppress(InputError):  # a vocabulary without an unknown token may have no way to spell it
+            probe = np.array(tokenizer.encode_ids(["a"])[0], dtype=np.int64)
         self.learn(probe)
         self.adds_leading_space = self._implies_space or b"".join(self.bytes[probe]).startswith(b" ")
 

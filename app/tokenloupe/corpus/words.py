@@ -3,17 +3,20 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
+import regex
 
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.corpus.results import Document, Split, Word
 
 LISTED = 100
-_KEPT_WORDS = 60_000
+_KEPT_WORDS = 40_000
 _SPLIT_WORDS = 8_000
 _LONGEST_WORD = 40
 _LONGEST_DOCUMENT = 20_000
+_LETTERS = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 
 
 class WordCounter:
@@ -24,20 +27,24 @@ class WordCounter:
         self.is_exact = True
 
     def add(self, text: str) -> None:
+        before = len(self._counts)
         self._counts.update(text.split())
+        # Without spaces a whole document is one "word", which must not be kept.
+        new = islice(reversed(self._counts), len(self._counts) - before)
+        for chunk in [chunk for chunk in new if len(chunk) > _LONGEST_WORD]:
+            count = self._counts.pop(chunk)
+            for word in _LETTERS.findall(chunk):
+                if len(word) <= _LONGEST_WORD:
+                    self._counts[word] += count
         if len(self._counts) > 2 * _KEPT_WORDS:
             self._counts, self.is_exact = Counter(dict(self._counts.most_common(_KEPT_WORDS))), False
 
     def frequent(self) -> list[tuple[str, int]]:
         """Runs of letters, without the punctuation round them."""
-        import regex
-
-        letters = regex.compile(r"\p{L}[\p{L}\p{M}]*")
         merged: Counter[str] = Counter()
         for chunk, count in self._counts.items():
-            for word in (chunk,) if chunk.isalpha() else letters.findall(chunk):
-                if len(word) <= _LONGEST_WORD:
-                    merged[word] += count
+            for word in (chunk,) if chunk.isalpha() else _LETTERS.findall(chunk):
+                merged[word] += count
         return merged.most_common(_SPLIT_WORDS)
 
 

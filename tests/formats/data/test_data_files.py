@@ -44,6 +44,7 @@ FILES = {
     "pandas.json": json.dumps({"text": dict(enumerate(TEXTS))}),
     "joined.json": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
     "a.csv": table(ROWS),
+    "table.dat": table(ROWS),
     "a.tsv": table(ROWS, "\t"),
     "raw.tsv": "".join(f"{key}\t{text}\n" for key, text in ROWS),
     "semicolons.csv": table(ROWS, ";"),
@@ -102,7 +103,7 @@ def test_an_empty_text_is_a_document_but_an_empty_line_is_not(read):
 
 
 def test_stray_quotes_in_tsv_are_text(read):
-    texts = ['"Hi" she said', '"never closed', "plain"]
+    texts = ['"Hi" she said', '"never closed', "plain", '"opens', 'closes"']
     assert read("a.tsv", "id\ttext\n" + "".join(f"1\t{text}\n" for text in texts)) == texts
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokenloupe.cli.arguments import Commands, add_command, add_data, add_loader, positive
-from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.output import Cell, print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count, size
 
@@ -148,7 +148,7 @@ def _print_results(
     print_line(corpus_verdict(names, results), "bold")
     facts = f"{count(first.documents, 'document')}, {count(first.words, 'word')}, {size(first.bytes)}"
     print_line(f"{first.data}: {facts}", "dim")
-    rows = []
+    rows: list[list[Cell]] = []
     for measure in MEASURES:
         is_loss = measure.key in ("lost_share", "unknown_tokens")
         cells = [
@@ -174,7 +174,7 @@ def _print_languages(comparison: "LanguageComparison") -> None:
     print_line(
         f"Tokens, and their premium over English, for the same {comparison.sentences:,} sentences", "dim"
     )
-    rows = []
+    rows: list[list[Cell]] = []
     for row in comparison.languages:
         cells = [
             styled(

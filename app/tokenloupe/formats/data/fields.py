@@ -110,4 +110,4 @@ def choose_fields(path: Path, sample: Sequence[Any], wanted: str | None) -> Fiel
     if len(candidates) == 1:
         return Fields("plain", (candidates[0],))
     cause = "Several of its fields hold text." if candidates else "None of its fields seems to hold text."
-    raise InputError(path, cause, f"Choose the field (--field on the command line): {listed}.")
+    raise InputError(path, cause, f"Choose one of {listed} (on the command line, with --field).")

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 from tokenloupe.core import progress, wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data.arrow_records import ColumnarFile, is_columnar
+from tokenloupe.formats.data.fields import plain_name
 from tokenloupe.formats.data.json_records import is_json, json_records
 from tokenloupe.formats.data.rows import Record
 from tokenloupe.formats.data.stream import TextStream
@@ -21,16 +23,9 @@ _KINDS = {
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|dataset_infos?|dataset_dict)(\.\w+)?|state\.json|desktop\.ini"
 )
-_MODEL_FILES = (
-    "config.json",
-    "adapter_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "tokenizer.model",
-)
 _MODEL_FILE = re.compile(
-    r"(tokenizer|tekken|vocab|merges|.*config).*\.(json|txt)|.*\.(model(\.v\d+)?|gguf|safetensors|bin|pt|tiktoken)"
-    r"|sha256-.*"
+    r"(tokenizer.*|tekken.*|vocab|merges|config|adapter_config)\.(json|txt)|sha256-.*|checkpoint-\d+"
+    r"|.*\.(model(\.v\w+)?|gguf|safetensors|bin|pt|tiktoken)"
 )
 _NOT_DATA_FOLDERS = ("__pycache__", "node_modules", "__MACOSX")
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
@@ -43,9 +38,8 @@ def declared_kind(path: Path) -> str | None:
 
 def is_data(path: Path) -> bool:
     """By names alone, so that it is quick: whether a dropped path is data rather than part of a model."""
-    if path.is_dir():
-        return not any((path / name).exists() for name in _MODEL_FILES)
-    return not _MODEL_FILE.fullmatch(path.name.lower())
+    paths = islice(path.glob("*"), 200) if path.is_dir() else [path]
+    return not any(_MODEL_FILE.fullmatch(each.name.lower()) for each in paths)
 
 
 class DataFiles:
@@ -132,6 +126,6 @@ def _text_kind(path: Path, head: str, expects_fields: bool) -> str:
     looks_like_json = first.startswith(('{"', '[{"')) and is_json(first)
     if looks_like_json and (declared != "text" or expects_fields):
         return "JSON"
-    if declared in (None, "text") and expects_fields and path.suffix.lower() in ("", ".gz", ".dat", ".data"):
-        return "CSV"
-    return declared or "text"
+    cells = [plain_name(cell).strip('"') for cell in re.split("[,;\t]", first)]
+    is_header = len(cells) > 1 and "text" in cells and all(map(str.isidentifier, filter(None, cells)))
+    return declared or ("CSV" if is_header or (expects_fields and not path.suffix) else "text")

@@ -74,7 +74,8 @@ class _Scanner:
         self._take("]")
 
     def _outer_object(self) -> Iterator[Record]:
-        line, members, wrapped = self._line, {}, False
+        members: dict[str, Any] = {}
+        line, wrapped = self._line, False
         self._take("{")
         while self._peek() != "}":
             key = str(self._value())

@@ -49,7 +49,7 @@ def table_records(
     if not layout.has_header:
         notes.append("It has no header, so its columns are numbered.")
     names, width = layout.names, len(layout.names)
-    rows = _parse(stream.path, _lines(stream), layout.separator, layout.padded, layout.first_line)
+    rows = _parse(stream.path, _lines(stream), layout.separator, layout.padded, layout.first_line, width)
     for (line, cells), following in pairwise(chain(rows, [(0, [])])):
         if not following[0] and _is_footer(cells):
             notes.append(f"Line {line} is left out as the table's footer.")
@@ -58,7 +58,7 @@ def table_records(
             raise broken_row(
                 stream.path, line, f"has {len(cells)} cells where the table has {width}", _QUOTE_IT
             )
-        if not (layout.has_header and cells[:width] == names):  # joined files repeat their header
+        if width == 1 or cells[:width] != names:  # joined files repeat their header
             yield line, dict(zip(names, cells, strict=False))
 
 
@@ -83,7 +83,7 @@ def _lines(stream: TextStream) -> Iterator[str]:
 
 
 def _parse(
-    path: Path, lines: Iterable[str], separator: str, padded: bool, first_line: int
+    path: Path, lines: Iterable[str], separator: str, padded: bool, first_line: int, width: int = 0
 ) -> Iterator[_Cells]:
     """The rows that are not empty, from `first_line` on."""
     source = islice(lines, first_line - 1, None)
@@ -104,6 +104,12 @@ def _parse(
         taken.clear()
         try:
             cells = next(reader, None)
+            if (
+                separator == "\t"
+                and len(taken) > 1
+                and {line.count("\t") + 1 for line in taken} == {width} != {1}
+            ):
+                raise csv.Error  # whole rows between two stray quotes
         except csv.Error:
             if separator not in ("\t", _ONE_COLUMN):
                 raise broken_row(path, number, "has a quote that is not closed properly", _QUOTE_IT) from None

@@ -182,7 +182,7 @@ class DataPicker(QWidget):
         self._say(f"✕ {problem}", "bad")
 
     def _say(self, message: str, tone: str = "warning") -> None:
-        self.message.setText(show_text(message.replace(" (--field on the command line)", "")))
+        self.message.setText(show_text(message))
         set_tone(self.message, tone)
         self.message.setVisible(bool(message))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QSize, Qt
-from PySide6.QtGui import QImage, QPainter
+from PySide6.QtGui import QImage, QPainter, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from tokenloupe.core.display import shorten, show_text
@@ -116,12 +116,21 @@ class BarChart(Chart):
 
 
 class _LineChart(Chart):
+    _is_small = True  # then the key has letters only; the bars beside it give the names
+
     def __init__(self, title: str, meaning: str, x_label: str, key_at: tuple[int, int]) -> None:
         super().__init__(title, meaning, x_label)
         self.results: Sequence[CorpusResult] = ()
         self.names: Sequence[str] = ()
         self._key = self.addLegend(offset=key_at, verSpacing=-7)
         self.showGrid(y=True, alpha=0.25)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        is_small = self.width() < scaled(480) or self.height() < scaled(200)
+        if event is not None and is_small != self._is_small:
+            self._is_small = is_small
+            self.redraw()
 
     def show_results(self, names: Sequence[str], results: Sequence[CorpusResult]) -> None:
         self.names, self.results = names, results
@@ -131,7 +140,9 @@ class _LineChart(Chart):
         self._key.setLabelTextColor(colours().text)
         self._key.setLabelTextSize(f"{scaled(11)}px")
         pen = pg.mkPen(series_colour(index), width=2, style=_DASHES[index % len(_DASHES)])
-        name = html.escape(caption(index, self.names[index], 16) + note)
+        name = html.escape(
+            (letter(index) if self._is_small else caption(index, self.names[index], 16)) + note
+        )
         self.plot(x, y, pen=pen, name=name, **options)
 
     @property
@@ -226,7 +237,7 @@ class ContextChart(_LineChart):
             note = f": {percent(result.share_fitting(context))}"
             self.line(index, np.r_[low, powers, high], np.r_[0, fitting], note, stepMode="center")
         marker = pg.InfiniteLine(chosen, pen=pg.mkPen(colours().muted, style=Qt.PenStyle.DashLine))
-        marker.setSpan(0.5, 1)
+        marker.setSpan(0.7, 1)
         self.addItem(marker)
         self.scale_shares(1)
         self.scale_tokens(low, high)

@@ -44,7 +44,12 @@ class ExportMenu(QMenu):
         for title, result, as_table in offered:
             if result:
                 self._offer(f"{title} as CSV…", title, "CSV (*.csv)", partial(_write_table, as_table(result)))
-        results = {"corpus": corpus, "parallel": languages, "costs": costs, "latency": timings}
+        results: dict[str, object] = {
+            "corpus": corpus,
+            "parallel": languages,
+            "costs": costs,
+            "latency": timings,
+        }
         results |= {"scores": page.overview.scores}
         self._offer(
             "Everything as JSON…", "corpus", "JSON (*.json)", lambda path: write_text(path, to_json(results))

@@ -193,7 +193,7 @@ def _total(result: CorpusResult) -> str:
 
 def _losses(index: int, result: CorpusResult) -> str:
     named = {" ": "spaces", "\n": "line ends", "\t": "tabs"}
-    characters = " ".join(named.get(char) or isolate(show_token(char)) for char, _ in result.most_lost[:8])
+    characters = ", ".join(named.get(char) or isolate(show_token(char)) for char, _ in result.most_lost[:8])
     return f"{letter(index)} most often loses or changes: {characters}."
 
 

@@ -42,9 +42,9 @@ class CorpusPage(Page):
         self._state = ""  # the verdict while there is no result
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._show)
-        self.job.failed.connect(self._failed)
         self.job.cancelled.connect(self._cancelled)
         self.verdict, self.status = VerdictBar(), JobStatus(self.job, "Measuring")
+        self.job.failed.connect(self._failed)  # after the status line, which it takes over from
         self.picker = DataPicker(optional=False)
         self.picker.set_source(GENERAL.data)
         self.picker.changed.connect(self._measure_again)
@@ -182,16 +182,16 @@ class CorpusPage(Page):
 
     def _failed(self, problem: Problem) -> None:
         self.status.hide()
-        self._stopped("This corpus could not be measured.", show_text(str(problem)))
+        is_shown = self.picker.message.isVisible() and problem.cause in self.picker.message.text()
+        detail = "The line marked ✕ above says why." if is_shown else show_text(str(problem))
+        self._stopped("This corpus could not be measured.", detail)
 
     def _cancelled(self) -> None:
         self._stopped("Measuring was cancelled.", "Nothing was counted.")
 
     def _stopped(self, verdict: str, detail: str) -> None:
         self._state = verdict
-        self.empty.say(
-            detail.replace(" (--field on the command line)", ""), ("Try again", self._measure_again)
-        )
+        self.empty.say(detail, ("Try again", self._measure_again))
         self._update()
 
     def _update(self) -> None:

@@ -1,6 +1,7 @@
 """A table of words in which the word leads to Compare, and each token to the side panel."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QMouseEvent, QPainter
@@ -88,15 +89,14 @@ class LinkTable(DataTable):
 
     def fill_menu(self, menu: QMenu) -> None:
         for item in self.selected_items()[:1]:
-            menu.addAction("Open on Compare", lambda item=item: self.item_activated.emit(item))
+            menu.addAction("Open on Compare", partial(self.item_activated.emit, item))
             for tokenizer in self.split_columns.values():
                 split, tokens = (
                     item.splits[tokenizer],
                     menu.addMenu(f"Inspect a token of {letter(tokenizer)}"),
                 )
                 for token in zip(split.ids, split.labels, strict=True):
-                    chosen = (tokenizer, *token)
-                    tokens.addAction(literal(token[1]), lambda chosen=chosen: self.token_chosen.emit(*chosen))
+                    tokens.addAction(literal(token[1]), partial(self.token_chosen.emit, tokenizer, *token))
         super().fill_menu(menu)
 
     def _is_on_link(self, event: QMouseEvent) -> bool:

@@ -1,6 +1,7 @@
 """The tokenizers that are measured: A and B from the top of the window, and any number more."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
@@ -65,7 +66,5 @@ class MoreTokenizers(QWidget):
         )
         self.menu.addSeparator()
         for source in self.sources:
-            self.menu.addAction(
-                literal(f"Remove {show_text(source)}"), lambda source=source: self.remove(source)
-            )
+            self.menu.addAction(literal(f"Remove {show_text(source)}"), partial(self.remove, source))
         self.menu_button.setText(f"{len(self.sources)} added ▾" if self.sources else "Browse ▾")
