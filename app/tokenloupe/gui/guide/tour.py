@@ -1,0 +1,24 @@
+"""A guided example: what to prepare, and its steps."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tokenloupe.examples import Example
+
+if TYPE_CHECKING:
+    from tokenloupe.gui.window import MainWindow
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    show: Callable[["MainWindow", Example], object]  # does what a user would, with the real controls
+    needs: Callable[["MainWindow", Example], bool] = lambda window, example: True  # before the next step
+    unmet: str = "This step has not finished yet."
+
+
+@dataclass(frozen=True)
+class Tour:
+    prepare: Callable[[], Example]  # runs in a worker
+    steps: Sequence[Step]
