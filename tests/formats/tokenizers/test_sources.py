@@ -97,7 +97,7 @@ def test_a_folder_without_a_vocabulary_offers_those_inside_it(tmp_path):
         (b'{"added_tokens": [], "model": {"type": "Other"}}', "not a valid tokenizer"),
         (b'{"name": "something else"}', "holds no vocabulary"),
         (gzip.compress(b"{}"), "gzip archive"),
-        (b"Some notes\nof mine\n", "text, but no vocabulary"),
+        (b"// mine\n{}", "not valid JSON"),
         (bytes(range(256)) * 4, "none of the tokenizer formats"),
     ],
     ids=range(10),
@@ -109,6 +109,13 @@ def test_a_bad_file_is_named_and_a_good_one_offered(content, cause, tmp_path):
     assert cause in str(error)
     assert not isinstance(error, NoVocabulary)
     assert load_tokenizer(error.choices[0].source).piece(1) == "a"
+
+
+def test_other_text_and_a_wrong_id_are_named(tmp_path):
+    (small_model(tmp_path) / "notes.txt").write_text("Some notes\nof mine\n")
+    assert "text, but no vocabulary" in refusal(tmp_path / "notes.txt").cause
+    write_json(tmp_path / "vocab.json", {"a": 0, "b": "1"})
+    assert "'b' has the ID '1'" in refusal(tmp_path).cause
 
 
 def test_a_bad_config_is_named(tmp_path):

@@ -14,7 +14,7 @@ USUAL_NAMES = (
     "spm.model", "source.spm", "vocab.json", "encoder.json", "vocab.txt",
 )  # fmt: skip
 _LIKELY_NAME = re.compile(
-    r"(?!\.).*(\.tiktoken|\.model(\.v\w+)?|\.spm|(tekken|tokenizer|vocab)(?!.*config).*\.json|vocab.*\.txt)"
+    r"(?!\.).*(\.tiktoken|\.model(\.v\w+)?|\.spm|(tekken.*|tokenizer|vocab)\.json|vocab\.txt)"
 )
 _COMPANION = re.compile(
     r".*(\.(safetensors|bin|pt|pth|ckpt|onnx|h5|msgpack|jinja)|(config|index(\.\w+)?|params|trainer_state)\.json)"

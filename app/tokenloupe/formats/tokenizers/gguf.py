@@ -161,8 +161,7 @@ def _bpe(location: Location, file: GgufFile, pieces: list[Piece]) -> Draft:
     ids = {piece.text: token_id for token_id, piece in enumerate(pieces)}
     merges = _merges(file.get("tokenizer.ggml.merges", list) or [], ids)
     if not merges:
-        normal = [piece.text for piece in pieces if piece.type == PieceType.NORMAL]
-        merges = merges_that_build(normal, set(normal))
+        merges = merges_that_build(piece.text for piece in pieces if piece.type == PieceType.NORMAL)
         notes.append("Its IDs are approximate: it stores no merges, so they follow the order of the tokens.")
     model = bpe(
         ids, merges, ignore_merges=pre_tokenizer.whole_words, byte_fallback=pre_tokenizer.marks_spaces

@@ -97,7 +97,7 @@ def bpe_pipeline(pieces: list[Piece], normalising: Normalising, inline: list[str
     unknown = _unknown_id(pieces)
     model = bpe(
         ids,
-        merges_that_build(ranked, set(ranked)),
+        merges_that_build(ranked),
         unk_token=None if unknown is None else pieces[unknown].text,
         fuse_unk=True,
         byte_fallback=_has_bytes(pieces),

@@ -27,12 +27,11 @@ def ranked_draft(
     size = max(max(ranks, default=-1), max(special, default=-1)) + 1
     check_size(path, size)
     pieces = {token_id: to_byte_alphabet(raw) for token_id, raw in sorted(ranks.items())}
-    parts = set(pieces.values())
-    if missing := [byte for byte in range(256) if to_byte_alphabet(bytes([byte])) not in parts]:
+    if missing := {bytes([byte]) for byte in range(256)}.difference(ranks.values()):
         cause = f"It is cut short or damaged: {len(missing)} of the 256 single bytes have no rank."
         raise InputError(path, cause, DOWNLOAD_AGAIN)
     # Special tokens go into the model's vocabulary too, or their IDs would close up on load.
     ids = numbered(pieces.get(token_id) or special.get(token_id) for token_id in range(size))
-    model = bpe(ids, merges_that_build(pieces.values(), parts), ignore_merges=True)
+    model = bpe(ids, merges_that_build(pieces.values()), ignore_merges=True)
     added = [added_token(name) for _, name in sorted(special.items())]
     return Draft(file_format, [path], byte_level(model, [pattern]), added)

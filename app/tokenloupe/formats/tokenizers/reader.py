@@ -62,7 +62,7 @@ def _read_file(location: Location, name: str, path: Path) -> Tokenizer:
         from tokenloupe.formats.tokenizers.vocab_json import vocabulary_of_merges
 
         return _read_json(location, vocabulary_of_merges(location, path))
-    if kind == "json":
+    if kind == "json" or (kind == "text" and path.suffix.lower() == ".json"):
         return _read_json(location, path)
     if kind == "text":
         from tokenloupe.formats.tokenizers.vocab_txt import read_vocab_txt
@@ -85,7 +85,7 @@ def _read_json(location: Location, path: Path) -> Tokenizer:
         return read_tokenizer_json(location.source, path, _sidecars(location, path))
     if is_tekken(content):
         return read_tekken(location.source, path, content, _sidecars(location, path))
-    if is_vocabulary(content):
+    if is_vocabulary(content) or path.name == "vocab.json":
         return read_vocab_json(location, path, content, _sidecars(location, path))
     raise InputError(path, "It is JSON, but holds no vocabulary.", _CHOOSE)
 

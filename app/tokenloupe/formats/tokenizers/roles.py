@@ -21,7 +21,9 @@ def conventional_roles(tokens: Collection[str]) -> dict[str, str]:
     found = {
         role: next((name for name in names if name in tokens), None) for role, names in _CONVENTIONAL.items()
     }
-    if found["mask"] and not found["cls"]:  # RoBERTa's kin mark a text with BOS and EOS
+    if (
+        found["mask"] and found["bos"] == "<s>" and not found["cls"]
+    ):  # RoBERTa's kin mark a text with BOS and EOS
         found |= {"cls": found["bos"], "sep": found["eos"]}
     if found["eos"] == "<|endoftext|>" and not any(found[role] for role in found if role != "eos"):
         found |= dict.fromkeys(("bos", "unk"), found["eos"])  # GPT-2's one token for everything

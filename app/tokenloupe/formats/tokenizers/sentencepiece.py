@@ -22,47 +22,44 @@ _SPECIAL = (PieceType.CONTROL, PieceType.UNKNOWN)
 
 
 def read_sentencepiece(location: Location, path: Path, sidecars: Sidecars) -> Tokenizer:
-    model = _parse(path)
+    """A chosen file is read as SentencePiece reads it; a folder as its config tells transformers to."""
+    model, is_chosen = _parse(path), location.chosen == path.name
     pieces = [Piece(piece.piece, piece.score, piece.type) for piece in model.pieces]
-    roles = _roles(model.trainer_spec, pieces)
-    files, notes, alternatives, renumbered = [path], [], [], False
-    if has_own_layout(location, sidecars):
-        renumbered = (
-            location.options.get("ids", "file" if location.chosen == path.name else "model") == "model"
-        )
-        label = "With SentencePiece's own IDs" if renumbered else "With the model's IDs"
-        alternatives = [Choice(label, with_option(location.source, "ids", "file" if renumbered else "model"))]
-        if renumbered:
-            pieces, extra_files = in_model_order(location, pieces, sidecars)
-            files += extra_files
-        else:
-            notes.append(
-                "These are SentencePiece's own IDs. The model beside it numbers the pieces otherwise."
-            )
-            sidecars = Sidecars(None)
-    pieces = _renamed(pieces + sentinels(pieces, sidecars), sidecars)
-    if model.normalizer_spec.add_dummy_prefix:
-        # Normalised, an added token would get the prefix too, and so match only after a space.
-        for token in sidecars.numbered:
-            token["normalized"] = False
-    # A folder is read as transformers is told to read it; a chosen file as SentencePiece does.
-    draft = _draft(model, pieces, files, {} if location.chosen == path.name else sidecars.config)
-    marked = {piece.text for piece in pieces if piece.type in (*_SPECIAL, PieceType.USER_DEFINED)}
-    draft.config = {key: token for key, token in roles.items() if token in marked}
-    draft.config = (
-        conventional_roles({token["content"] for token in draft.added if token["special"]}) | draft.config
+    roles, files = _roles(model.trainer_spec, pieces), [path]
+    has_two_numberings = has_own_layout(location, sidecars)
+    renumbered = (
+        has_two_numberings and location.options.get("ids", "file" if is_chosen else "model") == "model"
     )
+    if renumbered:
+        pieces, numbering_files = in_model_order(location, pieces, sidecars)
+        files += numbering_files
+    elif has_two_numberings:
+        sidecars = Sidecars(None)  # they speak of the other IDs
+    pieces = _renamed(pieces + sentinels(pieces, sidecars), sidecars)
+    draft = _draft(model, pieces, files, {} if is_chosen else sidecars.config)
+    special = {token["content"] for token in draft.added if token["special"]}
+    draft.config = conventional_roles(special) | {key: text for key, text in roles.items() if text in special}
     draft.before, draft.after = _wrapping(draft.config | sidecars.config, renumbered)
     if sidecars.config.get("do_lower_case"):
         accents = [] if sidecars.config.get("keep_accents", True) else ["NFKD", "StripAccents"]
         draft.pipeline.normalizers[:0] = [{"type": step} for step in (*accents, "Lowercase")]
-    draft.notes += notes
-    draft.alternatives += alternatives
+    if model.normalizer_spec.add_dummy_prefix:
+        # Normalised, an added token would get the prefix too, and so match only after a space.
+        sidecars.numbered = [token | {"normalized": False} for token in sidecars.numbered]
+    if has_two_numberings:
+        _offer_other_ids(draft, location, renumbered)
     return draft.build(location.source, sidecars)
 
 
+def _offer_other_ids(draft: Draft, location: Location, renumbered: bool) -> None:
+    label, ids = ("With SentencePiece's own IDs", "file") if renumbered else ("With the model's IDs", "model")
+    draft.alternatives.append(Choice(label, with_option(location.source, "ids", ids)))
+    if not renumbered:
+        draft.notes.append("These are SentencePiece's own IDs. The model beside it numbers them otherwise.")
+
+
 def _parse(path: Path) -> Any:
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     raw = read_bytes(path, MAX_JSON_BYTES)
     with blame(path, "It is a SentencePiece model that is cut short or damaged", DOWNLOAD_AGAIN):

@@ -1,6 +1,6 @@
 """The parts of a tokenizer.json that the readers of other formats put together."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,13 +66,17 @@ def word_piece(vocabulary: dict[str, int], unknown: str, longest_word: int, **no
     return Pipeline(model, [normalizer], [{"type": "BertPreTokenizer"}], [decoder])
 
 
-def merges_that_build(pieces: Iterable[str], parts: Collection[str]) -> list[Merge]:
-    """For formats that only rank their pieces: every way to join two parts into each piece, in order."""
+def merges_that_build(pieces: Iterable[str]) -> list[Merge]:
+    """For formats that only rank their pieces: every way to join two of them into a third, in order."""
     progress.report("Working out the merges")
-    longest = max(map(len, parts), default=0)
+    parts = dict.fromkeys(filter(None, pieces))
+    lengths = set(map(len, parts))
+    cuts = {
+        total: [cut for cut in sorted(lengths, reverse=True) if total - cut in lengths] for total in lengths
+    }
     return [
         (left, right)
-        for piece in pieces
-        for cut in range(min(len(piece) - 1, longest), max(0, len(piece) - longest - 1), -1)
+        for piece in parts
+        for cut in cuts[len(piece)]
         if (left := piece[:cut]) in parts and (right := piece[cut:]) in parts
     ]

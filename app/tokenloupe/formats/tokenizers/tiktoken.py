@@ -92,9 +92,7 @@ def read_tiktoken(location: Location, path: Path, sidecars: Sidecars, name: str 
     name = location.options.get("family", name)
     if name is None:
         name, *others = _recognise(path, location, ranks, sidecars)
-        notes = [
-            f"Recognised as {FAMILIES[name].label}, which gives the splitting rule and the special tokens."
-        ]
+        notes = [f"Recognised as {FAMILIES[name].label} by its ranks."]
     elif name not in FAMILIES:
         raise InputError(
             path, f"There is no family {name!r}.", "Choose one.", _choices(location, list(FAMILIES))
@@ -104,7 +102,8 @@ def read_tiktoken(location: Location, path: Path, sidecars: Sidecars, name: str 
         others = [other for other in FAMILIES if other != name]
     family = FAMILIES[name]
     special = family.special
-    if len(ranks) != family.count:  # a vocabulary of its own: the special tokens follow its last rank
+    fits_between = max(ranks, default=0) > min(special) and special.keys().isdisjoint(ranks)
+    if len(ranks) != family.count and not fits_between:  # the special tokens follow the last rank
         special = dict(enumerate((special[i] for i in sorted(special)), max(ranks, default=0) + 1))
     draft = ranked_draft("tiktoken", path, ranks, special, family.pattern, sidecars)
     names = {token["content"] for token in draft.added}

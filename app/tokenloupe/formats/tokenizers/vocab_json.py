@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.tokenizer import Tokenizer
@@ -30,7 +31,7 @@ _WORD_END = "</w>"
 
 
 def is_vocabulary(content: dict[str, Any]) -> bool:
-    return len(content) > 1 and all(type(value) is int for value in content.values())
+    return sum(type(value) is int for value in content.values()) > max(1, 0.9 * len(content))
 
 
 def read_token_ids(path: Path, content: dict[str, Any] | None = None) -> dict[str, int]:
@@ -38,9 +39,11 @@ def read_token_ids(path: Path, content: dict[str, Any] | None = None) -> dict[st
         reject_impostor(path)
         content = read_json_object(path)
     check_size(path, len(content))
-    if not is_vocabulary(content) or not 0 <= min(content.values()) <= max(content.values()) < MAX_VOCABULARY:
-        cause = f"It should give each token an ID from 0 to {MAX_VOCABULARY - 1:,}."
-        raise InputError(path, cause, "Restore the file from the model's publisher.")
+    for token, token_id in content.items():
+        if type(token_id) is not int or not 0 <= token_id < MAX_VOCABULARY:
+            given = shorten(f"{token!r} has the ID {token_id!r}", 80)
+            cause = f"{given}, which is not a whole number from 0 to {MAX_VOCABULARY - 1:,}."
+            raise InputError(path, cause, "Restore the file from the model's publisher.")
     return content
 
 

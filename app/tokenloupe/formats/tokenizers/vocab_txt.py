@@ -22,7 +22,7 @@ def read_vocab_txt(name: str, path: Path, sidecars: Sidecars) -> Tokenizer | Non
     line_end = "\n" if "\n" in text else "\r"
     check_size(path, text.count(line_end) + 1)
     # Not splitlines: Chinese BERT has U+2028 as a token.
-    lines = [line.rstrip(" \t\r") for line in text.rstrip("\r\n").split(line_end)]
+    lines = [line.rstrip(" \t\r") for line in text.rstrip(" \t\r\n").split(line_end)]
     last = {piece: token_id for token_id, piece in enumerate(lines)}  # of two equal lines, the later counts
     ids = {piece if piece and last[piece] == i else placeholder(i): i for i, piece in enumerate(lines)}
     roles = conventional_roles(ids)
