@@ -60,6 +60,7 @@ def _char_cells(char: str) -> float:
     return 1.0 if char < "\u0590" or char in "↵→◌" else 1.25
 
 
+@lru_cache(maxsize=1 << 16)
 def cells(label: str) -> float:
     if len(label) > MAX_LABEL:
         label = label[:MAX_LABEL]
@@ -69,14 +70,16 @@ def cells(label: str) -> float:
 def _widths(lane: Lane, text: str) -> tuple[np.ndarray, np.ndarray]:
     """Each token's width as a chip, and in flowing text."""
     ids, starts, ends = lane.encoding.ids, lane.encoding.starts, lane.encoding.ends
-    labels = np.array([cells(label) for label in lane.labels], dtype=np.float32)
+    labels = np.array(list(map(cells, lane.labels)), dtype=np.float32)
     pairs = zip(lane.row_labels, lane.verdicts, strict=True)
     names = np.array([cells(name) if verdict in ("wrong", "out-of-range") else 0 for name, verdict in pairs])
     marks = np.array([2 * label.startswith("##") for label in lane.labels], dtype=np.float32)
     digits = 1 + np.searchsorted(10 ** np.arange(1, 8), ids, "right")
     chips = np.maximum(np.maximum(labels, _SMALL_TYPE * names)[lane.entries], _SMALL_TYPE * digits)
     flow = np.maximum(labels - marks, 1)[lane.entries] + _FLOW_PADDING
-    for index in np.flatnonzero((ids == DROPPED) | (ids == lane.unknown_id))[:20_000].tolist():
+    for index in np.flatnonzero(
+        (ids == DROPPED) | (ids == (DROPPED if lane.unknown_id is None else lane.unknown_id))
+    )[:20_000].tolist():
         shown = lane.token(index, text)
         lost = cells(text[shown.start : shown.end]) if shown.id != DROPPED else cells(shown.label)
         chips[index] = max(chips[index], lost, _SMALL_TYPE * len("dropped"))

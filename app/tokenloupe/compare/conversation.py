@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenloupe.compare.dropped import encode_with_dropped
-from tokenloupe.core.chat import render_chat
 from tokenloupe.core.tokenizer import Encoding, Tokenizer
 
 _SPEAKER = re.compile(r"^(system|user|assistant): ?", re.IGNORECASE | re.MULTILINE | re.ASCII)
@@ -31,6 +30,8 @@ def split_turns(text: str) -> list[Turn]:
 
 def encode_as_chat(tokenizer: Tokenizer, text: str, special_tokens: bool) -> Encoding:
     """Offsets point into `text`; what the template adds counts as inserted."""
+    from tokenloupe.core.chat import render_chat  # Jinja is slow to import
+
     turns = split_turns(text)
 
     def render(contents: list[str]) -> str:

@@ -58,7 +58,9 @@ class Lane:
         return int(np.count_nonzero(self.encoding.ids != DROPPED))
 
     def count_verdict(self, verdict: RowVerdict) -> int:
-        return int(np.array([each == verdict for each in self.verdicts], dtype=bool)[self.entries].sum())
+        if verdict not in self.verdicts:
+            return 0
+        return int(np.array([each == verdict for each in self.verdicts])[self.entries].sum())
 
     def token(self, index: int, text: str) -> Token:
         encoding, entry = self.encoding, self.entries[index]
@@ -98,25 +100,31 @@ def encode_text(tokenizer: Tokenizer, text: str, options: TextOptions) -> Encodi
     return encode_with_dropped(tokenizer, text, options.special_tokens)
 
 
+def _distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with the inverse, but in linear time."""
+    present = np.zeros(ids.max(initial=0) + 2, dtype=bool)
+    present[ids - DROPPED] = True
+    found = np.flatnonzero(present)
+    places = np.empty(len(present), dtype=np.int32)
+    places[found] = np.arange(len(found))
+    return found + DROPPED, places[ids - DROPPED]
+
+
 def build_lane(side: Side, tokenizer: Tokenizer, encoding: Encoding, names: RowNames | None) -> Lane:
-    present = np.bincount(encoding.ids - DROPPED) > 0
-    distinct = (np.flatnonzero(present) + DROPPED).tolist()
+    distinct_ids, entries = _distinct(encoding.ids)
+    distinct = distinct_ids.tolist()
     known = _spelt.setdefault(tokenizer, {DROPPED: _Spelt("", "", "", 0)})
-    for token_id in distinct:
-        if token_id not in known:
-            piece, text = tokenizer.piece(token_id) or "", tokenizer.text(token_id) or ""
-            size = bare_size(tokenizer.token_bytes(token_id) or b"")
-            known[token_id] = _Spelt(piece, text, tokenizer.label(token_id), size)
+    for token_id in set(distinct).difference(known):
+        piece, text = tokenizer.piece(token_id) or "", tokenizer.text(token_id) or ""
+        size = bare_size(tokenizer.token_bytes(token_id) or b"")
+        known[token_id] = _Spelt(piece, text, tokenizer.label(token_id), size)
     spelt = [known[token_id] for token_id in distinct]
-    rows = [
-        names.hit(side, token_id) if names and token_id != DROPPED else (None, None, "")
-        for token_id in distinct
-    ]
+    rows = names.hits(side, distinct) if names else [(None, None, "")] * len(distinct)
     return Lane(
         tokenizer.name,
         encoding,
-        (np.cumsum(present, dtype=np.int32) - 1)[encoding.ids - DROPPED],
-        np.array(distinct, dtype=np.int64),
+        entries,
+        distinct_ids,
         [each.piece for each in spelt],
         [each.text for each in spelt],
         [each.label for each in spelt],

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tokenloupe.compare.sources import Setup, Side, TokenizerSource
+from tokenloupe.core.alignment import DROPPED
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import Fit, judge_fit
 from tokenloupe.core.matrix import Matrix
@@ -17,6 +18,8 @@ from tokenloupe.formats.loading import load_checkpoint
 
 RowVerdict = Literal["right", "wrong", "out-of-range", "unknown"]
 Candidate = Side | Literal["own"]
+
+Hit = tuple[RowVerdict | None, str | None, str]
 
 _PREFERENCE = ("fits", "partly", "cannot-tell")
 _fits: WeakKeyDictionary[Matrix, WeakKeyDictionary[Tokenizer, Fit]] = WeakKeyDictionary()
@@ -60,6 +63,7 @@ class RowNames:
         for side, source in setup.tokenizers.items():
             sources[side], self.tokenizers[side] = source, source.open()
         self.fits = {name: _fit(each, self.checkpoint.embedding) for name, each in self.tokenizers.items()}
+        self._hits = _hits_of(self.checkpoint, *self.tokenizers.items())
         usable = [name for name, fit in self.fits.items() if fit.verdict in _PREFERENCE]
         self.labelled_by = min(
             usable, key=lambda name: _PREFERENCE.index(self.fits[name].verdict), default=None
@@ -99,9 +103,12 @@ class RowNames:
             return "<padding>"
         return self.labeller.label(row) if self.labeller and self._is_named(row) else f"<row {row}>"
 
-    def hit(self, side: Side, token_id: int) -> tuple[RowVerdict, str | None, str]:
-        """The verdict on an ID, with the text and label of its row."""
-        return self.verdict(side, token_id), self.text(token_id), self.label(token_id)
+    def hits(self, side: Side, ids: list[int]) -> list[Hit]:
+        """The verdict on each ID, with the text and label of its row."""
+        known = self._hits.setdefault(side, {DROPPED: (None, None, "")})
+        for row in set(ids).difference(known):
+            known[row] = self.verdict(side, row), self.text(row), self.label(row)
+        return [known[row] for row in ids]
 
     def verdict(self, side: Side, token_id: int) -> RowVerdict:
         if token_id >= self.rows:
@@ -121,6 +128,12 @@ class RowNames:
             return "right"
         both_unknown = tokenizer.unknown_id == token_id == self.labeller.unknown_id
         return "right" if both_unknown else "wrong"
+
+
+@lru_cache(maxsize=1)
+def _hits_of(*sources: object) -> dict[Side, dict[int, Hit]]:
+    """Kept from one keystroke to the next, for as long as the same files are open."""
+    return {}
 
 
 def _fit(tokenizer: Tokenizer, matrix: Matrix) -> Fit:

@@ -1,7 +1,8 @@
 """Does a tokenizer fit these weights? In a trained matrix, variants of one word have similar rows."""
 
+import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Literal
 
 import numpy as np
@@ -60,11 +61,13 @@ def variant_of(tokenizer: Tokenizer, token_id: int) -> int | None:
 
 
 def variant_pairs(tokenizer: Tokenizer, start: int, stop: int, wanted: int, rows: int) -> np.ndarray:
-    """Up to `wanted` pairs of IDs below `rows`, the first of each drawn from `[start, stop)`. Seeded."""
+    """Up to `wanted` pairs of IDs below `rows`, the first of each drawn from `[start, stop)`."""
     pairs: list[tuple[int, int]] = []
     span = max(0, stop - start)
-    drawn = np.random.default_rng(start).choice(span, min(span, wanted * _TRIES_PER_PAIR), replace=False)
-    for token_id in (drawn + start).tolist():
+    # A stride of the golden ratio visits every ID once, and spreads any number of them evenly.
+    stride = next(step for step in count(round(span * 0.618)) if math.gcd(step, span) == 1)
+    for tried in range(min(span, wanted * _TRIES_PER_PAIR)):
+        token_id = start + tried * stride % span
         other = variant_of(tokenizer, token_id)
         if other is not None and other < rows:
             pairs.append((token_id, other))
@@ -73,9 +76,15 @@ def variant_pairs(tokenizer: Tokenizer, start: int, stop: int, wanted: int, rows
     return np.array(pairs, dtype=np.int64).reshape(-1, 2)
 
 
+def _finite_rows(matrix: Matrix, ids: np.ndarray) -> np.ndarray:
+    rows = matrix.rows(ids)
+    rows[~np.isfinite(rows).all(axis=1)] = 0
+    return rows
+
+
 def pair_scores(matrix: Matrix, pairs: np.ndarray) -> np.ndarray:
     """For each pair, the share of shuffled pairs that it is closer than. Their mean is the AUC."""
-    left, right = (np.nan_to_num(matrix.rows(column), posinf=0, neginf=0) for column in pairs.T)
+    left, right = (_finite_rows(matrix, column) for column in pairs.T)
     with np.errstate(all="ignore"):
         cosines = unit_rows(left - left.mean(axis=0)) @ unit_rows(right - right.mean(axis=0)).T
     shuffled = np.sort(cosines[~np.eye(len(pairs), dtype=bool)])
@@ -95,8 +104,9 @@ def score_range(
 
 def looks_trained(matrix: Matrix, start: int = 0, stop: int | None = None) -> bool:
     """Whether rows resemble each other more than independent noise does, whatever their tokens are."""
-    ids = np.unique(np.linspace(start, (stop or len(matrix)) - 1, 512).astype(np.int64))
-    rows = np.nan_to_num(matrix.rows(ids), posinf=0, neginf=0)
+    stop = stop or len(matrix)
+    ids = np.linspace(start, stop - 1, min(512, stop - start)).astype(np.int64)
+    rows = _finite_rows(matrix, ids)
     rows = rows[rows.any(axis=1)]
     if len(rows) < MIN_PAIRS or matrix.width < 4 or rows.std(axis=0).mean() < 1e-3 * np.abs(rows).mean():
         return False

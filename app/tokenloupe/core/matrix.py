@@ -72,5 +72,5 @@ def row_norms(rows: np.ndarray) -> np.ndarray:
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
     """Rows scaled to length one; zero and non-finite rows become zero."""
-    with np.errstate(all="ignore"):
-        return np.nan_to_num(rows / row_norms(rows)[..., None], nan=0.0, posinf=0.0, neginf=0.0)
+    norms = row_norms(rows)[..., None]
+    return np.divide(rows, norms, out=np.zeros_like(rows), where=np.isfinite(norms) & (norms > 0))

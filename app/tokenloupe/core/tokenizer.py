@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
@@ -21,6 +22,8 @@ from tokenloupe.core.spelling import Spelling
 _RESTORE = "Restore the file from the model's publisher, or save the tokenizer again."
 _UNIGRAM_UNKNOWN = re.compile(r'"unk_id"\s*:\s*(\d+)')
 _NESTED_STEPS = ("normalizers", "pretokenizers", "processors", "decoders")
+
+_built: "WeakValueDictionary[str, Tokenizer]" = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,15 @@ class Tokenizer:
         self.files = tuple(files)  # what it was read from, the vocabulary first
         self.notes = tuple(notes)  # caveats for the user, such as "approximate"
         self.alternatives = tuple(alternatives)  # other ways to open the same source
+        # A fine-tune usually carries its base's file, and building a pipeline is most of a launch.
+        if twin := _built.get(spec_json):
+            self.backend: Any = twin.backend
+            self.spec_json = twin.spec_json
+            return
         with blame(self._subject, "It is not a valid tokenizer", _RESTORE):
             self.backend = tokenizers.Tokenizer.from_str(spec_json)
         self._switch_off_stored_options()
+        _built[spec_json] = self
 
     @property
     def _subject(self) -> object:
@@ -128,7 +137,7 @@ class Tokenizer:
         declared = self.backend.get_vocab_size(with_added_tokens=False)
         size = max(declared, max(self.added, default=-1) + 1)
         # Listing a vocabulary is slow, so it is done only when a gap shows that IDs lie further out.
-        if not all(map(self.backend.model.id_to_token, range(declared))):
+        if self.algorithm != "Unigram" and not all(map(self.backend.model.id_to_token, range(declared))):
             size = max(self.backend.get_vocab().values(), default=-1) + 1
         if size > MAX_VOCABULARY:
             cause = f"Its IDs reach {size - 1:,}; the limit is {MAX_VOCABULARY:,} tokens."

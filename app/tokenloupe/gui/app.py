@@ -1,6 +1,5 @@
 """Running the window, or taking its picture."""
 
-import gc
 import logging
 import signal
 import sys
@@ -64,7 +63,6 @@ def run(window: MainWindow) -> int:
         signal.signal(number, lambda *_: QApplication.quit())  # seen when the autosave timer next fires
     window.resize(window.size().boundedTo(window.screen().availableSize()))
     window.show()
-    gc.freeze()  # what was imported stays; scanning it again and again would only cause stutter
     try:
         return QApplication.exec()
     finally:

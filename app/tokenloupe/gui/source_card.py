@@ -50,6 +50,8 @@ class SourceCard(Card):
         self.menu_button = button("▾", role="quiet", tooltip=f"Choose {title[0].lower()}{title[1:]}")
         self.menu_button.setMenu(self.menu)
         self.detail, self.badge = ElidedLabel(role="muted"), Label(role="badge")
+        self.note = ElidedLabel(role="muted")
+        set_tone(self.note, "warning")
         self.message = Label(role="muted", wrap=True)
         self.action_button = button("", self._act, "link")
         self._bar = QProgressBar()
@@ -57,6 +59,7 @@ class SourceCard(Card):
         lines = column(
             row((self.field, 1), self.menu_button, spacing=0),
             row((self.detail, 1), (self.message, 1), self.badge, self.action_button, spacing=4),
+            self.note,
             self._bar,
             spacing=1,
         )
@@ -96,8 +99,8 @@ class SourceCard(Card):
             through = " · via transformers" if slot.loader == "transformers" else ""
             facts = [summary.headline, f"Read from {summary.file_format}", *summary.notes]
             facts += [f"Revision {summary.revision}"] if summary.revision else []
-            caveat = f"⚠ {summary.notes[0]} · " if summary.notes else ""
-            caveat += "Built-in · " if slot.source.startswith(BUILT_IN) else ""
+            self.note.show_text(f"ⓘ {' '.join(summary.notes)}")
+            caveat = "Built-in · " if slot.source.startswith(BUILT_IN) else ""
             self.detail.show_text(caveat + summary.headline + through, "\n".join(facts))
             if self._session.background_extras:
                 remember_source(slot.source)
@@ -110,6 +113,7 @@ class SourceCard(Card):
         set_tone(self.message, tone)
         self.message.setVisible(bool(message))
         self.detail.setVisible(not message)
+        self.note.setVisible(bool(summary and summary.notes))
         self.action_button.setText(action)
         self.action_button.setVisible(bool(action))
         self._bar.hide()

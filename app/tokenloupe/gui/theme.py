@@ -19,7 +19,7 @@ _PRESENTATION_SCALE = 1.4
 _MONOSPACE = ["DejaVu Sans Mono", "Menlo", "Consolas", "Noto Sans Mono"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Colours:
     text: str
     muted: str

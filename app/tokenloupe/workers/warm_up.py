@@ -1,5 +1,7 @@
 """Starting the first worker, and its first loads, while the window's process is still importing Qt."""
 
+import gc
+
 from tokenloupe.workers import messages
 from tokenloupe.workers.process import Worker
 
@@ -12,6 +14,15 @@ def start_warm_worker(a: str = "", b: str = "", model: str = "") -> Worker:
 
 def warm_up(a: str, b: str, model: str) -> None:
     """Only fills caches. Whatever fails here fails again in the job that can show why."""
+    gc.disable()  # a launch allocates much and frees little
+    try:
+        _load(a, b, model)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _load(a: str, b: str, model: str) -> None:
     from tokenloupe.compare import columns, inspection  # noqa: F401
     from tokenloupe.compare.rows import assess
     from tokenloupe.compare.sources import Setup, TokenizerSource

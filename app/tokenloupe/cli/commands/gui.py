@@ -1,6 +1,7 @@
 """`tokenloupe gui`, which is also what `tokenloupe` alone does."""
 
 import argparse
+import gc
 import os
 import re
 import sys
@@ -48,6 +49,7 @@ def _size(value: str) -> tuple[int, int]:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    gc.disable()  # a launch allocates much and frees little
     from tokenloupe.gui import system
     from tokenloupe.workers.warm_up import start_warm_worker
 
@@ -64,6 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
     from tokenloupe.gui import app
 
     window = app.open_window(workspace, worker, interactive=not screenshot, theme_name=arguments.theme)
+    gc.freeze()
+    gc.enable()
     window.workspace_path = arguments.workspace
     if arguments.size:
         window.resize(*arguments.size)

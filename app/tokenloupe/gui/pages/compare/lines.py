@@ -7,19 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 
 from tokenloupe.compare.columns import COLUMN_GAP, MAX_LABEL, Geometry
-from tokenloupe.compare.lanes import Token
 from tokenloupe.compare.sources import Side
-from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT
+from tokenloupe.core.alignment import DROPPED, OTHER_ID
 from tokenloupe.core.display import shorten, show_token
+from tokenloupe.gui.pages.compare.chip import (
+    CHIP_HEIGHT,
+    NOTE_HEIGHT,
+    Chip,
+    SqueezingFont,
+    chip_picture,
+    dress,
+)
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
-from tokenloupe.gui.theme import colours, font, scaled
+from tokenloupe.gui.theme import colours, font, scaled, theme
 
-_CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_NO_PEN = QPen(Qt.PenStyle.NoPen)
 
 
 class Box(NamedTuple):
@@ -64,9 +69,6 @@ class Lines(ABC):
         for at, kind in enumerate(kinds):
             yield first + at, kind, range(edges[at], edges[at + 1])
 
-    def _is_lost(self, side: Side, token: Token) -> bool:
-        return token.id in (DROPPED, self.shown.lanes[side].unknown_id)
-
     @abstractmethod
     def boxes(self, line: int) -> list[Box]: ...
 
@@ -74,30 +76,10 @@ class Lines(ABC):
     def paint(self, painter: QPainter, boxes: list[Box]) -> None: ...
 
 
-class _Type:
-    """A font that squeezes what would not fit: widths outside Latin text are only estimated."""
-
-    def __init__(self, face: QFont) -> None:
-        self._face, self._metrics = face, QFontMetricsF(face)
-
-    def write(self, painter: QPainter, rect: QRectF, text: str, colour: str) -> None:
-        painter.setFont(self._face)
-        painter.setPen(colour)
-        width = 0 if text.isascii() else self._metrics.horizontalAdvance(text)
-        if width <= rect.width():
-            painter.drawText(rect, _CENTRED, text)
-            return
-        painter.save()
-        painter.translate(rect.center())
-        painter.scale(rect.width() / width, 1)
-        painter.drawText(QRectF(-width / 2, -rect.height() / 2, width, rect.height()), _CENTRED, text)
-        painter.restore()
-
-
 class ChipLines(Lines):
     def __init__(self, shown: Shown, width: int) -> None:
         super().__init__(shown, width)
-        self._chip, self._note = scaled(39), scaled(18)
+        self._chip, self._note = scaled(CHIP_HEIGHT), scaled(NOTE_HEIGHT)
         misread = [
             side for side, lane in shown.lanes.items() if {"wrong", "out-of-range"} & set(lane.verdicts)
         ]
@@ -108,8 +90,6 @@ class ChipLines(Lines):
             self._tops[side] = top
             top += self._chip + 3 + self._note * (side in misread)
         self.height = top + scaled(9)
-        self._label, self._small = _Type(self.mono), _Type(font(11, mono=True))
-        self._bold = _Type(font(11, bold=True, mono=True))
         self._break(shown.columns.chips, width - self._gutter)
 
     def boxes(self, line: int) -> list[Box]:
@@ -139,39 +119,16 @@ class ChipLines(Lines):
                 painter.setFont(font(11))
                 painter.setPen(scheme.muted)
                 painter.drawText(QRectF(0, top + self._chip, self._gutter, self._note), _LEFT, "row holds")
-        for box in boxes:
-            self._paint_chip(painter, box)
-
-    def _paint_chip(self, painter: QPainter, box: Box) -> None:
-        scheme, side, rect = colours(), box.mark.side, box.rect
-        token = self.shown.token(box.mark)
-        lost = self._is_lost(side, token)
-        if lost:
-            painter.setPen(QPen(QColor(scheme.bad), 1, Qt.PenStyle.DashLine))
-        else:
-            painter.setPen(QPen(QColor(scheme.edge(side))) if box.kind == SPLIT else _NO_PEN)
-        painter.setBrush(
-            QColor(scheme.bad_fill if lost else scheme.fill(side) if box.kind == SPLIT else scheme.same)
-        )
-        painter.drawRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
-        x, y, width, height = rect.x() + 2, rect.y(), rect.width() - 4, rect.height()
-        self._label.write(
-            painter, QRectF(x, y + 2, width, height * 0.5), shorten(token.label, MAX_LABEL), scheme.text
-        )
-        number, lower = str(token.id), QRectF(x, y + height * 0.52, width, height * 0.36)
-        if token.id == DROPPED:
-            self._small.write(painter, lower, "dropped", scheme.bad)
-        elif box.kind == OTHER_ID:
-            self._bold.write(painter, lower, number, scheme.edge(side))
-            rule = len(number) * self.cell * 0.85
-            painter.fillRect(
-                QRectF(x + (width - rule) / 2, lower.bottom(), rule, 1.5), QColor(scheme.edge(side))
+        ratio = painter.device().devicePixelRatioF()
+        for (side, place), kind, rect in boxes:
+            lane = self.shown.lanes[side]
+            entry, token_id = lane.entries.item(place), lane.encoding.ids.item(place)
+            label = self.shown.token(Mark(side, place)).label if token_id == DROPPED else lane.labels[entry]
+            misread_as = lane.row_labels[entry] if lane.verdicts[entry] in ("wrong", "out-of-range") else None
+            chip = Chip(side, kind, token_id, label, token_id in (DROPPED, lane.unknown_id), misread_as)
+            painter.drawPixmap(
+                rect.topLeft(), chip_picture(chip, int(rect.width()), scheme, theme().scale, ratio)
             )
-        else:
-            self._small.write(painter, lower, number, scheme.text if box.kind == SPLIT else scheme.muted)
-        if token.row in ("wrong", "out-of-range"):
-            name = shorten(self.shown.row_label(box.mark), MAX_LABEL)
-            self._small.write(painter, QRectF(x - 1, y + height + 1, width + 2, self._note), name, scheme.bad)
 
 
 class FlowLines(Lines):
@@ -179,7 +136,7 @@ class FlowLines(Lines):
         super().__init__(shown, width)
         self.height = scaled(23)
         self._pane, self._margin = width / len(shown.lanes), scaled(24)
-        self._label = _Type(self.mono)
+        self._label = SqueezingFont(self.mono)
         self._break(shown.columns.flow, self._pane - self._margin - 8, shown.columns.line_ends)
 
     def boxes(self, line: int) -> list[Box]:
@@ -204,18 +161,10 @@ class FlowLines(Lines):
             painter.drawText(QRectF(pane * self._pane + 4, 0, self._margin, self.height), _LEFT, side.upper())
         for mark, kind, rect in boxes:
             token = self.shown.token(mark)
-            lost, edge = self._is_lost(mark.side, token), QColor(scheme.edge(mark.side))
+            lost = token.id in (DROPPED, self.shown.lanes[mark.side].unknown_id)
+            edge = QColor(scheme.edge(mark.side))
             inner = rect.adjusted(0.5, 0.5, -0.5, -0.5)
-            painter.setPen(
-                QPen(QColor(scheme.bad), 1, Qt.PenStyle.DashLine)
-                if lost
-                else edge
-                if kind == SPLIT
-                else _NO_PEN
-            )
-            painter.setBrush(
-                QColor(scheme.bad_fill if lost else scheme.fill(mark.side) if kind == SPLIT else scheme.same)
-            )
+            dress(painter, mark.side, kind, lost, scheme)
             painter.drawRoundedRect(inner, 3, 3)
             if kind == OTHER_ID:
                 painter.fillRect(QRectF(inner.left() + 1, inner.bottom() - 1.5, inner.width() - 2, 1.5), edge)

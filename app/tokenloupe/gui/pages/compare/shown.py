@@ -102,7 +102,7 @@ class Shown(Sequence[Mark]):
         return mark.place + int(self.edges("b")[region] if mark.side == "a" else self.edges("a")[region + 1])
 
     def __len__(self) -> int:
-        return sum(map(len, self.lanes.values()))
+        return int(self._row_edges[-1])
 
     def __getitem__(self, row: Any) -> Any:
         if not 0 <= row < len(self):

@@ -2,7 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QBrush, QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from tokenloupe.compare.sources import Side
@@ -59,7 +59,7 @@ class RowStrip(QWidget):
         widths = np.where(spans > 0, np.maximum(spans / self.end * self.width(), _SMALLEST_ZONE), 0)
         return np.interp(ids, edges, np.append(0, np.cumsum(widths)) * (self.width() - 2) / widths.sum())
 
-    def _tick(self, side: Side, x: float, width: float = 2) -> QRectF:
+    def _tick(self, side: Side, x: float, width: float) -> QRectF:
         half = self.height() / 2
         return QRectF(x, 0 if side == "a" else half + 1, width, half - 1)
 
@@ -77,15 +77,12 @@ class RowStrip(QWidget):
                     QRectF(rows, band.top(), end - rows + 2, band.height()), QColor(scheme.bad_fill)
                 )
                 painter.fillRect(QRectF(rows, 2, 2, height - 4), QColor(scheme.bad))
-            painter.setPen(Qt.PenStyle.NoPen)
             for side, ids in self._hits.items():
-                for hits, colour in (
-                    (ids[ids < self.rows], scheme.edge(side)),
-                    (ids[ids >= self.rows], scheme.bad),
-                ):
-                    painter.setBrush(QColor(colour))
-                    for x in set(self._x(hits).astype(int).tolist()):
-                        painter.drawRect(self._tick(side, x))
+                inks = np.where(ids < self.rows, QColor(scheme.edge(side)).rgba(), QColor(scheme.bad).rgba())
+                pixels, xs = np.zeros(self.width() + 2, dtype=np.uint32), self._x(ids).astype(int)
+                pixels[xs] = pixels[xs + 1] = inks
+                ticks = QImage(pixels.data, len(pixels), 1, QImage.Format.Format_ARGB32_Premultiplied)
+                painter.drawImage(self._tick(side, 0, len(pixels)), ticks)
             if self._shown and self._selected and (token_id := self._shown.token(self._selected).id) >= 0:
                 painter.fillRect(
                     self._tick(self._selected.side, int(self._x([token_id])[0]) - 1, 4), QColor(scheme.text)

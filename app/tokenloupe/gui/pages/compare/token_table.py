@@ -1,6 +1,8 @@
 """Every token with the row it hits. Norms and neighbours are fetched for the rows on screen only."""
 
-from PySide6.QtCore import QEvent, QTimer, Signal
+from typing import Any
+
+from PySide6.QtCore import QEvent, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 
 from tokenloupe.compare.inspection import glance_at_rows
@@ -9,12 +11,16 @@ from tokenloupe.core.alignment import DROPPED
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import colours
+from tokenloupe.gui.theme import colours, font
 from tokenloupe.gui.widgets.table import Column, DataTable
 
 _NEIGHBOURS = 5
 _PAUSE_MS = 120  # typing and scrolling come first
 _KEPT_ROWS = 5000
+_INSET = 7
+_ELIDE = Qt.TextElideMode.ElideRight
+_CELL = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextForceLeftToRight.value
+_LEFT, _RIGHT = _CELL | Qt.AlignmentFlag.AlignLeft.value, _CELL | Qt.AlignmentFlag.AlignRight.value
 _SIGNS = {"right": "✓", "wrong": "✕", "unknown": "?"}
 
 
@@ -54,6 +60,7 @@ class TokenTable(DataTable):
         self._session = session
         self._shown: Shown | None = None
         self.hover: Mark | None = None
+        self._last_token: tuple[Mark | None, Any] = None, None
         self._glances: dict[int, tuple[float | None, list[str]]] = {}
         self._job = Job(self)
         self._job.finished.connect(self._take)
@@ -67,7 +74,7 @@ class TokenTable(DataTable):
 
     def show_comparison(self, shown: Shown | None) -> None:
         position = self.verticalScrollBar().value()
-        self._shown, self.hover = shown, None
+        self._shown, self.hover, self._last_token = shown, None, (None, None)
         self.set_items(shown or ())
         self.verticalScrollBar().setValue(position)
         self._fetch_soon()
@@ -82,7 +89,9 @@ class TokenTable(DataTable):
 
     def _token(self, mark: Mark) -> Token:
         assert self._shown is not None
-        return self._shown.token(mark)
+        if mark != self._last_token[0]:  # every column asks for the same one
+            self._last_token = mark, self._shown.token(mark)
+        return self._last_token[1]
 
     def _id(self, mark: Mark) -> int | None:
         return None if (token_id := self._token(mark).id) == DROPPED else token_id
@@ -109,14 +118,14 @@ class TokenTable(DataTable):
         else:
             self._fetch()
 
+    def _rows_on_screen(self) -> range:
+        last = self.rowAt(self.viewport().height() - 1)
+        return range(max(0, self.rowAt(0)), len(self.items) if last < 0 else last + 1)
+
     def _fetch(self) -> None:
         if not self._shown or not self._session.setup.model:
             return
-        first = max(0, self.rowAt(0))
-        on_screen = range(
-            first, min(len(self._shown), first + self.height() // max(1, self.rowHeight(0)) + 1)
-        )
-        tokens = [self._token(self._shown[row]) for row in on_screen]
+        tokens = [self._token(self._shown[row]) for row in self._rows_on_screen()]
         wanted = {token.id for token in tokens if token.row not in (None, "out-of-range")} - set(
             self._glances
         )
@@ -135,14 +144,28 @@ class TokenTable(DataTable):
         self._fetch_soon()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        if self._shown and self.hover:
-            row = self._shown.row_of(self.hover)
-            with QPainter(self.viewport()) as painter:
-                painter.setPen(QColor(colours().muted))
-                painter.drawRect(
-                    0, self.rowViewportPosition(row), self.viewport().width() - 1, self.rowHeight(row) - 1
-                )
+        """By hand: Qt would ask Python seven questions per cell, which costs more than a keystroke may."""
+        if not self._shown:
+            return
+        scheme, width, height = colours(), self.viewport().width(), self.rowHeight(0)
+        columns = list(enumerate(self.source.columns))
+        spans = [
+            (self.columnViewportPosition(at) + _INSET, self.columnWidth(at) - 2 * _INSET) for at, _ in columns
+        ]
+        with QPainter(self.viewport()) as painter:
+            painter.setFont(font(mono=True))
+            metrics = painter.fontMetrics()
+            for row in self._rows_on_screen():
+                mark, top = self._shown[row], self.rowViewportPosition(row)
+                if self.selectionModel().isSelected(self.source.createIndex(row, 0)):
+                    painter.fillRect(0, top, width, height, QColor(scheme.selection))
+                for (_, column), (left, room) in zip(columns, spans, strict=True):
+                    painter.setPen(getattr(scheme, (column.colour and column.colour(mark)) or "text"))
+                    text = metrics.elidedText(column.text(mark), _ELIDE, room)
+                    painter.drawText(left, top, room, height, _RIGHT if column.format else _LEFT, text)
+                if mark == self.hover:
+                    painter.setPen(scheme.muted)
+                    painter.drawRect(0, top, width - 1, height - 1)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
