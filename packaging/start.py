@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CONSTRAINTS = ROOT / "packaging" / "constraints.txt"
+# Tests read real vocabularies from these, and need none of their dependencies.
+REFERENCES = ("llama-models", "dashscope")
 FONTS = ("fonts-dejavu-core", "fonts-noto-core", "fonts-noto-cjk", "fonts-noto-color-emoji")
 
 
@@ -80,6 +82,8 @@ def install_python_packages(for_tests: bool) -> None:
         ".[dev]" if for_tests else ".",
         cwd=ROOT,
     )
+    if for_tests:
+        run(PYTHON, "-m", "pip", "install", "-q", "--no-deps", "-c", CONSTRAINTS, *REFERENCES)
     # The first launch should not have to compile the app.
     run(PYTHON, "-m", "compileall", "-q", ROOT / "app")
     stamp.write_text(full if for_tests else plain)

@@ -36,8 +36,10 @@ def check_text(text: str) -> None:
 def compare_text(setup: Setup, text: str, options: TextOptions) -> Comparison:
     """`setup` needs at least one tokenizer."""
     check_text(text)
-    tokenizers = {side: source.open() for side, source in setup.tokenizers.items()}
     names = RowNames(setup) if setup.model else None
+    tokenizers = {
+        side: names.tokenizers[side] if names else source.open() for side, source in setup.tokenizers.items()
+    }
 
     def lane(side: Side) -> Lane:
         encoding = encode_text(tokenizers[side], text, options)

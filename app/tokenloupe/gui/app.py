@@ -3,7 +3,9 @@
 import logging
 import signal
 import sys
+import threading
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QTimer, qInstallMessageHandler
@@ -12,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 from tokenloupe import __version__
 from tokenloupe.compare.samples import BUILT_IN_SOURCES, FIRST_SOURCES
 from tokenloupe.gui.jobs import dispatcher
+from tokenloupe.gui.pages import PAGE_NAMES
 from tokenloupe.gui.settings import setting
 from tokenloupe.gui.theme import THEME_NAMES, theme
 from tokenloupe.gui.widgets.files import save_image
@@ -19,6 +22,8 @@ from tokenloupe.gui.window import MainWindow
 from tokenloupe.gui.workspace import Workspace
 from tokenloupe.workers.messages import Problem
 from tokenloupe.workers.process import Worker
+
+_PRELOAD_MS = 1500
 
 
 def open_window(
@@ -63,11 +68,24 @@ def run(window: MainWindow) -> int:
         signal.signal(number, lambda *_: QApplication.quit())  # seen when the autosave timer next fires
     window.resize(window.size().boundedTo(window.screen().availableSize()))
     window.show()
+    QTimer.singleShot(_PRELOAD_MS, window, preload_pages)
     try:
         return QApplication.exec()
     finally:
         autosave.finish()
         dispatcher().shut_down()
+
+
+def preload_pages() -> threading.Thread:
+    """Importing pyqtgraph and the other pages would freeze the first click on one. No import makes a QObject."""
+
+    def load() -> None:
+        for name in PAGE_NAMES:
+            import_module(f"tokenloupe.gui.pages.{name}")
+
+    thread = threading.Thread(target=load)
+    thread.start()
+    return thread
 
 
 def take_screenshot(window: MainWindow, path: Path) -> None:

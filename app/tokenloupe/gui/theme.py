@@ -5,7 +5,7 @@ from functools import cache
 from string import Template
 from typing import Literal, get_args
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QLoggingCategory, QObject, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
@@ -91,6 +91,8 @@ class Theme(QObject):
             return
         if self._applied is None:
             application.setStyle("Fusion")
+            # Qt notes each script that the monospace font lacks, then falls back as it should.
+            QLoggingCategory.setFilterRules("qt.text.font.db=false")
         self._applied = self.colours, self.scale
         application.setPalette(_palette(self.colours))
         sizes = {f"px{size}": f"{round(size * self.scale)}px" for size in (12, 13, 14, 15, 17, 19, 22)}

@@ -1,0 +1,32 @@
+# A PyInstaller bundle of the app and its command line: pyinstaller packaging/tokenloupe.spec
+import sys
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+
+HERE = Path(SPECPATH)
+
+# Commands, pages, checks and transformers' models are all imported by name.
+by_name = ["tokenloupe", "openTSNE", "tiktoken_ext", "peft", "transformers.models"]
+# The About box and transformers read versions from these.
+described = ["tokenizers", "transformers", "torch", "peft", "numpy", "numkong", "pyqtgraph"]
+
+analysis = Analysis(
+    [str(HERE.parent / "app" / "tokenloupe" / "__main__.py")],
+    pathex=[str(HERE.parent / "app"), str(HERE.parent / "resources")],
+    hiddenimports=[module for package in by_name for module in collect_submodules(package, on_error="ignore")],
+    datas=[
+        *collect_data_files("tokenloupe"),
+        *collect_data_files("tokenloupe_resources"),
+        *(entry for name in described for entry in copy_metadata(name, recursive=True)),
+    ],
+    excludes=["tkinter", "pytest", "hypothesis", "mypy", "faiss", "mistral_common", "llama_models", "IPython"],
+)
+executable = EXE(
+    PYZ(analysis.pure),
+    analysis.scripts,
+    exclude_binaries=True,
+    name="tokenloupe",
+    icon=str(HERE / "icons" / "tokenloupe.ico") if sys.platform == "win32" else None,
+)
+COLLECT(executable, analysis.binaries, analysis.datas, name="tokenloupe")
