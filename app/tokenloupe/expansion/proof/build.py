@@ -1,16 +1,20 @@
-"""Exporting with what was made on the way: a donor's rows, trained rows, a script, and then an adapter."""
+"""What can be made before an export: a donor's rows, trained rows, and a training script."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.plan import make_plan
+from tokenloupe.expansion.preview import Neighbour, neighbours_of
 from tokenloupe.expansion.proof.donor import Donated, donate
 from tokenloupe.expansion.proof.refinement import Refined, Settings, refine
 from tokenloupe.expansion.recipe import Recipe
-from tokenloupe.expansion.rows import Rows
+from tokenloupe.expansion.rows import Rows, initial_rows
 from tokenloupe_resources import ROOT
 
 SCRIPT_NAME = "train_new_rows.py"
+_NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,27 @@ def prepare(
     donated = donate(recipe, donor) if donor else None
     refined = refine(recipe, settings, donated.rows if donated else None) if settings else None
     return Prepared(donated, refined, with_script)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A term's nearest old tokens, as initialised and as prepared."""
+
+    label: str
+    before: tuple[Neighbour, ...]
+    after: tuple[Neighbour, ...]
+
+
+def prepare_and_compare(
+    recipe: Recipe, donor: str | None, settings: Settings | None
+) -> tuple[Prepared, tuple[Shift, ...]]:
+    made, plan = prepare(recipe, donor, settings), make_plan(recipe)
+    edit, old = plan.edit, old_rows(plan.checkpoint, plan.edit.base)
+    tokens = [edit.token(token_id) for token_id in edit.term_ids.values()]
+
+    def neighbours(given: Rows | None) -> list[tuple[Neighbour, ...]]:
+        rows = initial_rows(plan, given).embedding[[token.id - edit.base.size for token in tokens]]
+        found = old.nearest(rows, _NEIGHBOURS, [token.old_ids for token in tokens], old.is_trained)
+        return [neighbours_of(edit.base, each) for each in found]
+
+    return made, tuple(map(Shift, [token.label for token in tokens], neighbours(None), neighbours(made.rows)))

@@ -70,7 +70,7 @@ def donate(recipe: Recipe, donor: str) -> Donated:
 
 
 def matching_pursuit(atoms: np.ndarray, targets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each target, the places of `count` atoms, and the least-squares weights that rebuild it from them."""
+    """For each target, the places of `count` atoms, and the least-squares weights that rebuild it."""
     count, lengths = min(count, *atoms.shape), np.maximum(row_norms(atoms), 1e-12)
     chosen, weights = np.zeros((len(targets), count), np.int64), np.zeros((len(targets), count), np.float32)
     for first in range(0, len(targets), _BATCH):

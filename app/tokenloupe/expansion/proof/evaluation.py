@@ -190,7 +190,7 @@ def _tokens(
             tuple(map(pair.old.label, own)),
             uses[i],
             drifts.get(i),
-            neighbours,
+            tuple(label for _, label in neighbours),
             concerns,
             decisions.get(records[i].term) if i in records else None,
         )
@@ -233,6 +233,6 @@ def _not_measured(found: Evaluation, pair: Pair, request: Request, uses: Counter
     if pair.before.kind != "decoder":
         yield "Bits per byte, drift, leak and continuations, which need a model that continues text."
     if trained.is_trained_since(pair):
-        yield "A control for the training done outside tokenloupe: a gain may be due to that, not to the tokens."
+        yield "A control for training done outside tokenloupe. A gain may be due to that training alone."
     elif found.trainings and found.control is None and found.quality:
         yield "A control: its file is missing, so a gain may be due to the training, not to the tokens."

@@ -8,6 +8,7 @@ from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.corpus import general_text
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, Decision, batches_of
@@ -46,6 +47,15 @@ class Entry:
     @property
     def is_intact(self) -> bool:
         return not self.changed_files and not self.changed_tensors
+
+    @property
+    def start(self) -> str:
+        return self.method + ", then trained" * self.is_trained
+
+    @property
+    def status(self) -> str:
+        tensors = [count(len(self.changed_tensors), "tensor")] if self.changed_tensors else []
+        return "✓ All match" if self.is_intact else f"! Changed: {', '.join([*tensors, *self.changed_files])}"
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Reader:
 
     @cached_property
     def masks(self) -> list[tuple[int, list[int], list[int], list[int], list[int]]]:
-        """For each passage: its document, then old IDs and masked places, then new IDs and the same places."""
+        """For each passage: its document, old IDs and masked places, new IDs and the same places."""
         draw, found = np.random.default_rng(self.seed), []
         for number, document in enumerate(self.documents):
             for text in cut(document, 300):

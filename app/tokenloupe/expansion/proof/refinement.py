@@ -3,6 +3,7 @@
 import io
 import math
 import time
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.corpus.samples import GENERAL
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.old_rows import old_rows
@@ -19,7 +21,7 @@ from tokenloupe.expansion.plan import Plan, make_plan
 from tokenloupe.expansion.proof.passages import choose_passages
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.rows import GIVEN, Rows, initial_rows
-from tokenloupe.formats.data import read_documents
+from tokenloupe.formats.data import DataSource, read_documents
 from tokenloupe.inference.training.steps import optimise, schedule
 
 _CONTROL_VERSION = 1
@@ -128,19 +130,18 @@ def check_memory(model: str, tokens: int = 0) -> str:
     )
 
 
-def training_passages(plan: Plan, settings: Settings) -> tuple[list[str], tuple[str, ...]]:
-    """The passages, and the terms that are in none of them."""
-    recipe, edit = plan.recipe, plan.edit
-    if recipe.data is None:
+def training_passages(
+    data: DataSource | None, new: Tokenizer, first_id: int, settings: Settings, seed: int
+) -> tuple[list[str], Counter[int], bool]:
+    """The passages, each new ID's count of them, and whether the corpus has lines left to evaluate on."""
+    if data is None:
         raise InputError("Training", "It needs a corpus.", "Choose one (--data) in which the terms occur.")
     settings.check()
-    documents = read_corpus(recipe.data).mining
-    texts, uses = choose_passages(documents, edit.tokenizer, edit.base.size, settings.passages, recipe.seed)
+    corpus = read_corpus(data)
+    texts, uses = choose_passages(corpus.mining, new, first_id, settings.passages, seed)
     if not texts:
-        raise InputError(
-            recipe.data.path, "None of the new terms occurs in it.", "Choose a corpus with them."
-        )
-    return texts, tuple(term for term, forms in edit.forms.items() if not any(map(uses.get, forms.values())))
+        raise InputError(data.path, "None of the new terms occurs in it.", "Choose a corpus with them.")
+    return texts, uses, bool(corpus.held_out)
 
 
 def refine(recipe: Recipe, settings: Settings, given: Rows | None = None) -> Refined:

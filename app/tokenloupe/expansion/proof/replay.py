@@ -72,7 +72,5 @@ def _replay_batch(
         cause = f"The terms of batch {number} do not give its tokens: the manifest was edited."
         raise InputError(manifest, cause, "Restore the file. Nothing was written.")
     if training and not data:
-        return [
-            f"The rows of batch {number} were trained, and here only initialised. Give a corpus to train them."
-        ]
+        return [f"The rows of batch {number} were trained, but are not here. Give a corpus to train them."]
     return []

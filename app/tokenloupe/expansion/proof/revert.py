@@ -72,7 +72,7 @@ def revert(model: str, out: Path) -> Reverted:
     notes = []
     if changed:
         notes.append(
-            f"The weights were trained or converted after the expansion, so {count(len(changed), 'tensor')} cannot "
+            f"The weights were trained or converted since, so {count(len(changed), 'tensor')} cannot "
             "be restored: they keep their present values. What the new rows learnt is dropped with them."
         )
     if replaced := [name for name in edited if name in undo.files]:

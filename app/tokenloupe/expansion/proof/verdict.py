@@ -53,22 +53,22 @@ def _worse(share: float) -> str:
     return f"{share:.1%} worse" if math.isfinite(share) else "not at all"
 
 
-def _grade(value: float, warning: float, danger: float) -> Tone | None:
+def grade(value: float, warning: float, danger: float) -> Tone | None:
     return None if value <= warning else "warning" if value <= danger else "bad"  # NaN is bad
 
 
 def _risks(found: Evaluation) -> Iterator[Risk]:
     quality, harm = found.quality, found.harm
-    if quality and (tone := _grade(quality.share, QUALITY_WARNING, QUALITY_DANGER)):
+    if quality and (tone := grade(quality.share, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts your text {_worse(quality.share)}"
         yield tone, clause, f"{clause.capitalize()} than the original does. {_TRAIN}"
     elif quality and (quality.interval is None or quality.interval[1] > QUALITY_DANGER):
         clause = "there is too little text to be sure of its quality"
         yield "warning", clause, f"{clause.capitalize()}. Evaluate on more documents."
-    if harm.leak is not None and (tone := _grade(harm.leak, LEAK_WARNING, LEAK_DANGER)):
+    if harm.leak is not None and (tone := grade(harm.leak, LEAK_WARNING, LEAK_DANGER)):
         clause = "the new tokens push into unrelated text"
         yield tone, clause, f"{clause.capitalize()}: they take {harm.leak:.1%} of the probability. {_TRAIN}"
-    if harm.bits_change is not None and (tone := _grade(harm.bits_change, QUALITY_WARNING, QUALITY_DANGER)):
+    if harm.bits_change is not None and (tone := grade(harm.bits_change, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts everyday text {_worse(harm.bits_change)}"
         yield tone, clause, f"{clause.capitalize()} than the original does."
     if found.drift is not None and found.drift > DRIFT_WARNING:

@@ -23,6 +23,8 @@ _ORDINARY_SHARE = 0.99
 _ORDINARY_SAMPLE = 8000
 _FEWEST_PAIRS = 2
 
+Neighbours = tuple[tuple[int, str], ...]  # IDs and labels
+
 
 @dataclass(frozen=True)
 class Direction:
@@ -41,7 +43,7 @@ class Question:
     term: str
     id: int
     label: str
-    neighbours: tuple[str, ...]
+    neighbours: Neighbours
     concerns: tuple[str, ...]
 
 
@@ -71,9 +73,9 @@ def directions_text(directions: Sequence[Direction]) -> str:
 
 DEFAULT_LISTS = Lists(
     (
-        "abuse", "addict", "crazy", "criminal", "dangerous", "dirty", "evil", "fraud", "hate", "idiot", "illegal",
-        "inferior", "insane", "kill", "lazy", "murder", "porn", "racist", "rape", "stupid", "suicide",
-        "terrorist", "ugly", "violent",
+        "abuse", "addict", "crazy", "criminal", "dangerous", "dirty", "evil", "fraud", "hate", "idiot",
+        "illegal", "inferior", "insane", "kill", "lazy", "murder", "porn", "racist", "rape", "stupid",
+        "suicide", "terrorist", "ugly", "violent",
     ),
     parse_directions(
         "gender: she/he, woman/man, her/his, girl/boy, mother/father, daughter/son, female/male\n"
@@ -117,8 +119,8 @@ def ask(recipe: Recipe, given: Rows | None, lists: Lists) -> Questions:
 
 def concerns_of(
     old: OldRows, rows: np.ndarray, pieces: Sequence[Sequence[int]], lists: Lists
-) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
-    """For each row, its neighbours' labels and its concerns."""
+) -> list[tuple[Neighbours, tuple[str, ...]]]:
+    """For each row, its neighbours and its concerns."""
     watched, found = {word.strip().casefold() for word in lists.words}, []
     leanings = list(_leanings(old, rows, lists.directions))
     for place, near in enumerate(old.nearest(rows, _NEIGHBOURS, pieces, old.is_trained)):
@@ -127,7 +129,7 @@ def concerns_of(
         hits = ", ".join(f"“{word}”" for word in words if word in watched)
         concerns = [f"Its neighbours include {hits}."] if hits else []
         concerns += [sentence for at, sentence in leanings if at == place]
-        found.append((tuple(map(old.tokenizer.label, ids)), tuple(concerns)))
+        found.append((tuple((i, old.tokenizer.label(i)) for i in ids), tuple(concerns)))
     return found
 
 

@@ -1,25 +1,18 @@
-"""The Expand page outside the wizard: what the model has had added, and the way in."""
+"""The Expand page outside the wizard: the way in, what the model has had added, and its evaluation."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTabBar, QWidget
 
 from tokenloupe.core.wording import count
-from tokenloupe.expansion.manifest import Batch, batches_of
-from tokenloupe.gui.jobs import Job
+from tokenloupe.expansion.proof.history import History
+from tokenloupe.gui.pages.expand.proof.evaluation_panel import EvaluationPanel
+from tokenloupe.gui.pages.expand.proof.history_panel import HistoryPanel
 from tokenloupe.gui.pages.expand.steps import STEPS
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
-from tokenloupe.gui.widgets.job_status import JobStatus
-from tokenloupe.gui.widgets.table import Column, DataTable
+from tokenloupe.gui.widgets.card import Card, VerdictBar
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
 
-_COLUMNS = (
-    Column("Written", lambda batch: batch.created[:10], width=100, tooltip="The day, in UTC"),
-    Column("From", lambda batch: batch.source.name, width=220, tooltip="The model that was expanded"),
-    Column("Rows", lambda batch: len(batch.tokens), ",", 60, "New IDs"),
-    Column("Method", lambda batch: batch.method, width=100, tooltip="How the new rows started"),
-    Column("Terms", lambda batch: ", ".join([t.term for t in batch.tokens if t.role == "term"][:30])),
-)
+_STEPS_A_LINE = 4
 
 
 class Overview(QWidget):
@@ -29,54 +22,74 @@ class Overview(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.verdict, self.job = VerdictBar(), Job(self)
-        how = Card("Add tokens without damage", "No old ID moves, and no old row changes")
-        steps = []
-        for number, step in enumerate(STEPS, 1):
-            figure = Label(str(number), "figure")
-            set_tone(figure, "a")
-            steps.append(
-                (
-                    column(
-                        figure, Label(step.title, "title"), Label(step.summary, wrap=True), None, spacing=2
-                    ),
-                    1,
-                )
-            )
+        self._evaluated: object = None
+        self.verdict, self._how = VerdictBar(), _how_card()
+        self.history, self.evaluation = (
+            HistoryPanel(session, self.verdict),
+            EvaluationPanel(session, self.verdict),
+        )
         self.start_button = button("Add tokens…", self.start_requested.emit, "primary")
         self.resume_button = button("Continue where you left off", self.resume_requested.emit)
-        how.body.addLayout(
-            column(row(*steps, spacing=20), row(self.start_button, self.resume_button, None), spacing=14)
-        )
-        history, self.batches = (
-            Card("Expansions of this model"),
-            DataTable("Expansions", _COLUMNS, sortable=False),
-        )
-        self.empty = EmptyState()
-        history.body.addLayout(
-            column(JobStatus(self.job, "Reading the manifest"), (self.batches, 1), (self.empty, 1)), 1
-        )
-        self.setLayout(column(self.verdict, how, (history, 1)))
-        self.job.finished.connect(self._show_batches)
+        self.tabs, self._stack = QTabBar(), QStackedWidget()
+        self.tabs.setDrawBase(False)
+        self.tabs.setAccessibleName("History or evaluation")
+        self.tabs.addTab("History")
+        self.tabs.addTab("Evaluation")
+        self.tabs.currentChanged.connect(self._show)
+        self._stack.addWidget(self.history)
+        self._stack.addWidget(self.evaluation)
+        bar = row(self.tabs, None, self.resume_button, self.start_button)
+        self.setLayout(column(self.verdict, bar, self._how, (self._stack, 1)))
+        self.history.read.connect(self._history_read)
+        self.history.job.failed.connect(self._unreadable)
 
     def refresh(self) -> None:
-        self.job.cancel()
-        self._show_batches(())
-        if model := self._session.setup.model:
-            self.job.start(batches_of, model)
+        if self._evaluated != (model := self._session.setup.model):
+            self._evaluated = model
+            self.evaluation.set_pair("", model or "")
+        self.history.refresh()
 
-    def _show_batches(self, batches: tuple[Batch, ...]) -> None:
-        self.batches.set_items(batches)
-        self.batches.setVisible(bool(batches))
-        self.empty.setVisible(not batches)
-        self.empty.say("Each expansion is recorded in the model's folder, and listed here.")
-        if not self._session.setup.model:
+    def _history_read(self, history: History) -> None:
+        if history.entries and not self.evaluation.base.text():
+            self.evaluation.base.setText(history.entries[-1].source)
+        self._show()
+
+    def _unreadable(self) -> None:
+        self.verdict.say("This model's history cannot be read. Nothing was changed.", "warning")
+
+    def _show(self) -> None:
+        entries, has_model = self.history.history.entries, bool(self._session.setup.model)
+        is_evaluating = has_model and self.tabs.currentIndex() == 1
+        self._stack.setCurrentIndex(is_evaluating)
+        self._how.setVisible(not entries and not is_evaluating)
+        if not has_model:
             example = ("Try distilgpt2", lambda: self._session.open("model", "distilbert/distilgpt2"))
             self.verdict.say("Choose a model at the top to add tokens to it.", "info", example)
-        elif batches:
-            tokens = count(sum(len(batch.tokens) for batch in batches), "token")
-            self.verdict.say(
-                f"This model has had {tokens} added, in {count(len(batches), 'batch', 'batches')}.", "good"
+        elif is_evaluating:
+            self.evaluation.announce()
+        elif entries:
+            tokens = count(sum(entry.rows for entry in entries), "token")
+            is_intact = all(entry.is_intact for entry in entries)
+            files = "and its files match their hashes" if is_intact else "and has been changed since"
+            sentence = (
+                f"This model has had {tokens} added, in {count(len(entries), 'batch', 'batches')}, {files}."
             )
+            evaluate = ("Does it pay? →", lambda: self.tabs.setCurrentIndex(1))
+            self.verdict.say(sentence, "good" if is_intact else "warning", evaluate)
         else:
             self.verdict.say("Make your own terms single tokens, so that the same text takes fewer of them.")
+
+
+def _how_card() -> Card:
+    card, grid = Card("Add tokens without damage", "No old ID moves, and no old row changes"), QGridLayout()
+    grid.setSpacing(16)
+    for place, step in enumerate(STEPS):
+        figure = Label(str(place + 1), "figure")
+        set_tone(figure, "a")
+        text = column(
+            row(figure, (Label(step.title, "title"), 1)), Label(step.summary, wrap=True), None, spacing=0
+        )
+        grid.addLayout(text, *divmod(place, _STEPS_A_LINE))
+        grid.setColumnStretch(place % _STEPS_A_LINE, 1)
+    card.body.addLayout(grid)
+    return card

@@ -74,12 +74,18 @@ class ExpandPage(Page):
 
     def save_state(self) -> dict[str, Any]:
         steps = {step.title: saved for step in self.wizard.steps if (saved := step.save_state())}
-        return {"open": self.is_wizard_open, "choices": self.state.to_json(), "steps": steps}
+        overview = {
+            "tab": self.overview.tabs.currentIndex(),
+            "evaluation": self.overview.evaluation.save_state(),
+        }
+        return {"open": self.is_wizard_open, "choices": self.state.to_json(), "steps": steps} | overview
 
     def restore_state(self, state: dict[str, Any]) -> None:
         self.state.restore(state.get("choices", {}))
         for step in self.wizard.steps:
             step.restore_state(state.get("steps", {}).get(step.title, {}))
         self.wizard.restart()
+        self.overview.evaluation.restore_state(state.get("evaluation", {}))
+        self.overview.tabs.setCurrentIndex(state.get("tab") == 1)
         self.views.setCurrentWidget(self.wizard if state.get("open") else self.overview)
         self.invalidate()

@@ -1,0 +1,82 @@
+"""Proving an expansion: evaluating it, reporting on it, and undoing or repeating it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tokenloupe.core.errors import InputError
+from tokenloupe.expansion.proof import evaluation, history, verdict
+from tokenloupe.expansion.proof import replay as replaying
+from tokenloupe.expansion.proof import revert as reverting
+from tokenloupe.expansion.proof.history import History
+from tokenloupe.expansion.proof.replay import Replayed
+from tokenloupe.expansion.proof.results import Evaluation
+from tokenloupe.expansion.proof.revert import Reverted
+from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.loading import Source
+
+__all__ = [
+    "Evaluation",
+    "History",
+    "Replayed",
+    "Reverted",
+    "evaluate",
+    "expansion_history",
+    "replay",
+    "revert",
+]
+
+
+def evaluate(
+    base: Source,
+    expanded: Source,
+    data: Source,
+    *,
+    field: str | None = None,
+    hold_out: bool = False,
+    limit: int | None = None,
+    prompts: Iterable[str] = (),
+    general: Source | None = None,
+    price: float | None = None,
+    volume: float = 1e9,
+    seed: int = 0,
+) -> Evaluation:
+    """Measure an expanded model, or an adapter on one, against its original, on every document of `data`.
+
+    With `hold_out`, only the tenth that mining and training never use; with `limit`, a random sample.
+    `general` is text that should not change. `price` is for a million tokens, and `volume` tokens a month.
+    """
+    if isinstance(prompts, str):
+        raise TypeError("prompts must be a list of strings, not a string")
+    verdict.check_price(price, volume)
+    if not 0 <= seed < 2**63 or (limit is not None and limit < 1):
+        raise InputError(
+            "The seed and limit", f"They are {seed} and {limit}.", "Use a seed from 0, and a limit from 1."
+        )
+    other = None if general is None else DataSource(os.fspath(general))
+    text = DataSource(os.fspath(data), field)
+    request = evaluation.Request(
+        os.fspath(base), os.fspath(expanded), text, hold_out, limit, tuple(prompts), other, seed
+    )
+    return verdict.priced(evaluation.evaluate(request), price, volume)
+
+
+def expansion_history(model: Source) -> History:
+    """Each batch of a model's manifest: what it added, what it re-tokenizes, and whether its hashes match."""
+    return history.read_history(os.fspath(model))
+
+
+def revert(model: Source, out: Source) -> Reverted:
+    """Write the model as it was before its last expansion to the new folder `out`. Needs no original."""
+    return reverting.revert(os.fspath(model), Path(out))
+
+
+def replay(
+    manifest: Source, model: Source, out: Source, *, data: Source | None = None, field: str | None = None
+) -> Replayed:
+    """Repeat the expansions of `manifest` (the file, or an expanded model) on `model`, with the same IDs.
+
+    With `data`, rows that were trained are trained again.
+    """
+    corpus = None if data is None else DataSource(os.fspath(data), field)
+    return replaying.replay(os.fspath(manifest), os.fspath(model), Path(out), corpus)

@@ -1,0 +1,59 @@
+"""Results as one self-contained HTML file, or as PDF."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tokenloupe.checks.findings import Diagnosis
+from tokenloupe.compare.lanes import TextOptions
+from tokenloupe.compare.sources import Loader, Setup, TokenizerSource
+from tokenloupe.corpus.languages import LanguageComparison
+from tokenloupe.corpus.results import CorpusComparison
+from tokenloupe.expansion.proof.results import Evaluation
+from tokenloupe.formats.loading import Source
+from tokenloupe.report.comparison import comparison_report
+from tokenloupe.report.corpus import corpus_report
+from tokenloupe.report.diagnosis import diagnosis_report
+from tokenloupe.report.expansion import expansion_report
+from tokenloupe.report.writing import write_document
+
+__all__ = ["write_comparison_report", "write_report"]
+
+
+def write_report(
+    result: Evaluation | Diagnosis | LanguageComparison | CorpusComparison | Sequence[CorpusComparison],
+    path: Source,
+) -> None:
+    """HTML or PDF, as the name ends. It needs no display."""
+    if isinstance(result, Evaluation):
+        document = expansion_report(result)
+    elif isinstance(result, Diagnosis):
+        document = diagnosis_report(result)
+    elif isinstance(result, LanguageComparison):
+        document = corpus_report((), result)
+    elif isinstance(result, CorpusComparison):
+        document = corpus_report([result])
+    elif (
+        isinstance(result, Sequence) and result and all(isinstance(each, CorpusComparison) for each in result)
+    ):
+        document = corpus_report(result)
+    else:
+        raise TypeError(f"there is no report for a {type(result).__name__}")
+    write_document(document, Path(path))
+
+
+def write_comparison_report(
+    a: Source,
+    b: Source,
+    text: str,
+    path: Source,
+    *,
+    model: Source | None = None,
+    special_tokens: bool = False,
+    chat_template: bool = False,
+    loader: Loader = "files",
+) -> None:
+    """The report of `compare_tokenizers`, with the same options."""
+    first, second = (TokenizerSource(os.fspath(each), loader) for each in (a, b))
+    setup = Setup(first, second, None if model is None else os.fspath(model))
+    write_document(comparison_report(setup, text, TextOptions(special_tokens, chat_template)), Path(path))

@@ -1,0 +1,1 @@
+"""The panels that train, evaluate and undo an expansion."""

@@ -1,0 +1,140 @@
+"""Choosing held-out text, running the evaluation, and saving its report."""
+
+from typing import Any
+
+from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QStackedWidget, QWidget
+
+from tokenloupe.expansion.proof.evaluation import Request, evaluate
+from tokenloupe.expansion.proof.results import Evaluation
+from tokenloupe.expansion.proof.verdict import priced
+from tokenloupe.formats.data import DataSource
+from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.pages.expand.proof.controls import advanced, line, number
+from tokenloupe.gui.pages.expand.proof.evaluation_view import EvaluationView
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
+from tokenloupe.gui.widgets.data_picker import DataPicker
+from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.report_button import ReportButton
+from tokenloupe.gui.widgets.text import Label, button, column, row, tip
+from tokenloupe.report.expansion import expansion_report
+
+_HOLD_OUT = (
+    "Tick this for the corpus that the terms came from: only the tenth that mining and training never use is "
+    "read. Untick it for a file that you held out yourself."
+)
+_INVITATION = "The original and the expanded model read the same held-out text, and some everyday text."
+
+
+class EvaluationPanel(QWidget):
+    """It speaks through its owner's verdict bar, while it is on screen."""
+
+    def __init__(self, session: Session, verdict: VerdictBar) -> None:
+        super().__init__()
+        self._verdict, self._expanded = verdict, ""
+        self.result: Evaluation | None = None
+        self.job = Job(self, Lane.LONG)
+        self.job.finished.connect(self._finished)
+        self.job.running_changed.connect(self._show_state)
+        self.picker, self.hold_out = DataPicker(), QCheckBox("Held-out tenth")
+        self.picker.changed.connect(self._show_state)
+        self.hold_out.setToolTip(tip(_HOLD_OUT))
+        self.hold_out.setChecked(True)
+        self.evaluate_button = button("Evaluate", self.start, "primary", _INVITATION)
+        self.report = ReportButton(session, "expansion-report.html", self._contents)
+        self.base = line("Original model", "The Hub ID or folder of the model before the expansion")
+        self.base.textChanged.connect(self._show_state)
+        self.limit = number("Documents", "A random sample of at most this many is read", 300, 5, 1e7)
+        self.more = column(row(Label("Original"), (self.base, 1), Label("Documents"), self.limit))
+        self.advanced_button, more = advanced(self.more)
+        self.price = number("Price", "What a million tokens cost you, in any currency", 0, 0, 1e5, 2)
+        self.price.setSpecialValueText("not set")
+        self.volume = number("Volume", "How many million tokens of such text you use a month", 1000, 1, 1e9)
+        for box in (self.price, self.volume):
+            box.valueChanged.connect(self._reprice)
+        self.prompts = QPlainTextEdit()
+        self.prompts.setAccessibleName("Your prompts")
+        self.prompts.setPlaceholderText(
+            "Your own prompts with the new terms, one a line. Then press Evaluate."
+        )
+        self.prompts.setTabChangesFocus(True)
+        pricing = row(
+            Label("Price of a million tokens"), self.price, Label("Millions a month"), self.volume, None
+        )
+        self.view, self._stack = EvaluationView(session, pricing, self.prompts), QStackedWidget()
+        self._stack.addWidget(EmptyState(_INVITATION))
+        self._stack.addWidget(self.view)
+        self.status, controls, results = JobStatus(self.job, "Evaluating"), Card(), Card()
+        actions = row(self.evaluate_button, self.hold_out, self.report, None, self.advanced_button)
+        actions.insertWidget(3, self.status, 20)
+        controls.body.addLayout(column(self.picker, actions, more, spacing=6))
+        results.body.addWidget(self._stack)
+        self.setLayout(column(controls, (results, 1)))
+
+    def set_pair(self, base: str, expanded: str) -> None:
+        self.job.cancel()
+        self._expanded, self.result = expanded, None
+        self.base.setText(base)
+        self._show_state()
+
+    def offer(self, data: DataSource | None) -> None:
+        """The corpus that the terms came from, unless the user has chosen other text."""
+        if data and (self.hold_out.isChecked() or not self.picker.source()):
+            self.picker.set_source(data)
+            self.hold_out.setChecked(True)
+
+    def start(self) -> None:
+        if data := self.picker.source():
+            prompts, base = tuple(self.prompts.toPlainText().split("\n")), self.base.text().strip()
+            limit = int(self.limit.value())
+            self.job.start(
+                evaluate, Request(base, self._expanded, data, self.hold_out.isChecked(), limit, prompts)
+            )
+
+    def announce(self) -> None:
+        if self.job.running:
+            self._verdict.say("Running both models on the held-out text.")
+        elif self.result:
+            self._verdict.say(self.result.verdict, self.result.tone)
+        elif not self.base.text().strip():
+            self._verdict.say("Name the original model, to measure this one against it.", "info")
+            self.advanced_button.setChecked(True)
+        elif not self.picker.source():
+            self._verdict.say(
+                "Choose text that the model was not trained on, to see whether the expansion pays.", "info"
+            )
+        else:
+            self._verdict.say("Does the expansion pay, and does it harm anything? Evaluate to find out.")
+
+    def save_state(self) -> dict[str, Any]:
+        numbers = {box.accessibleName(): box.value() for box in (self.limit, self.price, self.volume)}
+        text = {"data": self.picker.save_state(), "prompts": self.prompts.toPlainText()}
+        return numbers | text | {"hold_out": self.hold_out.isChecked()}
+
+    def restore_state(self, saved: dict[str, Any]) -> None:
+        for box in (self.limit, self.price, self.volume):
+            box.setValue(float(saved.get(box.accessibleName(), box.value())))
+        self.picker.restore_state(saved.get("data", {}))
+        self.prompts.setPlainText(str(saved.get("prompts", "")))
+        self.hold_out.setChecked(bool(saved.get("hold_out", True)))
+
+    def _contents(self) -> tuple[Any, ...] | None:
+        return (expansion_report, self.result) if self.result else None
+
+    def _finished(self, result: Evaluation) -> None:
+        self.result = result
+        self._reprice()
+
+    def _reprice(self) -> None:
+        if self.result:
+            self.result = priced(self.result, self.price.value(), self.volume.value() * 1e6)
+            self.view.show_evaluation(self.result)
+        self._show_state()
+
+    def _show_state(self) -> None:
+        is_ready = bool(self.picker.source() and self.base.text().strip() and self._expanded)
+        self.evaluate_button.setEnabled(is_ready and not self.job.running)
+        self.report.setEnabled(self.result is not None)
+        self._stack.setCurrentIndex(self.result is not None)
+        if self.isVisible():
+            self.announce()

@@ -1,0 +1,137 @@
+"""An evaluation on screen: the numbers that matter first, and the evidence in further tabs."""
+
+from PySide6.QtWidgets import QGridLayout, QHeaderView, QLayout, QTabWidget, QWidget
+
+from tokenloupe.core.display import show_text
+from tokenloupe.expansion.proof.results import Continued, Evaluation, Piece, TokenResult
+from tokenloupe.gui.pages.expand.chips import Chip, Chips
+from tokenloupe.gui.pages.expand.proof.controls import holding
+from tokenloupe.gui.session import Session
+from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.widgets.frame import Frame
+from tokenloupe.gui.widgets.table import Column, DataTable
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_tone, tip
+from tokenloupe.report import expansion as report
+from tokenloupe.report.document import MARKS
+from tokenloupe.report.headline import DRIFT, headline_figures
+
+_TILES = 6
+_TOKEN_COLUMNS = (
+    Column("New token", lambda t: t.label, width=160, tooltip="Those that drift most come first", mono=True),
+    Column(
+        "Drift",
+        lambda t: t.drift,
+        ".2f",
+        60,
+        DRIFT,
+        colour=lambda t: "warning" if (t.drift or 0) > 1 else None,
+    ),
+    Column("Uses", lambda t: t.uses, ",", 60, "In the held-out text"),
+    Column("Was", lambda t: " ".join(t.pieces), width=180, tooltip="The pieces that it replaces", mono=True),
+    Column(
+        "Nearest", lambda t: " ".join(t.neighbours[:5]), tooltip="Old tokens with the nearest rows", mono=True
+    ),
+    Column("Review", lambda t: report.review_text(t) or None, width=200, tooltip="Questions and decisions"),
+)
+_CHANGE_COLUMNS = (
+    Column(
+        "Everyday words before", lambda c: " ".join(p.label for p in c.before), tooltip="Old split", mono=True
+    ),
+    Column("After", lambda c: " ".join(p.label for p in c.after), tooltip="New split", mono=True),
+    Column("Times", lambda c: c.count, ",", 60, "In the general text"),
+)
+
+
+def _continuations(name: str, first: str) -> DataTable:
+    def colour(item: Continued) -> str | None:
+        return "muted" if item.before == item.after else None
+
+    columns = (
+        Column(first, lambda item: item.prompt, tooltip="What both models were given"),
+        Column("The original goes on", lambda item: item.before, tooltip="Both get the same random draws"),
+        Column(
+            "The expanded model goes on",
+            report.continued_text,
+            tooltip="With any new tokens that it wrote",
+            colour=colour,
+        ),
+    )
+    table = DataTable(name, columns, sortable=False)
+    table.setWordWrap(True)
+    table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    return table
+
+
+class EvaluationView(QTabWidget):
+    def __init__(self, session: Session, pricing: QLayout, prompt_box: QWidget) -> None:
+        super().__init__()
+        self._session = session
+        self._result: Evaluation | None = None
+        self.before, self.after = Chips(session, "Before"), Chips(session, "After")
+        self.tiles = [(Label(role="figure"), ElidedLabel(), ElidedLabel(role="muted")) for _ in range(_TILES)]
+        grid = QGridLayout()
+        for place, tile in enumerate(self.tiles):
+            grid.addLayout(column(row(tile[0], (tile[1], 1)), tile[2], spacing=0), *divmod(place, 3))
+            grid.setColumnStretch(place % 3, 1)
+        self.risks, self.harm, self.limits = Label(wrap=True), Label(wrap=True), Label(wrap=True)
+        self._captions = Label(role="muted"), Label(role="muted")
+        for caption in self._captions:
+            caption.setFixedWidth(scaled(70))
+        lines = [
+            row(caption, (chips, 1))
+            for caption, chips in zip(self._captions, (self.before, self.after), strict=True)
+        ]
+        self.tokens = DataTable("New tokens by drift", _TOKEN_COLUMNS)
+        self.tokens.item_chosen.connect(self._choose)
+        self.prompts, self.samples = _continuations("Prompts", "Prompt"), _continuations("Samples", "Opening")
+        self.changes = DataTable("Everyday words that change", _CHANGE_COLUMNS)
+        prompt_box.setFixedHeight(scaled(52))
+        for title, layout in (
+            ("Summary", column(column(*lines, spacing=4), grid, self.risks, pricing, None, spacing=10)),
+            ("Worst tokens", column(self.tokens)),
+            ("Prompts", column(prompt_box, (self.prompts, 1))),
+            ("General text", column(self.harm, (row((self.samples, 3), (self.changes, 2)), 1))),
+            ("Not measured", column(self.limits, None)),
+        ):
+            layout.setContentsMargins(0, 10, 0, 0)
+            self.addTab(Frame(holding(layout)), title)
+
+    def show_evaluation(self, found: Evaluation) -> None:
+        self._result, figures = found, headline_figures(found)
+        for place, (value, caption, note) in enumerate(self.tiles):
+            for label in (value, caption, note):
+                label.setVisible(place < len(figures))
+            for figure in figures[place : place + 1]:
+                value.setText(f"{MARKS[figure.tone]} {figure.value}".strip())
+                value.setToolTip(tip(figure.meaning))
+                set_tone(value, figure.tone)
+                caption.show_text(figure.caption, figure.meaning)
+                note.show_text(figure.note)
+        before, after = (found.examples[0].before, found.examples[0].after) if found.examples else ((), ())
+        self.before.show_chips(Chip(piece.label, piece.id, "a" * piece.changed) for piece in before)
+        self.after.show_chips(Chip(piece.label, self._link(piece), "b" * piece.changed) for piece in after)
+        for caption, name, pieces in zip(self._captions, ("Before", "After"), (before, after), strict=True):
+            caption.setText(f"{name}: {len(pieces)}" if pieces else "")
+        self.risks.setText("\n".join(f"! {show_text(risk)}" for risk in found.risks))
+        self.risks.setVisible(bool(found.risks))
+        set_tone(self.risks, "" if found.tone == "good" else found.tone)
+        self.tokens.set_items(found.tokens)
+        self.prompts.set_items(found.prompts)
+        self.harm.setText(report.harm_sentence(found))
+        for table, items in ((self.samples, found.harm.samples), (self.changes, found.harm.changes)):
+            table.set_items(items)
+            table.setVisible(bool(items))
+        self.setTabVisible(2, found.base.bits_per_byte is not None)
+        self.limits.setText("\n\n".join(f"• {item}" for item in found.not_measured))
+
+    def _has_new_rows(self) -> bool:
+        return self._result is not None and self._session.setup.model == self._result.expanded.source
+
+    def _link(self, piece: Piece) -> int | None:
+        return piece.id if not piece.changed or self._has_new_rows() else None
+
+    def _choose(self, token: TokenResult) -> None:
+        if self._has_new_rows():
+            self._session.select_row(token.id)
+        else:
+            self._session.notify("Open the expanded model at the top to see this token's row.")

@@ -1,0 +1,95 @@
+"""Readings of one network that an evaluation sets beside another's."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from tokenloupe.core import progress
+from tokenloupe.core.errors import blame
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
+from tokenloupe.formats.loading import load_checkpoint
+from tokenloupe.formats.writer import model_folder
+from tokenloupe.inference import scoring
+from tokenloupe.inference.continuation import context_length
+from tokenloupe.inference.likelihood import document_bits
+from tokenloupe.inference.network import free_memory, load_network
+from tokenloupe.inference.new_rows import NewRows
+
+_LONGEST_WINDOW = 1024
+
+
+def open_network(source: str) -> Any:
+    """As `load_network`, and a prefix adapter too, which cannot be merged."""
+    checkpoint = load_checkpoint(source)
+    if not (isinstance(checkpoint, AdapterCheckpoint) and "num_virtual_tokens" in checkpoint.adapter.config):
+        return load_network(source)
+    import peft
+
+    network = load_network(checkpoint.base.name)
+    with blame(source, "PEFT cannot load it", "Train it again."), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return peft.PeftModel.from_pretrained(network, str(model_folder(source))).eval()
+
+
+def has_room_for_another(network: Any) -> bool:
+    return 1.5 * network.get_memory_footprint() < free_memory(network.device.type)
+
+
+@torch.no_grad()
+def set_rows(network: Any, ids: Sequence[int], rows: NewRows, size: int) -> None:
+    """Overwrite, for good, those of the rows whose IDs are below `size`."""
+    kept, head = np.flatnonzero(np.array(ids) < size), network.get_output_embeddings()
+    targets = [(network.get_input_embeddings().weight, rows.embedding)]
+    targets += [] if head is None else [(head.weight, rows.head), (head.bias, rows.bias)]
+    for tensor, values in targets:
+        if tensor is not None and values is not None:
+            tensor[np.array(ids)[kept].tolist()] = torch.from_numpy(values[kept]).to(tensor)
+
+
+def bits_of(network: Any, old: Tokenizer, documents: Sequence[Sequence[int]], message: str) -> np.ndarray:
+    """What each document costs: short ones in batches, long ones in overlapping windows."""
+    prefix = getattr(getattr(network, "active_peft_config", None), "num_virtual_tokens", 0)
+    window = context_length(network, _LONGEST_WINDOW + prefix) - prefix
+    bits = scoring.read(
+        network, old, [ids if len(ids) < window else [] for ids in documents], message=message
+    ).bits
+    long = [index for index, ids in enumerate(documents) if len(ids) >= window]
+    for done, index in enumerate(long):
+        progress.report(message, done, len(long))
+        bits[index] = document_bits(network, documents[index], scoring.start_id(network, old), window)
+    return bits
+
+
+@torch.inference_mode()
+def masked_losses(
+    network: Any, sequences: Sequence[list[int]], places: Sequence[list[int]], mask_id: int, message: str
+) -> np.ndarray:
+    """For each sequence, the nats spent on its `places` when they are masked."""
+    losses = np.zeros(len(sequences))
+    for chosen, ids, mask in scoring.batches(network, sequences, message):
+        hidden = ids.clone()
+        for row, index in enumerate(chosen):
+            hidden[row, places[index]] = mask_id
+        logits = network(input_ids=hidden, attention_mask=mask).logits
+        for row, index in enumerate(chosen):
+            at = places[index]
+            losses[index] = torch.nn.functional.cross_entropy(
+                logits[row, at].float(), ids[row, at], reduction="sum"
+            )
+    return losses
+
+
+@torch.inference_mode()
+def first_vectors(network: Any, tokenizer: Tokenizer, texts: Sequence[str], message: str) -> np.ndarray:
+    """As `scoring.text_vectors`, for encoders that pool by taking the first token."""
+    vectors = {}
+    for chosen, ids, mask in scoring.batches(
+        network, tokenizer.encode_ids(texts, special_tokens=True), message
+    ):
+        states = scoring.encoder_of(network)(input_ids=ids, attention_mask=mask).last_hidden_state[:, 0]
+        vectors |= dict(zip(chosen, torch.nn.functional.normalize(states.float()).cpu().numpy(), strict=True))
+    return np.stack([vectors[index] for index in sorted(vectors)])

@@ -1,0 +1,102 @@
+"""Charts as SVG, the same in HTML and PDF."""
+
+import math
+from html import escape
+
+from tokenloupe.core.display import isolate, shorten, show_text
+from tokenloupe.report.document import BarChart, LineChart
+
+FONTS = ("Noto Sans", "Segoe UI", "Helvetica Neue", "Arial", "DejaVu Sans", "Liberation Sans")
+_SERIES = ("#0072b2", "#d98200", "#009e73", "#b8578d", "#6f5bd0", "#56b4e9", "#d55e00", "#8a929c")
+_INK, _MUTED, _RULE = "#1b1f24", "#59626e", "#d9dde3"
+_WIDTH, _BAR_STEP = 700, 22
+
+
+def chart_svg(chart: BarChart | LineChart) -> str:
+    height, parts = _bars(chart) if isinstance(chart, BarChart) else _lines(chart)
+    fonts = ", ".join(f"'{name}'" for name in FONTS)
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" role="img" font-size="12" '
+        f'aria-label="{_plain(chart.title)}" font-family="{fonts}, sans-serif">{"".join(parts)}</svg>'
+    )
+
+
+def _plain(text: str) -> str:
+    # XML cannot hold the two non-characters.
+    return escape(show_text(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd"))
+
+
+def _text(x: float, y: float, text: str, anchor: str = "start", colour: str = _INK) -> str:
+    return (
+        f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="{colour}">{isolate(_plain(text))}</text>'
+    )
+
+
+def _path(steps: str, colour: str, extra: str = "") -> str:
+    return f'<path d="{steps}" fill="none" stroke="{colour}" {extra}/>'
+
+
+def _colour(series: int) -> str:
+    return _SERIES[series % len(_SERIES)]
+
+
+def _bars(chart: BarChart) -> tuple[int, list[str]]:
+    """From zero, so that lengths can be compared."""
+    values = [v for bar in chart.bars for v in (bar.value, *(bar.interval or ())) if math.isfinite(v)]
+    low, high = min([0.0, *values]), max([0.0, *values])
+    left = max(110, min(250, 14 + 7 * max(len(bar.label) for bar in chart.bars)))
+    right = _WIDTH - 14 - 7 * max(len(bar.text) for bar in chart.bars)
+
+    def x(value: float) -> float:
+        return left + (right - left) * ((value if math.isfinite(value) else 0) - low) / (high - low or 1)
+
+    parts, height = [], _BAR_STEP * len(chart.bars) + 4
+    for place, bar in enumerate(chart.bars):
+        y, (start, end) = _BAR_STEP * place + 13, sorted((x(0), x(bar.value)))
+        box = f'x="{start:.1f}" y="{y - 8}" width="{max(1, end - start):.1f}" height="16" rx="2"'
+        parts += [
+            _text(left - 8, y + 4, shorten(bar.label, 34), "end"),
+            f'<rect {box} fill="{_colour(bar.series)}"/>',
+        ]
+        if bar.interval:
+            first, last = map(x, bar.interval)
+            parts.append(_path(f"M{first:.1f} {y - 4}v8m0 -4H{last:.1f}m0 -4v8", _INK))
+            end = max(end, last)
+        parts.append(_text(end + 6, y + 4, bar.text))
+    return height, [*parts, _path(f"M{x(0):.1f} 0V{height}", _MUTED)]
+
+
+def _lines(chart: LineChart) -> tuple[int, list[str]]:
+    curves = [[(x, y) for x, y in curve.points if math.isfinite(y)] for curve in chart.curves]
+    xs, ys = zip(*([point for points in curves for point in points] or [(0, 0)]), strict=True)
+    left, right, top, bottom = 44, _WIDTH - 20, 28, 160
+    x_ticks, y_ticks = _ticks(min(xs), max(xs)), _ticks(min(0, *ys), max(ys))
+
+    def at(x: float, y: float) -> tuple[float, float]:
+        across = (x - x_ticks[0]) / (x_ticks[-1] - x_ticks[0])
+        return left + (right - left) * across, bottom - (bottom - top) * (y - y_ticks[0]) / (
+            y_ticks[-1] - y_ticks[0]
+        )
+
+    parts = [_text((left + right) / 2, bottom + 34, chart.x_label, "middle", _MUTED)]
+    for tick in y_ticks:
+        y = at(0, tick)[1]
+        parts += [
+            _path(f"M{left} {y:.1f}H{right}", _RULE),
+            _text(left - 6, y + 4, f"{tick:,g}", "end", _MUTED),
+        ]
+    parts += [_text(at(tick, 0)[0], bottom + 17, f"{tick:,g}", "middle", _MUTED) for tick in x_ticks]
+    for place, (curve, points) in enumerate(zip(chart.curves, curves, strict=True)):
+        steps = "".join("L{:.1f} {:.1f}".format(*at(*point)) for point in points)
+        style, key = 'stroke-width="2"' + ' stroke-dasharray="5 3"' * (place % 2), left + 220 * place
+        parts.append(_path(f"M{key} 10h22" + steps.replace("L", "M", 1), _colour(curve.series), style))
+        parts.append(_text(key + 28, 14, curve.name))
+    return bottom + 40, parts
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    rough = (high - low or 1) / 6
+    unit = 10 ** math.floor(math.log10(rough))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+    first = math.floor(low / step)
+    return [round(n * step, 10) for n in range(first, max(first + 1, math.ceil(high / step)) + 1)]

@@ -1,0 +1,79 @@
+"""The few numbers of an evaluation that matter, worded once for the report, the window and the terminal."""
+
+from collections.abc import Iterator
+
+from tokenloupe.core import wording
+from tokenloupe.corpus.cost import money
+from tokenloupe.expansion.proof.results import Change, Evaluation
+from tokenloupe.expansion.proof.verdict import DRIFT_WARNING, QUALITY_DANGER, QUALITY_WARNING, grade
+from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
+from tokenloupe.report.document import Figure
+
+QUALITY = (
+    "Bits per byte is how surprised the model is by the same text, however it is split; lower is better."
+)
+MASKED = "Masked-token loss is how badly a model guesses hidden tokens, the same ones for both."
+CONTROL = "The control had the same training and no new tokens. Whatever it gained is due to the training."
+DRIFT = (
+    "Drift is how far the model's next prediction moves when it reads a new token in place of the old pieces "
+    "(KL divergence, in nats). At 0 nothing changed; above 1 it expects something else."
+)
+_LEAK = "The probability that the model gives to new tokens in everyday text, where they do not belong."
+_TIME = "Both models read the same sample of your text on this machine, three times."
+_SEARCH = "Each document is a query for the others: new queries search the vectors that the original made."
+
+
+def change_text(change: Change) -> str:
+    interval = " ({:+.1%} to {:+.1%})".format(*change.interval) if change.interval else ""
+    return f"{change.share:+.1%}{interval}"
+
+
+def headline_figures(found: Evaluation) -> tuple[Figure, ...]:
+    return (*_gains(found), *_harms(found))
+
+
+def _gains(found: Evaluation) -> Iterator[Figure]:
+    before, after = found.base, found.expanded
+    counts = f"{before.tokens:,} → {after.tokens:,}; {found.context_gained:.1%} more text per context"
+    yield Figure(f"{found.saved:.1%}", "fewer tokens", counts, "", "Counted on the held-out text.")
+    memory, parameters = f"+{wording.size(found.added_bytes)}", f"{found.added_parameters:,} parameters"
+    if cost := found.cost:
+        basis = f"{money(cost.before)} → {money(cost.after)} at your price; {memory} of memory"
+        yield Figure(
+            money(cost.before - cost.after), "saved a month", basis, "", "If a month is like this text."
+        )
+    else:
+        yield Figure(memory, "of memory", parameters, "", "The new rows, and any adapter.")
+    if before.seconds and after.seconds and before.seconds_range and after.seconds_range:
+        ranges = before.seconds_range, after.seconds_range
+        is_noise = max(low for low, _ in ranges) <= min(high for _, high in ranges)
+        times = f"{before.seconds * 1000:,.0f} → {after.seconds * 1000:,.0f} ms here"
+        times += ", within the noise" * is_noise
+        yield Figure(f"{after.seconds / before.seconds - 1:+.0%}", "time to read your text", times, "", _TIME)
+
+
+def _harms(found: Evaluation) -> Iterator[Figure]:
+    if quality := found.quality:
+        is_masked, control = found.base.bits_per_byte is None, found.control_quality
+        note = f"{'masked-token loss' if is_masked else 'bits per byte'} {change_text(quality)}"
+        note += f"; control {control.share:+.1%}" if control else ""
+        tone = grade(quality.share, QUALITY_WARNING, QUALITY_DANGER) or "good"
+        caption = f"{'better' if quality.share <= 0 else 'worse'} at predicting your text"
+        meaning = f"{MASKED if is_masked else QUALITY} {CONTROL * bool(control)}".strip()
+        yield Figure(f"{abs(quality.share):.1%}", caption, note, tone, meaning)
+    if found.drift is not None:
+        tone = "good" if found.drift <= DRIFT_WARNING else "warning"
+        yield Figure(
+            f"{found.drift:.2f}", "drift after a new token", "0 is no change; under 1 is close", tone, DRIFT
+        )
+    if (leak := found.harm.leak) is not None:
+        tone = grade(leak, LEAK_WARNING, LEAK_DANGER) or "good"
+        yield Figure(
+            f"{leak:.2%}", "leak into unrelated text", f"under {LEAK_WARNING:.1%} is fine", tone, _LEAK
+        )
+    if search := found.retrieval:
+        is_fine = search.advice == "no need"
+        advice = "no need to re-index" if is_fine else f"re-index; {search.kept_reindexed:.0%} survive then"
+        yield Figure(
+            f"{search.kept:.0%}", "of top results survive", advice, "good" if is_fine else "warning", _SEARCH
+        )

@@ -1,0 +1,50 @@
+"""The built-in model, expanded once for all the tests of training, evaluation, history and reports."""
+
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from tokenloupe.corpus.samples import CLINICAL
+from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.export import export
+from tokenloupe.expansion.mining import mine
+from tokenloupe.expansion.proof.build import prepare
+from tokenloupe.expansion.proof.evaluation import Request, evaluate
+from tokenloupe.expansion.proof.refinement import Settings
+from tokenloupe.expansion.recipe import Recipe
+
+MODEL, DATA = "example:model", CLINICAL.data
+QUICK = Settings(passages=2, epochs=1)
+_ROOT = tempfile.TemporaryDirectory(prefix="tokenloupe-tests-")
+
+
+@cache
+def recipe():
+    return Recipe(MODEL, tuple(candidate.term for candidate in mine(MODEL, DATA, 12).candidates), data=DATA)
+
+
+@cache
+def prepared():
+    return prepare(recipe(), None, Settings(passages=4), with_script=True)
+
+
+@cache
+def expanded(kind):
+    """`trained`, or the name of an initialiser."""
+    out = Path(_ROOT.name, kind)
+    if kind == "trained":
+        made = prepared()
+        export(recipe(), out, rows=made.rows, extras=made.extras, attachments=made.attachments)
+    else:
+        export(replace(recipe(), method=kind), out)
+    return str(out)
+
+
+@cache
+def evaluation(kind):
+    return evaluate(Request(MODEL, expanded(kind), DATA, hold_out=True))
+
+
+def held_out():
+    return read_corpus(DATA).held_out
