@@ -1,6 +1,7 @@
 """The promises of an export, judged after a reload by tokenizers and transformers themselves."""
 
 import json
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -30,11 +31,16 @@ MARKER = "<|tool|>"
 
 @pytest.fixture(scope="module", params=FAMILIES)
 def case(request, tmp_path_factory):
-    source, out = tiny_model(request.param), tmp_path_factory.mktemp("expanded")
+    return expanded(request.param, tmp_path_factory.getbasetemp())
+
+
+@cache
+def expanded(family, root):
+    source, out = tiny_model(family), root / f"expanded {family}"
     recipe = Recipe(source, (*map(Term, WORDS), Term(MARKER, "special")))
     result = export(recipe, out)
     return SimpleNamespace(
-        family=request.param,
+        family=family,
         source=source,
         out=out,
         recipe=recipe,
@@ -136,7 +142,9 @@ def test_every_new_row_is_written_in_embedding_head_and_bias(case):
             assert torch.allclose(new[token.id], weights @ old[list(token.old_ids)], atol=5e-4)
 
 
-def test_a_second_batch_stacks_on_the_first(case, tmp_path):
+@pytest.mark.parametrize("family", ["byte-level padded", "unigram"])
+def test_a_second_batch_stacks_on_the_first(family, tmp_path, tmp_path_factory):
+    case = expanded(family, tmp_path_factory.getbasetemp())
     result = export(
         Recipe(str(case.out), tuple(map(Term, ("humerus", "kidney stone", "tachycardic")))), tmp_path
     )

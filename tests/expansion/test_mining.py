@@ -14,6 +14,8 @@ from tokenloupe.expansion.edit import edit_tokenizer
 from tokenloupe.expansion.mining import mine
 from tokenloupe.expansion.mining.pairs import PairMerger
 from tokenloupe.expansion.occurrences import count_terms
+from tokenloupe.expansion.plan import make_plan
+from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.terms_file import read_terms_file, write_terms_file
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_tokenizer
@@ -58,6 +60,16 @@ def test_codes_identifiers_and_other_scripts_are_found(tmp_path):
     counts = {candidate.term.text: candidate.count for candidate in mined.candidates}
     assert counts.items() >= {"E11.9": 3, "get_user_id": 3, "гипертония": 3, "糖尿病": 3}.items()
     assert "12345678" not in counts and saved > 0.4
+
+
+@pytest.mark.parametrize("name", ["terms.txt", "terms.csv"])
+def test_a_terms_file_keeps_its_saving_without_the_corpus(tmp_path, name):
+    source, lines = str(real.model_folder(real.GPT2)), ["Laceration of f(get_user_id) humerus"] * 3
+    (tmp_path / "data.txt").write_text("\n".join(lines))
+    mined = mine(source, DataSource(str(tmp_path / "data.txt")), 9)
+    write_terms_file(tmp_path / name, [candidate.term for candidate in mined.candidates])
+    edit = make_plan(Recipe(source, read_terms_file(tmp_path / name))).edit
+    assert len(edit.tokenizer.encode_ids(lines)[0]) == 7
 
 
 def test_wordpiece_has_no_training_to_continue():

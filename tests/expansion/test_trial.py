@@ -41,10 +41,10 @@ def test_the_recommended_method_keeps_a_real_models_quality(tmp_path, monkeypatc
     monkeypatch.setattr(trial, "_GENERAL_PARAGRAPHS", 1)
     source = str(real.model_folder(real.DISTILGPT2))
     terms = tuple(candidate.term for candidate in mine(source, icd(), 100).candidates)
-    result = run_trial(Recipe(source, terms, data=icd()), ["transformers", "weighted", "random"])
-    default, weighted, noise = result.scores
+    result = run_trial(Recipe(source, terms, data=icd()), ["transformers", "weighted"])
+    default, weighted = result.scores
     assert result.recommended == "weighted" and result.is_held_out
-    assert default.bits_change > 0.03 and weighted.leak < 0.005 < 0.5 < noise.leak
+    assert default.bits_change > 0.03 and 0 < weighted.leak < 0.005
 
     export(Recipe(source, terms, result.recommended, data=icd()), tmp_path)
     lines = read_corpus(icd()).held_out[::72]

@@ -131,3 +131,18 @@ def test_a_real_model_keeps_its_modules_and_loses_its_stale_vocabulary(tmp_path)
     assert (tmp_path / "out" / "1_Pooling" / "config.json").is_file()
     assert not (tmp_path / "out" / "vocab.txt").exists()
     assert load_tokenizer(tmp_path / "out").encode_ids(["Héllo"]) == tokenizer.encode_ids(["Héllo"])
+
+
+def test_a_pickled_checkpoint_becomes_safetensors_and_a_loose_file_leaves_its_neighbours(tmp_path):
+    import torch
+
+    state = {EMBEDDING: torch.randn(20, 3).bfloat16(), "model.layers.0.w": torch.randn(2, 3).T}
+    torch.save(state, tmp_path / "pytorch_model.bin")
+    (tmp_path / "config.json").write_text('{"vocab_size": 20}')
+    (tmp_path / "holiday.jpg").write_text("x")
+    source = str(tmp_path / "pytorch_model.bin")
+    write_checkpoint(source, tmp_path / "out", edits={EMBEDDING: TensorEdit(21)}, files={})
+    assert listing(tmp_path / "out") == ["config.json", "model.safetensors"]
+    new = load_file(tmp_path / "out" / "model.safetensors")
+    assert np.array_equal(new[EMBEDDING][:20].astype(np.float32), state[EMBEDDING].float())
+    assert np.array_equal(new["model.layers.0.w"], state["model.layers.0.w"])

@@ -123,7 +123,7 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
 
 
 def test_choices_survive_a_workspace_and_random_rows_need_consent(window, page, settle, click):
-    page.open_wizard(["humerus", "thrombosis", "osteomyelitis"])
+    page.open_wizard(["humerus", "puerperium", "osteomyelitis"])
     wizard = page.wizard
     click(wizard.next_button)
     click(wizard.step.table, 1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tokenloupe.core.roles import text_config
+from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.plan import Plan, vocabulary_tensors
 from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.undo import Undo
@@ -61,11 +62,12 @@ def tensor_edits(plan: Plan, rows: Rows) -> dict[str, TensorEdit]:
     }
 
 
-def small_files(plan: Plan) -> dict[str, str | None]:
-    files = tokenizer_files(plan.edit.tokenizer)
-    path = model_folder(plan.recipe.model) / "config.json"
-    if path.is_file() and plan.rows_after != plan.rows_before:
-        files["config.json"] = json_text(_resized(read_json_object(path), plan.rows_before, plan.rows_after))
+def small_files(plan: Plan, tokenizer: Tokenizer | None = None) -> dict[str, str | None]:
+    """The files that change, for the plan's own tokenizer or another attempt at it."""
+    tokenizer = tokenizer or plan.edit.tokenizer
+    files, path = tokenizer_files(tokenizer), model_folder(plan.recipe.model) / "config.json"
+    if path.is_file() and tokenizer.size > plan.rows_before:
+        files["config.json"] = json_text(_resized(read_json_object(path), plan.rows_before, tokenizer.size))
     return files
 
 

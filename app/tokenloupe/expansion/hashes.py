@@ -46,7 +46,7 @@ def tensor_hash(tensor: Tensor, rows: range | None = None, length: int = 1, stop
 
 
 def tensor_hashes(checkpoint: Checkpoint, names: Iterable[str], stop: Event | None = None) -> dict[str, str]:
-    names, hashes = list(names), {}
+    names, hashes = list(names), dict[str, str]()
     for name in names:
         progress.report("Hashing the weights", len(hashes), len(names))
         hashes[name] = tensor_hash(checkpoint.tensors[name], stop=stop)

@@ -27,6 +27,12 @@ def is_unspaced(text: str) -> bool:
     return not text.isascii() and bool(_UNSPACED_CHAR.search(text))
 
 
+def is_capitalised(text: str) -> bool:
+    """Whether it begins as lines and sentences do, unlike an acronym or a code."""
+    first = text.partition(" ")[0]
+    return first.isalpha() and first.istitle()
+
+
 def spacing_of(tokenizer: Tokenizer) -> Spacing:
     if not (tokenizer.spelling.byte_level or tokenizer.spelling.space_mark) or tokenizer.spelling.word_end:
         return "ignored"

@@ -9,7 +9,14 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.edit import Edit, edit_tokenizer, problem_with
-from tokenloupe.expansion.occurrences import Occurrences, count_terms, is_unspaced, spacing_of
+from tokenloupe.expansion.occurrences import (
+    Occurrences,
+    Spacing,
+    count_terms,
+    is_capitalised,
+    is_unspaced,
+    spacing_of,
+)
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
@@ -55,18 +62,23 @@ def _edit(base: Tokenizer, terms: tuple[Term, ...], whole_words: bool) -> Edit:
 def decide_variants(recipe: Recipe, base: Tokenizer) -> Recipe:
     texts = {term.text.strip() for term in recipe.terms if term.variants is None and term.kind == "word"}
     found: dict[str, Occurrences] = {}
+    spacing = spacing_of(base)
     if recipe.data and texts:
         usable = [text for text in texts if not problem_with(text)]
-        found = count_terms(read_corpus(recipe.data).text, usable, spacing_of(base))
-    return replace(recipe, terms=tuple(with_variants(t, found.get(t.text.strip())) for t in recipe.terms))
+        found = count_terms(read_corpus(recipe.data).text, usable, spacing)
+    terms = (with_variants(term, found.get(term.text.strip()), spacing) for term in recipe.terms)
+    return replace(recipe, terms=tuple(terms))
 
 
-def with_variants(term: Term, found: Occurrences | None) -> Term:
+def with_variants(term: Term, found: Occurrences | None, spacing: Spacing) -> Term:
+    """With no corpus to go by, a capitalised word is taken to start lines."""
     if term.variants is not None:
         return term
     text = term.text.strip()
-    needs_bare = term.kind == "word" and (is_unspaced(text) or bool(found and found.calls_for_bare))
-    return replace(term, variants=(text,) if needs_bare else ())
+    starts_lines = found.calls_for_bare if found else spacing == "literal" and is_capitalised(text)
+    return replace(
+        term, variants=(text,) if term.kind == "word" and (starts_lines or is_unspaced(text)) else ()
+    )
 
 
 def vocabulary_tensors(checkpoint: Checkpoint) -> list[str]:

@@ -74,7 +74,8 @@ def review(recipe: Recipe, left_out: Collection[str] = ()) -> Review:
     checkpoint, base = open_model(recipe.model)
     corpus = read_corpus(recipe.data) if recipe.data else None
     surveys = _survey(base, corpus, tuple(map(own_form, recipe.terms)))
-    terms = [with_variants(term, survey.found) for term, survey in zip(recipe.terms, surveys, strict=True)]
+    spacing, pairs = spacing_of(base), zip(recipe.terms, surveys, strict=True)
+    terms = [with_variants(term, survey.found if corpus else None, spacing) for term, survey in pairs]
     plan = make_plan(replace(recipe, terms=tuple(term for term in terms if term.text not in left_out)))
     edit = plan.edit
     churn = find_churn(edit, corpus)
@@ -137,9 +138,19 @@ def _describe(
     saving = own * max(0, len(survey.split) - 1) + sum((v.count or 0) * (v.tokens - 1) for v in chosen)
     label = show_token(base.spelling.to_bytes(term.text)) if term.kind == "piece" else term.text
     split = tuple((token_id, base.label(token_id)) for token_id in survey.split)
-    figures = (total, saving) if churn else (None, None)
     return TermReview(
-        term, label, "added", None, split, *figures, 0, "", survey.variants, tuple(survey.found.passages), ()
+        term,
+        label,
+        status="added",
+        id=None,
+        split=split,
+        count=total if churn else None,
+        saving=saving if churn else None,
+        rows=0,
+        warning="",
+        variants=survey.variants,
+        passages=tuple(survey.found.passages),
+        changes=(),
     )
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.expansion.contents import small_files
 from tokenloupe.expansion.edit import Form, broken_guarantees, edit_tokenizer
 from tokenloupe.expansion.plan import Plan
-from tokenloupe.formats.writer import model_folder, tokenizer_files
+from tokenloupe.formats.writer import model_folder
 
 
 def agreed_plan(plan: Plan) -> Plan:
@@ -32,11 +33,11 @@ def agreed_plan(plan: Plan) -> Plan:
 
     def second_opinion(edited: Tokenizer, ids: Mapping[Form, int]) -> dict[Form, str]:
         with tempfile.TemporaryDirectory() as folder:
-            for name, text in tokenizer_files(edited).items():
-                if text is not None:
-                    Path(folder, name).write_text(text, encoding="utf-8")
             if config.is_file():
                 shutil.copyfile(config, Path(folder, "config.json"))
+            for name, text in small_files(plan, edited).items():
+                if text is not None:
+                    Path(folder, name).write_bytes(text.encode())
             broken = broken_guarantees(load_auto_tokenizer(folder), ids)
         return {form: f"AutoTokenizer would disagree. {reason}" for form, reason in broken.items()}
 

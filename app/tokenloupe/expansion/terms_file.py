@@ -1,12 +1,14 @@
-"""Reading and writing lists of terms. Pieces need more than a line each, so they have a JSON format."""
+"""Reading and writing lists of terms: a plain list where that says enough, and otherwise versioned JSON."""
 
 import csv
 import io
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.expansion.occurrences import is_capitalised, is_unspaced
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.data import read_terms
@@ -22,33 +24,52 @@ def read_terms_file(path: Path) -> tuple[Term, ...]:
         with blame(path, "It cannot be read", "Check its permissions."), path.open("rb") as file:
             start = file.read(400)
     if f'"{_VERSION_KEY}"' in start.decode(sniff_encoding(start), errors="ignore"):
-        stored = read_json_object(path)
-        if stored.get(_VERSION_KEY) != _VERSION:
-            raise InputError(
-                path, "A newer tokenloupe wrote it.", "Update tokenloupe, or mine the terms again."
-            )
-        with blame(path, "Its terms are not as tokenloupe writes them", "Mine the terms again."):
-            return tuple(map(Term.from_json, stored["terms"]))
+        return _read_full(path)
     texts = read_terms(path)
     if path.suffix.lower() == ".txt":
         # The reader drops blank lines; one between terms is reported like any other blank term.
         lines = [line.strip() for line in read_text(path).strip().splitlines()]
         texts = lines if [line for line in lines if line] == texts else texts
-    return tuple(map(Term, texts))
+    beside = _variants_file(path)
+    known = {term.text: term for term in _read_full(beside)} if beside.is_file() else {}
+    return tuple(known.get(text, Term(text)) for text in texts)
 
 
 def write_terms_file(path: Path, terms: Sequence[Term]) -> None:
-    texts, suffix = [term.text for term in terms], path.suffix.lower()
-    if any(term.kind != "word" for term in terms):
-        text = json_text({_VERSION_KEY: _VERSION, "terms": [{"text": t.text, "kind": t.kind} for t in terms]})
-    elif suffix == ".json":
-        text = json_text(texts)
-    elif suffix == ".jsonl":
-        text = "".join(json.dumps({"term": term}, ensure_ascii=False) + "\n" for term in texts)
-    elif suffix in (".csv", ".tsv"):
-        writer = csv.writer(table := io.StringIO(), delimiter="," if suffix == ".csv" else "\t")
-        writer.writerows([term] for term in ("term", *texts))
-        text = table.getvalue()
+    are_words = all(term.kind == "word" for term in terms)
+    write_text(
+        path, _plain([term.text for term in terms], path.suffix.lower()) if are_words else _full(terms)
+    )
+    # `expand` need not be given the corpus, so the variants that only it calls for go beside the list.
+    if unusual := [t for t in terms if t.variants and not (is_unspaced(t.text) or is_capitalised(t.text))]:
+        write_text(_variants_file(path), _full(unusual))
     else:
-        text = "".join(term + "\n" for term in texts)
-    write_text(path, text)
+        _variants_file(path).unlink(missing_ok=True)
+
+
+def _variants_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.variants.json")
+
+
+def _plain(texts: Sequence[str], suffix: str) -> str:
+    if suffix == ".json":
+        return json_text(texts)
+    if suffix == ".jsonl":
+        return "".join(json.dumps({"term": text}, ensure_ascii=False) + "\n" for text in texts)
+    if suffix in (".csv", ".tsv"):
+        writer = csv.writer(table := io.StringIO(), delimiter="," if suffix == ".csv" else "\t")
+        writer.writerows([text] for text in ("term", *texts))
+        return table.getvalue()
+    return "".join(text + "\n" for text in texts)
+
+
+def _full(terms: Sequence[Term]) -> str:
+    return json_text({_VERSION_KEY: _VERSION, "terms": [asdict(term) for term in terms]})
+
+
+def _read_full(path: Path) -> tuple[Term, ...]:
+    stored = read_json_object(path)
+    if isinstance(version := stored.get(_VERSION_KEY), int) and version > _VERSION:
+        raise InputError(path, "A newer tokenloupe wrote it.", "Update tokenloupe, or mine the terms again.")
+    with blame(path, "Its terms are not as tokenloupe writes them", "Mine the terms again."):
+        return tuple(map(Term.from_json, stored["terms"]))

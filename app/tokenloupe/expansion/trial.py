@@ -41,7 +41,7 @@ class Trial:
 
 
 def run_trial(recipe: Recipe, methods: Sequence[str] | None = None) -> Trial:
-    """Each `MethodScore` is also published as it comes. Terms with a method of their own keep it throughout."""
+    """Each `MethodScore` is also published as it comes. A term with a method of its own keeps it."""
     if recipe.data is None:
         raise InputError("The trial", "It needs a corpus.", "Choose one on the first step.")
     plan, corpus = make_plan(recipe), read_corpus(recipe.data)

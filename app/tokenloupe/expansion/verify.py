@@ -58,7 +58,7 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
     ]
     if with_transformers:
         claims.append(("loaders", "AutoTokenizer gives the same IDs", lambda: _loaders(model, batch)))
-    checks = []
+    checks: list[Check] = []
     for name, claim, find_problem in claims:
         progress.report("Verifying", len(checks), len(claims))
         try:

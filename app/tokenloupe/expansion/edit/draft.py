@@ -121,7 +121,7 @@ class Draft:
         added += [{"id": ids[content], **token} for content, token in self.added.items()]
         spec, config = base.spec | {"added_tokens": added}, dict(base.config)
         if entries:
-            spec["model"] = self.model.write(spec["model"], pinned | entries)
+            spec["model"] = self.model.write(base.spec["model"], pinned | entries)
         if self._later_words:
             spec["pre_tokenizer"] = joining.joining_pre_tokenizer(base, self._later_words)
         if self._needs_plain_class:

@@ -29,7 +29,7 @@ def continue_training(base: Tokenizer, corpus: Corpus, limit: int) -> list[Candi
     if base.algorithm not in ("BPE", "Unigram"):
         cause = f"A {base.algorithm} tokenizer keeps no merges or scores to go on from."
         raise InputError(base.name, cause, "Mine words instead.")
-    runs, draft, chosen = _runs(base, corpus), Draft(base), []
+    runs, draft, chosen = _runs(base, corpus), Draft(base), list[Candidate]()
     for piece, count, saving in _bpe(base, runs) if base.algorithm == "BPE" else _unigram(base, runs, limit):
         progress.report("Training the tokenizer", len(chosen), limit)
         rows, form = draft.rows, Form(piece, "piece")

@@ -31,7 +31,7 @@ class PairMerger:
                 if count >= min_count:
                     heapq.heappush(heap, (-count, pair))
             elif (symbol := self._join(*pair)) is not None:
-                merged, fresh = 0, set()
+                merged, fresh = 0, set[Pair]()
                 for index in self._holders.pop(pair, ()):
                     old, new = self._sequences[index], _merged(self._sequences[index], pair, symbol)
                     self._tally(index, -1)

@@ -42,7 +42,7 @@ def mine_words(base: Tokenizer, corpus: Corpus, limit: int, phrases: bool) -> li
         *(units.find_phrases(corpus, limit) if phrases else ()),
     ]
     found |= count_terms(corpus.text, longer, spacing)
-    draft, chosen = Draft(base), []
+    draft, chosen = Draft(base), list[Candidate]()
     for entry in _best_first(_entries(base, _merge_spellings(base, found))):
         progress.report("Ranking terms", len(chosen), limit)
         try:
@@ -77,7 +77,10 @@ def _merge_spellings(base: Tokenizer, found: dict[str, Occurrences]) -> dict[str
 
 
 def _entries(base: Tokenizer, found: dict[str, Occurrences]) -> list[_Entry]:
-    terms = [with_variants(Term(text), entry) for text, entry in found.items() if not problem_with(text)]
+    spacing = spacing_of(base)
+    terms = [
+        with_variants(Term(text), entry, spacing) for text, entry in found.items() if not problem_with(text)
+    ]
     bare = [term.text for term in terms if term.variants]
     bare_splits = dict(zip(bare, old_splits(base, [Form(text, "bare") for text in bare]), strict=True))
     entries = {

@@ -1,5 +1,7 @@
 """The wizard's frame: the row of steps, the current step, and Back and Next."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
@@ -21,9 +23,7 @@ class Wizard(QWidget):
         self._stack, self.hint = QStackedWidget(), ElidedLabel(role="muted")
         self.step_buttons = []
         for index, step in enumerate(self.steps):
-            link = button(
-                f"{index + 1}  {step.title}", lambda index=index: self.go_to(index), tooltip=step.summary
-            )
+            link = button(f"{index + 1}  {step.title}", partial(self.go_to, index), tooltip=step.summary)
             link.setCheckable(True)
             self.step_buttons.append(link)
             self._stack.addWidget(Frame(step))

@@ -105,11 +105,7 @@ class PreviewStep(Step):
     def _map_card(self) -> Card:
         card = Card("Map", "★ new   ■ own pieces   ● neighbours")
         self.map, self.norms, self.norm = TokenMap(), NormPlot(), ElidedLabel(role="muted")
-        self.map.setToolTip(
-            tip(
-                "Similar rows lie near each other, and the new one among those it resembles. Scroll to zoom; click a point."
-            )
-        )
+        self.map.setToolTip(tip("Similar rows lie near each other, roughly. Scroll to zoom; click a point."))
         self.norms.setFixedHeight(scaled(52))
         card.body.addLayout(column((self.map, 1), self.norm, self.norms, spacing=0), 1)
         self.map.row_chosen.connect(self.session.select_row)

@@ -145,6 +145,7 @@ class TermsStep(Step):
             self.importing.start(read_terms_file, path)
 
     def _imported(self, terms: tuple[Term, ...]) -> None:
+        self.state.variants |= {term.text: term.variants for term in terms if term.variants}
         self.state.pieces += tuple(term for term in terms if term.kind == "piece")
         self.state.markers = " ".join(
             [*self.state.markers.split(), *(t.text for t in terms if t.kind == "special")]
