@@ -84,6 +84,10 @@ class DataPicker(QWidget):
         if path:
             self._use(DataSource(str(path)))  # even if it is the same file, which may have been mended
 
+    def reload(self) -> None:
+        """For a file that has been mended since."""
+        self._use(self._source)
+
     def save_state(self) -> dict[str, Any]:
         """A sample is saved by name, since its path depends on the installation."""
         if self._source is None:

@@ -191,7 +191,7 @@ class CorpusPage(Page):
 
     def _stopped(self, verdict: str, detail: str) -> None:
         self._state = verdict
-        self.empty.say(detail, ("Try again", self._measure_again))
+        self.empty.say(detail, ("Try again", self.picker.reload))
         self._update()
 
     def _update(self) -> None:
