@@ -16,7 +16,8 @@ _BASELINE = """
 import sys, torch
 from transformers import AutoModel, AutoTokenizer
 a, b, model = sys.argv[1:]
-ids = [AutoTokenizer.from_pretrained(each)("Turkey's economy grew", add_special_tokens=False).input_ids for each in (a, b)]
+text = "Turkey's economy grew"
+ids = [AutoTokenizer.from_pretrained(each)(text, add_special_tokens=False).input_ids for each in (a, b)]
 rows = AutoModel.from_pretrained(model).get_input_embeddings().weight.detach()
 units = torch.nn.functional.normalize(rows, dim=1)
 print([(units @ units[each[0]]).topk(11).indices.tolist() for each in ids], flush=True)

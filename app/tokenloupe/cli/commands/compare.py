@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from tokenloupe.cli import arguments as shared
+from tokenloupe.cli.reports import add_report
 
 if TYPE_CHECKING:
     from tokenloupe.api.compare import TextComparison, Token
@@ -28,22 +29,22 @@ def register(commands: shared.Commands) -> None:
     shared.add_special_tokens(parser)
     parser.add_argument("--chat-template", action="store_true", help="render the text as a chat first")
     shared.add_loader(parser)
+    add_report(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.compare import compare_tokenizers
+    from tokenloupe.api.reports import write_comparison_report
     from tokenloupe.cli.output import print_json, showing_progress
 
+    inputs = arguments.a, arguments.b, shared.given_text(arguments) or ""
+    options = {
+        name: getattr(arguments, name) for name in ("model", "special_tokens", "chat_template", "loader")
+    }
     with showing_progress():
-        result = compare_tokenizers(
-            arguments.a,
-            arguments.b,
-            shared.given_text(arguments) or "",
-            model=arguments.model,
-            special_tokens=arguments.special_tokens,
-            chat_template=arguments.chat_template,
-            loader=arguments.loader,
-        )
+        result = compare_tokenizers(*inputs, **options)
+        for path in arguments.report:
+            write_comparison_report(*inputs, path, **options)
     (print_json if arguments.json else print_comparison)(result)
 
 

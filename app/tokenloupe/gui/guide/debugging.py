@@ -33,19 +33,20 @@ TOUR = Tour(
     broken_fine_tune,
     (
         Step(
-            "A tokenizer is a librarian who knows the shelf number of every book; the model's rows are the "
-            "shelves. This model was just saved with one token slipped in at the front of its tokenizer (A), so "
-            "every number is off by one. In red is what A fetches instead. B is the librarian it was trained with.",
+            "A tokenizer is a librarian who knows the shelf number of every book; the model's rows are "
+            "the shelves. This model was just saved with one token slipped in at the front of its "
+            "tokenizer (A), so every number is off by one. In red is what A fetches instead. B is the "
+            "librarian that it was trained with.",
             _open,
         ),
         Step(
-            "Nothing raises an error: another librarian simply fetches the wrong books. At the foot of the page, "
-            "the same weights continue the same text, under A and under B.",
+            "Nothing raises an error: another librarian simply fetches the wrong books. At the foot of the "
+            "page, the same weights continue the same text, under A and under B.",
             _run_model,
         ),
         Step(
-            "You rarely know the cause in advance. Doctor finds it from the files and the rows, without running "
-            "the model, and lists the consequences under their root cause.",
+            "You rarely know the cause in advance. Doctor finds it from the files and the rows, without "
+            "running the model, and lists the consequences under their root cause.",
             _examine,
             lambda window, example: window.page("doctor").diagnosis is not None,
         ),

@@ -38,9 +38,9 @@ TOUR = Tour(
     tokenizer_families,
     (
         Step(
-            "Each tokenizer is a librarian with a catalogue of its own, drawn up from the text that it saw. What "
-            "the catalogue lacks is spelt out in scraps, down to single bytes. Here is one sentence in eight "
-            "languages: scroll down, and see where each of the two needs scraps.",
+            "Each tokenizer is a librarian with a catalogue of its own, drawn up from the text that it saw. "
+            "What the catalogue lacks is spelt out in scraps, down to single bytes. Here is one sentence in "
+            "eight languages: scroll down, and see where each of the two needs scraps.",
             _open,
         ),
         Step(
@@ -54,13 +54,13 @@ TOUR = Tour(
             _embeddings("vocabulary"),
         ),
         Step(
-            "One sentence proves little, so count on a corpus. Fewer tokens mean a lower bill and more text in "
-            "the context window, as long as no text is lost on the way.",
+            "One sentence proves little, so count on a corpus. Fewer tokens mean a lower bill and more text "
+            "in the context window, as long as no text is lost on the way.",
             _corpus("Overview"),
         ),
         Step(
-            "The same sentences cost more in some languages than in English. Open your own files on the Overview "
-            "tab, add further tokenizers, and export any chart for your slides.",
+            "The same sentences cost more in some languages than in English. Open your own files on the "
+            "Overview tab, add further tokenizers, and export any chart for your slides.",
             _corpus("Languages"),
         ),
     ),

@@ -59,7 +59,8 @@ class VerdictBar(Card):
         self._next_step = _NextStep("link")
         self.action_button = self._next_step.button
         self.body.setContentsMargins(14, 8, 10, 8)
-        self.body.addLayout(row((self.label, 1), self.action_button))
+        self.line = row((self.label, 1), self.action_button, spacing=4)
+        self.body.addLayout(self.line)
 
     def say(self, sentence: str, tone: str = "", action: Action | None = None) -> None:
         """Tones: good, warning, bad, info or "" for a plain fact."""

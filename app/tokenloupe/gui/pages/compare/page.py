@@ -28,6 +28,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import colours, theme
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.files import view_menu
+from tokenloupe.gui.widgets.report_button import Contents, ReportButton
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
 from tokenloupe.workers.messages import Problem
 
@@ -71,6 +72,8 @@ class ComparePage(Page):
 
     def _build(self) -> None:
         self.verdict = VerdictBar()
+        self.report = ReportButton(self.session, "comparison.html", self._report_contents, "quiet")
+        self.verdict.line.addWidget(self.report)
         self.notices = {side: LoaderNotice(self.session, side) for side in SIDES}
         self.text_card = TextCard(self.session)
         self.editor, self.lanes, self.empty = self.text_card.editor, LanesView(), EmptyState()
@@ -184,6 +187,15 @@ class ComparePage(Page):
         self.empty.say("The text could not be tokenized; it is unchanged.")
         self.session.fail_source(problem)
 
+    def _report_contents(self) -> Contents | None:
+        from tokenloupe.report.comparison import comparison_report
+
+        return (
+            (comparison_report, self.session.setup, self.shown.text, self.text_card.options)
+            if self.shown
+            else None
+        )
+
     def _open_doctor(self) -> None:
         self.session.page_requested.emit("doctor")
 
@@ -216,6 +228,7 @@ class ComparePage(Page):
         self.previous_button.setEnabled(differs)
         self.next_button.setEnabled(differs)
         self.why_button.setEnabled(bool(shown))
+        self.report.setVisible(bool(shown))
         if shown:
             side, position = self._anchor
             self.selected = shown.mark_at(position, side) or shown[0]

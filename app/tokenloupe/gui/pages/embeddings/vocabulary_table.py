@@ -1,7 +1,7 @@
 """The browser's table. Its items are positions in a `VocabularyTable`, sorted with numpy."""
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 
 from tokenloupe.gui.pages.embeddings.id_plot import STATUS_NAMES
@@ -28,8 +28,6 @@ class BrowserTable(DataTable):
         self._entries = np.empty(0, np.int64)
         self._sort_keys: list[np.ndarray] = []
         header = self.horizontalHeader()
-        # To paint itself, the header would ask about every selected row: seconds after Select All.
-        header.setSelectionModel(QItemSelectionModel(self.source, self))
         header.setSortIndicatorShown(True)
         header.setSortIndicatorClearable(True)
         header.setSectionsClickable(True)

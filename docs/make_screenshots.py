@@ -1,0 +1,51 @@
+"""Take the README's screenshots from the real window: python docs/make_screenshots.py"""
+
+import os
+import tempfile
+from pathlib import Path
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+from PySide6.QtWidgets import QApplication
+
+from tokenloupe.compare.samples import FIRST_SOURCES, sample_text
+from tokenloupe.gui.app import wait_until_filled
+from tokenloupe.gui.guide import TOUR_TITLES
+from tokenloupe.gui.jobs import dispatcher
+from tokenloupe.gui.theme import theme
+from tokenloupe.gui.widgets.files import save_image
+from tokenloupe.gui.window import MainWindow
+
+IMAGES = Path(__file__).parent / "images"
+TOUR_STOPS = {"doctor": 2, "corpus": 4, "expand": 4}  # the step of each guided example to show
+
+
+def main() -> None:
+    application = QApplication([])
+    theme().choose("light")
+    window = MainWindow()
+    window.session.background_extras = False
+    window.show()
+    window.session.open_all(FIRST_SOURCES)
+    window.session.open_on_compare(sample_text("Prose"))
+    wait_until_filled()
+    page = window.page("compare")
+    page.select(page.shown.mark_at(page.shown.text.index("hospital"), "b"))
+    page.next_card.run()
+    wait_until_filled()
+    save_image(window, IMAGES / "compare.png")
+    for title, (name, steps) in zip(TOUR_TITLES, TOUR_STOPS.items(), strict=True):
+        window.start_tour(title)
+        for _ in range(steps):
+            wait_until_filled()
+            window.guide.next_button.click()
+        wait_until_filled()
+        save_image(window, IMAGES / f"{name}.png")
+    dispatcher().shut_down()
+    application.quit()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="tokenloupe") as home:
+        os.environ["TOKENLOUPE_HOME"] = home
+        main()

@@ -1,0 +1,67 @@
+"""The guided examples, clicked through offline, on the built-in model."""
+
+import pytest
+from PySide6.QtCore import Qt
+
+from tokenloupe.gui.guide import TOUR_TITLES
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def tour(window, qtbot, settle, monkeypatch, tmp_path):
+    for name, value in (("HF_HUB_OFFLINE", "1"), ("HF_HOME", tmp_path), ("HF_HUB_CACHE", tmp_path)):
+        monkeypatch.setenv(name, str(value))
+
+    def click(widget):
+        qtbot.mouseClick(widget, LEFT)
+        settle()
+
+    def begin(number):
+        window.session.open_on_compare("my own text")
+        click(window.sidebar.tour_buttons[TOUR_TITLES[number]])
+        assert "built-in" in window.guide.heading.text()
+        return click, window.guide
+
+    return begin
+
+
+def test_debugging_goes_from_garbage_to_the_repair(window, tour):
+    click, guide = tour(0)
+    compare = window.page("compare")
+    assert compare.verdict.property("tone") == "bad"
+    click(guide.next_button)
+    broken, sound = (outcome.result for outcome in compare.next_card.outcomes.values())
+    assert broken.bits_per_byte > 1.5 * sound.bits_per_byte
+    click(guide.next_button)
+    doctor = window.page("doctor")
+    assert "wrong-tokenizer" in {finding.code for finding in doctor.diagnosis.findings}
+    click(guide.next_button)
+    click(guide.next_button)
+    assert guide.index == 3 and window.notice.isVisible()
+    click(doctor.repair_dialog.write_button)
+    click(doctor.repair_dialog.open_button)
+    click(guide.next_button)
+    assert compare.verdict.property("tone") == "good"
+    assert compare.next_card.outcomes["a"].result.text == sound.text
+    click(guide.leave_button)
+    assert (window.session.text, window.session.model.source) == ("my own text", "")
+
+
+def test_families_ends_on_the_languages(window, tour):
+    click, guide = tour(1)
+    while guide.next_button.isVisible():
+        click(guide.next_button)
+    assert window.page("corpus").languages.comparison is not None
+    click(guide.stay_button)
+    assert not guide.isVisible() and window.page_name == "corpus"
+
+
+def test_expanding_ends_in_a_report(window, tour, monkeypatch, tmp_path):
+    click, guide = tour(2)
+    for index in range(1, 7):
+        click(guide.next_button)
+        assert guide.index == index
+    monkeypatch.setattr("tokenloupe.gui.widgets.files.ask_save_file", lambda *_: tmp_path / "report.html")
+    click(window.page("expand").wizard.step.panel.report.button)
+    assert "bits per byte" in (tmp_path / "report.html").read_text(encoding="utf-8").lower()

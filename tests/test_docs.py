@@ -1,0 +1,77 @@
+"""The commands and Python examples of the manual run, and its links lead somewhere."""
+
+import csv
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tokenloupe
+from real import MODELS, ROOT, model_folder
+from tokenloupe.corpus.samples import CLINICAL
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = ROOT / "resources" / "tokenloupe_resources" / "example" / "model"
+# These pages' commands run a whole network or download a large one, so the built-in model stands in.
+STAND_INS = {"doctor.md", "expand.md", "prove.md", "hub.md"}
+HUB_MODELS = re.compile(r"(distilbert|HuggingFaceTB|EleutherAI|sentence-transformers|google)/[\w.-]+")
+
+
+def blocks(page):
+    return re.findall(
+        r"^```(sh|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
+
+
+@pytest.fixture
+def users_folder(tmp_path, monkeypatch):
+    """The files that the manual supposes a reader to have."""
+    monkeypatch.chdir(tmp_path)
+    lines = Path(CLINICAL.data.path).read_text(encoding="utf-8").splitlines()
+    for name in ("notes.txt", "held-out.txt"):
+        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
+    for name in ("contracts.jsonl", "train.jsonl"):
+        (tmp_path / name).write_text("\n".join(json.dumps({"text": line}) for line in lines[:40]))
+    with (tmp_path / "notes.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("title", "body"), *(("note", line) for line in lines[:5])])
+    (tmp_path / "terms.txt").write_text("hypertension\nmetformin\n")
+    shutil.copytree(EXAMPLE, tmp_path / "newer-base")
+    broken = shutil.copytree(EXAMPLE, tmp_path / "my-fine-tune") / "config.json"
+    broken.write_text(json.dumps(json.loads(broken.read_text()) | {"vocab_size": 5}))
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_documented_commands_run(page, users_folder, cli):
+    for language, block in blocks(page):
+        if page.name in STAND_INS:
+            block = HUB_MODELS.sub("example:model", block)
+        for repo in filter(block.__contains__, MODELS):
+            model_folder(repo)
+        if language == "python":
+            exec(block, {})
+            continue
+        for line in block.replace("\\\n", " ").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "tokenloupe", line
+            if "--screenshot" in arguments:
+                subprocess.run([sys.executable, "-m", "tokenloupe", *arguments], check=True)
+                continue
+            run = cli(*arguments)
+            assert run.code == (line.startswith("tokenloupe doctor ./my-fine-tune")), (line, run.err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_function_is_in_the_table_of_commands():
+    table = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert [name for name in tokenloupe.__all__ if name.islower() and f"`{name}`" not in table] == []
