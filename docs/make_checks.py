@@ -12,8 +12,8 @@ INTRODUCTION = """\
 <!-- Made by docs/make_checks.py from app/tokenloupe/checks/rules. Edit those, not this page. -->
 
 An **error** means that the files prove the model reads, writes or loads wrongly. A **warning** is a hazard
-that depends on use. **Info** is only worth knowing. [Doctor](doctor.md) explains how to run the checks and how
-to add one.
+that depends on use. **Info** is only worth knowing. [Doctor](doctor.md) explains how to run the checks and
+how to add one.
 
 A token is *in use* if the chat template, the stop set or your data produces it, or if the fine-tune added it.
 The *stop set* is `eos_token_id` in generation_config.json, or else in config.json.

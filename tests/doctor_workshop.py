@@ -41,10 +41,15 @@ def model(repo):
     return copy.deepcopy(_model(repo))
 
 
-def tokenizer(repo, **options):
+@cache
+def _tokenizer(repo, **options):
     import transformers
 
     return transformers.AutoTokenizer.from_pretrained(real.model_folder(repo), **options)
+
+
+def tokenizer(repo, **options):
+    return copy.deepcopy(_tokenizer(repo, **options))
 
 
 def with_lora(network, **options):

@@ -130,7 +130,7 @@ def test_an_adapter_gets_a_stop_token_and_is_told_to_retrain(shop, cli):
     words.chat_template = CHATML.replace("<|im_end|>", "<|done|>")
     folder = shop.save(with_lora(model(SMOL_INSTRUCT)), words)
     result = cli("repair", folder, "--out", shop.path(), "--json", "--quick")
-    assert result.code == 0 and result.json["fixed"] == ["stop-token-mismatch"]
+    assert result.code == 0 and "stop-token-mismatch" in result.json["fixed"]
     assert "adapter-missing-rows" in result.json["remaining"]
     assert "only training again" in result.json["advice"][0]
 

@@ -52,7 +52,9 @@ def test_movement_is_measured_in_embedding_and_head(shop):
     changes = training_changes(folder, before=real.model_folder(PYTHIA))
     embedding, output = changes.movements
     assert [item.token.id for item in embedding.most_moved] == [4675, 50277]
-    assert embedding.most_moved[0].distance == pytest.approx((rows[4675] - before).norm() / typical, rel=0.02)
+    assert embedding.most_moved[0].distance == pytest.approx(
+        float((rows[4675] - before).norm() / typical), rel=0.02
+    )
     assert [token.id for token in embedding.never_moved] == [50278]
     assert [item.token.id for item in output.most_moved] == [900] and len(output.never_moved) == 2
     near = neighbourhood(changes.after, changes.before, 4675)

@@ -51,7 +51,13 @@ def test_another_familys_tokenizer_is_found_without_a_base(shop):
 
 @pytest.mark.parametrize(
     ("repo", "start", "stop"),
-    [(SMOL, 49152 - 150, None), (DISTILGPT2, 50257 - 300, None), (BERT, 20000, 20900), (PYTHIA, 3000, None)],
+    [
+        (SMOL, 49152 - 150, None),
+        (DISTILGPT2, 50257 - 300, None),
+        (BERT, 20000, 20900),
+        (real.MINILM, 29300, 29612),
+        (PYTHIA, 3000, None),
+    ],
 )
 def test_a_shifted_range_is_located_without_a_base(shop, repo, start, stop):
     problem = found("wrong-tokenizer", "error", renumber(shop.stock(repo), rotated(start, stop)))
@@ -94,12 +100,19 @@ def test_untrained_growth_of_the_vocabulary_is_no_wrong_tokenizer(shop):
 def test_briefly_trained_random_weights_cannot_tell(shop):
     torch.manual_seed(0)
     words = tokenizer(DISTILGPT2)
-    network = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_embd=32, n_layer=1, n_head=2))
+    network = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_embd=128, n_layer=1, n_head=2))
     base = shop.save(network, repo=DISTILGPT2)
     train(network, words, ["The hospital treated her for a rare disease, and she went home."], 20, 1e-2)
     tuned = shop.save(network, repo=DISTILGPT2)
     assert isinstance(outcome("wrong-tokenizer", tuned), Skipped)
     quiet("wrong-tokenizer", tuned, base=base)
+    quiet("untrained-rows", tuned)
+    rows = network.get_input_embeddings().weight.data
+    rows[40000:] = rows[40000:].roll(1, 0)
+    assert (
+        "changed places"
+        in found("wrong-tokenizer", "error", shop.save(network, repo=DISTILGPT2), base=base).message
+    )
 
 
 def test_serving_with_the_bases_tokenizer_loses_the_new_tokens(shop):

@@ -86,7 +86,7 @@ def test_noise_is_untrained_whatever_its_norm(shop, repo):
     rows[ids[0]] = torch.randn(rows.shape[1]) * 0.02
     rows[ids[1]] = torch.randn(rows.shape[1]) * rows[:5000].float().std()
     rows[ids[2]] = rows[:5000].mean(0) + torch.randn(rows.shape[1]) * rows[:5000].float().std(0)
-    assert list(found("untrained-rows", "error", shop.save(network, words)).ids) == ids[:3]
+    assert list(found("untrained-rows", "error", shop.save(network, words), base=repo).ids) == ids[:3]
 
 
 @pytest.mark.parametrize("repo", [SMOL, PYTHIA])

@@ -3,10 +3,9 @@
 A part that is not there raises `Needs`, which skips the check and tells the user why.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -140,9 +139,9 @@ class Case:
         return self.sources.generates
 
     @property
-    def gguf_path(self) -> Path | None:
-        tokenizer = self.stored_tokenizer
-        return tokenizer.files[0] if tokenizer and tokenizer.file_format == "GGUF" else None
+    def gguf(self) -> Mapping[str, Any]:
+        """The metadata of the examined tokenizer's GGUF file; empty for any other format."""
+        return getattr(self.stored_tokenizer, "metadata", {})
 
     @cached_property
     def stop_source(self) -> tuple[str, tuple[int, ...]]:
@@ -155,7 +154,7 @@ class Case:
         ):
             if ids := id_list(config.get("eos_token_id")):
                 return name, ids
-        if self.gguf_path or not self.configs:
+        if self.gguf or not self.configs:
             eos = self.tokenizer.role_id("eos")
             return "the tokenizer", () if eos is None else (eos,)
         return "generation_config.json" if generation else "config.json", ()

@@ -1,5 +1,6 @@
 """Running the checks, cheapest first, and ordering what they find."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,11 +13,12 @@ from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 
 Outcome = Problem | Skipped | None
+_log = logging.getLogger(__name__)
 
 
 def diagnose(request: Request, cross_check: bool = True) -> Diagnosis:
     """Early results are published as they come. Without `cross_check`, transformers is never loaded."""
-    sources = Sources(request)
+    sources = Sources(request, cross_check)
     case = Case(sources)
     checks = sorted(applicable(case), key=lambda check: check.cost)
     outcomes: dict[str, Outcome] = {}
@@ -51,6 +53,10 @@ def run_check(check: Check, case: Case) -> Outcome:
         return Skipped(check.code, str(need).strip())
     except InputError as error:
         return Skipped(check.code, str(error))
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        # Hand-edited files hold values of any type, and one of them must not cost the other findings.
+        _log.debug("%s failed", check.code, exc_info=True)
+        return Skipped(check.code, f"It could not make sense of the files ({type(error).__name__}: {error}).")
     return problem and replace(problem, ids=tuple(map(int, problem.ids)), samples=tuple(problem.samples))
 
 
@@ -67,7 +73,7 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         model=case.request.model,
         base=sources.base_source,
         tokenizer=sources.examined.name if sources.examined else None,
-        findings=_ordered(problems, can_write=not case.gguf_path and not sources.unreadable),
+        findings=_ordered(problems, can_write=not case.gguf and not sources.unreadable),
         skipped=tuple(found for found in outcomes.values() if isinstance(found, Skipped)),
         passed=tuple(code for code, found in outcomes.items() if found is None),
         pending=tuple(check.code for check in checks if check.code not in outcomes),
@@ -92,7 +98,7 @@ def _ordered(problems: dict[str, Problem], can_write: bool) -> tuple[Finding, ..
                 ids=tuple(problem.ids),
                 samples=tuple(problem.samples),
                 evidence=problem.evidence,
-                caused_by=cause and (cause.caused_by or cause.code),
+                caused_by=(cause.caused_by or cause.code) if cause else None,
                 repairable=cause.repairable
                 if cause and goes_with_cause
                 else can_write and bool(problem.repair),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tokenloupe.checks.architecture import declared_tying
 from tokenloupe.checks.case import Case, Reference
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.starting_rows import starting_rows
@@ -126,11 +127,15 @@ class Draft:
 
     def resize(self, rows: int) -> None:
         """Give the embedding, the head and its bias this many rows. New ones start from their pieces."""
-        tensors = self.case.checkpoint.tensors
+        tensors, roles = self.case.checkpoint.tensors, self.case.checkpoint.roles
         for name in self.vocabulary_tensors():
             length = self.edits[name].rows if name in self.edits else tensors[name].shape[0]
             if length != rows:
-                self.set_rows(name, starting_rows(self.case, tensors[name], range(length, rows)), rows)
+                values = starting_rows(self.case, tensors[name], range(length, rows))
+                if name == roles.head and declared_tying(self.case.config):
+                    shared = range(length, min(rows, self.case.row_count))
+                    values |= zip(shared, self.case.checkpoint.embedding.rows(shared), strict=True)
+                self.set_rows(name, values, rows)
                 self.note(name, f"{length:,} rows", f"{rows:,} rows")
         if self.case.config:
             self.set_model_setting("vocab_size", rows)

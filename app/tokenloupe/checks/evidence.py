@@ -12,6 +12,7 @@ from tokenloupe.core.tokenizer import Tokenizer
 
 MAX_TABLE_ROWS = 50
 _STRIP_VALUES = 96
+_MOST_CHARS = 2000
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,10 @@ def line(
     return Line(name, tuple(token(tokenizer, token_id) for token_id in shown), places)
 
 
+def example(title: str, tokenizer: Tokenizer, text: str, *lines: Line) -> Split:
+    return Split(title, text[:_MOST_CHARS], lines, tokenizer.name, tokenizer.name)
+
+
 def shared_start(left: Sequence[object], right: Sequence[object]) -> int:
     differing = (place for place, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
     return next(differing, min(len(left), len(right)))
@@ -131,7 +136,7 @@ def contrast(
     start = shared_start(left, right)
     tail = shared_start(left[start:][::-1], right[start:][::-1])
     lines = (line(name, by, ids, range(start, len(ids) - tail), start) for name, by, ids in sides)
-    return Split(title, text[:2000], tuple(lines), first.name, b or second.name)
+    return Split(title, text[:_MOST_CHARS], tuple(lines), first.name, b or second.name)
 
 
 def named(tokenizer: Tokenizer, ids: Sequence[int], most: int = 3) -> str:

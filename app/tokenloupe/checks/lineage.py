@@ -1,27 +1,28 @@
 """Whether rows followed their strings, or stayed where a reference tokenizer had them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from tokenloupe.checks.case import Case, Reference, optional
-from tokenloupe.checks.rows import likeness
+from tokenloupe.checks.rows import finite_rows, likeness
 from tokenloupe.core.matrix import Matrix
+from tokenloupe.core.neighbours import nearest
 
 _SAME_ROW = 0.7  # training rarely turns a row further than this; unrelated rows lie far below
+_VERY_ROW = 0.98
 _MOST_TRIED = 512
 
 
-def comparable(case: Case, reference: Reference) -> list[tuple[Matrix, Matrix]]:
+def comparable(case: Case, reference: Reference) -> dict[str, tuple[Matrix, Matrix]]:
     """The embedding and an untied head, each with the reference's, where they have the same width."""
-    earlier = reference.checkpoint
-    matrices = optional(lambda: case.matrices) or {}
-    pairs = [
-        (matrix, optional(lambda name=name: getattr(earlier, name)))
-        for name, matrix in matrices.items()
-        if earlier
-    ]  # type: ignore[misc]
-    return [(now, before) for now, before in pairs if before is not None and before.width == now.width]
+    pairs = {}
+    for name, now in (optional(lambda: case.matrices) or {}).items() if reference.checkpoint else ():
+        before = optional(partial(getattr, reference.checkpoint, name))
+        if before is not None and before.width == now.width:
+            pairs[name] = now, before
+    return pairs
 
 
 def left_behind(case: Case, reference: Reference, ids: Sequence[int]) -> list[int] | None:
@@ -33,7 +34,7 @@ def left_behind(case: Case, reference: Reference, ids: Sequence[int]) -> list[in
         return list(ids)
     pairs = comparable(case, reference)
     stayed: set[int] = set()
-    for now, before in pairs:
+    for now, before in pairs.values():
         shared = [item for item in ids if item < min(len(now), len(before))]
         tried = shared[:: -(-len(shared) // _MOST_TRIED) or 1]
         if not tried:
@@ -42,18 +43,34 @@ def left_behind(case: Case, reference: Reference, ids: Sequence[int]) -> list[in
         origins = np.array([reference.difference.moved.get(item, len(before)) for item in tried])
         there = np.where(origins < len(before), likeness(now, tried, before, origins % len(before)), -1)
         hits = (here > _SAME_ROW) & (here > there + 1e-4)
-        stayed.update(
-            shared if len(tried) < len(shared) and hits.mean() > 0.5 else np.array(tried)[hits].tolist()
-        )
+        if hits.mean() > 0.5:
+            stayed.update(shared if len(tried) < len(shared) else np.array(tried)[hits].tolist())
+        else:  # a few lookalikes among many rows prove nothing
+            stayed.update(np.array(tried)[hits & (here > _VERY_ROW)].tolist())
     return sorted(stayed) if pairs else None
 
 
-def descends(case: Case, reference: Reference) -> bool:
-    """Whether the embedding is the reference's, ID for ID, give or take training."""
-    for now, before in comparable(case, reference)[:1]:
-        stop = min(len(now), len(before), reference.tokenizer.size)
-        ids = np.unique(
-            np.r_[np.linspace(0, stop - 1, 128), max(0, stop - 32) : stop].astype(np.int64)
-        ).tolist()
-        return bool(np.mean(likeness(now, ids, before, ids) > _SAME_ROW) > 0.9)
-    return False
+def descends(now: Matrix, before: Matrix, start: int, stop: int) -> bool:
+    """Whether the rows `[start, stop)` are the earlier matrix's, ID for ID, give or take training."""
+    ids = _spread(start, min(stop, len(now), len(before)))
+    return bool(ids) and bool(np.mean(likeness(now, ids, before, ids) > _SAME_ROW) > 0.9)
+
+
+def strayed(now: Matrix, before: Matrix, stop: int) -> dict[int, int]:
+    """Some IDs below `stop` that hold another ID's row of the earlier matrix, each with that ID."""
+    ids = _spread(0, min(stop, len(now), len(before)))
+    odd = np.array(ids)[likeness(now, ids, before, ids) < _SAME_ROW]
+    odd = odd[:: max(1, len(odd) // 12)]
+    if len(odd) < 3:
+        return {}
+    origins = [int(found.ids[0]) for found in nearest(before, finite_rows(now, odd), 1, "euclidean")]
+    matches = likeness(now, odd.tolist(), before, origins) > _VERY_ROW
+    found = {int(item): origin for item, origin, holds in zip(odd, origins, matches, strict=True) if holds}
+    # Rows that were all reset to one value also match one row.
+    return found if len(set(found.values())) > len(odd) / 2 else {}
+
+
+def _spread(start: int, stop: int) -> list[int]:
+    """Even steps through a range, and its last IDs, where edits are most common."""
+    ids = np.r_[np.linspace(start, stop - 1, 256), max(start, stop - 16) : stop]
+    return np.unique(ids.astype(np.int64)).tolist() if stop > start else []

@@ -6,12 +6,13 @@ from functools import lru_cache
 import numpy as np
 
 from tokenloupe.checks.rows import finite_rows, profile
-from tokenloupe.checks.untrained import knows_words
+from tokenloupe.checks.untrained import NARROW, knows_words
 from tokenloupe.core.fit import FAILS_BELOW, FITS_ABOVE, MIN_PAIRS, Fit, RangeFit, judge_fit, variant_of
 from tokenloupe.core.matrix import Matrix, unit_rows
 from tokenloupe.core.tokenizer import Tokenizer
 
-_TAIL = 768  # IDs at the end that are all tried
+_TAIL_PAIRS = 120  # every ID is tried, from the end, until there are this many pairs
+_TAIL_STEP, _LONGEST_TAIL = 256, 20_000
 _SPREAD = 1536  # IDs tried elsewhere
 _CONTROLS = 128
 _CLOSE = 0.9  # a pair is close if it beats this share of unrelated rows
@@ -41,7 +42,9 @@ def find_misfit(tokenizer: Tokenizer, matrix: Matrix, stop: int, thorough: bool 
     """The failing part of the IDs below `stop`, if there is one."""
     fit = fit_of(tokenizer, matrix)
     stop = min(stop, tokenizer.size, len(matrix))
-    if fit.verdict == "does-not-fit":
+    is_at_chance = fit.verdict != "partly" and (fit.score or 1) < FAILS_BELOW
+    # The quick test for trained weights is too weak for narrow rows.
+    if fit.verdict == "does-not-fit" or (is_at_chance and matrix.width < NARROW):
         if not knows_words(matrix, 0, stop):
             return None
         if (part := _locate(tokenizer, matrix, fit, stop)) and part.shift and part.start > stop / 100:
@@ -55,8 +58,13 @@ def find_misfit(tokenizer: Tokenizer, matrix: Matrix, stop: int, thorough: bool 
 
 
 def _locate(tokenizer: Tokenizer, matrix: Matrix, fit: Fit, stop: int) -> Misfit | None:
-    tried = np.r_[np.linspace(0, stop - 1, _SPREAD), max(0, stop - _TAIL) : stop]
-    pairs = _pairs(tokenizer, tried, stop)
+    parts = [_pairs(tokenizer, np.linspace(0, stop - 1, _SPREAD), stop)]
+    # Many vocabularies end in single characters, so the tail that counts is that of the words.
+    for end in range(stop, max(0, stop - _LONGEST_TAIL), -_TAIL_STEP):
+        parts.append(_pairs(tokenizer, np.arange(max(0, end - _TAIL_STEP), end), stop))
+        if sum(map(len, parts[1:])) >= _TAIL_PAIRS:
+            break
+    pairs = np.unique(np.concatenate(parts), axis=0)
     if len(pairs) < MIN_PAIRS:
         return None
     scores = _scores(matrix, pairs)
@@ -73,20 +81,34 @@ def _locate(tokenizer: Tokenizer, matrix: Matrix, fit: Fit, stop: int) -> Misfit
     first, last, odds = _worst_stretch(scores)
     start, end = (
         int(pairs[first, 0]),
-        int(pairs[last, 0]) + 1 if last + 3 < len(pairs) or high < stop else stop,
+        int(pairs[last, 0]) + 1 if last + 8 < len(pairs) or high < stop else stop,
     )
     failing, score = pairs[first : last + 1], float(scores[first : last + 1].mean())
     shift = _shift(matrix, failing, start, end)
     if shift is None and (odds < _CERTAIN or score > 0.65 or not knows_words(matrix, start, end)):
         return None
+    if shift and start:
+        start = _start_of_shift(tokenizer, matrix, start, end, shift)
     kept = [
         RangeFit(left, right, part.pairs, part.score)
         for part in fit.ranges
         for left, right in ((part.start, min(part.stop, start)), (max(part.start, end), part.stop))
-        if left < right
+        if left < right and (not part.fails or right - left == part.stop - part.start)
     ]
     ranges = sorted([*kept, RangeFit(start, end, len(failing), score)], key=lambda part: part.start)
     return Misfit(start, end, score, len(failing), shift, tuple(ranges))
+
+
+def _start_of_shift(tokenizer: Tokenizer, matrix: Matrix, near: int, stop: int, shift: int) -> int:
+    """The first ID from which pairs are closer with the shift undone than as they are."""
+    low, high = max(0, near - 2000), min(stop, near + 200)
+    pairs = _pairs(tokenizer, np.arange(low, high), stop)
+    pairs = pairs[(pairs[:, 0] >= low) & (pairs[:, 0] < high)]
+    # The lower ID of a pair may lie on either side of the start.
+    undone = (np.clip(pairs + shifts, 0, len(matrix) - 1) for shifts in ((shift, 0), (shift, shift)))
+    best = np.maximum(*(_scores(matrix, moved) for moved in undone))
+    gains = np.cumsum(((best >= _CLOSE).astype(int) - (_scores(matrix, pairs) >= _CLOSE))[::-1])
+    return int(pairs[-1 - gains.argmax(), 0]) if len(pairs) else near
 
 
 def _pairs(tokenizer: Tokenizer, tried: np.ndarray, stop: int) -> np.ndarray:

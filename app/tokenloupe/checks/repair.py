@@ -33,7 +33,7 @@ def plan_repair(request: Request) -> tuple[Change, ...]:
 
 def repair(request: Request, out: Path, cross_check: bool = True) -> Repair:
     check_output(out)
-    draft = _draft(request)
+    draft = _draft(request, cross_check)
     before = diagnose(request, cross_check=False)
     sources = draft.sources
     write_checkpoint(
@@ -47,18 +47,20 @@ def repair(request: Request, out: Path, cross_check: bool = True) -> Repair:
     base = sources.base_source if sources.base or sources.base_tokenizer else None
     after = diagnose(replace(request, model=str(out.expanduser()), tokenizer=None, base=base), cross_check)
     remaining = tuple(finding.code for finding in after.findings if finding.severity != "info")
-    left = {item.code for item in (*after.findings, *after.skipped)}
-    fixed = tuple(finding.code for finding in before.findings if finding.code not in left)
+    unconfirmed = {item.code for item in after.skipped} - {change.code for change in draft.changes}
+    left = unconfirmed | {finding.code for finding in after.findings}
+    found = dict.fromkeys([item.code for item in before.findings] + [item.code for item in draft.changes])
+    fixed = tuple(code for code in found if code not in left)
     return Repair(out, tuple(draft.changes), fixed, remaining, _advice(fixed, after), after)
 
 
-def _draft(request: Request) -> Draft:
-    sources = Sources(request)
+def _draft(request: Request, cross_check: bool = True) -> Draft:
+    sources = Sources(request, cross_check)
     if sources.unreadable:
         raise sources.unreadable[0]
     sources.read_data()
     draft = Draft(sources)
-    if draft.case.gguf_path:
+    if draft.case.gguf:
         fix = "Repair the checkpoint that it was made from, and convert that again."
         raise InputError(request.model, "A GGUF file cannot be repaired.", fix)
     checks = [check for check in applicable(draft.case) if check.repairs and check.cost < Cost.TRANSFORMERS]
@@ -80,7 +82,10 @@ def _advice(fixed: tuple[str, ...], after: Diagnosis) -> tuple[str, ...]:
     advice = [
         f"{finding.code}: no change to the files mends this; only training again does. {finding.fix}"
         for finding in after.findings
-        if finding.severity == "error" and checks[finding.code].retrain
+        if finding.severity == "error"
+        and not finding.caused_by
+        and checks[finding.code].retrain
+        and not checks[finding.code].blocks_repairs
     ]
     if {"untrained-rows", "ids-out-of-range", "head-size"} & set(fixed):
         advice.append(

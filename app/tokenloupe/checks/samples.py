@@ -82,7 +82,10 @@ def _sample(tokenizer: Tokenizer, row: Row, separate_target: bool) -> Sample:
         return Sample(row, kind, row.text, ids, np.arange(len(ids)) >= len(source.ids), ~inserted)
     whole = (0, len(row.text))
     if row.messages:
-        parts = _render(tokenizer, row.messages)
+        try:
+            parts = _render(tokenizer, row.messages)
+        except InputError as error:
+            raise InputError(row.file, f"Line {row.line:,}: {error.cause}", error.fix) from error
     else:
         parts = _Text(row.text, [(len(row.prompt or ""), whole[1])], [whole], row.prompt)
     # A template writes its own special tokens; other text gets the post-processor's.
@@ -177,7 +180,7 @@ def prefix_of(tokenizer: Tokenizer) -> int | None:
 
 
 def share(found: Sequence[int], total: int) -> str:
-    """ "3 of 40 samples", or "All 40 samples", to start a sentence."""
+    """The start of a sentence, such as "3 of 40 samples" or "All 40 samples"."""
     if total == 1:
         return "The one sample"
     return f"All {total:,} samples" if len(found) == total else f"{len(found):,} of {total:,} samples"

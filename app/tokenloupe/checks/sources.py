@@ -28,8 +28,9 @@ _T = TypeVar("_T")
 
 
 class Sources:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, cross_check: bool = False) -> None:
         self.request = request
+        self.cross_check = cross_check  # whether transformers may be loaded
         self._errors: dict[str, InputError] = {}
         progress.report("Opening the model")
         self.location = resolve_step(locate(request.model))

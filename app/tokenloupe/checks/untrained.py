@@ -14,6 +14,7 @@ from tokenloupe.core.matrix import Matrix, row_norms, unit_rows
 NEAR = 0.06
 _NEAR_ZERO = 0.03  # of the usual norm
 _CHANCE = 5.6  # noise passes this with one row in a hundred million
+NARROW = 128  # with fewer values than this, chance makes close neighbours too
 _SKETCH_COLUMNS = 36
 _SIGN_BITS = 6
 _FEW = 256
@@ -34,18 +35,22 @@ def blank_rows(
 ) -> dict[int, Blank]:
     """Which of `ids` are untrained. The first `ordinary` rows show what a trained one is like."""
     usual = profile(matrix, ordinary)
-    if not ids or not usual.spread or not usual.norm:
+    if not ids:
         return {}
+    if not usual.norm or usual.spread < 1e-4 * usual.norm:  # most rows are one and the same
+        same = np.isclose(matrix.rows(ids[:1024]), usual.rows[len(usual.rows) // 2])
+        blank = Blank("mean" if usual.norm else "zero", 0.0)
+        return {item: blank for item, holds in zip(ids, same, strict=False) if holds.all()}
     found: dict[int, Blank] = {}
     for first in range(0, len(ids), 1024):
         part = ids[first : first + 1024]
         rows = matrix.rows(part)
         norms, from_mean = row_norms(rows), row_norms(rows - usual.mean) / usual.spread
         for token_id, norm, distance in zip(part, norms.tolist(), from_mean.tolist(), strict=True):
-            if distance < NEAR * 1.25:  # the mean is that of a sample
-                found[token_id] = Blank("mean", distance)
-            elif norm < _NEAR_ZERO * usual.norm:
+            if norm < _NEAR_ZERO * usual.norm and norm < distance * usual.spread / 2:
                 found[token_id] = Blank("zero", norm / usual.norm)
+            elif distance < NEAR * 1.25:  # the mean is that of a sample
+                found[token_id] = Blank("mean", distance)
     found |= _twins(matrix, [item for item in ids if item not in found], usual)
     suspects = [item for item in may_be_noise if item not in found]
     return found | dict.fromkeys(_noise(matrix, suspects, usual, ordinary), Blank("noise"))
@@ -99,14 +104,15 @@ def _buckets(sketch: np.ndarray, queries: np.ndarray) -> list[tuple[np.ndarray, 
 def _noise(matrix: Matrix, ids: list[int], usual: Profile, ordinary: int) -> list[int]:
     """Rows whose values are bell-shaped and which resemble no other row, around zero or around the mean."""
     ids = ids[:_MOST_NOISE_TESTS]
-    if not ids or matrix.width < 32 or not looks_trained(matrix, 0, min(ordinary, len(matrix))):
+    if not ids or matrix.width < NARROW:
         return []
     rows, found = finite_rows(matrix, ids), set()
     for centre in (np.zeros_like(usual.mean), usual.mean):
         centred = rows - centre
         with np.errstate(all="ignore"):
             kurtosis = (centred**4).mean(axis=1) / (centred**2).mean(axis=1) ** 2 - 3
-        cosines = unit_rows(centred) @ unit_rows(usual.rows - centre).T
+        sample = usual.rows - centre
+        cosines = unit_rows(centred) @ sample.T / np.maximum(row_norms(sample), 1e-30)
         cosines[np.equal.outer(ids, usual.ids)] = 0
         scores = above_chance(cosines, matrix.width)
         plausible = (np.abs(kurtosis) < 4 * np.sqrt(24 / matrix.width)) & (scores.max(axis=1) < _CHANCE)
@@ -115,20 +121,29 @@ def _noise(matrix: Matrix, ids: list[int], usual: Profile, ordinary: int) -> lis
         if suspects := [
             item for item, holds in zip(ids, plausible, strict=True) if holds and item not in found
         ]:
+            if not looks_trained(matrix, 0, min(ordinary, len(matrix))):
+                return []
             best = best_match(matrix, centred[[ids.index(item) for item in suspects]], suspects, centre)
             found |= {item for item, score in zip(suspects, best, strict=True) if score < _CHANCE}
-    return sorted(found)
+    # In a matrix that was never pre-trained, every row is noise.
+    return sorted(found) if found and knows_words(matrix, 0, min(ordinary, len(matrix))) else []
 
 
 def knows_words(matrix: Matrix, start: int, stop: int) -> bool:
-    """Whether most rows in a range have a close relative, as after pre-training.
+    """Whether rows in a range have closer relatives than scrambled copies do, as after pre-training.
 
     A few steps on random weights move all rows along a few shared directions, so those are taken out.
     """
     usual = profile(matrix)
-    ids = np.unique(np.linspace(start, stop - 1, 48).astype(np.int64))
+    ids = np.unique(np.linspace(start, stop - 1, 64).astype(np.int64))
     rows, sample = finite_rows(matrix, ids) - usual.mean, usual.rows[::4] - usual.mean
+    if np.median(row_norms(rows - np.roll(rows, 1, axis=0))) <= 3 * NEAR * usual.spread:
+        return False  # copies of one row are close relatives too
     shared = np.linalg.svd(sample, full_matrices=False)[2][: min(4, matrix.width // 8)]
-    scores = best_match(matrix, rows - rows @ shared.T @ shared, ids.tolist(), usual.mean)
-    distinct = row_norms(rows - np.roll(rows, 1, axis=0)) > 3 * NEAR * usual.spread
-    return bool(np.mean((scores > (_CHANCE if matrix.width >= 128 else 4.7)) & distinct) > 0.5)
+    queries = np.concatenate(
+        [rows, rows * np.random.default_rng(0).choice(np.array([-1, 1], np.float32), rows.shape)]
+    )
+    real, scrambled = np.split(
+        best_match(matrix, queries - queries @ shared.T @ shared, [*ids, *ids], usual.mean), 2
+    )
+    return bool(np.median(real) - np.median(scrambled) > 0.25)

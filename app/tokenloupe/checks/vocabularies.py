@@ -1,6 +1,7 @@
 """What kind of token an ID is, and how a vocabulary differs from an earlier one."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,7 @@ from tokenloupe.core.tokenizer import Tokenizer
 _RESERVED = re.compile(
     r"[<\[].*(reserved|unused|extra_|placeholder|dummy|special_\d|control_\d|pad_?\d).*", re.I
 )
+_MODEL_KEY = re.compile(r'"model"\s*:\s*\{')
 _MARKER = re.compile(r"\s*(<.+>|\[.+\]|\{.+\}|【.+】)\s*")
 
 
@@ -41,6 +43,17 @@ def rebuilt(
         files=tokenizer.files,
         notes=tokenizer.notes,
     )
+
+
+@lru_cache(maxsize=4)
+def outline(tokenizer: Tokenizer) -> dict[str, Any]:
+    """`spec` without the need to parse its model, which is nearly all of it and usually comes last."""
+    if model := _MODEL_KEY.search(tokenizer.spec_json):
+        with suppress(orjson.JSONDecodeError):
+            start = orjson.loads(tokenizer.spec_json[: model.start()].rstrip().removesuffix(",") + "}")
+            if start.keys() >= {"truncation", "padding", "added_tokens", "post_processor"}:
+                return start
+    return tokenizer.spec
 
 
 def added_entries(tokenizer: Tokenizer) -> list[dict[str, Any]]:

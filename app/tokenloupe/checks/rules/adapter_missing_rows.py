@@ -71,9 +71,8 @@ CHECK = Check(
     code="adapter-missing-rows",
     title="The adapter never trained its new tokens",
     means="The adapter's tokenizer has tokens that the base lacks, and none of its tensors trains "
-    "their rows. "
-    "PEFT saves a resized matrix even when it is frozen, and saves nothing for tokens placed in "
-    "padding rows.",
+    "their rows. PEFT saves a resized matrix even when it is frozen, and saves nothing for tokens placed "
+    "in padding rows.",
     matters="The model ignores the new tokens, cannot write them, and may behave differently on each load.",
     fix="Train again with the embedding and the head in modules_to_save, or with "
     "trainable_token_indices for both.",

@@ -6,10 +6,8 @@ from tokenloupe.core.display import show_token
 
 def find(case: Case) -> Problem | None:
     tokenizer, wrong = case.tokenizer, {}
-    marks = filter(
-        None, (tokenizer.spelling.space_mark, tokenizer.spelling.continuation, tokenizer.spelling.word_end)
-    )
-    marks = tuple(marks)
+    spelling = tokenizer.spelling
+    marks = [mark for mark in (spelling.space_mark, spelling.continuation, spelling.word_end) if mark]
 
     def bare(text: str) -> str:
         for mark in marks:

@@ -1,7 +1,6 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import Split, line, named, table, token
-from tokenloupe.checks.vocabularies import is_control
+from tokenloupe.checks.evidence import example, line, named, table, token
 from tokenloupe.core.tokenizer import Tokenizer
 
 _CONTEXTS = {"a letter": "word", "a space": "word ", "a newline": "word\n"}
@@ -30,7 +29,7 @@ def find(case: Case) -> Problem | None:
         )
         for item, fault in faults.items()
     )
-    example = line("as tokenized", tokenizer, tokenizer.encode_ids([text])[0])
+    encoded = line("as tokenized", tokenizer, tokenizer.encode_ids([text])[0])
     missed = [item for item, fault in faults.items() if "missed" in fault[0]]
     is_lost = template and any(
         template.exchange.text.count(tokenizer.added[item].content) > template.exchange.ids.count(item)
@@ -42,7 +41,7 @@ def find(case: Case) -> Problem | None:
         f"The added token {tokenizer.label(first)} {what}.{others}",
         faults,
         (
-            Split("An example", text, (example,), tokenizer.name, tokenizer.name),
+            example("An example", tokenizer, text, encoded),
             table("Added tokens", ["Token", "ID", "Fault", "Flags"], rows),
         ),
     )
@@ -63,11 +62,8 @@ def _fault(tokenizer: Tokenizer, token_id: int, keeps_newlines: bool) -> tuple[s
     added = tokenizer.added[token_id]
     content = added.content
     # A word is not expected inside another word; a marker is expected anywhere.
-    contexts = (
-        _CONTEXTS
-        if is_control(tokenizer, token_id)
-        else {"a space": "word" if content[0].isspace() else "word "}
-    )
+    is_word = content.strip()[0].isalnum() and not added.special
+    contexts = {"a space": "word" if content[0].isspace() else "word "} if is_word else _CONTEXTS
     texts = [f"{before}{content}" for before in contexts.values()]
     for name, text, ids in zip(contexts, texts, tokenizer.encode_ids(texts), strict=True):
         if token_id not in ids:
@@ -83,8 +79,7 @@ CHECK = Check(
     code="added-token-flags",
     title="An added token is missed, or eats whitespace",
     means="Because of single_word, normalized, lstrip or rstrip, an added token is not recognised "
-    "after a letter, "
-    "a space or a newline, or swallows the whitespace beside it.",
+    "after a letter, a space or a newline, or swallows the whitespace beside it.",
     matters="The same marker is one token here and several there, and spaces or line ends vanish from "
     "the text.",
     fix="Add markers as AddedToken(text, normalized=False, single_word=False, lstrip=False, rstrip=False).",

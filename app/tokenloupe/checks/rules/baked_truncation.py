@@ -2,6 +2,7 @@ from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import table
+from tokenloupe.checks.vocabularies import outline
 from tokenloupe.core.tokenizer import Tokenizer
 
 
@@ -35,9 +36,9 @@ def find(case: Case) -> Problem | None:
 
 def _stored(tokenizer: Tokenizer) -> dict[str, str]:
     found = {}
-    if truncation := tokenizer.spec.get("truncation"):
+    if truncation := outline(tokenizer).get("truncation"):
         found["truncation"] = f"at {truncation['max_length']:,} tokens"
-    if padding := tokenizer.spec.get("padding"):
+    if padding := outline(tokenizer).get("padding"):
         fixed = isinstance(padding["strategy"], dict) and padding["strategy"].get("Fixed")
         found["padding"] = f"to {fixed:,} tokens" if fixed else "to the longest text"
     return found

@@ -2,7 +2,7 @@ from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import Split, contrast, line
+from tokenloupe.checks.evidence import contrast, example, line
 from tokenloupe.checks.probes import PLAIN
 from tokenloupe.checks.samples import Sample, prefix_of, share
 from tokenloupe.checks.vocabularies import wrapping
@@ -78,10 +78,9 @@ def _in_data(case: Case, bos: int, kinds: tuple[str, ...]) -> Problem | None:
     return Problem(
         error_if(first.kind != "chat"),
         f"{share(lacking, len(samples))} start{'s' if len(lacking) == 1 else ''} without "
-        f"{tokenizer.label(bos)}, "
-        "which this family expects before every text.",
+        f"{tokenizer.label(bos)}, which this family expects before every text.",
         [bos],
-        (Split("The first tokens", first.text[:2000], (start,), tokenizer.name, tokenizer.name),),
+        (example("The first tokens", tokenizer, first.text, start),),
         lacking,
         fix="Start the chat template with {{ bos_token }}."
         if first.kind == "chat"

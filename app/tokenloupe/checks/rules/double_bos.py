@@ -2,7 +2,7 @@ import numpy as np
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
-from tokenloupe.checks.evidence import Split, line
+from tokenloupe.checks.evidence import Split, example, line
 from tokenloupe.checks.samples import Sample, prefix_of, share
 
 
@@ -15,13 +15,7 @@ def find(case: Case) -> Problem | None:
     label = tokenizer.label(bos)
 
     def shown(name: str, text: str, ids: list[int]) -> Split:
-        return Split(
-            "The first tokens",
-            text[:2000],
-            (line(name, tokenizer, ids, [0, 1]),),
-            tokenizer.name,
-            tokenizer.name,
-        )
+        return example("The first tokens", tokenizer, text, line(name, tokenizer, ids, [0, 1]))
 
     runs = [_leading(sample, bos) for sample in samples]
     doubled = [place for place, run in enumerate(runs) if run > 1]
@@ -45,8 +39,7 @@ def find(case: Case) -> Problem | None:
         return Problem(
             "warning",
             f"The chat template and the post-processor both add {label}, so rendered text that is "
-            "tokenized with "
-            "the default settings starts with two.",
+            "tokenized with the default settings starts with two.",
             [bos],
             (shown("rendered, then tokenized", template.exchange.text, [bos, *template.exchange.ids]),),
         )

@@ -2,7 +2,7 @@ import numpy as np
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import Split, line, named
+from tokenloupe.checks.evidence import example, line, named
 from tokenloupe.checks.samples import Sample, share, unpadded_length
 
 _TOLERATED = 0.02  # of the samples
@@ -17,9 +17,7 @@ def find(case: Case) -> Problem | None:
             "warning",
             "The chat template ends an answer without a stop token, so conversations rendered with "
             "it teach none.",
-            evidence=(
-                Split("The end of a turn", template.exchange.text, (ending,), tokenizer.name, tokenizer.name),
-            ),
+            evidence=(example("The end of a turn", tokenizer, template.exchange.text, ending),),
             fix="End the assistant's turn in the template with {{ eos_token }}.",
         )
     samples = case.samples
@@ -38,7 +36,7 @@ def find(case: Case) -> Problem | None:
         + (f" ({named(tokenizer, case.stops)})" if case.stops else "")
         + ("." if is_final else ", unless your trainer appends one."),
         case.stops,
-        (Split("The end of a sample", first.text[-2000:], (ending,), tokenizer.name, tokenizer.name),),
+        (example("The end of a sample", tokenizer, first.text[-2000:], ending),),
         lacking,
     )
 
@@ -73,8 +71,7 @@ CHECK = Check(
     code="eos-missing",
     title="Training samples do not end in a stop token",
     means="Samples, as rendered and tokenized, end in something other than a token of the stop set, or "
-    "that token "
-    "carries no loss.",
+    "that token carries no loss.",
     matters="A model that never sees an ending learns to go on for ever.",
     fix="Append tokenizer.eos_token to every sample, and train again.",
     spares="Encoders, whitespace or padding after the stop token, and packed blocks.",

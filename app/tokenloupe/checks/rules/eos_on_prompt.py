@@ -1,7 +1,7 @@
 from tokenloupe.checks.case import Case
-from tokenloupe.checks.check import Check, Problem, Symptom, error_if
+from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import Split, line
+from tokenloupe.checks.evidence import example, line
 from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.checks.wrapping import post_processor
 
@@ -16,7 +16,9 @@ def find(case: Case) -> Problem | None:
     is_asked = tokenizer.config.get("add_eos_token") is True and eos is not None
     if not appended and not is_asked:
         return None
-    ids = tokenizer.encode_ids([_PROMPT], special_tokens=True)[0] + ([] if appended else [eos])
+    if not (case.sources.checkpoint or case.config or tokenizer.chat_template):
+        raise Needs("It needs the model's config.json, to know whether the model is decoder-only.")
+    ids = tokenizer.encode_ids([_PROMPT], special_tokens=True)[0] + ([] if appended or eos is None else [eos])
 
     def repair(draft: Draft) -> None:
         kept = [item for item in after if item not in appended]
@@ -35,15 +37,7 @@ def find(case: Case) -> Problem | None:
         f"{who} {tokenizer.label(ids[-1])} to every text, prompts included, so the model takes the "
         "prompt as finished.",
         ids[-1:],
-        (
-            Split(
-                "A prompt",
-                _PROMPT,
-                (line("as encoded", tokenizer, ids, [len(ids) - 1]),),
-                tokenizer.name,
-                tokenizer.name,
-            ),
-        ),
+        (example("A prompt", tokenizer, _PROMPT, line("as encoded", tokenizer, ids, [len(ids) - 1])),),
         repair=repair,
     )
 
@@ -52,8 +46,7 @@ CHECK = Check(
     code="eos-on-prompt",
     title="Prompts get an EOS appended",
     means="A decoder-only model's tokenizer adds EOS to every text, usually because add_eos_token was "
-    "set for "
-    "training and then saved.",
+    "set for training and then saved.",
     matters="After EOS the model starts a new document: it ignores the prompt, or writes nothing.",
     fix="Save the tokenizer with add_eos_token=False, and append EOS to the training texts instead.",
     spares="Encoders, encoder-decoders such as T5, classifiers and embedding models.",

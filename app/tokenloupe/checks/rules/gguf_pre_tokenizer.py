@@ -1,14 +1,12 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import Evidence, contrast, table
-from tokenloupe.checks.probes import disagreements, probe_texts
+from tokenloupe.checks.probes import Disagreement, disagreements, probe_texts
 from tokenloupe.core.display import show_text
-from tokenloupe.formats.gguf import read_gguf
 
 
 def find(case: Case) -> Problem | None:
-    assert case.gguf_path is not None
-    metadata = read_gguf(case.gguf_path).metadata
+    metadata = case.gguf
     if metadata.get("tokenizer.ggml.model") != "gpt2":
         return None
     name, merges = metadata.get("tokenizer.ggml.pre"), len(metadata.get("tokenizer.ggml.merges", ()))
@@ -21,7 +19,7 @@ def find(case: Case) -> Problem | None:
             evidence=tuple(evidence),
         )
     tokenizer, base, texts = case.tokenizer, case.base_reference, probe_texts(case)
-    found = []
+    found: list[Disagreement] = []
     if base and base.difference.keeps_ids:
         one_sided = {*base.difference.new} | (tokenizer.added.keys() ^ base.tokenizer.added.keys())
         if found := disagreements(tokenizer, base.tokenizer, texts, one_sided):
@@ -51,5 +49,5 @@ CHECK = Check(
     spares="SentencePiece and WordPiece GGUFs, which need no pre-tokenizer.",
     find=find,
     symptoms=(Symptom.SERVED, Symptom.GARBAGE),
-    applies=lambda case: case.gguf_path is not None,
+    applies=lambda case: bool(case.gguf),
 )

@@ -4,19 +4,17 @@ from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom
 from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.evidence import named, table, token
-from tokenloupe.formats.gguf import read_gguf
 
 _NORMAL = 1
 _TAG = re.compile(r"<[^\s<>]{2,40}>|\[/?[A-Z_]{3,40}\]")
 
 
 def find(case: Case) -> Problem | None:
-    assert case.gguf_path is not None
     tokenizer, base = case.tokenizer, case.sources.base_tokenizer
     template = case.usable_template or (optional(lambda: Template(base)) if base else None)
     if template is None:
         raise Needs("It needs a chat template, in the file or in the base (--base).")
-    metadata = read_gguf(case.gguf_path).metadata
+    metadata = case.gguf
     tokens, types = metadata.get("tokenizer.ggml.tokens", []), metadata.get("tokenizer.ggml.token_type")
     markers = set(_TAG.findall(f"{template.text} {template.tokenizer.chat_template}"))
     ids = [
@@ -29,8 +27,7 @@ def find(case: Case) -> Problem | None:
     return Problem(
         "error",
         f"The template's {named(tokenizer, ids)} {'is' if len(ids) == 1 else 'are'} typed NORMAL, so "
-        "llama.cpp "
-        "reads and prints such markers as plain text.",
+        "llama.cpp reads and prints such markers as plain text.",
         ids,
         (
             table(
@@ -51,5 +48,5 @@ CHECK = Check(
     spares="Tags typed USER_DEFINED, which are matched whole and meant to be printed.",
     find=find,
     symptoms=(Symptom.SERVED, Symptom.NEVER_STOPS),
-    applies=lambda case: case.gguf_path is not None,
+    applies=lambda case: bool(case.gguf),
 )

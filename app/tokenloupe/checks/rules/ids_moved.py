@@ -6,7 +6,7 @@ from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import listed, table, token
 from tokenloupe.checks.lineage import left_behind
-from tokenloupe.checks.vocabularies import added_entries, pieces
+from tokenloupe.checks.vocabularies import added_entries, outline, pieces
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
@@ -19,7 +19,12 @@ Declared = Iterator[tuple[str, dict[str, int]]]
 def find(case: Case) -> Problem | None:
     tokenizer = case.tokenizer
     moved = (_moved(case, reference) for reference in case.references)
-    return next(filter(None, moved), None) or _duplicates(case) or _conflicts(case) or _gaps(tokenizer)
+    if problem := next(filter(None, moved), None):
+        return problem
+    # With as many IDs in use as there are strings, there is neither a duplicate nor a gap.
+    strings = tokenizer.backend.get_vocab_size(with_added_tokens=False)
+    is_dense = None not in map(tokenizer.backend.model.id_to_token, range(strings))
+    return _duplicates(case, is_dense) or _conflicts(case) or (None if is_dense else _gaps(tokenizer))
 
 
 def _moved(case: Case, reference: Reference) -> Problem | None:
@@ -35,8 +40,7 @@ def _moved(case: Case, reference: Reference) -> Problem | None:
     return Problem(
         error_if(stayed is not None),
         f"{wording.count(len(ids), 'token has another ID', 'tokens have other IDs')} than in "
-        f"{reference.name}, "
-        f"{proof}: {tokenizer.label(ids[0])} was {moved[ids[0]]:,} and is {ids[0]:,}.",
+        f"{reference.name}, {proof}: {tokenizer.label(ids[0])} was {moved[ids[0]]:,} and is {ids[0]:,}.",
         ids[:1000],
         (table("Moved tokens", ["Token", "ID before", "ID now"], rows),),
         repair=(lambda draft: draft.restore_vocabulary(reference)) if stayed else None,
@@ -44,16 +48,13 @@ def _moved(case: Case, reference: Reference) -> Problem | None:
 
 
 def _own_entries(tokenizer: Tokenizer) -> list[tuple[str, int]]:
-    return [(entry["content"], entry["id"]) for entry in tokenizer.spec.get("added_tokens") or ()]
+    return [(entry["content"], entry["id"]) for entry in outline(tokenizer).get("added_tokens") or ()]
 
 
-def _duplicates(case: Case) -> Problem | None:
+def _duplicates(case: Case, is_dense: bool) -> Problem | None:
     tokenizer = case.tokenizer
-    vocabulary = tokenizer.spec["model"].get("vocab")
-    if not isinstance(vocabulary, dict):
-        return None
     names: dict[int, set[str]] = {}
-    if len(set(vocabulary.values())) < len(vocabulary):
+    if not is_dense and isinstance(vocabulary := tokenizer.spec["model"].get("vocab"), dict):
         repeated = {item for item, times in Counter(vocabulary.values()).items() if times > 1}
         for piece, token_id in vocabulary.items():
             if token_id in repeated:
@@ -77,13 +78,14 @@ def _declarations(case: Case) -> Declared:
     """What each file says about IDs."""
     tokenizer, sources = case.tokenizer, case.sources
     yield f"{tokenizer.file_format}, as written", dict(_own_entries(tokenizer))
-    if case.stored_tokenizer is not sources.examined or case.gguf_path or not tokenizer.files:
+    if case.stored_tokenizer is not sources.examined or case.gguf or not tokenizer.files:
         return  # a repair has replaced the files
     location = sources.location if tokenizer.name == sources.model_source else None
 
     def read(name: str) -> dict:
         beside = tokenizer.files[0].with_name(name)
-        path = beside if beside.is_file() else location and optional(lambda: location.fetch(name))
+        path = optional(lambda: location.fetch(name)) if location else None
+        path = path or (beside if beside.is_file() else None)
         if path and name.endswith(".txt"):
             return {
                 line: place for place, line in enumerate(read_text(path).replace("\r\n", "\n").split("\n"))
@@ -104,12 +106,11 @@ def _declarations(case: Case) -> Declared:
 
 def _conflicts(case: Case) -> Problem | None:
     tokenizer = case.tokenizer
-    to_id, vocabulary = tokenizer.backend.token_to_id, tokenizer.spec["model"].get("vocab")
+    to_id = tokenizer.backend.token_to_id
     rows = list(
         dict.fromkeys(
             (token(tokenizer, loaded), loaded, claimed, name)
             for name, declared in _declarations(case)
-            if declared != vocabulary
             for piece, claimed in declared.items()
             if type(claimed) is int and piece and (loaded := to_id(piece)) not in (None, claimed)
         )
@@ -137,21 +138,14 @@ def _conflicts(case: Case) -> Problem | None:
 
 
 def _gaps(tokenizer: Tokenizer) -> Problem | None:
-    is_dense = (
-        tokenizer.backend.get_vocab_size(with_added_tokens=False) + len(tokenizer.added) >= tokenizer.size
-    )
-    vocabulary = tokenizer.spec["model"].get("vocab") or ()
-    if is_dense and (isinstance(vocabulary, list) or max(vocabulary.values(), default=-1) < len(vocabulary)):
-        return None
     gaps = [token_id for token_id, piece in enumerate(pieces(tokenizer)) if piece is None]
     if not gaps:
         return None
     return Problem(
         "warning",
         f"{wording.count(len(gaps), 'ID has', 'IDs have')} no token "
-        f"({listed([f'{item:,}' for item in gaps[:3]], len(gaps))}), "
-        "so len(tokenizer) is too small for a resize, and the next added token can take an ID that "
-        "is in use.",
+        f"({listed([f'{item:,}' for item in gaps[:3]], len(gaps))}), so len(tokenizer) is too small for a "
+        "resize, and the next added token can take an ID that is in use.",
         gaps[:1000],
         (table("Gaps", ["ID"], ([item] for item in gaps)),),
         fix="Fill each gap with a placeholder token, so that no ID moves.",

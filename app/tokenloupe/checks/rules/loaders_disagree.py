@@ -1,3 +1,8 @@
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.evidence import Line, Split, Token, contrast
@@ -19,7 +24,7 @@ def _against_sentencepiece(case: Case) -> Problem | None:
     if tokenizer.file_format != "tokenizer.json":
         return None
     location = locate(tokenizer.name)
-    paths = (optional(lambda name=name: location.fetch(name)) for name in _SENTENCEPIECE)  # type: ignore[misc]
+    paths = (optional(partial(location.fetch, name)) for name in _SENTENCEPIECE)
     path = next(filter(None, paths), None)
     processor = path and optional(lambda: _open_sentencepiece(path))
     if not path or not processor:
@@ -58,7 +63,7 @@ def _against_sentencepiece(case: Case) -> Problem | None:
     )
 
 
-def _open_sentencepiece(path: object):  # type: ignore[no-untyped-def]
+def _open_sentencepiece(path: Path) -> Any:
     import sentencepiece
 
     with blame(path, "It is not a SentencePiece model", "Ignore it."):
@@ -86,7 +91,7 @@ def _against_transformers(case: Case) -> Problem | None:
     return Problem(
         "warning",
         f"{loader} gives {what}.",
-        evidence=(Split(split.title, split.text, split.lines, split.a, split.b, True),),
+        evidence=(replace(split, b_through_transformers=True),),
     )
 
 
@@ -107,5 +112,5 @@ CHECK = Check(
     symptoms=(Symptom.SERVED,),
     follows=("no-vocabulary", "ids-moved"),
     cost=Cost.TRANSFORMERS,
-    applies=lambda case: not case.gguf_path,
+    applies=lambda case: not case.gguf,
 )

@@ -6,11 +6,12 @@ from typing import Any
 from tokenloupe.checks.case import NEEDS_DATA, Case
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import Split, line, listed, table
+from tokenloupe.checks.evidence import example, line, listed, table
 from tokenloupe.checks.probes import PLAIN
 from tokenloupe.checks.samples import share
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.data import Row
 
 
 def find(case: Case) -> Problem | None:
@@ -41,7 +42,7 @@ def find(case: Case) -> Problem | None:
         [tokenizer.unknown_id] if unknown and tokenizer.unknown_id is not None else (),
         (
             table("Lost characters", ["Character", "Name", "Times", "It is"], rows),
-            Split("A sample", text[:2000], (shown,), tokenizer.name, tokenizer.name),
+            example("A sample", tokenizer, text, shown),
         ),
         places,
     )
@@ -75,7 +76,7 @@ def _fate(case: Case, char: str, lowers: bool) -> str | None:
     return "dropped" if _plain(decoded, lowers) == "aa" else "changed"
 
 
-def _answer(row: Any) -> str:
+def _answer(row: Row) -> str:
     return row.messages[-1]["content"] if row.messages else row.completion or row.text
 
 
@@ -91,15 +92,7 @@ def _wrong_case(tokenizer: Tokenizer, lowers: bool) -> Problem | None:
     )
     words = [text for item in sampled if (text := (tokenizer.text(item) or "").strip()).isalpha()]
     cased = sum(word != word.lower() for word in words) / max(1, len(words))
-    evidence = (
-        Split(
-            "A text with capitals",
-            PLAIN[3],
-            (line("as tokenized", tokenizer, ids),),
-            tokenizer.name,
-            tokenizer.name,
-        ),
-    )
+    evidence = (example("A text with capitals", tokenizer, PLAIN[3], line("as tokenized", tokenizer, ids)),)
     if (lowers or is_asked) and cased > 0.05:
 
         def repair(draft: Draft) -> None:

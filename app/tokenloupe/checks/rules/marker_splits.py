@@ -1,6 +1,6 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import Split, line, listed
+from tokenloupe.checks.evidence import example, line, listed
 from tokenloupe.checks.markers import markers_in
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
@@ -48,7 +48,7 @@ def find(case: Case) -> Problem | None:
         error_if(ends_turn or was_token or splits_all),
         f"{listed([show_token(marker) for marker in split])} in {where} "
         f"{'is not a token' if len(split) == 1 else 'are not tokens'}: {how}.",
-        evidence=(Split("The markers as tokenized", " ".join(split), lines, tokenizer.name, tokenizer.name),),
+        evidence=(example("The markers as tokenized", tokenizer, " ".join(split), *lines),),
         samples=[
             place for place, text in enumerate(texts) if any(marker in text for marker in list(split)[:20])
         ],

@@ -2,7 +2,7 @@ from tokenloupe.checks.case import Case, row_count
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
 from tokenloupe.checks.evidence import table
-from tokenloupe.checks.lineage import descends
+from tokenloupe.checks.lineage import comparable, descends
 from tokenloupe.core import wording
 
 
@@ -36,15 +36,14 @@ def find(case: Case) -> Problem | None:
         draft.resize(base_rows)
 
     restorable = reference and reference.difference.keeps_ids and not reference.difference.lost
+    pair = comparable(case, reference).get("embedding") if reference and restorable else None
     sizes = [("The base's rows", base_rows), ("This model's rows", rows), ("Tokens", tokens or None)]
     return Problem(
         error_if(lost),
         f"The embedding has {rows:,} rows and the base's has {base_rows:,}: {effect}.",
         lost[:1000],
         (table("Sizes", ["What", "Count"], sizes),),
-        repair=repair
-        if reference and restorable and can_edit_rows(case) and descends(case, reference)
-        else None,
+        repair=repair if pair and can_edit_rows(case) and descends(*pair, 0, rows) else None,
     )
 
 

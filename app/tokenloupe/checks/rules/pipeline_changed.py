@@ -1,8 +1,10 @@
-from tokenloupe.checks.case import Case, Reference
+from functools import partial
+
+from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import contrast, listed, table
-from tokenloupe.checks.probes import PLAIN, Disagreement, disagreements, probe_texts, touches_all_text
+from tokenloupe.checks.evidence import Evidence, contrast, listed, table
+from tokenloupe.checks.probes import PLAIN, disagreements, probe_texts, touches_all_text
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.core.tokenizer import Tokenizer
 
@@ -21,6 +23,7 @@ _SETTINGS = (
     "tokenize_chinese_chars",
     "tokenizer_class",
 )
+_SWITCHES = _SETTINGS[:3]
 
 
 def find(case: Case) -> Problem | None:
@@ -28,14 +31,16 @@ def find(case: Case) -> Problem | None:
     if not reference.difference.keeps_ids:
         return None
     other, texts = reference.tokenizer, probe_texts(case)
-    found = differences(case, reference, texts)
+    found = disagreements(tokenizer, other, texts, _one_sided(case, reference))
+    if not found and (problem := _in_settings(case, reference, texts)):
+        return problem
     ids = other.encode_ids([PLAIN[0]])[0]
     decoded = tokenizer.decode(ids)
     if not found and decoded.strip() == other.decode(ids).strip():
         return None
     stages = {stage: (_described(other, stage), _described(tokenizer, stage)) for stage in _STAGES}
     changed = {stage: sides for stage, sides in stages.items() if sides[0] != sides[1]}
-    evidence = [
+    evidence: list[Evidence] = [
         table(
             "What changed",
             ["Stage", reference.name.capitalize(), "This tokenizer"],
@@ -46,7 +51,7 @@ def find(case: Case) -> Problem | None:
     if found:
         first = found[0]
         sides = (reference.name, other, first.other_ids), ("this tokenizer", tokenizer, first.ids)
-        evidence.insert(0, contrast("One text, both tokenizers", first.text, *sides))  # type: ignore[arg-type]
+        evidence.insert(0, contrast("One text, both tokenizers", first.text, *sides))
         message = (
             f"The vocabulary is that of {reference.name}, yet {len(found)} of {len(texts)} probe "
             f"texts get other IDs, such as “{shorten(show_text(first.text), 40)}”."
@@ -84,13 +89,46 @@ def find(case: Case) -> Problem | None:
     )
 
 
-def differences(case: Case, reference: Reference, texts: list[str]) -> list[Disagreement]:
-    """Without the texts that hold a token which only one of the two has."""
-    tokenizer, other = case.tokenizer, reference.tokenizer
-    one_sided = {*reference.difference.new, *reference.difference.lost} | (
-        tokenizer.added.keys() ^ other.added.keys()
+def _one_sided(case: Case, reference: Reference) -> set[int]:
+    """The tokens that only one of the two has; a text with one of them is bound to differ."""
+    added = case.tokenizer.added.keys() ^ reference.tokenizer.added.keys()
+    return {*reference.difference.new, *reference.difference.lost, *added}
+
+
+def _in_settings(case: Case, reference: Reference, texts: list[str]) -> Problem | None:
+    """A setting in tokenizer_config.json can change what transformers builds from the same file."""
+    ours, theirs = case.tokenizer.config, reference.tokenizer.config
+    flipped = [
+        key for key in _SWITCHES if isinstance(ours.get(key), bool) and ours[key] != bool(theirs.get(key))
+    ]
+    if not flipped or not case.sources.cross_check or case.gguf:
+        return None
+    from tokenloupe.inference.auto_tokenizer import load_auto_tokenizer
+
+    tokenizer, other = (
+        optional(partial(load_auto_tokenizer, each.name)) for each in (case.tokenizer, reference.tokenizer)
     )
-    return disagreements(tokenizer, other, texts, one_sided)
+    if (
+        not tokenizer
+        or not other
+        or not (found := disagreements(tokenizer, other, texts, _one_sided(case, reference)))
+    ):
+        return None
+
+    def repair(draft: Draft) -> None:
+        for key in flipped:
+            draft.note(f"tokenizer_config.json: {key}", ours[key], theirs.get(key, "not set"))
+        draft.edit_tokenizer(config={key: theirs.get(key) for key in flipped})
+
+    sides = (reference.name, other, found[0].other_ids), ("this tokenizer", tokenizer, found[0].ids)
+    return Problem(
+        error_if(touches_all_text(found)),
+        f"tokenizer_config.json changes {listed(flipped)}, so through AutoTokenizer {len(found)} of "
+        f"{len(texts)} probe texts get other IDs than with {reference.name}.",
+        evidence=(contrast("One text, both through AutoTokenizer", found[0].text, *sides),),
+        fix=f"Set {listed(flipped)} as in {reference.name}.",
+        repair=repair,
+    )
 
 
 def _described(tokenizer: Tokenizer, stage: str) -> str:
@@ -116,8 +154,7 @@ CHECK = Check(
     code="pipeline-changed",
     title="The same vocabulary splits text differently",
     means="The vocabulary is the base's, but probe texts get other IDs: the prefix space, legacy mode, "
-    "regular "
-    "expression, normaliser or merges changed. Saving through transformers 5 can do that by itself.",
+    "regular expression, normaliser or merges changed. Saving through transformers 5 can do that by itself.",
     matters="The model meets splits that it was not trained on. It is an error when ordinary prose is "
     "affected.",
     fix="Copy tokenizer.json from the base instead of saving it again, or restore its normaliser and "

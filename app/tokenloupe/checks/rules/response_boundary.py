@@ -92,8 +92,7 @@ CHECK = Check(
     code="response-boundary",
     title="The prompt and the answer merge into other tokens",
     means="The prompt's IDs are not the first IDs of prompt plus answer, or a heading such as `### "
-    "Response:` has "
-    "other IDs inside a sample than on its own.",
+    "Response:` has other IDs inside a sample than on its own.",
     matters="The loss mask slips or misses the answer, and when served the prompt ends in a token that never "
     "came before an answer.",
     fix="End the prompt on a token boundary: move its trailing space to the start of the answer.",

@@ -42,7 +42,8 @@ def find(case: Case) -> Problem | None:
         f"{share(places, len(samples))} ha{'s' if len(places) == 1 else 've'} {named(tokenizer, ids)} "
         "in the answer. "
         f"{'It is special, so it vanishes' if len(ids) == 1 else 'They are special, so they vanish'} "
-        "when the output is decoded.",
+        "when the "
+        "output is decoded.",
         ids,
         (table("Special tokens in answers", ["Token", "ID", "Samples"], rows),),
         places,

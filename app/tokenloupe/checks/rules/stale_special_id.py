@@ -7,7 +7,7 @@ from tokenloupe.checks.case import Case, id_list, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Table, table, token
-from tokenloupe.checks.vocabularies import is_control
+from tokenloupe.checks.vocabularies import is_control, outline
 from tokenloupe.core.display import show_token
 from tokenloupe.formats.tokenizers.sidecars import ROLES
 
@@ -141,7 +141,7 @@ def _processor_ids(step: Any) -> Iterator[tuple[str, list[Any], int]]:
 
 def _in_post_processor(case: Case) -> Iterator[_Stale]:
     tokenizer = case.tokenizer
-    for text, ids, place in _processor_ids(tokenizer.spec.get("post_processor")):
+    for text, ids, place in _processor_ids(outline(tokenizer).get("post_processor")):
         if (right := tokenizer.backend.token_to_id(text)) != ids[place]:
             why = (
                 f"which is {tokenizer.label(ids[place])}"
@@ -166,7 +166,7 @@ def declared_table(case: Case) -> Table:
     ]
     rows += [
         (show_token(text), _PROCESSOR, ids[place], token(tokenizer, ids[place]))
-        for text, ids, place in _processor_ids(tokenizer.spec.get("post_processor"))
+        for text, ids, place in _processor_ids(outline(tokenizer).get("post_processor"))
     ]
     rows.sort(key=lambda row: row[0].rpartition(".")[2].removesuffix("_id"))
     return table(

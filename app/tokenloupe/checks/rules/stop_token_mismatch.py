@@ -3,7 +3,7 @@ from collections import Counter
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import Split, line, named
+from tokenloupe.checks.evidence import Evidence, example, line, named
 from tokenloupe.checks.rules.stale_special_id import declared_table
 from tokenloupe.checks.samples import unpadded_length
 from tokenloupe.checks.untrained import blank_rows
@@ -17,6 +17,7 @@ def find(case: Case) -> Problem | None:
     end = next(iter(endings), None)
     if end is None:
         end = _ending_of_samples(case)
+    is_seen = end is not None
     if end is None and not template:
         end = tokenizer.role_id("eos")
     if end is None or not {end, *endings}.isdisjoint(stops):
@@ -26,14 +27,12 @@ def find(case: Case) -> Problem | None:
     stopping = (
         f"stops only on {named(tokenizer, stops)} (from {file})" if stops else "has no stop token at all"
     )
-    evidence = [declared_table(case)]
+    evidence: list[Evidence] = [declared_table(case)]
     if template and endings:
         ids = template.exchange.ids
         place = len(ids) - len(template.closing_ids) + template.closing_ids.index(end)
         turn = line("as rendered", tokenizer, ids, [place], place)
-        evidence.insert(
-            0, Split("The end of a turn", template.exchange.text, (turn,), tokenizer.name, tokenizer.name)
-        )  # type: ignore[arg-type]
+        evidence.insert(0, example("The end of a turn", tokenizer, template.exchange.text, turn))
 
     def repair(draft: Draft) -> None:
         kept = [item for item in draft.case.stops if tokenizer.piece(item) and is_control(tokenizer, item)]
@@ -44,7 +43,7 @@ def find(case: Case) -> Problem | None:
         draft.set_config("generation_config.json", ["eos_token_id"], [end, *kept] if kept else end)
 
     return Problem(
-        error_if(not case.gguf_path and not _is_unused_template(case, end)),
+        error_if(is_seen and not case.gguf and not _is_unused_template(case, end)),
         f"Answers end with {tokenizer.label(end)} (ID {end:,}), but generation {stopping}.",
         [end],
         tuple(evidence),
@@ -77,8 +76,7 @@ CHECK = Check(
     code="stop-token-mismatch",
     title="Generation does not stop where a turn ends",
     means="The token that ends an answer is not in the stop set: eos_token_id in "
-    "generation_config.json, or else "
-    "in config.json. The tokenizer's eos_token plays no part in stopping.",
+    "generation_config.json, or else in config.json. The tokenizer's eos_token plays no part in stopping.",
     matters="The model ends its answer, generation goes on, and it makes up further turns until the "
     "length limit.",
     fix="Add the token that ends a turn to eos_token_id in generation_config.json.",

@@ -104,8 +104,7 @@ CHECK = Check(
     code="tying-broken",
     title="The head and the embedding are tied wrongly",
     means="The config says tied while the stored head differs, or untied while no head is stored; or "
-    "an adapter "
-    "trains only one of a tied pair.",
+    "an adapter trains only one of a tied pair.",
     matters="Depending on the loader, the trained head is dropped or a random one is used.",
     fix="Make tie_word_embeddings say what is stored.",
     spares="A tied head that is stored as an equal copy, and adapters that train both layers or keep "

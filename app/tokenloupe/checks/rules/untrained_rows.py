@@ -124,6 +124,8 @@ def _is_proven(case: Case, token_id: int, use: str, why: Blank) -> bool:
         return False
     if token_id in case.new_ids:
         return True
+    if why.sign == "noise" and case.base_reference is None:
+        return False  # a row that started as noise and learnt only a little looks the same
     if use == _APPENDED:
         return why.sign == "mean" or not is_marker(tokenizer.piece(token_id))
     if use == "a stop token":
@@ -152,13 +154,12 @@ CHECK = Check(
     code="untrained-rows",
     title="Tokens in use have untrained rows",
     means="A token that the template, the stop set or the data produces, or that the fine-tune added, "
-    "has a row in "
-    "the embedding or the head that is almost zero, the mean row, a twin of another row, or random noise.",
+    "has a row in the embedding or the head that is almost zero, the mean row, a twin of another row, or "
+    "random noise.",
     matters="The model cannot tell such tokens apart or write them: new words are ignored and turns "
     "never end.",
     fix="Give the rows distinct starting values and train them: put the embedding and the head in "
-    "modules_to_save "
-    "or trainable_token_indices, or start from the instruct model.",
+    "modules_to_save or trainable_token_indices, or start from the instruct model.",
     spares="Reserved tokens that nothing uses, the pad token, and the head's row for BOS.",
     find=find,
     symptoms=(Symptom.IGNORED, Symptom.NEVER_STOPS, Symptom.GARBAGE),

@@ -1,9 +1,10 @@
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import Evidence, FitCurve, contrast, named, table, token
-from tokenloupe.checks.lineage import descends, left_behind
+from tokenloupe.checks.lineage import comparable, descends, left_behind, strayed
 from tokenloupe.checks.misfit import Misfit, find_misfit, fit_of
 from tokenloupe.checks.probes import PLAIN
+from tokenloupe.checks.vocabularies import is_control
 from tokenloupe.core import wording
 
 _MOST_IDS = 1000
@@ -15,13 +16,15 @@ def find(case: Case) -> Problem | None:
             return problem
     tokenizer, stop = case.tokenizer, min(case.sources.initialised_ids, default=case.tokenizer.size)
     base = case.base_reference
+    inherited = comparable(case, base) if base and base.difference.keeps_ids else {}
     if base and base.difference.keeps_ids:
-        if descends(case, base):
-            return None
         stop = base.tokenizer.size  # rows after the base's may be too young to judge
     for name, matrix in case.matrices.items():
-        if misfit := find_misfit(tokenizer, matrix, stop, thorough=name == "embedding"):
+        misfit, pair = find_misfit(tokenizer, matrix, stop, thorough=name == "embedding"), inherited.get(name)
+        if misfit and not (pair and descends(*pair, misfit.start, misfit.stop)):
             return _from_fit(case, misfit, name)
+        if pair and (origins := strayed(*pair, stop)):
+            return _rows_moved(case, origins, name)
     fit = fit_of(tokenizer, case.checkpoint.embedding)
     if fit.verdict in ("cannot-tell", "does-not-fit") and not (base and base.checkpoint):
         reason = fit.reason if fit.verdict == "cannot-tell" else "The weights look barely trained."
@@ -34,6 +37,14 @@ def _against(case: Case, reference: Reference) -> Problem | None:
     ids = left_behind(case, reference, sorted([*difference.moved, *difference.replaced])) or []
     if not ids:
         return _lacks_tokens(case, reference)
+    word = next(
+        (
+            item
+            for item in ids
+            if not is_control(tokenizer, item) and len(other.label(item)) > 4 and not is_control(other, item)
+        ),
+        ids[0],
+    )
     rows = ((token(tokenizer, item), item, other.label(item)) for item in ids)
     evidence: list[Evidence] = [
         table("Tokens that read another token's row", ["Token", "ID", "Row was learnt for"], rows)
@@ -50,8 +61,8 @@ def _against(case: Case, reference: Reference) -> Problem | None:
     return Problem(
         "error",
         f"{wording.count(len(ids), 'ID')} from {ids[0]:,} to {ids[-1]:,} name other strings than in "
-        f"{reference.name}, "
-        f"but their rows stayed: {tokenizer.label(ids[0])} reads the row learnt for {other.label(ids[0])}.",
+        f"{reference.name}, but their rows stayed: {tokenizer.label(word)} reads the row learnt for "
+        f"{other.label(word)}.",
         ids[:_MOST_IDS],
         (*evidence, contrast("One text, both tokenizers", text, *sides)),
         fix=f"Use {other.name}'s tokenizer, and add any new tokens at its end.",
@@ -66,12 +77,24 @@ def _lacks_tokens(case: Case, reference: Reference) -> Problem | None:
     return Problem(
         error_if(case.generates or case.samples_with(lost)),
         f"The serving tokenizer lacks {wording.count(len(lost), 'token')} of the model's own "
-        f"({named(own, lost)}): "
-        "it splits them on the way in and cannot decode them on the way out.",
+        f"({named(own, lost)}): it splits them on the way in and cannot decode them on the way out.",
         lost[:_MOST_IDS],
         (table("Missing when served", ["Token", "ID"], ((token(own, item), item) for item in lost)),),
         fix="Serve the model with the tokenizer in its own folder.",
         repair=lambda draft: draft.restore_vocabulary(reference),
+    )
+
+
+def _rows_moved(case: Case, origins: dict[int, int], matrix_name: str) -> Problem:
+    tokenizer = case.tokenizer
+    rows = [(token(tokenizer, item), item, tokenizer.label(origin)) for item, origin in origins.items()]
+    return Problem(
+        "error",
+        f"The tokenizer is the base's, but rows of the {matrix_name} have changed places: "
+        f"{rows[0][0]} has the row that the base learnt for {rows[0][2]}.",
+        origins,
+        (table("Some of the rows that moved", ["Token", "ID", "Row was learnt for"], rows),),
+        fix="Use the tokenizer that goes with the reordered rows.",
     )
 
 
@@ -119,8 +142,7 @@ CHECK = Check(
     code="wrong-tokenizer",
     title="The tokenizer does not match the weights",
     means="Some or all IDs point at rows that were learnt for other tokens. With no base, this is told "
-    "from the "
-    "weights: variants of one word (case, leading space, plural) have similar rows only under the "
+    "from the weights: variants of one word (case, leading space, plural) have similar rows only under the "
     "right tokenizer.",
     matters="Nothing fails to load, yet the model reads and writes other words than you meant.",
     fix="Use the tokenizer that the weights were trained with. Give the base, and repair restores it.",

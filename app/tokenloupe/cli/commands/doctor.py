@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.reports import add_report
 
 if TYPE_CHECKING:
     from tokenloupe.checks.findings import Diagnosis
@@ -21,6 +22,7 @@ def register(commands: Commands) -> None:
         run,
     )
     add_options(parser)
+    add_report(parser)
     parser.add_argument(
         "--markdown", action="store_true", help="print a report with evidence, for a bug tracker"
     )
@@ -51,6 +53,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     with showing_progress():
         diagnosis = diagnose(arguments.model, quick=arguments.quick, **given_options(arguments))
+        for path in arguments.report:
+            from tokenloupe.api.reports import write_report
+
+            write_report(diagnosis, path)
     if diagnosis.unreadable and (arguments.json or not diagnosis.count("error")):
         raise diagnosis.unreadable[0]
     if arguments.json:

@@ -64,7 +64,7 @@ class ChangesTab(QWidget):
         for table in (self.moved, self.still, self.near_before, self.near_after):
             table.item_chosen.connect(lambda item: links.show_token(session, item[0]))
         top, moved = Card(), Card("Moved most")
-        self._still_card, self._near = Card("Never moved", _NEVER), Card("Neighbours")
+        self._still_card, self._near = Card("Never moved"), Card("Neighbours")
         top.body.addLayout(row((self.summary, 3), self.matrix, (self.before, 2)))
         top.body.addWidget(self.adapter)
         top.body.addWidget(self.chart)
@@ -93,7 +93,7 @@ class ChangesTab(QWidget):
 
     def _show_changes(self, changes: TrainingChanges) -> None:
         self.changes = changes
-        self.before.choices = [tuple(choice) for choice in changes.steps]  # type: ignore[misc]
+        self.before.choices = list(changes.steps)
         self.before.edit.setPlaceholderText(show_text(changes.before or "the base"))
         self.adapter.setText(_describe(changes.adapter) if changes.adapter else "")
         self.adapter.setVisible(changes.adapter is not None)
@@ -156,7 +156,7 @@ def _table(name: str, measure: str = "", tooltip: str = "", heading: str = "Toke
     def label(item: tuple[Token, ...]) -> str:
         return item[0].label
 
-    columns = [Column(heading, label, mono=True)]
+    columns = [Column(heading, label, tooltip=name, mono=True)]
     if measure:
         columns.append(Column(measure, lambda item: item[1], ".3f", 68, tooltip))
     return DataTable(name, columns)

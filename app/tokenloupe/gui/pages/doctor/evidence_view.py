@@ -1,6 +1,7 @@
 """A finding's evidence as widgets. Every token in it is a link."""
 
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
@@ -81,9 +82,7 @@ def _rows(session: Session, rows: Rows) -> QGridLayout:
     grid.setVerticalSpacing(3)
     for place, strip in enumerate(rows.strips):
         label = isolate(shorten(strip.token.label, 22))
-        link = button(
-            label, lambda token=strip.token: links.show_token(session, token), "link", f"ID {strip.token.id}"
-        )  # type: ignore[misc]
+        link = button(label, partial(links.show_token, session, strip.token), "link", f"ID {strip.token.id}")
         grid.addWidget(link, place, 0, Qt.AlignmentFlag.AlignLeft)
         grid.addWidget(RowStrip(strip), place, 1)
         grid.addWidget(ElidedLabel(strip.note, "muted", tooltip=strip.note), place, 2)

@@ -1,5 +1,7 @@
 """The findings by severity, consequences under their cause, and the chosen one in full."""
 
+import re
+
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QComboBox, QScrollArea, QTreeWidget, QTreeWidgetItem, QWidget
@@ -15,6 +17,7 @@ from tokenloupe.gui.theme import colours, font, scaled, theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone, tip
 
+_OPTION = re.compile(r" \(--[a-z-]+\)")  # the command line's name for a field above
 _KEY = Qt.ItemDataRole.UserRole
 # A sign, a colour, and what it means.
 _MARKS = {
@@ -71,7 +74,8 @@ class FindingsTab(QWidget):
         return not wanted or wanted in all_checks()[code].symptoms
 
     def _fill(self) -> None:
-        diagnosis, items = self._diagnosis, {}
+        diagnosis = self._diagnosis
+        items: dict[str, QTreeWidgetItem] = {}
         self.tree.blockSignals(True)
         self.tree.clear()
         if diagnosis:
@@ -122,11 +126,7 @@ class FindingsTab(QWidget):
         if finding:
             parts = self._finding(finding)
         else:
-            parts = (
-                self._other(diagnosis, key)
-                if diagnosis
-                else [Label("Findings appear here as they come.", "muted")]
-            )
+            parts = self._other(diagnosis, key) if diagnosis else [Label("No findings to show yet.", "muted")]
         page = QWidget()
         page.setLayout(column(*parts, None, spacing=10))
         self.detail.setWidget(page)
@@ -145,7 +145,7 @@ class FindingsTab(QWidget):
             actions.append(button(text, lambda: self.samples_requested.emit(finding)))
         fix = finding.fix
         if check.retrain and not finding.repairable and finding.severity == "error":
-            fix += " No change to the saved files undoes what was learnt."
+            fix += " If the model was trained with this fault, only training it again helps."
         return [
             column(
                 row(badge, Label(finding.code + cause, "muted"), None),
@@ -161,7 +161,7 @@ class FindingsTab(QWidget):
         ]
 
     def _other(self, diagnosis: Diagnosis, key: str) -> list:
-        reasons = {item.code: item.reason for item in diagnosis.skipped}
+        reasons = {item.code: _OPTION.sub("", item.reason) for item in diagnosis.skipped}
         if check := all_checks().get(key):
             outcome = f"It could not run. {reasons[key]}" if key in reasons else "It found nothing."
             return [

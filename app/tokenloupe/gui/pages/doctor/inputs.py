@@ -1,5 +1,6 @@
 """What Doctor may be given besides the model."""
 
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
@@ -60,7 +61,7 @@ class SourceField(QWidget):
             if slot.source
         ]
         for label, source in (*slots, *self.choices, ("None", "")):
-            self._menu.addAction(literal(label), lambda source=source: self.set_source(source))
+            self._menu.addAction(literal(label), partial(self.set_source, source))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if files.dropped_path(event.mimeData()):

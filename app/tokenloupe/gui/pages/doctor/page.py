@@ -1,5 +1,6 @@
 """The verdict, what Doctor was given, and three views: findings, samples and changes."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,11 @@ from tokenloupe.gui.pages.doctor.repair_dialog import RepairDialog
 from tokenloupe.gui.pages.doctor.trainer_tab import TrainerTab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
-from tokenloupe.gui.widgets.card import EmptyState, VerdictBar
+from tokenloupe.gui.widgets.card import Action, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.report_button import ReportButton
 from tokenloupe.gui.widgets.text import button, column, row, tip
+from tokenloupe.report.diagnosis import diagnosis_report
 from tokenloupe.workers.messages import Problem
 
 _DATA_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".arrow", ".gz")
@@ -42,12 +45,13 @@ class DoctorPage(Page):
         self.diagnosis: Diagnosis | None = None
         self.repair_dialog: RepairDialog | None = None
         self._request: Request | None = None
-        self._filled: set[QWidget] = set()
+        self._filled: set[TrainerTab | ChangesTab] = set()
         self.job = Job(self, Lane.LONG)
         self.job.partial.connect(self._show)
         self.job.finished.connect(self._show)
         self.job.failed.connect(self._failed)
         self.job.cancelled.connect(self._stopped)
+        session.assessment_changed.connect(self._show_verdict)
 
         self.verdict, self.inputs = VerdictBar(), Inputs(session)
         self.inputs.changed.connect(self.invalidate)
@@ -67,8 +71,14 @@ class DoctorPage(Page):
         self.tabs.currentChanged.connect(self._fill_tab)
         self.again_button = button("Check again", self.refresh, "link", "Read the files again.")
         self.copy_button = button("Copy as Markdown", self._copy, "link", "All findings, for a bug report.")
+        self.report_button = ReportButton(
+            session,
+            "doctor.html",
+            lambda: (diagnosis_report, self.diagnosis) if self.diagnosis else None,
+            "link",
+        )
         corner = QWidget()
-        corner.setLayout(row(self.again_button, self.copy_button))
+        corner.setLayout(row(self.again_button, self.copy_button, self.report_button))
         self.tabs.setCornerWidget(corner)
         self.empty = EmptyState(
             "Drop a checkpoint, an adapter or a GGUF file on the window.\n"
@@ -92,7 +102,7 @@ class DoctorPage(Page):
         else:
             self.verdict.say("Opening the model…" if model.source else "Why is my fine-tune broken?")
         for view in self._filled:
-            view.show_request(None)  # type: ignore[attr-defined]
+            view.show_request(None)
         self._filled.clear()
         self._fill_tab()
 
@@ -111,16 +121,32 @@ class DoctorPage(Page):
         self.inputs.base.edit.setPlaceholderText(
             show_text(f"found: {found_base}") if found_base else BASE_HINT
         )
-        if diagnosis:
-            can_repair = any(finding.repairable for finding in diagnosis.findings)
+        self._show_verdict()
+
+    def _show_verdict(self) -> None:
+        if diagnosis := self.diagnosis:
+            can_repair = any(each.repairable and each.severity != "info" for each in diagnosis.findings)
             tone = "bad" if diagnosis.has_errors else "warning" if diagnosis.count("warning") else ""
             self.verdict.say(
                 show_text(diagnosis.verdict),
                 tone or ("" if diagnosis.pending else "good"),
-                ("Repair… →", self.open_repair) if can_repair else None,
+                ("Repair… →", self.open_repair) if can_repair else self._offer_misfit(),
             )
 
+    def _offer_misfit(self) -> Action | None:
+        """Compare sends users here when A or B does not fit, which is not the model's own tokenizer."""
+        session = self.session
+        fits = session.assessment.fits if session.assessment and not self.inputs.serving.source else {}
+        for side, chosen in session.setup.tokenizers.items():
+            fails = side in fits and fits[side].verdict in ("partly", "does-not-fit")
+            if fails and chosen.source != session.model.source:
+                return f"Check it as served with {side.upper()} →", partial(
+                    self.inputs.serving.set_source, chosen.source
+                )
+        return None
+
     def _failed(self, problem: Problem) -> None:
+        self._show(None)
         self.verdict.say(show_text(str(problem)), "bad", ("Try again", self.refresh))
 
     def _stopped(self) -> None:
@@ -149,14 +175,14 @@ class DoctorPage(Page):
             return
         dialog = self.repair_dialog = RepairDialog(self, self.session, self._request, self.diagnosis)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.accepted.connect(lambda: dialog.repaired and self._open_copy(dialog.repaired.out))
+        dialog.accepted.connect(lambda: self._open_copy(dialog.folder.text().strip()))
         dialog.open()
 
-    def _open_copy(self, folder: Path) -> None:
+    def _open_copy(self, folder: str) -> None:
         session = self.session
         if session.a.source == session.model.source:
             session.open("a", "")  # so that it follows the new model
-        session.open("model", str(folder))
+        session.open("model", folder)
         self.inputs.serving.set_source("")
 
     def save_state(self) -> dict[str, Any]:

@@ -94,10 +94,11 @@ class Histogram(Chart):
 
     def __init__(self) -> None:
         super().__init__("Lengths of the samples", "How many samples have each length. Click to see one.", 88)
-        self._lengths, self._limit, self._current = np.empty(0, dtype=np.int64), None, 0
+        self._lengths, self._current = np.empty(0, dtype=np.int64), 0
+        self._limit: int | None = None
 
     def show_lengths(self, lengths: np.ndarray, limit: int | None) -> None:
-        self._lengths, self._limit = lengths, limit  # type: ignore[assignment]
+        self._lengths, self._limit = lengths, limit
         self.update()
 
     def mark(self, length: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QHeaderView, QLineEdit, QWidget
 
 from tokenloupe.checks.draft import Change
 from tokenloupe.checks.findings import Diagnosis, Request
@@ -22,14 +22,13 @@ from tokenloupe.gui.widgets.text import Label, button, column, row
 
 
 class RepairDialog(QDialog):
-    """It is accepted when the user opens the repaired copy, which is then `repaired`."""
+    """It is accepted when the user opens the repaired copy, whose place is in `folder`."""
 
     def __init__(self, parent: QWidget, session: Session, request: Request, diagnosis: Diagnosis) -> None:
         super().__init__(parent)
         self.setWindowTitle("Repair")
-        self.resize(scaled(900), scaled(440))
+        self.resize(scaled(940), scaled(500))
         self._session, self._request, self._diagnosis = session, request, diagnosis
-        self.repaired: Repair | None = None
         self._planning, self._writing = Job(self, Lane.LONG), Job(self, Lane.LONG)
         self.verdict, self.advice = VerdictBar(), Label(wrap=True)
         self.changes = DataTable(
@@ -42,6 +41,8 @@ class RepairDialog(QDialog):
             ],
             sortable=False,
         )
+        self.changes.setWordWrap(True)
+        self.changes.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.folder = QLineEdit(str(_suggested_folder(request.model)))
         self.folder.setAccessibleName("Folder for the repaired copy")
         self.write_button = button("Write the repaired copy", self._write, "primary")
@@ -92,11 +93,12 @@ class RepairDialog(QDialog):
             for each in self._diagnosis.findings
             if each.severity != "info" and not each.repairable and not each.caused_by
         ]
-        self.advice.setText(
-            "\n".join(show_text(f"Not repaired here, {each.code}: {each.fix}") for each in left)
-        )
+        lines = [show_text(f"•  {each.title}. {each.fix}") for each in left]
+        self.advice.setText("\n".join(["A repair cannot mend these:", *lines]) if lines else "")
 
     def _browse(self) -> None:
+        if self.folder.isReadOnly():
+            return
         if parent := files.ask_folder(self, "Choose where the repaired copy goes"):
             name = Path(self.folder.text()).name or "repaired"
             self.folder.setText(str(parent / name if any(parent.iterdir()) else parent))
@@ -108,7 +110,7 @@ class RepairDialog(QDialog):
             self._browse()
 
     def _show_result(self, result: Repair) -> None:
-        self.repaired = result
+        self.folder.setText(str(result.out))
         remaining = (
             f"Still there: {', '.join(result.remaining)}."
             if result.remaining

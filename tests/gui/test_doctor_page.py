@@ -1,0 +1,151 @@
+"""The Doctor page, on broken copies of the built-in example model."""
+
+import json
+import shutil
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QLabel, QPushButton
+from safetensors.numpy import load_file, save_file
+
+from doctor_workshop import Workshop, chats, edit_json
+from tokenloupe.gui.pages.doctor.chips import ChipFlow
+from tokenloupe.gui.pages.doctor.pictures import FitChart
+from tokenloupe_resources import ROOT
+
+EXAMPLE = ROOT / "example" / "model"
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(EXAMPLE, tmp_path / "tuned")
+
+
+@pytest.fixture
+def examine(window, settle):
+    def open_model(folder, **state):
+        page = window.show_page("doctor")
+        page.restore_state(state)
+        window.session.open("model", str(folder))
+        settle()
+        return page
+
+    return open_model
+
+
+def press(qtbot, parent, text):
+    (found,) = [each for each in parent.findChildren(QPushButton) if text in each.text() and each.isVisible()]
+    qtbot.mouseClick(found, LEFT)
+
+
+def listed(page):
+    tree = page.findings.tree
+    return [
+        tree.topLevelItem(place).data(0, Qt.ItemDataRole.UserRole)
+        for place in range(tree.topLevelItemCount())
+    ]
+
+
+def detail(page):
+    return " ".join(label.text() for label in page.findings.detail.widget().findChildren(QLabel))
+
+
+def edit_rows(folder, change):
+    tensors = load_file(folder / "model.safetensors")
+    change(tensors)
+    save_file(tensors, folder / "model.safetensors")
+
+
+def test_from_a_symptom_to_a_repaired_copy(qtbot, window, settle, examine, copy, tmp_path):
+    edit_json(copy / "generation_config.json", eos_token_id=500)
+    page = examine(edit_json(copy / "config.json", vocab_size=6000))
+    assert page.verdict.label.text().startswith("This model is broken")
+    assert "config-size" in listed(page)
+    qtbot.keyClicks(page.findings.symptom, "Never")
+    assert "config-size" not in listed(page) and "stop-token-mismatch" in listed(page)
+    qtbot.mouseClick(page.copy_button, LEFT)
+    assert "(`config-size`)" in QGuiApplication.clipboard().text()
+
+    qtbot.mouseClick(page.verdict.action_button, LEFT)
+    settle()
+    dialog = page.repair_dialog
+    assert ("config.json: vocab_size", "6000", "6144") in [
+        (each.place, each.before, each.after) for each in dialog.changes.items
+    ]
+    assert not (tmp_path / "tuned-repaired").exists()
+    qtbot.mouseClick(dialog.write_button, LEFT)
+    settle()
+    assert "No error or warning remains" in dialog.verdict.label.text()
+    qtbot.mouseClick(dialog.open_button, LEFT)
+    settle()
+    assert window.session.model.source == str(tmp_path / "tuned-repaired")
+    assert page.verdict.label.text().startswith("No fault found")
+    assert json.loads((copy / "config.json").read_text())["vocab_size"] == 6000
+
+
+def test_a_model_too_broken_to_open_is_still_diagnosed(window, examine, copy):
+    key = "model.embed_tokens.weight"
+    edit_rows(copy, lambda tensors: tensors.update({key: tensors[key].ravel()[:999].copy()}))
+    page = examine(copy)
+    assert window.session.model.status == "failed"
+    assert listed(page)[0] == "config-size" and "sharded" in detail(page)
+
+
+def test_a_tokenizer_that_does_not_fit_is_offered_and_opens_on_compare(qtbot, window, settle, examine):
+    other = str(ROOT / "example" / "other-tokenizer")
+    window.session.open("b", other)
+    page = examine(EXAMPLE)
+    press(qtbot, page.verdict, "served with B")
+    settle()
+    assert listed(page)[0] == "wrong-tokenizer" and page.findings.tree.topLevelItem(0).childCount() > 1
+    assert not page.findings.detail.findChild(FitChart).grab().isNull()
+    flow = page.findings.detail.findChild(ChipFlow)
+    qtbot.mouseClick(flow, LEFT, pos=flow.rectangles()[1].center())
+    assert window.session.selection.row == flow.chips[1].token.id
+    press(qtbot, page.findings, "Open on Compare")
+    assert not page.isVisible() and "hospital" in window.session.text
+
+
+def test_the_samples_behind_a_finding(qtbot, settle, examine, tmp_path):
+    rows = chats([("Why?", "So it is." * (20 if place in (2, 5) else 1)) for place in range(7)])
+    page = examine(EXAMPLE, max_length=60)
+    assert page.accept_drop(Workshop(tmp_path).data(rows))
+    settle()
+    assert listed(page)[0] == "answer-truncated"
+    press(qtbot, page.findings, "Show the 2 samples")
+    settle()
+    trainer = page.trainer
+    assert trainer.sample.place == 2 and trainer.flow.chips[60].struck and not trainer.flow.chips[59].struck
+    assert "2 are longer than 60" in trainer.summary.text()
+    for expected in (5, 2):
+        qtbot.mouseClick(trainer.next, LEFT)
+        settle()
+        assert trainer.sample.place == expected
+    assert not trainer.grab().isNull()
+
+
+def test_what_training_changed(qtbot, window, settle, examine, copy):
+    def change(tensors):
+        tensors["model.embed_tokens.weight"][900] = tensors["model.embed_tokens.weight"][2000]
+
+    edit_rows(copy, change)
+    page = examine(copy, tab="changes")
+    assert "Choose the base" in page.changes.empty.label.text()
+    qtbot.keyClicks(page.inputs.base.edit, str(EXAMPLE))
+    qtbot.keyClick(page.inputs.base.edit, Qt.Key.Key_Return)
+    settle()
+    assert [token.id for token, _ in page.changes.moved.items] == [900]
+    assert page.changes.near_after.items[0][0].id == 2000 != page.changes.near_before.items[0][0].id
+    qtbot.keyClick(page.changes.near_after, Qt.Key.Key_Down)
+    assert window.session.selection.row is not None
+    state = json.loads(json.dumps(page.save_state()))
+    page.restore_state({"max_length": "x", "data": 3, "tab": []})
+    page.restore_state(state)
+    assert page.save_state() == state
+
+
+def test_a_base_that_cannot_be_opened_is_named(examine, tmp_path):
+    page = examine(EXAMPLE, base=str(tmp_path / "gone"))
+    assert "gone" in page.verdict.label.text() and page.verdict.action_button.text() == "Try again"
