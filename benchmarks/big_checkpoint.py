@@ -74,9 +74,9 @@ def big_checkpoint() -> str:
     )
     config = {
         "architectures": ["LlamaForCausalLM"], "model_type": "llama", "dtype": "bfloat16",
-        "vocab_size": ROWS,
-        "hidden_size": WIDTH, "intermediate_size": INNER, "num_hidden_layers": 1, "num_attention_heads": 32,
-        "num_key_value_heads": 8, "tie_word_embeddings": False, "bos_token_id": 128_000, "eos_token_id": 128_001,
+        "vocab_size": ROWS, "hidden_size": WIDTH, "intermediate_size": INNER, "num_hidden_layers": 1,
+        "num_attention_heads": 32, "num_key_value_heads": 8, "tie_word_embeddings": False,
+        "bos_token_id": 128_000, "eos_token_id": 128_001,
     }  # fmt: skip
     (FOLDER / "config.json").write_text(json.dumps(config))
     return str(FOLDER)

@@ -12,7 +12,7 @@ import time
 import psutil
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QApplication, QDialog, QTabBar
+from PySide6.QtWidgets import QApplication, QDialog, QLabel, QTabBar, QWidget
 
 from real import BERT, ROOT, model_folder
 from tokenloupe.compare.samples import BUILT_IN_SOURCES, SAMPLES, sample_text
@@ -141,3 +141,65 @@ def test_a_killed_app_leaves_no_process_and_comes_back_with_its_work(tmp_path, m
     assert not any(map(is_alive, workers))
     restored = _first_workspace(build_parser("gui").parse_args(["gui"]), may_restore=True)
     assert (restored.text, restored.sources["model"].source) == ("unsaved work", "example:model")
+
+
+def wizard_at(window, settle, title):
+    window.page("expand").restore_state({"steps": {"Terms": {"data": {"sample": "clinical.txt"}}}})
+    window.session.make_tokens(["hypertension"])
+    settle()
+    wizard = window.page("expand").wizard
+    while wizard.step.title != title:
+        wizard.next_button.click()
+        settle()
+    return wizard.step
+
+
+JOBS = {
+    "typing": lambda window, step: window.session.set_text("The hospital opens"),
+    "neighbours": lambda window, step: window.session.select_row(300),
+    "writing": lambda window, step: window.page("compare").next_card.run(),
+    "doctor": lambda window, step: window.show_page("doctor"),
+    "map": lambda window, step: window.show_page("embeddings"),
+    "corpus": lambda window, step: window.show_page("corpus"),
+    "Terms": lambda window, step: step.mine_button.click(),
+    "Train": lambda window, step: step.train_button.click(),
+    "Export": lambda window, step: step.export_button.click(),
+}
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_a_worker_killed_during_any_job_is_told_and_replaced(window, settle, tmp_path, name):
+    window.session.open_all(BUILT_IN_SOURCES)
+    window.session.open_on_compare("The hospital")
+    settle()
+    step = wizard_at(window, settle, name) if name.istitle() else None
+    if name == "Export":
+        step.folder.setText(str(tmp_path / "out"))
+    for worker in dispatcher().workers:
+        psutil.Process(worker.process.pid).suspend()  # or a quick job would be over before the kill
+    JOBS[name](window, step)
+    for worker in dispatcher().workers:
+        worker.kill()
+    settle()
+    shown = [label.text() for label in window.findChildren(QLabel) if label.isVisible()]
+    assert any("worker process stopped" in text for text in shown)
+    assert not (tmp_path / "out").exists()
+    assert step is None or step.state.typed == "hypertension"
+    window.session.open_on_compare("The doctors")
+    settle()
+    assert window.page("compare").shown.text == "The doctors"
+
+
+def test_markup_and_direction_characters_in_names_and_tokens_stay_text(window, settle, tmp_path):
+    name = "b\u202e&amp;" if sys.platform == "win32" else "<img src=x>\u202e&amp;\x1b"
+    folder = shutil.copytree(EXAMPLE, tmp_path / name)
+    window.session.open_all({"a": str(folder), "b": "example:other-tokenizer", "model": str(folder)})
+    window.session.set_text("<img src=x> \u202e=1+1")
+    for page in PAGE_NAMES:
+        window.show_page(page)
+        settle()
+    for widget in window.findChildren(QWidget):
+        assert "<img" not in widget.toolTip() and "\u202e" not in widget.toolTip()
+        if isinstance(widget, QLabel) and widget.text():
+            assert widget.textFormat() == Qt.TextFormat.PlainText
+            assert "\u202e" not in widget.text() and "\x1b" not in widget.text()

@@ -77,7 +77,7 @@ def run(window: MainWindow) -> int:
 
 
 def preload_pages() -> threading.Thread:
-    """Importing pyqtgraph and the other pages would freeze the first click on one. No import makes a QObject."""
+    """Spares the first click on a page the import of pyqtgraph. No import there makes a QObject."""
 
     def load() -> None:
         for name in PAGE_NAMES:

@@ -1,21 +1,31 @@
 """Labels, buttons and tooltips in which users' text stays text. Roles and tones are styled in theme.qss."""
 
 import html
+import re
 from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
+from tokenloupe.core.display import show_text
+
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\u202a-\u202e\u2066\u2067]")
+
 
 def tip(text: str) -> str:
     """For every `setToolTip`: Qt would otherwise read `<s>` as markup. It also makes long tips wrap."""
-    return f"<p style='white-space:pre-wrap'>{html.escape(text)}</p>" if text else ""
+    return f"<p style='white-space:pre-wrap'>{html.escape(_inert(text))}</p>" if text else ""
+
+
+def _inert(text: str) -> str:
+    """Names the characters that could reorder a line; those of `isolate` stay."""
+    return _STEERING.sub(lambda match: show_text(match[0]), text)
 
 
 def literal(text: str) -> str:
     """For the text of a button, menu item or tab, where `&` marks a shortcut."""
-    return text.replace("&", "&&")
+    return _inert(text).replace("&", "&&")
 
 
 def set_tone(widget: QWidget, tone: str) -> None:
@@ -38,6 +48,9 @@ class Label(QLabel):
         self.setToolTip(tip(tooltip))
         if wrap:
             self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
+    def setText(self, text: str) -> None:
+        super().setText(_inert(text))
 
 
 class ElidedLabel(Label):
