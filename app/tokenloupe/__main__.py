@@ -1,5 +1,6 @@
 """The entry point of the `tokenloupe` command and of its worker processes."""
 
+import io
 import sys
 
 from tokenloupe.workers import WORKER_FLAG
@@ -12,7 +13,20 @@ def main() -> int:
         return serve()
     from tokenloupe.cli.main import main as run_command
 
-    return run_command(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console's encoding lacks most tokens
+    try:
+        return run_command(sys.argv[1:])
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # Python's own exit code, 1, would read as a verdict of `doctor`
+        from tokenloupe.core.log import log_to_file
+        from tokenloupe.workers.messages import Problem
+
+        problem = Problem.of(error)
+        print(f"tokenloupe: {problem.cause} Details: {log_to_file(problem.details)}", file=sys.stderr)
+        return 2
 
 
 if __name__ == "__main__":

@@ -51,7 +51,8 @@ def dot_products(matrix: Matrix, queries: np.ndarray) -> tuple[np.ndarray, np.nd
         if norms is not None:
             norms[part] = row_norms(block)
 
-    scan, moved = with_numpy, np.zeros(len(queries))
+    scan: Callable[[slice], None] = with_numpy
+    moved = np.zeros(len(queries))
     if library and stored is not None and kernel_type and stored.flags.c_contiguous:
         with np.errstate(all="ignore"):
             rounded = queries.astype(stored.dtype)

@@ -34,19 +34,24 @@ class _Opener(Generic[_Opened]):
     def __init__(self, read: Callable[[Location], _Opened], capacity: int) -> None:
         self._read: Callable[[Location], _Opened] = read
         self._capacity = capacity
-        self._kept: OrderedDict[str, tuple[_Opened, tuple[str | None, Stamp]]] = OrderedDict()
+        self._kept: OrderedDict[str, tuple[_Opened, object]] = OrderedDict()
 
     def open(self, source: Source) -> _Opened:
         location = locate(source)
         # A folder's own stamp shows files that have come or gone.
-        folders = [location.path] if isinstance(location, Folder) and not location.chosen else []
-        opened, seen = self._kept.pop(location.source, (None, None))
-        if opened is None or seen != (location.revision, stamp([*folders, *opened.files])):
-            opened = self._read(location)
-        self._kept[location.source] = opened, (location.revision, stamp([*folders, *opened.files]))
+        folders: list[Path] = [location.path] if isinstance(location, Folder) and not location.chosen else []
+
+        def version(opened: _Opened) -> object:
+            return location.revision, stamp([*folders, *opened.files])
+
+        kept = self._kept.pop(location.source, None)
+        if kept is None or kept[1] != version(kept[0]):
+            fresh = self._read(location)
+            kept = fresh, version(fresh)
+        self._kept[location.source] = kept
         if len(self._kept) > self._capacity:
             self._kept.popitem(last=False)
-        return opened
+        return kept[0]
 
 
 _tokenizers = _Opener(read_tokenizer, capacity=6)

@@ -1,10 +1,8 @@
 """Running the window, or taking its picture."""
 
-import logging
 import signal
 import sys
 import threading
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -59,9 +57,10 @@ def _fall_back_when_offline(window: MainWindow) -> None:
 
 
 def run(window: MainWindow) -> int:
+    from tokenloupe.core.log import log_to_file
     from tokenloupe.gui.autosave import Autosave
 
-    _log_to_file()
+    log_to_file()
     sys.excepthook = lambda _, error, __: window.show_problem(Problem.of(error))
     autosave = Autosave(window, window.capture)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -114,16 +113,3 @@ def wait_until_filled() -> None:
     timer.start()
     loop.exec()
     timer.stop()
-
-
-def _log_to_file() -> None:
-    from logging.handlers import RotatingFileHandler
-
-    from tokenloupe.core.directories import log_path
-
-    with suppress(OSError):
-        log_path().parent.mkdir(parents=True, exist_ok=True)
-        handler = RotatingFileHandler(
-            log_path(), maxBytes=1_000_000, backupCount=1, encoding="utf-8", delay=True
-        )
-        logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(name)s: %(message)s")

@@ -39,7 +39,7 @@ def build_menus(window: "MainWindow") -> None:
     add(menu, "Save workspace &as…", window.ask_save_workspace, "Ctrl+Shift+S")
     menu.addSeparator()
     add(menu, "Open &text…", lambda: window.show_page("compare").text_card.ask_for_file(), "Ctrl+T")
-    add(menu, "Save window as &image…", lambda: files.ask_save_image(window.centralWidget()), "Ctrl+Shift+I")
+    add(menu, "Save window as &image…", lambda: files.ask_save_image(window.canvas), "Ctrl+Shift+I")
     menu.addSeparator()
     add(menu, "&Downloads and cache…", partial(_show_cache, window))
     add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)

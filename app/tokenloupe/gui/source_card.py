@@ -6,6 +6,7 @@ from PySide6.QtCore import QStringListModel, Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QCompleter, QInputDialog, QLineEdit, QMenu, QProgressBar, QWidget
 
+from tokenloupe.compare.sources import Loader
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.core.progress import Progress
@@ -30,7 +31,10 @@ _BADGES = {
     "does-not-fit": ("✕ does not fit", "bad"),
     "cannot-tell": ("? cannot tell", ""),
 }
-_LOADERS = {"files": "Read as the files say", "transformers": "Read as transformers loads it"}
+_LOADERS: dict[Loader, str] = {
+    "files": "Read as the files say",
+    "transformers": "Read as transformers loads it",
+}
 
 
 class SourceCard(Card):

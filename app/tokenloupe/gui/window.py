@@ -40,7 +40,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("tokenloupe")
         self.setWindowIcon(QIcon(str(ROOT / "icons" / "tokenloupe.svg")))
         self.setAcceptDrops(True)
-        self.session = Session(self)
+        self.session: Session = Session(self)
         self.pages: dict[str, Page] = {}
         self.page_name = ""
         self.presenting = False
@@ -74,8 +74,9 @@ class MainWindow(QMainWindow):
         self._notice_timer.timeout.connect(self.notice.hide)
         self._content = column(self.sources, (row((self.stack, 1), self.panel), 1), self.notice)
         self._content.setContentsMargins(12, 10, 12, 10)
-        self.setCentralWidget(QWidget())
-        self.centralWidget().setLayout(row(self.sidebar, (self._content, 1), spacing=0))
+        self.canvas = QWidget()
+        self.setCentralWidget(self.canvas)
+        self.canvas.setLayout(row(self.sidebar, (self._content, 1), spacing=0))
 
     def page(self, name: str) -> Any:
         """A page is imported and built when it is first needed."""
@@ -155,8 +156,8 @@ class MainWindow(QMainWindow):
         self._states_of_unopened_pages = {
             name: state for name, state in workspace.pages.items() if name not in self.pages
         }
-        for name in self.pages:
-            self._restore_page(name, workspace.pages.get(name, {}))
+        for title in self.pages:
+            self._restore_page(title, workspace.pages.get(title, {}))
         self.show_page(workspace.page)
 
     def _restore_page(self, name: str, state: dict[str, Any]) -> None:

@@ -81,7 +81,7 @@ def load_workspace(path: Path) -> Workspace:
         )
         sources = {name: _restored(moved[0][name]) for name in ("a", "b", "model") if name in moved[0]}
         pages = {name: dict(state) for name, state in moved[1].items()}
-        page = stored.get("page") if stored.get("page") in PAGE_NAMES else "compare"
+        page = stored["page"] if stored.get("page") in PAGE_NAMES else "compare"
         return Workspace(sources, "" + stored.get("text", ""), page, pages)
 
 

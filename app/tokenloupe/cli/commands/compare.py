@@ -69,7 +69,8 @@ def print_comparison(result: "TextComparison") -> None:
             return [None] * (2 + has_model)
         holds = "" if token.row_holds is None else show_token(token.row_holds)
         row = styled("✓") if token.row == "right" else styled(f"{token.row} {holds}", "red")
-        return [styled(token.label, _COLOURS[name] if differs else ""), token.id, row][: 2 + has_model]
+        spelt: list[Cell] = [styled(token.label, _COLOURS[name] if differs else ""), token.id]
+        return [*spelt, row] if has_model else spelt
 
     ends = [region.end for region in result.regions]
     groups: dict[tuple[int, bool], dict[str, list[Token]]] = {}

@@ -26,7 +26,7 @@ class ValuesBarcode(QWidget):
         super().__init__()
         self.setAccessibleName("The row's values")
         self.setMouseTracking(True)
-        self.values = np.empty(0, dtype=np.float32)
+        self.values: np.ndarray = np.empty(0, dtype=np.float32)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not len(self.values):

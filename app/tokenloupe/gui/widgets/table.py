@@ -147,7 +147,8 @@ class DataTable(QTableView):
         self._fit_columns()
 
     def selected_items(self) -> list[Any]:
-        spans = self.selectionModel().selection()
+        selection = self.selectionModel().selection()
+        spans = [selection.at(index) for index in range(selection.count())]
         rows = {row for span in spans for row in range(span.top(), span.bottom() + 1)}
         return [self.items[row] for row in sorted(rows)]
 

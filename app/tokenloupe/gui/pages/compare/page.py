@@ -202,6 +202,7 @@ class ComparePage(Page):
     def _show(self, columns: Columns) -> None:
         self._present(Shown(columns, self._requested_text))
         verdict = columns.comparison.verdict
+        self.empty.say("The text holds nothing that becomes a token.")
         if not columns.complete:
             self.verdict.say("This is the start of the text; the rest is being tokenized…")
             return
