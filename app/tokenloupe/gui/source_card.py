@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from PySide6.QtCore import QStringListModel, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QCompleter, QInputDialog, QLineEdit, QMenu, QProgressBar, QWidget
+from PySide6.QtWidgets import QInputDialog, QMenu, QProgressBar, QWidget
 
 from tokenloupe.compare.sources import Loader
 from tokenloupe.core import wording
@@ -18,6 +18,7 @@ from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.settings import recent_sources, remember_source
 from tokenloupe.gui.slot import Slot
+from tokenloupe.gui.source_field import SourceField
 from tokenloupe.gui.theme import scaled, theme
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card
@@ -47,7 +48,7 @@ class SourceCard(Card):
         self._letter = Label(slot.name[0].upper(), "slot", tooltip=title)
         self._letter.setAlignment(Qt.AlignmentFlag.AlignCenter)
         set_tone(self._letter, slot.name)
-        self.field = _SourceField(title)
+        self.field = SourceField(title)
         self.field.returnPressed.connect(self._open_typed)
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
@@ -112,7 +113,7 @@ class SourceCard(Card):
             action = "Cancel"
             self.detail.show_text("Loading…")
         else:
-            self.detail.show_text("Type one and press Enter, drop one here, or pick from ▾")
+            self.detail.show_text("Type one, drop one here, or pick from ▾")
         self.message.setText(show_text(message))
         set_tone(self.message, tone)
         self.message.setVisible(bool(message))
@@ -219,39 +220,6 @@ class SourceCard(Card):
     def dropEvent(self, event: QDropEvent) -> None:
         self.open(str(files.dropped_path(event.mimeData()) or event.mimeData().text().strip()))
         event.accept()
-
-
-class _SourceField(QLineEdit):
-    """Completes what is typed from recent and downloaded sources."""
-
-    def __init__(self, title: str) -> None:
-        super().__init__()
-        self.setProperty("role", "source")
-        self.setAccessibleName(f"{title}: Hub ID, folder or file")
-        self.setPlaceholderText(f"{title}: Hub ID, folder or file")
-        self.setAcceptDrops(False)
-        self._source = ""
-        self.textEdited.connect(self._offer_completions)
-        self.editingFinished.connect(self._show_again)
-
-    def show_source(self, source: str) -> None:
-        if source != self._source or not self.isModified():
-            self._source = source
-            self._show_again()
-
-    def _show_again(self) -> None:
-        self.setText(self._source)
-        self.setToolTip(tip(self._source))
-        if not self.hasFocus() and not self._source.startswith("/"):
-            self.setCursorPosition(0)  # a path's end says more than its start; a Hub ID's does not
-
-    def _offer_completions(self) -> None:
-        if self.completer() is None:
-            known = QStringListModel(list(dict.fromkeys([*recent_sources(), *cached_repositories()])), self)
-            completer = QCompleter(known, self)
-            completer.setFilterMode(Qt.MatchFlag.MatchContains)
-            completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-            self.setCompleter(completer)
 
 
 class SourceBar(QWidget):

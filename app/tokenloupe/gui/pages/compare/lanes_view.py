@@ -21,7 +21,7 @@ from tokenloupe.core.alignment import DROPPED
 from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.gui.pages.compare.lines import Box, ChipLines, FlowLines, Lines
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
-from tokenloupe.gui.theme import colours, theme
+from tokenloupe.gui.theme import colours, scaled, theme
 from tokenloupe.gui.widgets.text import tip
 
 _KEPT_LINES = 96
@@ -45,7 +45,6 @@ class LanesView(QAbstractScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.viewport().setMouseTracking(True)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumHeight(96)
         self.shown: Shown | None = None
         self.flowing = False
         self.selected: Mark | None = None
@@ -92,6 +91,7 @@ class LanesView(QAbstractScrollArea):
         # Room for the scroll bar is always left, so that its coming and going changes no line.
         width = self.width() - self.verticalScrollBar().sizeHint().width()
         self._lines = (FlowLines if self.flowing else ChipLines)(self.shown, width) if self.shown else None
+        self.setMinimumHeight(scaled(110))
         self._set_range()
         self.viewport().update()
 

@@ -28,6 +28,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import colours, theme
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.files import view_menu
+from tokenloupe.gui.widgets.frame import IfItFits
 from tokenloupe.gui.widgets.report_button import Contents, ReportButton
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
 from tokenloupe.workers.messages import Problem
@@ -101,13 +102,13 @@ class ComparePage(Page):
         self._rows_card = Card("Rows hit")
         self._rows_card.header.addWidget(self.strip_note)
         self._rows_card.body.setContentsMargins(14, 7, 14, 4)
-        self._rows_card.body.addLayout(column(self.strip, (self.table, 1), spacing=2))
+        self._rows_card.body.addLayout(column(self.strip, (IfItFits(self.table), 1), spacing=2))
         self.next_card = NextCard(self.session)
         splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=8)
         for card, share in ((self.text_card, 0), (self._lanes_card, 5), (self._rows_card, 4)):
             splitter.addWidget(card)
             splitter.setStretchFactor(splitter.count() - 1, share)
-        splitter.setSizes([88, 330, 230])
+        splitter.setSizes([88, 290, 270])
         self.setLayout(column(self.verdict, *self.notices.values(), (splitter, 1), self.next_card))
 
     def _connect(self) -> None:

@@ -46,7 +46,10 @@ class RowStrip(QWidget):
         self.update()
         notes = [count(self.rows - self.named, "padding row")] if self.rows > self.named else []
         past = {side: size - self.rows for side, size in sizes.items() if size > self.rows}
-        notes += [f"{extra:,} of {side.upper()}'s IDs lie past the last row" for side, extra in past.items()]
+        notes += [
+            f"{extra:,} of {side.upper()}'s IDs {'lies' if extra == 1 else 'lie'} past the last row"
+            for side, extra in past.items()
+        ]
         return " · ".join(notes)
 
     def set_selected(self, mark: Mark | None) -> None:

@@ -23,7 +23,7 @@ class TextCard(Card):
         super().__init__()
         self._session = session
         self.editor = TextEditor()
-        self.editor.setMinimumHeight(26)
+        self.editor.setMinimumHeight(30)
         self.editor.edited.connect(session.set_text)
         self.editor.refused.connect(session.notify)
         self.editor.part_changed.connect(self._show_part)

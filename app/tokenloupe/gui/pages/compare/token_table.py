@@ -68,7 +68,7 @@ class TokenTable(DataTable):
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._fetch)
         self.setMouseTracking(True)
-        self.setMinimumHeight(78)
+        self.setMinimumHeight(54)
         self.verticalScrollBar().valueChanged.connect(self._fetch_soon)
         session.setup_changed.connect(self._forget)
 
