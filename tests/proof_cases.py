@@ -12,7 +12,8 @@ from tokenloupe.expansion.mining import mine
 from tokenloupe.expansion.proof.build import prepare
 from tokenloupe.expansion.proof.evaluation import Request, evaluate
 from tokenloupe.expansion.proof.refinement import Settings
-from tokenloupe.expansion.recipe import Recipe
+from tokenloupe.expansion.recipe import Recipe, Start
+from tokenloupe.formats.loading import load_tokenizer
 
 MODEL, DATA = "example:model", CLINICAL.data
 QUICK = Settings(passages=2, epochs=1)
@@ -31,11 +32,14 @@ def prepared():
 
 @cache
 def expanded(kind):
-    """`trained`, or the name of an initialiser."""
+    """`trained`, `bad`, or the name of an initialiser."""
     out = Path(_ROOT.name, kind)
     if kind == "trained":
         made = prepared()
         export(recipe(), out, rows=made.rows, extras=made.extras, attachments=made.attachments)
+    elif kind == "bad":
+        common = Start("copy", (load_tokenizer(MODEL).find(" the"),))
+        export(replace(recipe(), terms=tuple(replace(term, start=common) for term in recipe().terms)), out)
     else:
         export(replace(recipe(), method=kind), out)
     return str(out)

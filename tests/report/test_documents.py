@@ -60,7 +60,7 @@ def test_tokens_stay_text_in_every_block(tmp_path):
     assert html.count(squeezed(shown)) == "".join(pages).count(squeezed(shown)) == 18
 
 
-@pytest.mark.parametrize("kind", ["trained", "random"])
+@pytest.mark.parametrize("kind", ["trained", "bad"])
 def test_the_first_page_has_the_verdict_pictures_and_numbers(kind, tmp_path):
     found = evaluation(kind)
     html, first, *rest = texts(lambda path: write_report(found, path), tmp_path)
@@ -86,6 +86,13 @@ def test_doctor_corpus_and_compare_share_the_machinery(tmp_path):
         lambda path: write_comparison_report(MODEL, OTHER, text, path, model=MODEL), tmp_path
     )
     assert "wrongrow" in pages[0] and "Thestartofthetext" in html and len(pages) < 10
+
+
+def test_the_corpus_command_reports_its_costs(cli, tmp_path):
+    options = ("--data", DATA.path, "--price", 2, "--volume", 1e6, "--report", tmp_path / "r.html", "--json")
+    first, _ = cli("corpus", MODEL, OTHER, *options).json["results"]
+    text = Page(tmp_path / "r.html").text
+    assert f"{first['tokens']:,}" in text and f"{first['monthly_cost']:,.2f}" in text
 
 
 def test_a_report_that_cannot_be_written_says_why(tmp_path):

@@ -24,7 +24,7 @@ from tokenloupe.report.document import (
 )
 
 _TONES: dict[str, Tone] = {"error": "bad", "warning": "warning", "info": ""}
-_MOST_ROWS, _MOST_TOKENS = 15, 80
+_MOST_ROWS, _MOST_TOKENS = 10, 80
 
 
 def diagnosis_report(found: Diagnosis) -> Document:
@@ -70,7 +70,7 @@ def diagnosis_report(found: Diagnosis) -> Document:
 
 def _finding(finding: Finding) -> Iterator[Block]:
     cause = f", which follows from {finding.caused_by}" if finding.caused_by else ""
-    yield Paragraph(f"{finding.severity.capitalize()} {finding.code}{cause}", True)
+    yield Paragraph(f"{finding.severity.capitalize()}: {finding.code}{cause}", True)
     yield Notice(finding.message, _TONES[finding.severity])
     yield Paragraph(f"Fix: {finding.fix}{' tokenloupe repair can do this.' * finding.repairable}")
     for item in finding.evidence:
@@ -81,10 +81,11 @@ def _finding(finding: Finding) -> Iterator[Block]:
                 for at in (part.start, part.stop)
                 if part.score is not None
             )
-            yield LineChart(item.title, "Token ID", (Curve("Fit: 1 is right, 0.5 is chance", points),))
+            yield LineChart(item.title, "Token ID", (Curve("Fit", points),))
             continue
         is_cut = isinstance(item, evidence.Table) and len(item.rows) > _MOST_ROWS
-        yield Paragraph(item.title + f" (the first {_MOST_ROWS} are shown)" * is_cut, True)
+        title = item.title.removesuffix(f" (the first {evidence.MAX_TABLE_ROWS})")
+        yield Paragraph(title + f" (the first {_MOST_ROWS})" * is_cut, True)
         if isinstance(item, evidence.Table):
             yield _table(item)
         elif isinstance(item, evidence.Split):

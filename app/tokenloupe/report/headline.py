@@ -48,8 +48,12 @@ def _gains(found: Evaluation) -> Iterator[Figure]:
         ranges = before.seconds_range, after.seconds_range
         is_noise = max(low for low, _ in ranges) <= min(high for _, high in ranges)
         times = f"{before.seconds * 1000:,.0f} → {after.seconds * 1000:,.0f} ms here"
-        times += ", within the noise" * is_noise
-        yield Figure(f"{after.seconds / before.seconds - 1:+.0%}", "time to read your text", times, "", _TIME)
+        if is_noise:
+            yield Figure("No clear", "change in reading time", f"{times}, within the noise", "", _TIME)
+        else:
+            yield Figure(
+                f"{after.seconds / before.seconds - 1:+.0%}", "time to read your text", times, "", _TIME
+            )
 
 
 def _harms(found: Evaluation) -> Iterator[Figure]:

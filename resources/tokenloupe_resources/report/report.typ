@@ -18,6 +18,9 @@
 // A path or a hash has no space to break at.
 #show regex("[^\s]{28,}"): long => long.text.clusters().chunks(9).map(array.join).join(box())
 
+// A font is chosen by a cluster's first character, so a dotted circle would hide its mark's script.
+// Where a script needs the circle, the shaper puts it back.
+#let bare(token) = token.replace(regex("◌([\p{M}--\p{Inherited}])"), found => found.captures.first())
 #let mono(body, size: 8pt) = text(font: ("DejaVu Sans Mono", ..report.fonts), size: size, body)
 
 #let notice(item, size: 9.5pt, weight: "regular") = block(
@@ -39,13 +42,13 @@
   fill: fills.at(item.side), stroke: 0.6pt + edges.at(item.side), radius: 3pt, inset: (x: 2.5pt, y: 4pt),
   baseline: 100% - 10pt,
   stack(spacing: 4pt, ..(
-    mono(item.label),
+    mono(bare(item.label)),
     if item.note != "" { mono(item.note, size: 6.5pt) },
-    if item.alarm != "" { text(inks.bad, mono(item.alarm, size: 6.5pt)) },
+    if item.alarm != "" { text(inks.bad, mono(bare(item.alarm), size: 6.5pt)) },
   ).filter(part => part != none).map(part => align(center, part))),
 )
 
-#let cell(value, kind) = if kind == "token" { mono(value.split(" ").map(box).join(" ")) } else { value }
+#let cell(value, kind) = if kind == "token" { mono(bare(value).split(" ").map(box).join(" ")) } else { value }
 
 #let draw(item) = if item.type == "Paragraph" {
   par(if item.muted { text(8.5pt, muted, item.text) } else { item.text })
@@ -54,7 +57,7 @@
 } else if item.type == "Bullets" {
   list(..item.items)
 } else if item.type == "Figures" {
-  block(breakable: false, grid(columns: (1fr,) * 3, gutter: 7pt, ..item.items.map(tile)))
+  block(breakable: false, grid(columns: (1fr,) * if item.items.len() == 4 { 4 } else { 3 }, gutter: 7pt, ..item.items.map(tile)))
 } else if item.type == "TokenPicture" {
   set par(leading: 3pt)
   block(below: 1.6em, breakable: item.lines.any(line => line.chips.len() > 60), grid(
@@ -69,6 +72,7 @@
   table(
     columns: item.columns.map(column => column.share * 1fr),
     align: item.columns.map(column => if column.kind == "number" { right } else { left }),
+    inset: (x: 8pt, y: 5pt),
     stroke: (x: none, top: none, bottom: 0.5pt + rule),
     table.header(..item.columns.map(column => text(muted, weight: "bold", column.title))),
     ..item.rows.map(row => row.zip(item.columns).map(((value, column)) => cell(value, column.kind))).flatten(),

@@ -48,7 +48,7 @@ def test_the_command_counts_bits_as_transformers_does(cli, tmp_path):
 
 
 def test_a_bad_expansion_reads_as_bad():
-    found = evaluation("random")
+    found = evaluation("bad")
     assert found.tone == "bad" and found.verdict.startswith("Do not use") and found.risks
     assert found.tokens[0].drift == max(token.drift or 0 for token in found.tokens)
 

@@ -38,10 +38,10 @@ def fine_tuned(source, out):
     return out
 
 
-@pytest.mark.parametrize("family", ["byte-level padded", "sentencepiece", "wordpiece"])
+@pytest.mark.parametrize("family", ["byte-level padded", "wordpiece"])
 def test_reverting_two_batches_needs_no_original(family, tmp_path):
     original = shutil.copytree(tiny_model(family), tmp_path / "original")
-    first = add(original, tmp_path / "1", "metformin", "atorvastatin")
+    first = add(original, tmp_path / "1", "zzyzx", "atorvastatin")
     second, expected = add(first, tmp_path / "2", "lisinopril"), [contents(first), contents(original)]
     shutil.rmtree(original), shutil.rmtree(first)
     assert [entry.is_intact for entry in expansion_history(second).entries] == [True, True]

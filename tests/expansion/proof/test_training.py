@@ -54,11 +54,9 @@ def test_the_trained_network_is_the_one_that_would_be_written(family):
     from tokenloupe.inference.new_rows import with_rows
     from tokenloupe.inference.training import trainable
 
-    plan = make_plan(Recipe(tiny_model(family), (Term("metformin"),), "random"))
+    plan = make_plan(Recipe(tiny_model(family), (Term("zzyzx"),), "random"))
     network, rows, size = load_network(plan.recipe.model), initial_rows(plan), plan.edit.base.size
-    ids, mask = trainable.padded(
-        network, plan.edit.tokenizer.encode_ids(["take metformin now", "a metformin"])
-    )
+    ids, mask = trainable.padded(network, plan.edit.tokenizer.encode_ids(["take zzyzx now", "a zzyzx"]))
     live = trainable.TrainableRows(network, size, [token.id for token in plan.edit.tokens], rows, None)
     is_t5 = family == "unigram"
     ours = live.run(trainable.encoder_states if is_t5 else trainable.head_states, ids, mask)
@@ -144,3 +142,12 @@ def test_a_donor_gives_back_nearly_the_rows_that_it_has():
     assert errors[0] < errors[1]
     with pytest.raises(InputError, match="none of the new terms"):
         donate(recipe(), MODEL)
+
+
+def test_the_command_refines(cli, tmp_path):
+    (terms := tmp_path / "terms.txt").write_text("osteoarthritis\nzzyzx\n")
+    common = ("expand", MODEL, "--terms", terms, "--init", "mean", "--out", tmp_path / "out")
+    assert "needs a corpus" in cli(*common, "--refine").err and not (tmp_path / "out").exists()
+    result = cli(*common, "--data", DATA.path, "--adapter", "prefix", "--epochs", 1, "--json").json
+    assert result["training"]["unseen"] == ["zzyzx"] and result["tokens"][0]["method"] == "given"
+    assert Path(result["adapter"]["out"]) == tmp_path / "out-prefix"

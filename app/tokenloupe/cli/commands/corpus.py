@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenloupe.cli.arguments import Commands, add_command, add_data, add_loader, positive
 from tokenloupe.cli.output import Cell, print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.reports import add_report
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count, size
 
@@ -51,6 +52,7 @@ def register(commands: Commands) -> None:
         help="documents a month; once, or for each SRC",
     )
     parser.add_argument("--csv", metavar="F", type=Path, help="also write the table to this file")
+    add_report(parser)
     add_loader(parser)
 
 
@@ -64,20 +66,24 @@ def _amount(value: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tokenloupe.api.corpus import compare_languages, measure_corpus
+    from tokenloupe.api.corpus import compare_languages, compare_on_corpus, measure_corpus
     from tokenloupe.corpus.cost import project_costs
     from tokenloupe.corpus.names import short_names
+    from tokenloupe.report.corpus import corpus_report
     from tokenloupe.report.corpus_tables import flat_table, languages_table
     from tokenloupe.report.csv import write_csv
+    from tokenloupe.report.writing import write_document
 
     sources, loader = arguments.sources, arguments.loader
     _check(arguments)
     rates = _rates(arguments)
     languages = None
     with showing_progress():
-        by_data = [
-            measure_corpus(sources, data, field=arguments.field, loader=loader)
-            for data in arguments.data or ()
+        corpora, options = arguments.data or (), {"field": arguments.field, "loader": loader}
+        # A report also shows words, which take more work than the measures.
+        compared = [compare_on_corpus(sources, data, **options) for data in corpora if arguments.report]
+        by_data = [list(each.results) for each in compared] or [
+            measure_corpus(sources, data, **options) for data in corpora
         ]
         if arguments.languages is not None:
             languages = compare_languages(sources, arguments.languages or None, loader=loader)
@@ -87,6 +93,8 @@ def run(arguments: argparse.Namespace) -> None:
         write_csv(
             arguments.csv, *(languages_table(languages) if languages and not results else flat_table(results))
         )
+    for path in arguments.report:
+        write_document(corpus_report(compared, languages, costs[0] if costs else ()), path)
 
     if arguments.json:
         rows = [

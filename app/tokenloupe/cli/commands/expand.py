@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data
+from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
@@ -38,13 +38,29 @@ def register(commands: Commands) -> None:
     )
     add_data(parser, required=False)
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="for all that is random (default 0)")
+    group = parser.add_argument_group("training")
+    group.add_argument("--refine", action="store_true", help="train the new rows on --data")
+    group.add_argument("--passages", metavar="N", type=positive, help="for each new token (default 8)")
+    group.add_argument("--epochs", metavar="N", type=positive, help="(default 2)")
+    group.add_argument("--rate", metavar="X", type=float, help="times the default learning rate")
+    group.add_argument(
+        "--adapter", choices=("lora", "prefix"), help="then train one, into DIR-lora or DIR-prefix"
+    )
+    group.add_argument("--donor", metavar="MODEL", help="take rows from a model that already has the terms")
+    group.add_argument(
+        "--training-script", action="store_true", help="add a script to train on a larger machine"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tokenloupe.api.expansion import expand
+    from tokenloupe.api.expansion import TrainingSettings, expand
 
     if arguments.terms is None and not arguments.special:
         raise InputError("expand", "There is nothing to add.", "Give --terms, --special or both.")
+    given = {name: getattr(arguments, name) for name in ("passages", "epochs", "rate")}
+    settings = {name: value for name, value in given.items() if value is not None}
+    if settings and not (arguments.refine or arguments.adapter):
+        raise InputError("expand", f"--{next(iter(settings))} is a setting of training.", "Add --refine.")
     with showing_progress():
         result = expand(
             arguments.model,
@@ -56,6 +72,10 @@ def run(arguments: argparse.Namespace) -> None:
             field=arguments.field,
             seed=arguments.seed,
             whole_words=arguments.whole_words,
+            refine=TrainingSettings(**settings) if settings else arguments.refine,
+            adapter=arguments.adapter,
+            donor=arguments.donor,
+            training_script=arguments.training_script,
         )
     if arguments.json:
         print_json(result)
@@ -108,6 +128,9 @@ def _print(result: "Expansion") -> None:
     print_line(
         f"Initialiser: {result.init}. {added}; {growth.rows_before:,} rows become {growth.rows_after:,}."
     )
+    if training := result.training:
+        steps = f"{len(training.losses):,} steps on {wording.count(training.passages, 'passage')}"
+        print_line(f"Trained the new rows for {steps}. `tokenloupe evaluate` measures the result.")
     for note in result.notes:
         print_line(note, "yellow")
     for check in result.verification.checks if result.verification else ():
@@ -115,6 +138,8 @@ def _print(result: "Expansion") -> None:
         print_line(line, "red" if check.problem else "green")
     if result.out:
         print_line(f"Wrote {result.out}")
+    if result.adapter:
+        print_line(f"Wrote {result.adapter.out}, which reloads to the same logits")
 
 
 def _share(value: float | None, form: str) -> str | None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.wording import count
 from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.preview import Neighbour, neighbours_of
@@ -11,6 +13,7 @@ from tokenloupe.expansion.proof.donor import Donated, donate
 from tokenloupe.expansion.proof.refinement import Refined, Settings, refine
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.rows import Rows, initial_rows
+from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe_resources import ROOT
 
 SCRIPT_NAME = "train_new_rows.py"
@@ -39,6 +42,22 @@ class Prepared:
     def attachments(self) -> Mapping[str, bytes]:
         script = {SCRIPT_NAME: (ROOT / "scripts" / SCRIPT_NAME).read_bytes()} if self.with_script else {}
         return script | (self.refined.attachments if self.refined else {})
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"The donor had {count(len(self.donated.terms), 'term')}."] if self.donated else []
+        if self.refined and (unseen := self.refined.training.unseen):
+            notes.append(f"The corpus lacks {count(len(unseen), 'term')} to train on, such as “{unseen[0]}”.")
+        if self.refined and not self.refined.training.is_split:
+            notes.append("The corpus is too small to hold lines out: evaluate on other text.")
+        return notes
+
+
+def check_scriptable(model: str) -> None:
+    if load_checkpoint(model).kind != "decoder":
+        raise InputError(
+            model, "The training script is for models that continue text.", "Train the rows here."
+        )
 
 
 def prepare(

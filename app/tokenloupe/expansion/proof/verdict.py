@@ -14,6 +14,7 @@ DRIFT_WARNING = 1.0
 MOVED_DANGER = 0.5  # the share of top results kept even in a new index
 _LEAST_SAVING = 0.01
 _CHURN_WARNING = 0.01
+_TRAIN_MORE = "Train on more passages or for more epochs, or add fewer terms."
 _TRAIN = "Train the new rows, or choose another initialiser."
 
 Risk = tuple[Tone, str, str]  # how grave, a clause for the verdict, and the full sentence
@@ -58,16 +59,16 @@ def grade(value: float, warning: float, danger: float) -> Tone | None:
 
 
 def _risks(found: Evaluation) -> Iterator[Risk]:
-    quality, harm = found.quality, found.harm
+    quality, harm, remedy = found.quality, found.harm, _TRAIN_MORE if found.trainings else _TRAIN
     if quality and (tone := grade(quality.share, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts your text {_worse(quality.share)}"
-        yield tone, clause, f"{clause.capitalize()} than the original does. {_TRAIN}"
+        yield tone, clause, f"{clause.capitalize()} than the original does. {remedy}"
     elif quality and (quality.interval is None or quality.interval[1] > QUALITY_DANGER):
         clause = "there is too little text to be sure of its quality"
         yield "warning", clause, f"{clause.capitalize()}. Evaluate on more documents."
     if harm.leak is not None and (tone := grade(harm.leak, LEAK_WARNING, LEAK_DANGER)):
         clause = "the new tokens push into unrelated text"
-        yield tone, clause, f"{clause.capitalize()}: they take {harm.leak:.1%} of the probability. {_TRAIN}"
+        yield tone, clause, f"{clause.capitalize()}: they take {harm.leak:.1%} of the probability. {remedy}"
     if harm.bits_change is not None and (tone := grade(harm.bits_change, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts everyday text {_worse(harm.bits_change)}"
         yield tone, clause, f"{clause.capitalize()} than the original does."
@@ -76,11 +77,11 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
         yield (
             "warning",
             clause,
-            f"{clause.capitalize()}: its next prediction drifts by {found.drift:.2f}. {_TRAIN}",
+            f"{clause.capitalize()}: its next prediction drifts by {found.drift:.2f}. {remedy}",
         )
     if (search := found.retrieval) and search.kept_reindexed < MOVED_DANGER:
         clause = f"only {search.kept_reindexed:.0%} of the top search results survive, even in a new index"
-        yield "bad", clause, f"{clause.capitalize()}. {_TRAIN}"
+        yield "bad", clause, f"{clause.capitalize()}. {remedy}"
     elif search and search.advice == "re-index":
         kept = f"With the old index, {search.kept:.0%} of the top {search.top} results survive"
         yield "warning", "you must re-index", f"{kept}: re-index your documents."

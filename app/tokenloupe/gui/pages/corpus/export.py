@@ -11,7 +11,9 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.gui.pages.corpus.charts import Chart
 from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.report_button import Contents
 from tokenloupe.report import corpus_tables as tables
+from tokenloupe.report.corpus import corpus_report
 from tokenloupe.report.csv import write_csv
 from tokenloupe.report.json import to_json
 
@@ -26,6 +28,12 @@ class ExportMenu(QMenu):
         super().__init__(page)
         self._page = page
         self.aboutToShow.connect(self._fill)
+
+    def report_contents(self) -> Contents | None:
+        page = self._page
+        if corpus := page.overview.comparison:
+            return corpus_report, [corpus], page.languages.comparison, page.cost.costs
+        return (corpus_report, [], page.languages.comparison) if page.languages.comparison else None
 
     def _fill(self) -> None:
         self.clear()

@@ -28,6 +28,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import EmptyState, VerdictBar
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.report_button import ReportButton
 from tokenloupe.gui.widgets.text import button, column, row
 from tokenloupe.workers.messages import Problem
 
@@ -71,7 +72,8 @@ class CorpusPage(Page):
         for signal in (self.tabs.currentChanged, self.languages.changed, self.cost.changed):
             signal.connect(self._update)
 
-        tools = row(self.tabs, None, self.more, self.export_button)
+        self.report = ReportButton(session, "corpus-report.html", self.export_menu.report_contents, "link")
+        tools = row(self.tabs, None, self.more, self.report, self.export_button)
         self.setLayout(
             column(
                 self.verdict, self.picker, tools, self.more.status, self.status, (self._stack, 1), spacing=6

@@ -51,7 +51,7 @@ class Overview(QWidget):
 
     def _history_read(self, history: History) -> None:
         if history.entries and not self.evaluation.base.text():
-            self.evaluation.base.setText(history.entries[-1].source)
+            self.evaluation.base.setText(history.entries[0].source)
         self._show()
 
     def _unreadable(self) -> None:

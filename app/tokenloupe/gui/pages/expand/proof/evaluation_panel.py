@@ -18,6 +18,7 @@ from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.report_button import ReportButton
 from tokenloupe.gui.widgets.text import Label, button, column, row, tip
 from tokenloupe.report.expansion import expansion_report
+from tokenloupe.workers.messages import Problem
 
 _HOLD_OUT = (
     "Tick this for the corpus that the terms came from: only the tenth that mining and training never use is "
@@ -52,6 +53,7 @@ class EvaluationPanel(QWidget):
         self.volume = number("Volume", "How many million tokens of such text you use a month", 1000, 1, 1e9)
         for box in (self.price, self.volume):
             box.valueChanged.connect(self._reprice)
+        self.job.failed.connect(self._failed)
         self.prompts = QPlainTextEdit()
         self.prompts.setAccessibleName("Your prompts")
         self.prompts.setPlaceholderText(
@@ -124,6 +126,10 @@ class EvaluationPanel(QWidget):
     def _finished(self, result: Evaluation) -> None:
         self.result = result
         self._reprice()
+
+    def _failed(self, problem: Problem) -> None:
+        if problem.subject == self.base.text().strip():
+            self.advanced_button.setChecked(True)  # the original has moved, and is named there
 
     def _reprice(self) -> None:
         if self.result:

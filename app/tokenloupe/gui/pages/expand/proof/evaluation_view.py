@@ -58,6 +58,7 @@ def _continuations(name: str, first: str) -> DataTable:
     )
     table = DataTable(name, columns, sortable=False)
     table.setWordWrap(True)
+    table.setShowGrid(True)
     table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     return table
 

@@ -107,6 +107,9 @@ class TrainStep(Step):
         return card
 
     def enter(self) -> None:
+        if (summary := self.session.model_summary) and summary.kind != "decoder":
+            self.script.setChecked(False)
+        self.script.setEnabled(not summary or summary.kind == "decoder")
         if self._checked != self.state.model and self.state.data:
             self._checked = self.state.model
             self.memory.setText("Checking the memory…")
@@ -193,13 +196,11 @@ class TrainStep(Step):
             )
         elif made.refined:
             training = made.refined.training
-            unseen = f" The corpus lacks {count(len(training.unseen), 'term')}, which learnt nothing." * bool(
-                training.unseen
-            )
             rows = count(len(made.refined.rows.pieces), "row")
             sentence = f"Trained {rows} on {count(training.passages, 'passage')}."
+            tone = "warning" if training.unseen or not training.is_split else "good"
             self.verdict.say(
-                f"{sentence}{unseen} The last step measures the result.", "warning" if unseen else "good"
+                show_text(" ".join([sentence, *made.notes, "The last step measures the result."])), tone
             )
         elif made.donated:
             self.verdict.say(
