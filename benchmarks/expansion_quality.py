@@ -1,6 +1,6 @@
 """The quality figures of docs/prove.md: `python benchmarks/expansion_quality.py [CASE...]`.
 
-Each case mines 100 words, refines their rows with the defaults, exports, and evaluates on held-out lines. The
+Each case mines words, refines their rows with the defaults, exports, and evaluates on held-out lines. The
 second leak is on FLORES' English, which nothing in tokenloupe trains or tunes on.
 """
 
@@ -21,24 +21,24 @@ from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_tokenizer
 
 ICD, GERMAN = SHARED_DATA / "icd10cm/descriptions.txt", SHARED_DATA / "flores/deu_Latn.devtest"
-CASES = {
-    "distilgpt2-icd": ("distilbert/distilgpt2", ICD, 300),
-    "pythia-icd": ("EleutherAI/pythia-70m", ICD, 300),
-    "pythia-german": ("EleutherAI/pythia-70m", GERMAN, 60),
+CASES = {  # model, corpus, words, and held-out lines
+    "distilgpt2-icd": ("distilbert/distilgpt2", ICD, 100, 300),
+    "pythia-icd": ("EleutherAI/pythia-70m", ICD, 100, 300),
+    "pythia-german": ("EleutherAI/pythia-70m", GERMAN, 30, 40),
 }
-_WORDS, _OTHER_LINES = 100, 50
+_OTHER_LINES = 50
 
 
 def recipe_of(case: str) -> Recipe:
     model, data = CASES[case][0], DataSource(str(CASES[case][1]))
     return Recipe(
-        model, tuple(candidate.term for candidate in mine(model, data, _WORDS).candidates), data=data
+        model, tuple(candidate.term for candidate in mine(model, data, CASES[case][2]).candidates), data=data
     )
 
 
 def score(case: str, recipe: Recipe, made: Prepared, out: Path) -> Evaluation:
     export(recipe, out, rows=made.rows, extras=made.extras, attachments=made.attachments)
-    found = evaluate(Request(recipe.model, str(out), recipe.data, hold_out=True, limit=CASES[case][2]))
+    found = evaluate(Request(recipe.model, str(out), recipe.data, hold_out=True, limit=CASES[case][3]))
     print(
         f"{case}: {found.new_tokens} rows, {found.documents} lines, saved {found.saved:.1%}, bits per byte "
         f"{_change(found.quality)}, control {_change(found.control_quality)}, KL {found.drift:.3f}, "

@@ -43,7 +43,7 @@ def has_room_for_another(network: Any) -> bool:
 def set_rows(network: Any, ids: Sequence[int], rows: NewRows, size: int) -> None:
     """Overwrite, for good, those of the rows whose IDs are below `size`."""
     kept, head = np.flatnonzero(np.array(ids) < size), network.get_output_embeddings()
-    targets = [(network.get_input_embeddings().weight, rows.embedding)]
+    targets: list[tuple[Any, Any]] = [(network.get_input_embeddings().weight, rows.embedding)]
     targets += [] if head is None else [(head.weight, rows.head), (head.bias, rows.bias)]
     for tensor, values in targets:
         if tensor is not None and values is not None:
@@ -86,7 +86,7 @@ def masked_losses(
 @torch.inference_mode()
 def first_vectors(network: Any, tokenizer: Tokenizer, texts: Sequence[str], message: str) -> np.ndarray:
     """As `scoring.text_vectors`, for encoders that pool by taking the first token."""
-    vectors = {}
+    vectors: dict[int, np.ndarray] = {}
     for chosen, ids, mask in scoring.batches(
         network, tokenizer.encode_ids(texts, special_tokens=True), message
     ):

@@ -63,6 +63,8 @@ def _harms(found: Evaluation) -> Iterator[Figure]:
         note += f"; control {control.share:+.1%}" if control else ""
         tone = grade(quality.share, QUALITY_WARNING, QUALITY_DANGER) or "good"
         caption = f"{'better' if quality.share <= 0 else 'worse'} at predicting your text"
+        if quality.interval and quality.interval[0] < 0 < quality.interval[1]:
+            caption += ", within the noise"
         meaning = f"{MASKED if is_masked else QUALITY} {CONTROL * bool(control)}".strip()
         yield Figure(f"{abs(quality.share):.1%}", caption, note, tone, meaning)
     if found.drift is not None:

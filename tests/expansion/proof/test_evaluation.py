@@ -61,6 +61,9 @@ def test_good_bits_do_not_excuse_a_leak_or_a_broken_measure():
         "bad",
     ]
     assert judged(replace(found, quality=Change(math.nan, None))).tone == "bad"
+    assert "due to the training" in " ".join(
+        judged(replace(found, control_quality=Change(-0.07, None))).risks
+    )
     assert "does not pay" in judged(replace(found, saved=0.0)).verdict
 
 

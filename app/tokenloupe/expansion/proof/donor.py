@@ -62,7 +62,8 @@ def donate(recipe: Recipe, donor: str) -> Donated:
         )
 
     rows = make_rows(plan, tokens, starts_of(plan, tokens))
-    head = old.head and carried(theirs.head if theirs.has_head else theirs.embedding, old.head)
+    their_head = theirs.head if theirs.has_head else theirs.embedding
+    head = None if old.head is None else carried(their_head, old.head)
     rows = replace(
         rows, methods=(GIVEN,) * len(tokens), embedding=carried(theirs.embedding, old.embedding), head=head
     )

@@ -22,7 +22,7 @@ Risk = tuple[Tone, str, str]  # how grave, a clause for the verdict, and the ful
 
 def judged(evaluation: Evaluation) -> Evaluation:
     listed = sorted(_risks(evaluation), key=lambda risk: risk[0] != "bad")
-    risks = [risk for risk in listed if risk[0] != "good"]  # the others are questions, not findings
+    risks = [risk for risk in listed if risk[0] != "good"]  # the others are only worth knowing
     saving = f"{evaluation.saved:.1%} fewer tokens"
     if evaluation.saved <= 0:
         saving = "no fewer tokens"
@@ -101,6 +101,16 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
             "warning",
             clause,
             "Its corpus was too small to keep lines out. Make sure that this text is new.",
+        )
+    if quality and (control := found.control_quality) and control.share <= quality.share < 0:
+        alone = f"the same training without them predicts your text {-control.share:.1%} better"
+        yield "good", "", f"The better prediction is due to the training, not to the new tokens: {alone}."
+    drifting = [token.label for token in found.tokens if (token.drift or 0) > DRIFT_WARNING]
+    if drifting and (found.drift or 0) <= DRIFT_WARNING:
+        yield (
+            "good",
+            "",
+            f"Drift is low on average, but not for {count(len(drifting), 'token')}, worst {drifting[0]}.",
         )
     if undecided:
         tokens = count(len(undecided), "new token")

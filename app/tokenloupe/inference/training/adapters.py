@@ -47,7 +47,7 @@ def adapt(network: Any, kind: str, new_ids: Sequence[int], opening: Sequence[int
 
 @torch.no_grad()
 def _keys_and_values(network: Any, opening: Sequence[int]) -> Any:
-    ids = torch.tensor([[*opening, *opening[-1:] * _PREFIX_TOKENS][:_PREFIX_TOKENS]], device=network.device)
+    ids = torch.tensor([[*opening, *[opening[-1]] * _PREFIX_TOKENS][:_PREFIX_TOKENS]], device=network.device)
     layers = network(input_ids=ids, use_cache=True).past_key_values.layers
     stacked = torch.stack([part[0] for layer in layers for part in (layer.keys, layer.values)])
     return stacked.permute(2, 0, 1, 3).flatten(1)

@@ -83,7 +83,7 @@ class Lessons:
 
     @torch.no_grad()
     def _original(self, sequences: Sequence[Sequence[int]], read: Any) -> list[Any]:
-        states = {}
+        states: dict[int, Any] = {}
         for chosen, ids, mask in batches(self.network, sequences, "Reading with the original"):
             found = read(self.network, ids, mask).cpu()
             states |= {i: found[row, : len(sequences[i])].clone() for row, i in enumerate(chosen)}

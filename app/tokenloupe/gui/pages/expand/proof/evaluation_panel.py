@@ -46,7 +46,14 @@ class EvaluationPanel(QWidget):
         self.base = line("Original model", "The Hub ID or folder of the model before the expansion")
         self.base.textChanged.connect(self._show_state)
         self.limit = number("Documents", "A random sample of at most this many is read", 300, 5, 1e7)
-        self.more = column(row(Label("Original"), (self.base, 1), Label("Documents"), self.limit))
+        self.general, why = (
+            DataPicker(),
+            "Text that should not change. Without a corpus, built-in English prose.",
+        )
+        self.more = column(
+            row(Label("Original"), (self.base, 1), Label("Documents"), self.limit),
+            row(Label("General text", tooltip=why), (self.general, 1)),
+        )
         self.advanced_button, more = advanced(self.more)
         self.price = number("Price", "What a million tokens cost you, in any currency", 0, 0, 1e5, 2)
         self.price.setSpecialValueText("not set")
@@ -90,7 +97,16 @@ class EvaluationPanel(QWidget):
             prompts, base = tuple(self.prompts.toPlainText().split("\n")), self.base.text().strip()
             limit = int(self.limit.value())
             self.job.start(
-                evaluate, Request(base, self._expanded, data, self.hold_out.isChecked(), limit, prompts)
+                evaluate,
+                Request(
+                    base,
+                    self._expanded,
+                    data,
+                    self.hold_out.isChecked(),
+                    limit,
+                    prompts,
+                    self.general.source(),
+                ),
             )
 
     def announce(self) -> None:
@@ -111,12 +127,13 @@ class EvaluationPanel(QWidget):
     def save_state(self) -> dict[str, Any]:
         numbers = {box.accessibleName(): box.value() for box in (self.limit, self.price, self.volume)}
         text = {"data": self.picker.save_state(), "prompts": self.prompts.toPlainText()}
-        return numbers | text | {"hold_out": self.hold_out.isChecked()}
+        return numbers | text | {"hold_out": self.hold_out.isChecked(), "general": self.general.save_state()}
 
     def restore_state(self, saved: dict[str, Any]) -> None:
         for box in (self.limit, self.price, self.volume):
             box.setValue(float(saved.get(box.accessibleName(), box.value())))
         self.picker.restore_state(saved.get("data", {}))
+        self.general.restore_state(saved.get("general", {}))
         self.prompts.setPlainText(str(saved.get("prompts", "")))
         self.hold_out.setChecked(bool(saved.get("hold_out", True)))
 

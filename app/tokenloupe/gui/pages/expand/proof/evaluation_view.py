@@ -111,9 +111,9 @@ class EvaluationView(QTabWidget):
         before, after = (found.examples[0].before, found.examples[0].after) if found.examples else ((), ())
         self.before.show_chips(Chip(piece.label, piece.id, "a" * piece.changed) for piece in before)
         self.after.show_chips(Chip(piece.label, self._link(piece), "b" * piece.changed) for piece in after)
-        for caption, name, pieces in zip(self._captions, ("Before", "After"), (before, after), strict=True):
-            caption.setText(f"{name}: {len(pieces)}" if pieces else "")
-        self.risks.setText("\n".join(f"! {show_text(risk)}" for risk in found.risks))
+        for label, name, pieces in zip(self._captions, ("Before", "After"), (before, after), strict=True):
+            label.setText(f"{name}: {len(pieces)}" if pieces else "")
+        self.risks.setText("\n".join(f"• {show_text(risk)}" for risk in found.risks))
         self.risks.setVisible(bool(found.risks))
         set_tone(self.risks, "" if found.tone == "good" else found.tone)
         self.tokens.set_items(found.tokens)

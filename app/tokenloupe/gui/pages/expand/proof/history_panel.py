@@ -12,10 +12,11 @@ from tokenloupe.expansion.proof.history import Entry, History, Retokenized, read
 from tokenloupe.expansion.proof.replay import Replayed, replay
 from tokenloupe.expansion.proof.revert import Reverted, revert
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.proof.controls import ask_new_folder, holding
+from tokenloupe.gui.pages.expand.proof.controls import advanced, ask_new_folder, holding
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
+from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row
@@ -37,7 +38,7 @@ _BATCH_COLUMNS = (
 
 
 def _decision(item: Retokenized) -> str | None:
-    return item.decision and ": ".join(filter(None, (item.decision.verdict, item.decision.note)))
+    return ": ".join(filter(None, (item.decision.verdict, item.decision.note))) if item.decision else None
 
 
 _TOKEN_COLUMNS = (
@@ -88,8 +89,11 @@ class HistoryPanel(QWidget):
             EmptyState("Each expansion is recorded in the model's folder, and listed here.")
         )
         self._stack.addWidget(holding(column(self.batches, self._heading, (self.tokens, 1))))
-        actions = row(self.revert_button, self.replay_button, (self.status, 20), None)
-        card.body.addLayout(column(self.reading, (self._stack, 1), actions), 1)
+        self.corpus = DataPicker()
+        why = "With a corpus, a replay trains again the rows that were trained."
+        switch, more = advanced(row(Label("Replay trains on", tooltip=why), (self.corpus, 1)))
+        actions = row(self.revert_button, self.replay_button, (self.status, 20), None, switch)
+        card.body.addLayout(column(self.reading, (self._stack, 1), actions, more), 1)
         self.setLayout(column(card))
 
     def refresh(self) -> None:
@@ -126,7 +130,7 @@ class HistoryPanel(QWidget):
             self, "Choose an expanded model's manifest", "Manifest (*manifest.json);;All files (*)"
         )
         if manifest and (out := ask_new_folder(self, f"{Path(self.history.model).name}-expanded")):
-            self.writing.start(replay, str(manifest), self.history.model, out)
+            self.writing.start(replay, str(manifest), self.history.model, out, self.corpus.source())
 
     def _written(self, result: Reverted | Replayed) -> None:
         if isinstance(result, Reverted):

@@ -74,9 +74,10 @@ class ProveStep(Step):
             self.status.show_problem("An adapter needs a corpus. Choose one on the first step.")
         elif state.exported:
             self.plot.restart()
+            settings = Settings(**state.extras.get("training", {}).get("settings", {}))
             out = adapter_folder(Path(state.exported.out), kind)
             self.training.start(
-                train_adapter, state.model, state.exported.out, state.data, kind, Settings(), state.seed, out
+                train_adapter, state.model, state.exported.out, state.data, kind, settings, state.seed, out
             )
 
     def _trained(self, adapter: TrainedAdapter) -> None:

@@ -96,9 +96,7 @@ class TrainStep(Step):
     def _shift_card(self) -> Card:
         card, self._shifts = Card("Nearest old tokens", "without its own pieces"), QStackedWidget()
         self.table = DataTable("Neighbours before and after training", _COLUMNS)
-        self.table.item_chosen.connect(
-            lambda shift: shift.after and self.session.select_row(shift.after[0].id)
-        )
+        self.table.item_chosen.connect(self._choose)
         self._shifts.addWidget(
             EmptyState("After training, each token's neighbours show here, before and after.")
         )
@@ -146,6 +144,10 @@ class TrainStep(Step):
         self._started_for = self.state.recipe()
         self.plot.restart()
         self.training.start(prepare_and_compare, self._started_for, self.donor.text().strip(), settings)
+
+    def _choose(self, shift: Shift) -> None:
+        if nearest := shift.before if self.table.currentIndex().column() == 1 else shift.after:
+            self.session.select_row(nearest[0].id)
 
     def _show_curve(self, curve: object) -> None:
         if isinstance(curve, Curve):
