@@ -130,7 +130,8 @@ def test_every_new_row_is_written_in_embedding_head_and_bias(case):
     for token in case.result.batch.tokens:
         places = np.arange(len(token.old_ids)) * (token.term != MARKER)
         reading, writing = (
-            torch.tensor(slope * places).float().softmax(0) for slope in ((1, 1) if is_tied else (2, -2))
+            torch.tensor(slope * places).float().softmax(0)
+            for slope in ((1, 1) if is_tied else (2, -2 * (token.role != "helper")))
         )
         pairs = [
             (n.get_input_embeddings().weight for n in (before, after)),

@@ -82,8 +82,10 @@ def automatic_methods() -> list[str]:
 @initialiser("weighted", "Weighted pieces")
 def weighted(request: Request) -> Row:
     """Today's pieces, leaning on the last for reading and, with an untied head, on the first for writing."""
-    slopes = (1, 1) if request.old.head is None else (2, -2)
-    return request.blend(request.token.old_ids, *slopes)
+    if request.old.head is None:
+        return request.blend(request.token.old_ids, 1, 1)
+    # A helper is hardly ever the right thing to write, so it must not compete with its first piece.
+    return request.blend(request.token.old_ids, 2, 0 if request.token.role == "helper" else -2)
 
 
 @initialiser("mean", "Mean of pieces")

@@ -1,6 +1,6 @@
 """Where new rows land among the old ones, and which of them start badly. Needs no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,29 +78,39 @@ class Comparison:
 
 
 def preview_terms(recipe: Recipe, rows: Rows | None = None) -> tuple[TokenPreview, ...]:
-    """Every term's token. Each batch is also published as it is done."""
     plan = make_plan(recipe)
     return preview_plan(plan, initial_rows(plan, rows))
 
 
+def flag_terms(recipe: Recipe, rows: Rows | None = None) -> dict[str, tuple[Flag, ...]]:
+    """Only the flags, which are light enough to send for thousands of terms. Batches are published."""
+    plan, flags = make_plan(recipe), dict[str, tuple[Flag, ...]]()
+    for batch in _batches(plan, initial_rows(plan, rows)):
+        progress.publish(found := {preview.term: preview.flags for preview in batch})
+        flags |= found
+    return flags
+
+
 def preview_plan(plan: Plan, rows: Rows) -> tuple[TokenPreview, ...]:
+    return tuple(preview for batch in _batches(plan, rows) for preview in batch)
+
+
+def _batches(plan: Plan, rows: Rows) -> Iterator[list[TokenPreview]]:
     edit, old = plan.edit, old_rows(plan.checkpoint, plan.edit.base)
     tokens = [edit.token(token_id) for token_id in edit.term_ids.values()]
     places = [token.id - edit.base.size for token in tokens]
-    values, previews = rows.embedding[places], list[TokenPreview]()
+    values, first = rows.embedding[places], 0
     others = Matrix(values - old.mean_input)
-    while (first := len(previews)) < len(tokens):
+    while first < len(tokens):
+        progress.report("Finding neighbours", first, len(tokens))
         part = range(first, min(len(tokens), first + (_BATCH if first else _FIRST_BATCH)))
         twins = [
             _twin(tokens[index], [tokens[other] for other in found.ids[found.scores > _DUPLICATE_COSINE]])
             for index, found in zip(part, nearest_to_rows(others, part, 3), strict=True)
         ]
         methods = [rows.methods[places[index]] for index in part]
-        batch = _previews(old, tokens[first : part.stop], methods, values[first : part.stop], twins)
-        previews += batch
-        progress.publish(tuple(batch))
-        progress.report("Finding neighbours", len(previews), len(tokens))
-    return tuple(previews)
+        yield _previews(old, tokens[first : part.stop], methods, values[first : part.stop], twins)
+        first = part.stop
 
 
 def compare_methods(recipe: Recipe, term: str, given: Rows | None = None) -> Comparison:

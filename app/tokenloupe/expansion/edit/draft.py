@@ -45,7 +45,10 @@ class Draft:
     @property
     def notes(self) -> tuple[str, ...]:
         why = "keep the spaces inside phrases" if self._later_words else "look whole words up"
-        note = f"To {why}, the tokenizer's class becomes {PLAIN_CLASS}, which takes tokenizer.json as it is."
+        note = (
+            f"To {why}, the tokenizer's class becomes {PLAIN_CLASS}. Where the old class treated text "
+            "differently from tokenizer.json, such as spaces before a special token, the file now decides."
+        )
         return (note,) if self._needs_plain_class else ()
 
     def old_ids(self, form: Form) -> tuple[int, ...]:

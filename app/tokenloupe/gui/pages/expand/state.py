@@ -62,7 +62,8 @@ class WizardState:
         own += [*self.pieces, *(Term(marker, "special") for marker in self.markers.split())]
         listed = {term.text for term in own}
         terms = [*own, *(term for term in self.mined_terms() if term.text not in listed)]
-        return tuple(Term(term.text, term.kind, self.variants.get(term.text)) for term in terms)
+        chosen = ((term, self.variants.get(term.text)) for term in terms)
+        return tuple(t if t.variants == forms else Term(t.text, t.kind, forms) for t, forms in chosen)
 
     def review_recipe(self) -> Recipe:
         return Recipe(self.model, self.terms(), data=self.data, whole_words=self.whole_words)
@@ -72,9 +73,8 @@ class WizardState:
         start = start or self.start
         reviewed = [each.term for each in self.review.terms] if self.review else self.terms()
         shared = start if start.tokens else None
-        terms = (
-            replace(t, start=self.starts.get(t.text, shared)) for t in reviewed if t.text not in self.left_out
-        )
+        ticked = ((t, self.starts.get(t.text, shared)) for t in reviewed if t.text not in self.left_out)
+        terms = (term if own is None else replace(term, start=own) for term, own in ticked)
         return Recipe(self.model, tuple(terms), start.method, self.seed, self.data, self.whole_words)
 
     def _typed_and_mined(self) -> str:

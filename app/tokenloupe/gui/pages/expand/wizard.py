@@ -3,11 +3,13 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps import STEPS, Step
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.text import ElidedLabel, button, column, row
 
@@ -64,7 +66,18 @@ class Wizard(QWidget):
             step.reset()
         self.go_to(0)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._name_steps()
+
+    def _name_steps(self) -> None:
+        """Where space is short, only the current step keeps its title."""
+        has_room = self.width() >= scaled(100 * len(self.steps) + 250)
+        for index, (link, step) in enumerate(zip(self.step_buttons, self.steps, strict=True)):
+            link.setText(f"{index + 1}  {step.title}" if has_room or index == self.index else str(index + 1))
+            link.setAccessibleName(f"Step {index + 1}: {step.title}")
+
     def _update(self) -> None:
+        self._name_steps()
         furthest, is_last = self._furthest(), self.index == len(self.steps) - 1
         for index, link in enumerate(self.step_buttons):
             link.setChecked(index == self.index)

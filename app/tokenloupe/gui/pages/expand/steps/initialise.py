@@ -22,6 +22,7 @@ from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, tip
 
+_SMALL_COST = 0.01  # in bits per byte
 _BITS = "The change in bits per byte on lines with new terms: how much worse the model predicts them."
 _DRIFT = (
     "How far the prediction just after a new token is from the original's (KL, in nats). For an encoder, "
@@ -78,7 +79,7 @@ class InitialiseStep(Step):
         self.invitation, self._trial_views = EmptyState(), QStackedWidget()
         self._trial_views.addWidget(self.invitation)
         self._trial_views.addWidget(self.scores)
-        self._trial_views.setFixedHeight(scaled(154))
+        self._trial_views.setFixedHeight(scaled(162))
         card.body.addLayout(column(self._trial_views, JobStatus(self.job, "Running the trial")))
         return card
 
@@ -162,7 +163,7 @@ class InitialiseStep(Step):
     def _trial_recipe(self) -> Recipe:
         """The trial compares methods for all terms, so single terms' choices do not outdate it."""
         recipe = self.state.recipe(Start(DEFAULT_METHOD))
-        return replace(recipe, terms=tuple(replace(term, start=None) for term in recipe.terms))
+        return replace(recipe, terms=tuple(replace(t, start=None) if t.start else t for t in recipe.terms))
 
     def run_trial(self) -> None:
         self._tried, self.state.trial = self._trial_recipe(), None
@@ -213,7 +214,8 @@ class InitialiseStep(Step):
             )
             self.trial_card.hint.show_text(f"on {count(trial.lines, 'line')} {unseen}; lower is better")
             if method == trial.recommended:
-                self.verdict.say(trial.reason, "good")
+                cost = next(score.bits_change or 0 for score in trial.scores if score.method == method)
+                self.verdict.say(trial.reason, "good" if cost <= _SMALL_COST else "warning")
             else:
                 use = ("Use that", lambda: self._choose(Start(trial.recommended)))
                 self.verdict.say(f"You chose “{title}”. {trial.reason}", "warning", use)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QStackedWidget, QTabWidget
 
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.core.wording import count
-from tokenloupe.expansion.preview import Comparison, Neighbour, TokenPreview, compare_methods, preview_terms
+from tokenloupe.expansion.preview import Comparison, Flag, Neighbour, compare_methods, flag_terms
 from tokenloupe.expansion.probe import Probe, probe_term
 from tokenloupe.expansion.review import TermReview
 from tokenloupe.gui.jobs import Job, Lane
@@ -42,14 +42,14 @@ class PreviewStep(Step):
 
     def __init__(self, state: WizardState, session: Session) -> None:
         super().__init__(state, session)
-        self.previews: dict[str, TokenPreview] = {}
+        self.term_flags: dict[str, tuple[Flag, ...]] = {}
         self.comparison: Comparison | None = None
         self._probe: Probe | None = None
         self._scanned: object = None
         self._term = ""
         self.scanning, self.comparing, self.probing = Job(self, Lane.LONG), Job(self), Job(self, Lane.LONG)
-        self.scanning.partial.connect(self._add_previews)
-        self.scanning.finished.connect(self._add_previews)
+        self.scanning.partial.connect(self._add_flags)
+        self.scanning.finished.connect(self._add_flags)
         self.scanning.running_changed.connect(self._summarise)
         self.comparing.finished.connect(self._show_comparison)
         self.probing.finished.connect(self._show_probe)
@@ -58,14 +58,8 @@ class PreviewStep(Step):
 
     def _list_card(self) -> Card:
         def start(item: TermReview) -> str:
-            preview = self.previews.get(item.term.text)
-            return (
-                "…"
-                if preview is None
-                else f"! {_FLAG_NAMES[preview.flags[0].code]}"
-                if preview.flags
-                else "✓"
-            )
+            flags = self.term_flags.get(item.term.text)
+            return "…" if flags is None else f"! {_FLAG_NAMES[flags[0].code]}" if flags else "✓"
 
         columns = (
             Column("New token", lambda item: item.label, tooltip="Choose one to see it", mono=True),
@@ -143,7 +137,7 @@ class PreviewStep(Step):
         if current := refill(self.table, terms, lambda item: item.term.text):
             self._choose(current)
         if self._scanned != (self.state.recipe(), id(self.state.rows)):
-            self.previews = {}
+            self.term_flags = {}
             self._scan()
 
     def leave(self) -> None:
@@ -158,17 +152,17 @@ class PreviewStep(Step):
 
     def _scan(self) -> None:
         self._scanned = self.state.recipe(), id(self.state.rows)
-        self.scanning.start(preview_terms, self.state.recipe(), self.state.rows)
+        self.scanning.start(flag_terms, self.state.recipe(), self.state.rows)
 
-    def _add_previews(self, previews: tuple[TokenPreview, ...]) -> None:
-        self.previews |= {preview.term: preview for preview in previews}
+    def _add_flags(self, found: dict[str, tuple[Flag, ...]]) -> None:
+        self.term_flags |= found
         self.table.viewport().update()
         self._summarise()
         self._show_flags()
 
     def _summarise(self) -> None:
-        total, done = len(self.table.items), len(self.previews)
-        weak = sum(bool(preview.flags) for preview in self.previews.values())
+        total, done = len(self.table.items), len(self.term_flags)
+        weak = sum(map(bool, self.term_flags.values()))
         if self.scanning.running:
             self.verdict.say(
                 f"Checking the starts: {done:,} of {total:,}…", "", ("Cancel", self.scanning.cancel)
@@ -206,7 +200,7 @@ class PreviewStep(Step):
             self._show_comparison(replace(self.comparison, chosen=start.method))
         else:
             self._compare()
-        self.previews.pop(self._term, None)
+        self.term_flags.pop(self._term, None)
         self._scan()
 
     def _show_comparison(self, comparison: Comparison) -> None:
@@ -235,11 +229,9 @@ class PreviewStep(Step):
 
     def _show_flags(self) -> None:
         """The scan of all terms also knows of twins among the new tokens."""
-        own = self.comparison.methods[self.comparison.chosen] if self.comparison else None
-        preview = self.previews.get(self._term) or own
-        self.flags.setText(
-            show_text(" ".join(f"! {flag.message}" for flag in preview.flags)) if preview else ""
-        )
+        own = self.comparison.methods[self.comparison.chosen].flags if self.comparison else ()
+        flags = self.term_flags.get(self._term, own)
+        self.flags.setText(show_text(" ".join(f"! {flag.message}" for flag in flags)))
         self.flags.setVisible(bool(self.flags.text()))
 
     def _ask(self) -> None:

@@ -194,7 +194,9 @@ class TermsStep(Step):
                 "Find the terms that would save the most tokens in this corpus.", ("Mine it", self._mine)
             )
         else:
-            self.empty.say("Choose a model and a corpus, or a sample, to see which terms are worth a token.")
+            self.empty.say(
+                f"Choose {'a corpus' if self.state.model else 'a model'} to see what is worth a token."
+            )
         self._summarise()
 
     def _budget_chosen(self, terms: int) -> None:
