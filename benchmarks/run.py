@@ -12,7 +12,18 @@ from concurrent.futures import ProcessPoolExecutor
 import psutil
 from harness import Line
 
-NAMES = ("launch", "neighbours", "compare_page", "map", "gguf_vocabulary", "corpus", "hub_ranges")
+NAMES = (
+    "launch",
+    "neighbours",
+    "compare_page",
+    "map",
+    "stalls",
+    "doctor",
+    "expansion",
+    "gguf_vocabulary",
+    "corpus",
+    "hub_ranges",
+)
 
 
 def measure(name: str) -> list[Line]:

@@ -30,7 +30,7 @@ def main() -> None:
     window.session.open_on_compare(sample_text("Prose"))
     wait_until_filled()
     page = window.page("compare")
-    page.select(page.shown.mark_at(page.shown.text.index("hospital"), "b"))
+    page.marks.select(page.shown.mark_at(page.shown.text.index("hospital"), "b"))
     page.next_card.run()
     wait_until_filled()
     save_image(window, IMAGES / "compare.png")

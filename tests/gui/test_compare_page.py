@@ -57,7 +57,7 @@ def cells(table, row):
 
 def test_it_follows_typing_samples_and_switches(show, qtbot, settle):
     page = show(b=SMOL_INSTRUCT, text="")
-    assert "Type or paste" in page.empty.label.text()
+    assert "Type or paste" in page.lanes_card.empty.label.text()
     qtbot.keyClicks(page.editor, "The hospital")
     settle()
     assert ids(page, "a") == [464, 4436]
@@ -101,9 +101,14 @@ def test_three_states_and_jumping_between_differences(show, qtbot):
         "split",
     ]
     visited = []
-    for pressed in (page.next_button, page.next_button, page.next_button, page.previous_button):
+    for pressed in (
+        page.lanes_card.next_button,
+        page.lanes_card.next_button,
+        page.lanes_card.next_button,
+        page.lanes_card.previous_button,
+    ):
         qtbot.mouseClick(pressed, LEFT)
-        visited.append(page.shown.token(page.selected).text)
+        visited.append(page.shown.token(page.marks.selected).text)
     assert visited == [" athe", " 2024", " athe", " 2024"]
     picture = page.lanes.viewport().grab().toImage()
     fills = [
@@ -120,7 +125,7 @@ def test_hover_and_selection_are_linked(show, qtbot, click_chip):
     assert cells(page.table, page.table.currentIndex().row())[:2] == ["B", "hospital"]
     qtbot.keyClick(page.lanes, Qt.Key.Key_Up)
     qtbot.keyClick(page.lanes, Qt.Key.Key_Right)
-    assert page.shown.token(page.selected).text == " treated"
+    assert page.shown.token(page.marks.selected).text == " treated"
     qtbot.keyClick(page.table, Qt.Key.Key_Down)
     assert page.lanes.selected == Mark("b", 3)
 
@@ -130,11 +135,11 @@ def test_hover_and_selection_are_linked(show, qtbot, click_chip):
     qtbot.mouseMove(page.editor.viewport(), point)
     assert page.lanes.hover == page.table.hover == Mark("b", 1)
     qtbot.mouseClick(page.editor.viewport(), LEFT, pos=point)
-    assert page.selected == Mark("b", 1)
-    qtbot.mouseClick(page.flow_button, LEFT)
+    assert page.marks.selected == Mark("b", 1)
+    qtbot.mouseClick(page.lanes_card.flow_button, LEFT)
     assert page.lanes.rect_of(Mark("b", 1)).top() == page.lanes.rect_of(Mark("a", 3)).top()
     click_chip(page, "a", 4)
-    assert page.shown.token(page.selected).text == " hospital"
+    assert page.shown.token(page.marks.selected).text == " hospital"
 
 
 def test_every_token_is_legible(show):
@@ -150,9 +155,9 @@ def test_rows_and_the_strip(show, qtbot, settle):
     assert cells(page.table, 0)[:4] == ["A", "Turkey", "31632", "✕ out of range"]
     side, _, _, holds, norm, nearest = cells(page.table, 3)
     assert (side, holds, nearest.split()[0]) == ("B", "✓ hospital", "Hospital") and float(norm) > 0
-    assert page.strip_note.text() == "21,261 of A's IDs lie past the last row"
-    qtbot.mouseClick(page.strip, LEFT, pos=OFFSET)
-    assert page.selected == Mark("a", 1)
+    assert page.rows_card.note.text() == "21,261 of A's IDs lie past the last row"
+    qtbot.mouseClick(page.rows_card.strip, LEFT, pos=OFFSET)
+    assert page.marks.selected == Mark("a", 1)
     assert "27 padding rows" in show(a=PYTHIA, model=PYTHIA).strip_note.text()
 
 
@@ -218,7 +223,7 @@ def test_what_the_model_writes_next(show, qtbot, settle):
 def test_why(show, qtbot, settle, click_chip):
     page = show(b=PYTHIA)
     click_chip(page, "a", 4)
-    qtbot.mouseClick(page.why_button, LEFT)
+    qtbot.mouseClick(page.lanes_card.why_button, LEFT)
     settle()
     assert page.why.explanation.parts_at == "Model"
     assert page.why.outputs["a", "Model"].text() == "·athe │ ros │ clerosis"
@@ -249,8 +254,8 @@ def test_a_long_text_is_edited_in_parts_and_copied_whole(show, qtbot, settle):
     text = " ".join([TEXT] * 1500)
     page = show(text=text)
     assert page.shown.columns.complete and len(page.editor.toPlainText()) < 10_000
-    qtbot.mouseClick(page.previous_button, LEFT)
-    assert not page.lanes.rect_of(page.selected).isEmpty()
+    qtbot.mouseClick(page.lanes_card.previous_button, LEFT)
+    assert not page.lanes.rect_of(page.marks.selected).isEmpty()
     qtbot.keyClicks(page.editor, "!")
     assert page.session.text == text[:-5] + "!" + text[-5:]
     for key in "ac":
@@ -263,8 +268,8 @@ def test_a_long_text_is_edited_in_parts_and_copied_whole(show, qtbot, settle):
 def test_a_split_word_leads_to_the_wizard(show, window, qtbot, click_chip):
     page = show()
     click_chip(page, "a", 1)
-    assert not page.join_button.isEnabled()
+    assert not page.lanes_card.join_button.isEnabled()
     click_chip(page, "a", 4)
     with qtbot.waitSignal(window.session.expansion_requested) as request:
-        qtbot.mouseClick(page.join_button, LEFT)
+        qtbot.mouseClick(page.lanes_card.join_button, LEFT)
     assert request.args == [["atherosclerosis"]] and window.page_name == "expand"

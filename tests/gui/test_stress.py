@@ -52,7 +52,16 @@ def random_action(window, qtbot, dice, sources):
         (6, lambda: qtbot.mouseClick(compare.lanes.viewport(), Qt.MouseButton.LeftButton, pos=somewhere)),
         (3, lambda: qtbot.mouseMove(compare.table.viewport(), somewhere)),
         (2, lambda: session.look_up(dice.choice(["the", "7", "99999999", "<s>", "no such"]))),
-        (5, lambda: dice.choice([compare.next_button, compare.flow_button, compare.why_button]).click()),
+        (
+            5,
+            lambda: dice.choice(
+                [
+                    compare.lanes_card.next_button,
+                    compare.lanes_card.flow_button,
+                    compare.lanes_card.why_button,
+                ]
+            ).click(),
+        ),
         (2, lambda: dice.choice([window.panel.back_button, compare.text_card.special_tokens]).click()),
         (2, lambda: session.make_tokens([dice.choice(["atherosclerosis", "E11.9", "<b>x</b>", "=1+1"])])),
         (4, lambda: dice.choice([expand.wizard.next_button, expand.wizard.back_button]).click()),

@@ -1,5 +1,6 @@
 """A comparison on screen, with the ways to get from a position or a table row to a token."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,9 @@ from tokenloupe.compare.columns import Columns
 from tokenloupe.compare.lanes import Lane, Token
 from tokenloupe.compare.sources import Side
 from tokenloupe.core.alignment import SAME, SPLIT
+
+_WORD = re.compile(r"[^\s!-,./:-@\[-^`{-~]+(?:\.\d+)?")  # "E11.9" and marks of any script stay whole
+_WORD_REACH = 60
 
 
 class Mark(NamedTuple):
@@ -49,8 +53,19 @@ class Shown(Sequence[Mark]):
     def region(self, mark: Mark) -> int:
         return int(self.edges(mark.side).searchsorted(mark.place, "right")) - 1
 
-    def marks_in(self, region: int, side: Side) -> list[Mark]:
-        return [Mark(side, place) for place in range(*self.edges(side)[region : region + 2].tolist())]
+    def region_span(self, mark: Mark) -> tuple[int, int]:
+        edges, region = self.columns.comparison.alignment.text_edges, self.region(mark)
+        return int(edges[region]), int(edges[region + 1])
+
+    def split_word_at(self, mark: Mark) -> str:
+        """The word around a token, if either tokenizer splits it; else nothing."""
+        token = self.token(mark)
+        for word in _WORD.finditer(self.text, max(0, token.start - _WORD_REACH), token.end + _WORD_REACH):
+            if word.start() < token.end and word.end() > token.start:
+                ends = (lane.encoding.ends for lane in self.lanes.values())
+                counts = (np.diff(each.searchsorted(word.span(), "right"))[0] for each in ends)
+                return word[0] if max(counts) > 1 else ""
+        return ""
 
     def first_mark(self, region: int) -> Mark:
         return self[int(self._row_edges[region])]

@@ -1,0 +1,54 @@
+"""The lanes, with their legend and controls."""
+
+from PySide6.QtWidgets import QStackedWidget
+
+from tokenloupe.core.wording import count
+from tokenloupe.gui.pages.compare.lanes_view import LanesView
+from tokenloupe.gui.pages.compare.shown import Shown
+from tokenloupe.gui.widgets.card import Card, EmptyState
+from tokenloupe.gui.widgets.text import button, row
+
+_LEGEND = (
+    "Filled, with an edge: A and B split this part differently.\n"
+    "Underlined ID: the same split, but another ID.\n"
+    "Plain: the same token and ID.\n"
+    "Dashed: text that is unknown to the tokenizer, or dropped."
+)
+
+
+class LanesCard(Card):
+    def __init__(self) -> None:
+        super().__init__("Segmentation")
+        self.lanes, self.empty = LanesView(), EmptyState()
+        self.flow_button = button("Flowing", None, "quiet", "A and B as running text, for long documents")
+        self.flow_button.setCheckable(True)
+        self.flow_button.toggled.connect(self.lanes.set_flowing)
+        self.previous_button = button("‹", None, "quiet", "Previous difference (Shift+F3)")
+        self.next_button = button("Next difference ›", None, "quiet", "Next difference (F3)")
+        self.why_button = button("Why?", None, "link", "Follow the selected token through both pipelines")
+        self.join_button = button("Make one token", None, "link", "Add the selected word to the vocabulary")
+        self._differences = self.previous_button, self.next_button
+        self.header.addLayout(
+            row(self.flow_button, *self._differences, self.why_button, self.join_button, spacing=0)
+        )
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.empty)
+        self._stack.addWidget(self.lanes)
+        self.body.setContentsMargins(14, 7, 6, 4)
+        self.body.addWidget(self._stack, 1)
+
+    def show_comparison(self, shown: Shown | None) -> None:
+        self.lanes.show_comparison(shown)
+        self._stack.setCurrentWidget(self.lanes if shown else self.empty)
+        self.hint.show_text(_counts(shown) if shown else "", _LEGEND)
+        self.why_button.setEnabled(bool(shown))
+        for jump in self._differences:
+            jump.setEnabled(bool(shown and shown.kinds.any()))
+
+
+def _counts(shown: Shown) -> str:
+    a, *others = (lane.token_count for lane in shown.lanes.values())
+    if not others:
+        return count(a, "token")
+    both = f"{count(a, 'token')} each" if a == others[0] else f"A {count(a, 'token')}, B {others[0]:,}"
+    return f"{both} · filled: other split · underlined: other ID"
