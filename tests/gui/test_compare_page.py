@@ -115,7 +115,7 @@ def test_three_states_and_jumping_between_differences(show, qtbot):
         picture.pixelColor((page.lanes.rect_of(Mark("a", at)).topLeft()).toPoint() + OFFSET) for at in (1, 2)
     ]
     assert [colour.name() for colour in fills] == ["#eceef1", "#a9d3f5"]
-    assert not show(b=GPT2).next_button.isEnabled()
+    assert not show(b=GPT2).lanes_card.next_button.isEnabled()
 
 
 def test_hover_and_selection_are_linked(show, qtbot, click_chip):
@@ -158,7 +158,7 @@ def test_rows_and_the_strip(show, qtbot, settle):
     assert page.rows_card.note.text() == "21,261 of A's IDs lie past the last row"
     qtbot.mouseClick(page.rows_card.strip, LEFT, pos=OFFSET)
     assert page.marks.selected == Mark("a", 1)
-    assert "27 padding rows" in show(a=PYTHIA, model=PYTHIA).strip_note.text()
+    assert "27 padding rows" in show(a=PYTHIA, model=PYTHIA).rows_card.note.text()
 
 
 def test_the_side_panel(show, window, qtbot, settle, click_chip):
