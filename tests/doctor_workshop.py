@@ -3,8 +3,10 @@
 import copy
 import json
 import shutil
+import tempfile
 import warnings
 from functools import cache
+from pathlib import Path
 
 import real
 from tokenloupe.checks.case import Case
@@ -13,28 +15,60 @@ from tokenloupe.checks.diagnose import run_check
 from tokenloupe.checks.findings import Request
 from tokenloupe.checks.sources import Sources
 from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.loading import load_checkpoint
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 PAIRS = [(f"What is {n} plus one?", f"It is {n + 1}, of course.") for n in range(12)]
-_ONE_LAYER = {real.DISTILGPT2: "n_layer", real.T5: "num_layers", real.FLAN: "num_layers"}
+_WIDTH = 128
+_CUT_DOWN = (real.SMOL, real.SMOL_INSTRUCT, real.PYTHIA, real.DISTILGPT2, real.BERT)
+_SCRATCH = tempfile.TemporaryDirectory(prefix="doctor-bases-", ignore_cleanup_errors=True)
 
 
-@cache
-def _model(repo):
+def _auto_class(repo):
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    options = {_ONE_LAYER.get(repo, "num_hidden_layers"): 1}
-    auto = transformers.AutoModelForCausalLM
-    if repo in (real.T5, real.FLAN):
-        auto, options = transformers.AutoModelForSeq2SeqLM, options | {"num_decoder_layers": 1}
-    elif repo == real.BERT:
-        auto = transformers.AutoModelForMaskedLM
-    return auto.from_pretrained(real.model_folder(repo), **options)
+    others = {real.FLAN: transformers.AutoModelForSeq2SeqLM, real.BERT: transformers.AutoModelForMaskedLM}
+    return others.get(repo, transformers.AutoModelForCausalLM)
+
+
+def one_layer(repo):
+    """The real model, cut down to its first layer."""
+    options = {"num_layers": 1, "num_decoder_layers": 1} if repo == real.FLAN else {"num_hidden_layers": 1}
+    return _auto_class(repo).from_pretrained(real.model_folder(repo), **options)
+
+
+@cache
+def base_folder(repo):
+    """The publisher's files around the first 128 columns of the real rows, under one random layer."""
+    if repo not in _CUT_DOWN:
+        return real.model_folder(repo)
+    import torch
+    import transformers
+
+    source, folder = real.model_folder(repo), real.copy_model(repo, Path(_SCRATCH.name, repo))
+    (folder / "model.safetensors").unlink()
+    config = transformers.AutoConfig.from_pretrained(source)
+    sizes = {"hidden_size": _WIDTH, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
+    config.update(sizes | ({"num_key_value_heads": 2} if config.model_type == "llama" else {}))
+    torch.manual_seed(0)
+    network, stored = _auto_class(repo).from_config(config), load_checkpoint(source)
+    for layer, matrix in (
+        (network.get_input_embeddings(), stored.embedding),
+        (network.get_output_embeddings(), stored.head),
+    ):
+        layer.weight.data[:] = torch.from_numpy(matrix.stored[:, :_WIDTH].astype("float32"))
+    network.save_pretrained(folder)
+    return folder
+
+
+@cache
+def _model(repo):
+    return _auto_class(repo).from_pretrained(base_folder(repo))
 
 
 def model(repo):
@@ -120,7 +154,10 @@ class Workshop:
 
     def stock(self, repo, words=None, **settings):
         """The publisher's files; with `words`, that tokenizer is saved in place of the publisher's."""
-        folder = real.copy_model(repo, self.path())
+        folder = shutil.copytree(
+            base_folder(repo), self.path(), ignore=shutil.ignore_patterns("*.safetensors")
+        )
+        (folder / "model.safetensors").symlink_to((base_folder(repo) / "model.safetensors").resolve())
         if words is not None:
             self.strip_tokenizer(folder)
             words.save_pretrained(folder)
@@ -187,7 +224,7 @@ class Workshop:
 
 def request(model, base=None, tokenizer=None, data=None, max_length=None):
     def source(value):
-        return value and str(real.model_folder(value) if value in real.MODELS else value)
+        return value and str(base_folder(value) if value in real.MODELS else value)
 
     return Request(source(model), source(base), source(tokenizer), data and DataSource(str(data)), max_length)
 

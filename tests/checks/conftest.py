@@ -8,4 +8,4 @@ from doctor_workshop import Workshop
 @pytest.fixture
 def shop(tmp_path):
     yield Workshop(tmp_path)
-    shutil.rmtree(tmp_path, ignore_errors=True)  # each model is tens of megabytes
+    shutil.rmtree(tmp_path, ignore_errors=True)  # the models add up to gigabytes

@@ -3,7 +3,17 @@
 import pytest
 
 import real
-from doctor_workshop import CHATML, chats, edit_json, grow, model, request, tokenizer, with_lora
+from doctor_workshop import (
+    CHATML,
+    base_folder,
+    chats,
+    edit_json,
+    grow,
+    model,
+    request,
+    tokenizer,
+    with_lora,
+)
 from real import DISTILGPT2, PYTHIA, SMOL, SMOL_INSTRUCT
 from tokenloupe.api.doctor import diagnose
 from tokenloupe.checks import diagnose as engine
@@ -29,9 +39,7 @@ def test_a_stock_fine_tune_has_no_error_against_its_base_and_data(shop):
 
 
 def test_consequences_are_grouped_under_their_cause(shop):
-    findings = diagnose(
-        shop.stock(SMOL, tokenizer(DISTILGPT2)), base=real.model_folder(SMOL), quick=True
-    ).findings
+    findings = diagnose(shop.stock(SMOL, tokenizer(DISTILGPT2)), base=base_folder(SMOL), quick=True).findings
     assert findings[0].code == "wrong-tokenizer"
     following = {finding.code for finding in findings if finding.caused_by == "wrong-tokenizer"}
     assert {"ids-moved", "ids-out-of-range", "stale-special-id"} <= following
@@ -50,7 +58,7 @@ def test_an_adapter_finds_its_base_and_survives_without_it(shop):
     grow(network, words, ["nephropathy"])
     folder = shop.save(with_lora(network), words)
     found = diagnose(folder, quick=True)
-    assert found.base == str(real.model_folder(SMOL))
+    assert found.base == str(base_folder(SMOL))
     assert [(each.code, each.caused_by) for each in found.findings[:2]] == [
         ("adapter-missing-rows", None),
         ("untrained-rows", "adapter-missing-rows"),
@@ -95,7 +103,7 @@ def test_the_command_keeps_its_contract(shop, cli):
     assert result.code == 1 and result.json["schema"] == 1
     assert all({"code", "severity", "message", "fix", "ids"} <= set(each) for each in result.json["findings"])
     assert all(set(each) == {"code", "reason"} for each in result.json["skipped"])
-    assert cli("doctor", real.model_folder(SMOL_INSTRUCT), "--quick").code == 0
+    assert cli("doctor", base_folder(SMOL_INSTRUCT), "--quick").code == 0
     empty = shop.path()
     empty.mkdir()
     for arguments in ([empty], [broken, "--base", shop.path()], [broken, "--data", shop.path(".jsonl")]):

@@ -5,7 +5,7 @@ import torch
 import transformers
 
 import real
-from doctor_workshop import CHATML, edit_json, model, tokenizer, train, with_lora
+from doctor_workshop import CHATML, base_folder, edit_json, model, one_layer, tokenizer, train, with_lora
 from real import BERT, DISTILGPT2, PYTHIA, SMOL, SMOL_INSTRUCT
 from tokenloupe.api.doctor import diagnose, plan_repair, repair
 from tokenloupe.core.errors import InputError
@@ -13,7 +13,7 @@ from tokenloupe.core.errors import InputError
 
 def repaired(shop, folder, *codes, base=None, **options):
     before = {file.name: file.stat().st_mtime_ns for file in folder.iterdir()}
-    result = repair(folder, shop.path(), base=base and real.model_folder(base), quick=True, **options)
+    result = repair(folder, shop.path(), base=base and base_folder(base), quick=True, **options)
     assert set(codes) <= set(result.fixed), result.after.findings
     assert not result.after.has_errors, result.after.findings
     assert before == {file.name: file.stat().st_mtime_ns for file in folder.iterdir()}
@@ -32,7 +32,9 @@ def test_a_real_fine_tune_never_stops_until_it_is_repaired(shop):
     words = tokenizer(SMOL, chat_template=CHATML)
     question = [{"role": "user", "content": "Capital of Peru?"}]
     turns = [*question, {"role": "assistant", "content": "Lima."}]
-    network = with_lora(model(SMOL).float(), r=8, target_modules="all-linear", trainable_token_indices=[1, 2])
+    network = with_lora(
+        one_layer(SMOL).float(), r=8, target_modules="all-linear", trainable_token_indices=[1, 2]
+    )
     train(network, words, [words.apply_chat_template(turns, tokenize=False)], 25, 1e-2)
     folder = shop.save(network.merge_and_unload(), words)
 
@@ -61,7 +63,7 @@ def test_missing_rows_are_added_to_embedding_and_bias(shop):
 
 
 def test_untrained_rows_get_distinct_starts_that_take_over_no_text(shop):
-    network, words = model(PYTHIA), tokenizer(PYTHIA)
+    network, words = one_layer(PYTHIA), tokenizer(PYTHIA)
     words.add_tokens([f"<tool_{n}>" for n in range(30)])
     network.resize_token_embeddings(len(words), mean_resizing=False)
     folder = shop.save(network, words)
@@ -94,9 +96,7 @@ def test_a_short_head_is_lengthened(shop):
 def test_the_bases_tokenizer_is_restored_and_no_row_is_touched(shop):
     folder = shop.save(model(SMOL), tokenizer(DISTILGPT2))
     assert plan_repair(folder) == ()  # without the base, growing the matrix would only hide the fault
-    assert {change.code for change in plan_repair(folder, base=real.model_folder(SMOL))} == {
-        "wrong-tokenizer"
-    }
+    assert {change.code for change in plan_repair(folder, base=base_folder(SMOL))} == {"wrong-tokenizer"}
     for broken, code in ((folder, "wrong-tokenizer"), (shop.save(model(SMOL)), "no-vocabulary")):
         _, words = load(repaired(shop, broken, code, base=SMOL))
         assert words.get_vocab() == tokenizer(SMOL).get_vocab()

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-import real
-from doctor_workshop import chats, model, tokenizer, train, with_lora
+from doctor_workshop import base_folder, chats, model, tokenizer, train, with_lora
 from real import PYTHIA, SMOL, SMOL_INSTRUCT
 from tokenloupe.api.doctor import training_changes, training_sample
 from tokenloupe.checks.changes import neighbourhood
@@ -37,7 +36,7 @@ def test_a_conversation_is_seen_as_transformers_masks_it(shop):
 
 def test_stored_labels_are_shown_as_they_are(shop):
     data = shop.data([{"input_ids": [1, 500, 2, 2], "labels": [-100, 500, 2, -100]}])
-    seen = training_sample(real.model_folder(SMOL_INSTRUCT), data)
+    seen = training_sample(base_folder(SMOL_INSTRUCT), data)
     assert seen.loss == (False, True, True, False)
     assert seen.roles == ("bos", "text", "eos", "pad")
 
@@ -49,7 +48,7 @@ def test_movement_is_measured_in_embedding_and_head(shop):
     typical, before = rows.float().norm(dim=1).median(), rows[4675].float().clone()
     rows[4675], rows[50277], head[900] = rows[2364], rows[100] / 2, head[901]
     folder = shop.save(network, words)
-    changes = training_changes(folder, before=real.model_folder(PYTHIA))
+    changes = training_changes(folder, before=base_folder(PYTHIA))
     embedding, output = changes.movements
     assert [item.token.id for item in embedding.most_moved] == [4675, 50277]
     assert embedding.most_moved[0].distance == pytest.approx(

@@ -102,11 +102,12 @@ def test_briefly_trained_random_weights_cannot_tell(shop):
     words = tokenizer(DISTILGPT2)
     network = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_embd=128, n_layer=1, n_head=2))
     base = shop.save(network, repo=DISTILGPT2)
-    train(network, words, ["The hospital treated her for a rare disease, and she went home."], 20, 1e-2)
+    train(network, words, ["The hospital treated her for a rare disease, and she went home."], 10, 2e-2)
     tuned = shop.save(network, repo=DISTILGPT2)
     assert isinstance(outcome("wrong-tokenizer", tuned), Skipped)
     quiet("wrong-tokenizer", tuned, base=base)
     quiet("untrained-rows", tuned)
+    network = transformers.GPT2LMHeadModel.from_pretrained(base)
     rows = network.get_input_embeddings().weight.data
     rows[40000:] = rows[40000:].roll(1, 0)
     assert (

@@ -5,8 +5,20 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from doctor_workshop import CHATML, chats, edit_json, found, grow, model, quiet, tokenizer, train, with_lora
-from real import BERT, DISTILGPT2, FLAN, PYTHIA, SMOL, SMOL_INSTRUCT
+from doctor_workshop import (
+    CHATML,
+    chats,
+    edit_json,
+    found,
+    grow,
+    model,
+    one_layer,
+    quiet,
+    tokenizer,
+    train,
+    with_lora,
+)
+from real import BERT, FLAN, PYTHIA, SMOL, SMOL_INSTRUCT
 
 TERMS = ["atherosclerosis", "nephropathy"]
 
@@ -74,19 +86,18 @@ def test_the_default_resize_leaves_untrained_rows(shop):
         )
 
 
-@pytest.mark.parametrize("repo", [DISTILGPT2, PYTHIA])
-def test_noise_is_untrained_whatever_its_norm(shop, repo):
+def test_noise_is_untrained_whatever_its_norm(shop):
     torch.manual_seed(0)
-    network, words = model(repo), tokenizer(repo)
+    network, words = one_layer(SMOL), tokenizer(SMOL)
     grow(
-        network, words, ["nephropathy", "cholecystitis", "hyperlipidaemia", "osteomyelitis"], tokenizer(repo)
+        network, words, ["nephropathy", "cholecystitis", "hyperlipidaemia", "osteomyelitis"], tokenizer(SMOL)
     )
     rows = network.get_input_embeddings().weight.data
     ids = list(range(len(words) - 4, len(words)))
     rows[ids[0]] = torch.randn(rows.shape[1]) * 0.02
     rows[ids[1]] = torch.randn(rows.shape[1]) * rows[:5000].float().std()
     rows[ids[2]] = rows[:5000].mean(0) + torch.randn(rows.shape[1]) * rows[:5000].float().std(0)
-    assert list(found("untrained-rows", "error", shop.save(network, words), base=repo).ids) == ids[:3]
+    assert list(found("untrained-rows", "warning", shop.save(network, words)).ids) == ids[:3]
 
 
 @pytest.mark.parametrize("repo", [SMOL, PYTHIA])
@@ -182,7 +193,7 @@ def test_tying_against_the_config(shop):
     silent = edit_json(shop.stock(SMOL) / "config.json", lambda config: config.pop("tie_word_embeddings"))
     assert not transformers.AutoConfig.from_pretrained(silent).tie_word_embeddings
     found("tying-broken", "error", silent)
-    quiet("tying-broken", shop.save(model(FLAN), repo=FLAN), base=FLAN)
+    quiet("tying-broken", shop.save(one_layer(FLAN), repo=FLAN), base=FLAN)
 
 
 def test_a_head_lost_by_tying_an_untied_model(shop):

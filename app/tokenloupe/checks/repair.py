@@ -51,7 +51,7 @@ def repair(request: Request, out: Path, cross_check: bool = True) -> Repair:
     left = unconfirmed | {finding.code for finding in after.findings}
     found = dict.fromkeys([item.code for item in before.findings] + [item.code for item in draft.changes])
     fixed = tuple(code for code in found if code not in left)
-    return Repair(out, tuple(draft.changes), fixed, remaining, _advice(fixed, after), after)
+    return Repair(out, tuple(draft.changes), fixed, remaining, _advice(fixed, before, after), after)
 
 
 def _draft(request: Request, cross_check: bool = True) -> Draft:
@@ -77,7 +77,7 @@ def _draft(request: Request, cross_check: bool = True) -> Draft:
     return draft
 
 
-def _advice(fixed: tuple[str, ...], after: Diagnosis) -> tuple[str, ...]:
+def _advice(fixed: tuple[str, ...], before: Diagnosis, after: Diagnosis) -> tuple[str, ...]:
     checks = all_checks()
     advice = [
         f"{finding.code}: no change to the files mends this; only training again does. {finding.fix}"
@@ -91,6 +91,7 @@ def _advice(fixed: tuple[str, ...], after: Diagnosis) -> tuple[str, ...]:
         advice.append(
             "New rows are only a good start: train the embedding and the head to give them meaning."
         )
-    if shaped := [code for code in fixed if checks[code].retrain and code != "untrained-rows"]:
+    causes = [finding.code for finding in before.findings if finding.code in fixed and not finding.caused_by]
+    if shaped := [code for code in causes if checks[code].retrain and code != "untrained-rows"]:
         advice.append(f"If the model was trained while it had {', '.join(shaped)}, train it again.")
     return tuple(advice)

@@ -15,6 +15,8 @@ NEAR = 0.06
 _NEAR_ZERO = 0.03  # of the usual norm
 _CHANCE = 5.6  # noise passes this with one row in a hundred million
 NARROW = 128  # with fewer values than this, chance makes close neighbours too
+_WIDE = 384  # below this, a trained token that has no relatives can pass for noise
+_USUAL_DEVIATION = 0.02  # of the noise that rows start from
 _SKETCH_COLUMNS = 36
 _SIGN_BITS = 6
 _FEW = 256
@@ -116,6 +118,8 @@ def _noise(matrix: Matrix, ids: list[int], usual: Profile, ordinary: int) -> lis
         cosines[np.equal.outer(ids, usual.ids)] = 0
         scores = above_chance(cosines, matrix.width)
         plausible = (np.abs(kurtosis) < 4 * np.sqrt(24 / matrix.width)) & (scores.max(axis=1) < _CHANCE)
+        if matrix.width < _WIDE:
+            plausible &= np.abs(rows.std(axis=1) / _USUAL_DEVIATION - 1) < 0.2
         if centre.any():  # a small step from the mean is the start of learning
             plausible &= row_norms(centred) > 0.7 * usual.spread
         if suspects := [
@@ -140,6 +144,7 @@ def knows_words(matrix: Matrix, start: int, stop: int) -> bool:
     if np.median(row_norms(rows - np.roll(rows, 1, axis=0))) <= 3 * NEAR * usual.spread:
         return False  # copies of one row are close relatives too
     shared = np.linalg.svd(sample, full_matrices=False)[2][: min(4, matrix.width // 8)]
+    shared = np.linalg.qr(np.vstack([shared, usual.mean]).T)[0].T  # noise lies at minus the mean
     queries = np.concatenate(
         [rows, rows * np.random.default_rng(0).choice(np.array([-1, 1], np.float32), rows.shape)]
     )

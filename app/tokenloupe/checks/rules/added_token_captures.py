@@ -99,7 +99,7 @@ CHECK = Check(
     means="Added tokens are matched anywhere, before the text is split into words, so “renal” cuts "
     "“adrenaline” in three. The words of the vocabulary and of the data are tried.",
     matters="Words that the model knew become pieces that it has never seen together.",
-    fix="Add the word as AddedToken(text, single_word=True), or let the Expand page add it as real merges.",
+    fix="Add the word with single_word=True, or let the Expand page add it as real merges.",
     spares="Bracketed markers, scripts written without spaces, and a word's own plural or tenses.",
     find=find,
     symptoms=(Symptom.GARBAGE,),

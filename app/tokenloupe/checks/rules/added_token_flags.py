@@ -82,7 +82,7 @@ CHECK = Check(
     "after a letter, a space or a newline, or swallows the whitespace beside it.",
     matters="The same marker is one token here and several there, and spaces or line ends vanish from "
     "the text.",
-    fix="Add markers as AddedToken(text, normalized=False, single_word=False, lstrip=False, rstrip=False).",
+    fix="Add markers as an AddedToken with normalized, single_word, lstrip and rstrip all false.",
     spares="Mask tokens, tokens made of whitespace, and whole words that are not matched inside other words.",
     find=find,
     symptoms=(Symptom.IGNORED, Symptom.NEVER_STOPS),

@@ -30,14 +30,16 @@ def find(case: Case) -> Problem | None:
     ending = line(f"sample {lacking[0] + 1}", tokenizer, first.ids[:length].tolist(), [length - 1], length)
     # Trainers may append EOS to plain text; conversations and IDs are used as they are.
     is_final = first.kind in ("chat", "ids")
+    ends_turn = case.turn_end not in case.stops and case.turn_end in first.ids[-3:]
     return Problem(
         error_if(is_final and len(lacking) > len(judged) / 2),
-        f"{share(lacking, len(judged))} {'does' if len(lacking) == 1 else 'do'} not end in a stop token"
+        f"{share(lacking, len(judged))} {'ends' if len(lacking) == 1 else 'end'} without a stop token"
         + (f" ({named(tokenizer, case.stops)})" if case.stops else "")
         + ("." if is_final else ", unless your trainer appends one."),
         case.stops,
         (example("The end of a sample", tokenizer, first.text[-2000:], ending),),
         lacking,
+        fix="The samples end as they should: add their last token to the stop set." if ends_turn else "",
     )
 
 

@@ -124,7 +124,7 @@ def _is_proven(case: Case, token_id: int, use: str, why: Blank) -> bool:
         return False
     if token_id in case.new_ids:
         return True
-    if why.sign == "noise" and case.base_reference is None:
+    if why.sign == "noise":
         return False  # a row that started as noise and learnt only a little looks the same
     if use == _APPENDED:
         return why.sign == "mean" or not is_marker(tokenizer.piece(token_id))
