@@ -78,6 +78,7 @@ def wizard() -> list[Line]:
     from driving import longest_gap, pause, real_window, wait_until_filled
 
     terms = [candidate.term.text for candidate in mine(MODEL, DATA, 5000).candidates]
+    terms += [f"Q{number / 10:04.1f}" for number in range(5000 - len(terms))]  # the corpus has too few words
 
     def frame(table) -> float:
         bar, started = table.verticalScrollBar(), time.perf_counter()

@@ -1,9 +1,11 @@
 import pytest
+import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import real
 from expansion_cases import mistral_file
+from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import general_text
 from tokenloupe.expansion.edit import Form, broken_guarantees, edit_tokenizer
 from tokenloupe.expansion.recipe import Term
@@ -44,10 +46,9 @@ def test_a_form_that_would_not_decode_is_dropped():
 
 
 def test_the_check_catches_the_usual_recipe():
-    from tokenloupe.core.tokenizer import Tokenizer
-
-    naive = Tokenizer("naive", tokenizer(real.GPT2).spec_json)
-    naive.backend.add_tokens(["femur"])
+    backend = tokenizers.Tokenizer.from_str(tokenizer(real.GPT2).spec_json)
+    backend.add_tokens(["femur"])
+    naive = Tokenizer("naive", backend.to_str())
     assert "· femur" in broken_guarantees(naive, {Form("femur"): 50257})[Form("femur")]
 
 

@@ -7,7 +7,7 @@ from tokenloupe.core.matrix import unit_rows
 Points = list[tuple[float, float]]
 
 _ROUNDS = 100
-_SHARPNESS = 4  # how strongly a new row is drawn to its nearest old row rather than to the others
+_SHARPNESS = 3  # how strongly a new row is drawn to its nearest old row rather than to the others
 
 
 def lay_out(old: np.ndarray, new: np.ndarray) -> tuple[Points, Points]:

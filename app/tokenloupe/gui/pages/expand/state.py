@@ -1,6 +1,7 @@
 """All that the user has chosen in the wizard, and the results that later steps build on. No Qt."""
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from tokenloupe.expansion.export import Exported
@@ -58,8 +59,11 @@ class WizardState:
 
     def terms(self) -> tuple[Term, ...]:
         """All that were asked for, ticked or not, with the variants that the user chose."""
-        own = [Term(line.strip()) for line in self.typed.strip().split("\n")] if self.typed.strip() else []
-        own += [*self.pieces, *(Term(marker, "special") for marker in self.markers.split())]
+        own = [
+            *_typed_terms(self.typed),
+            *self.pieces,
+            *(Term(marker, "special") for marker in self.markers.split()),
+        ]
         listed = {term.text for term in own}
         terms = [*own, *(term for term in self.mined_terms() if term.text not in listed)]
         chosen = ((term, self.variants.get(term.text)) for term in terms)
@@ -109,6 +113,11 @@ class WizardState:
         fresh.starts = {term: _start(start) for term, start in saved.get("starts", {}).items()}
         fresh.labels = {int(token_id): str(label) for token_id, label in saved.get("labels", {}).items()}
         vars(self).update(vars(fresh))
+
+
+@lru_cache(maxsize=1)  # the wizard asks on every change of any kind
+def _typed_terms(typed: str) -> tuple[Term, ...]:
+    return tuple(Term(line.strip()) for line in typed.strip().split("\n")) if typed.strip() else ()
 
 
 def _start(saved: dict[str, Any]) -> Start:
