@@ -10,14 +10,14 @@ HERE = Path(SPECPATH)
 by_name = ["tokenloupe", "openTSNE", "tiktoken_ext", "peft", "transformers.models"]
 # The About box and transformers read versions from these.
 described = ["tokenizers", "transformers", "torch", "peft", "numpy", "numkong", "pyqtgraph"]
+with_data = ["tokenloupe", "tokenloupe_resources", "kernels"]
 
 analysis = Analysis(
     [str(HERE.parent / "app" / "tokenloupe" / "__main__.py")],
     pathex=[str(HERE.parent / "app"), str(HERE.parent / "resources")],
     hiddenimports=[module for package in by_name for module in collect_submodules(package, on_error="ignore")],
     datas=[
-        *collect_data_files("tokenloupe"),
-        *collect_data_files("tokenloupe_resources"),
+        *(entry for name in with_data for entry in collect_data_files(name)),
         *(entry for name in described for entry in copy_metadata(name, recursive=True)),
     ],
     excludes=["tkinter", "pytest", "hypothesis", "mypy", "faiss", "mistral_common", "llama_models", "IPython"],

@@ -6,7 +6,7 @@ import threading
 from importlib import import_module
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QTimer, qInstallMessageHandler
+from PySide6.QtCore import QEventLoop, QSize, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from tokenloupe import __version__
@@ -21,6 +21,7 @@ from tokenloupe.gui.workspace import Workspace
 from tokenloupe.workers.messages import Problem
 from tokenloupe.workers.process import Worker
 
+_DECORATION = QSize(8, 40)  # the title bar and borders, which are not known before the window shows
 _PRELOAD_MS = 1500
 
 
@@ -65,7 +66,7 @@ def run(window: MainWindow) -> int:
     autosave = Autosave(window, window.capture)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QApplication.quit())  # seen when the autosave timer next fires
-    window.resize(window.size().boundedTo(window.screen().availableSize()))
+    window.resize(window.size().boundedTo(window.screen().availableSize() - _DECORATION))
     window.show()
     QTimer.singleShot(_PRELOAD_MS, window, preload_pages)
     try:

@@ -48,7 +48,7 @@ class Slot(QObject):
         self.open(self.source, self.loader)
 
     def cancel(self) -> None:
-        self.fail(Problem("", "Loading was cancelled.", "A download goes on from where it stopped."))
+        self.fail(Problem("", "Loading was cancelled.", "Retry resumes it."))
 
     def fail(self, problem: Problem) -> None:
         self._reset()

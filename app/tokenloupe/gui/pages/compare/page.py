@@ -1,5 +1,6 @@
 """Compare: one text through A and B, and the rows that it hits."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QAbstractButton, QSplitter
 
 from tokenloupe.compare.columns import Columns, lay_out_text
-from tokenloupe.compare.sources import SIDES
+from tokenloupe.compare.sources import SIDES, Setup
 from tokenloupe.compare.verdict import alarm_sentence
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.gui.jobs import Job
@@ -37,6 +38,7 @@ class ComparePage(Page):
         self.shown: Shown | None = None
         self.why: WhyDialog | None = None
         self._requested_text = ""
+        self._shown_for: Setup | None = None
         self._to_doctor = "Open in Doctor →", lambda: session.page_requested.emit("doctor")
         self.verdict = VerdictBar()
         self.report = ReportButton(session, "comparison.html", self._report_contents, "quiet")
@@ -65,7 +67,7 @@ class ComparePage(Page):
     def _connect(self) -> None:
         session, controls, keys = self.session, self.lanes_card, QKeySequence.StandardKey
         session.text_changed.connect(self.invalidate)
-        session.setup_changed.connect(self._clear)
+        session.setup_changed.connect(self._setup_changed)
         for changed in (session.assessment_changed, *(slot.changed for slot in session.slots.values())):
             changed.connect(self._explain_emptiness)
         for switch in (self.text_card.special_tokens, self.text_card.chat_template):
@@ -93,9 +95,14 @@ class ComparePage(Page):
             self.job.cancel()
             self._clear()
 
-    def _clear(self) -> None:
+    def _setup_changed(self) -> None:
         if not self.isVisible():  # a visible page has started its next job already
             self.job.cancel()
+        # Lanes that only wait for a model's rows stay true.
+        if replace(self.session.setup, model=None) != self._shown_for:
+            self._clear()
+
+    def _clear(self) -> None:
         self._present(None)
         for passing in filter(None, (*self.notices.values(), self.why)):
             passing.hide()
@@ -136,7 +143,7 @@ class ComparePage(Page):
             notice.check_soon(self.text_card.options)
 
     def _present(self, shown: Shown | None) -> None:
-        self.shown = shown
+        self.shown, self._shown_for = shown, self.session.setup if shown else None
         self.report.setVisible(bool(shown))
         for view in (self.lanes_card, self.rows_card, self.marks):
             view.show_comparison(shown)
