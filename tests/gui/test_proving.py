@@ -66,6 +66,7 @@ def test_train_approve_export_and_prove(window, qtbot, settle, click, tmp_path, 
     click(wizard.step.export_button)
     (batch,) = batches_of(str(tmp_path / "out"))
     assert batch.decisions == {flagged.term: Decision("rejected", "not this")} and "training" in batch.extras
+    assert wizard.step.figures["tokens"][0].text() == f"+{len(batch.tokens)}"
     assert flagged.term not in {token.term for token in batch.tokens}
 
     click(wizard.next_button)

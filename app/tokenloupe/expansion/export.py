@@ -61,9 +61,13 @@ class Exported:
     verification: Verification
 
 
-def outline(recipe: Recipe) -> Outline:
-    plan = _worth_writing(make_plan(recipe))
-    files = contents.small_files(plan)
+def outline(
+    recipe: Recipe,
+    decisions: Mapping[str, Decision] | None = None,
+    attachments: Mapping[str, bytes] | None = None,
+) -> Outline:
+    plan = _worth_writing(make_plan(_without_rejected(recipe, decisions)))
+    files = {**contents.small_files(plan), **(attachments or {})}
     undo = {undo_name(len(batches_of(recipe.model)) + 1): contents.make_undo(plan, files).to_bytes()}
     edits = dict.fromkeys(vocabulary_tensors(plan.checkpoint), TensorEdit(plan.rows_after))
     copy = plan_checkpoint(recipe.model, edits=edits, files={**files, **undo, MANIFEST_NAME: ""})
@@ -108,8 +112,7 @@ def export_plan(
     attachments: Mapping[str, bytes] | None = None,
 ) -> tuple[Plan, Rows, Batch]:
     """`export` before its verification, for callers in the same process."""
-    rejected = {term for term, decision in (decisions or {}).items() if decision.verdict == "rejected"}
-    recipe = replace(recipe, terms=tuple(t for t in recipe.terms if t.text.strip() not in rejected))
+    recipe = _without_rejected(recipe, decisions)
     check_output(out, model_folder(recipe.model))
     plan = _worth_writing(agreed_plan(_worth_writing(make_plan(recipe))))
     values = initial_rows(plan, rows)
@@ -183,6 +186,11 @@ def write_expansion(
         finally:
             stop.set()
     return batch
+
+
+def _without_rejected(recipe: Recipe, decisions: Mapping[str, Decision] | None) -> Recipe:
+    rejected = {term for term, decision in (decisions or {}).items() if decision.verdict == "rejected"}
+    return replace(recipe, terms=tuple(t for t in recipe.terms if t.text.strip() not in rejected))
 
 
 def _worth_writing(plan: Plan) -> Plan:

@@ -81,15 +81,3 @@ def masked_losses(
                 logits[row, at].float(), ids[row, at], reduction="sum"
             )
     return losses
-
-
-@torch.inference_mode()
-def first_vectors(network: Any, tokenizer: Tokenizer, texts: Sequence[str], message: str) -> np.ndarray:
-    """As `scoring.text_vectors`, for encoders that pool by taking the first token."""
-    vectors: dict[int, np.ndarray] = {}
-    for chosen, ids, mask in scoring.batches(
-        network, tokenizer.encode_ids(texts, special_tokens=True), message
-    ):
-        states = scoring.encoder_of(network)(input_ids=ids, attention_mask=mask).last_hidden_state[:, 0]
-        vectors |= dict(zip(chosen, torch.nn.functional.normalize(states.float()).cpu().numpy(), strict=True))
-    return np.stack([vectors[index] for index in sorted(vectors)])

@@ -145,11 +145,15 @@ def encoder_of(network: Any) -> Any:
 
 
 @torch.inference_mode()
-def text_vectors(network: Any, tokenizer: Tokenizer, texts: Sequence[str], message: str) -> np.ndarray:
-    """The mean of each text's last hidden states, scaled to length one: the measure for encoders."""
+def text_vectors(
+    network: Any, tokenizer: Tokenizer, texts: Sequence[str], message: str, first_only: bool = False
+) -> np.ndarray:
+    """The mean (or first) of each text's last hidden states, at length one: the measure for encoders."""
     vectors: dict[int, np.ndarray] = {}
     for chosen, ids, mask in batches(network, tokenizer.encode_ids(texts, special_tokens=True), message):
         states = encoder_of(network)(input_ids=ids, attention_mask=mask).last_hidden_state.float()
-        pooled = torch.nn.functional.normalize((states * mask[..., None]).sum(1), dim=-1)
+        pooled = torch.nn.functional.normalize(
+            states[:, 0] if first_only else (states * mask[..., None]).sum(1)
+        )
         vectors |= dict(zip(chosen, pooled.cpu().numpy(), strict=True))
     return np.stack([vectors[index] for index in sorted(vectors)])

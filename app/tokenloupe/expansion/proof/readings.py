@@ -143,6 +143,4 @@ class Reader:
         pooling = model_folder(self.pair.base) / "1_Pooling" / "config.json"
         settings = read_json_object(pooling) if pooling.is_file() else {}
         takes_first = settings.get("pooling_mode_cls_token") or settings.get("pooling_mode") == "cls"
-        return (judging.first_vectors if takes_first else scoring.text_vectors)(
-            network, tokenizer, texts, message
-        )
+        return scoring.text_vectors(network, tokenizer, texts, message, bool(takes_first))

@@ -110,7 +110,7 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
         yield (
             "good",
             "",
-            f"Drift is low on average, but not for {count(len(drifting), 'token')}, worst {drifting[0]}.",
+            f"Drift is low on average, but not for {count(len(drifting), 'token')}, led by {drifting[0]}.",
         )
     if undecided:
         tokens = count(len(undecided), "new token")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
@@ -65,6 +65,10 @@ class Wizard(QWidget):
         for step in self.steps:
             step.reset()
         self.go_to(0)
+
+    def minimumSizeHint(self) -> QSize:
+        """As with numbers alone. While hidden it is not resized, and its titles would widen the page."""
+        return QSize(scaled(600), super().minimumSizeHint().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._name_steps()

@@ -27,11 +27,11 @@ _TOKEN_COLUMNS = (
         colour=lambda t: "warning" if (t.drift or 0) > 1 else None,
     ),
     Column("Uses", lambda t: t.uses, ",", 60, "In the held-out text"),
-    Column("Was", lambda t: " ".join(t.pieces), width=180, tooltip="The pieces that it replaces", mono=True),
+    Column("Was", lambda t: " ".join(t.pieces), tooltip="The pieces that it replaces", mono=True),
     Column(
         "Nearest", lambda t: " ".join(t.neighbours[:5]), tooltip="Old tokens with the nearest rows", mono=True
     ),
-    Column("Review", lambda t: report.review_text(t) or None, width=200, tooltip="Questions and decisions"),
+    Column("Review", lambda t: report.review_text(t) or None, tooltip="Questions and decisions"),
 )
 _CHANGE_COLUMNS = (
     Column(

@@ -1,4 +1,4 @@
-"""Step 5: what will be written, writing it, and the proof from the written files."""
+"""What will be written, writing it, and the proof from the written files."""
 
 import re
 from pathlib import Path
@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QStackedWidget
 
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
+from tokenloupe.expansion.contents import Growth
 from tokenloupe.expansion.export import Exported, Outline, export, outline
-from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.example import ExampleView
@@ -52,7 +52,7 @@ class ExportStep(Step):
 
     def __init__(self, state: WizardState, session: Session) -> None:
         super().__init__(state, session)
-        self._outlined: Recipe | None = None
+        self._outlined: object = None
         self._written: object = None
         self._written_to = ""
         self.outlining, self.exporting = Job(self, Lane.LONG), Job(self, Lane.LONG)
@@ -117,31 +117,37 @@ class ExportStep(Step):
 
     def enter(self) -> None:
         self.folder.setText(self.state.out or str(Path.home() / self._folder_name()))
-        if self._outlined != (recipe := self.state.recipe()) or not self.files.items:
-            self._outlined = recipe
+        if self._outlined != (choices := self._choices()) or not self.files.items:
+            self._outlined = choices
             self.files.set_items(())
             self.accept_risk.setChecked(False)
-            self.outlining.start(outline, recipe)
+            self.outlining.start(outline, self.state.recipe(), self.state.decisions, self.state.attachments)
+            if review := self.state.review:
+                self._show_figures(review.growth)
         if review := self.state.review:
-            growth = review.growth
-            reused = f", {growth.padding_reused:,} padding rows reused" if growth.padding_reused else ""
-            share = growth.parameters_added / growth.parameters_before
-            shown = {
-                "tokens": (
-                    f"+{growth.tokens_after - growth.tokens_before:,}",
-                    f"tokens, to {growth.tokens_after:,}{reused}",
-                ),
-                "saved": ("–", "saving: needs a corpus")
-                if review.saved is None
-                else (f"{review.saved:.1%}", "fewer tokens in your corpus"),
-                "parameters": (f"+{growth.parameters_added:,}", f"parameters ({share:+.2%})"),
-                "memory": (f"+{wording.size(growth.bytes_added)}", f"of memory, in {growth.dtype}"),
-            }
-            for name, (figure, caption) in shown.items():
-                self.figures[name][0].setText(figure)
-                self.figures[name][1].show_text(caption, _FIGURES[name])
             self.example.show_example(review.example)
         self._show_state()
+
+    def _show_figures(self, growth: Growth) -> None:
+        review = self.state.review
+        reused = f", {growth.padding_reused:,} padding rows reused" if growth.padding_reused else ""
+        share = growth.parameters_added / growth.parameters_before
+        has_rejected = any(decision.verdict == "rejected" for decision in self.state.decisions.values())
+        where = ", before your rejections" if has_rejected else " in your corpus"
+        shown = {
+            "tokens": (
+                f"+{growth.tokens_after - growth.tokens_before:,}",
+                f"tokens, to {growth.tokens_after:,}{reused}",
+            ),
+            "saved": ("–", "saving: needs a corpus")
+            if review is None or review.saved is None
+            else (f"{review.saved:.1%}", f"fewer tokens{where}"),
+            "parameters": (f"+{growth.parameters_added:,}", f"parameters ({share:+.2%})"),
+            "memory": (f"+{wording.size(growth.bytes_added)}", f"of memory, in {growth.dtype}"),
+        }
+        for name, (figure, caption) in shown.items():
+            self.figures[name][0].setText(figure)
+            self.figures[name][1].show_text(caption, _FIGURES[name])
 
     def reset(self) -> None:
         self.outlining.cancel()
@@ -151,7 +157,12 @@ class ExportStep(Step):
         return "" if self._result() else "Export the model first."
 
     def _choices(self) -> object:
-        return self.state.recipe(), id(self.state.rows), dict(self.state.decisions)
+        return (
+            self.state.recipe(),
+            id(self.state.rows),
+            dict(self.state.decisions),
+            set(self.state.attachments),
+        )
 
     def _result(self) -> Exported | None:
         """The export of the present choices, if there has been one."""
@@ -170,11 +181,12 @@ class ExportStep(Step):
 
     def _show_outline(self, planned: Outline) -> None:
         self.files.set_items([*planned.files, *((name, 0, "left out") for name in planned.left_out)])
+        self._show_figures(planned.growth)
         self._show_state()
 
     def _risk(self) -> tuple[str, bool]:
         """What may go wrong with these rows, and whether it is bad enough to ask first."""
-        if self.state.rows is not None:
+        if "training" in self.state.extras:
             return "", False
         method, trial = self.state.start.method, self.state.trial
         leak = next((score.leak for score in trial.scores if score.method == method), None) if trial else None
