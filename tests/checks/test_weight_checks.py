@@ -95,8 +95,8 @@ def test_noise_is_untrained_whatever_its_norm(shop):
     rows = network.get_input_embeddings().weight.data
     ids = list(range(len(words) - 4, len(words)))
     rows[ids[0]] = torch.randn(rows.shape[1]) * 0.02
-    rows[ids[1]] = torch.randn(rows.shape[1]) * rows[:5000].float().std()
-    rows[ids[2]] = rows[:5000].mean(0) + torch.randn(rows.shape[1]) * rows[:5000].float().std(0)
+    rows[ids[1]] = torch.randn(rows.shape[1]) * rows.float().std()
+    rows[ids[2]] = rows.float().mean(0) + torch.randn(rows.shape[1]) * rows.float().std(0).mean()
     assert list(found("untrained-rows", "warning", shop.save(network, words)).ids) == ids[:3]
 
 

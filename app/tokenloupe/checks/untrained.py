@@ -16,7 +16,6 @@ _NEAR_ZERO = 0.03  # of the usual norm
 _CHANCE = 5.6  # noise passes this with one row in a hundred million
 NARROW = 128  # with fewer values than this, chance makes close neighbours too
 _WIDE = 384  # below this, a trained token that has no relatives can pass for noise
-_USUAL_DEVIATION = 0.02  # of the noise that rows start from
 _SKETCH_COLUMNS = 36
 _SIGN_BITS = 6
 _FEW = 256
@@ -33,9 +32,12 @@ class Blank:
 
 
 def blank_rows(
-    matrix: Matrix, ids: Sequence[int], ordinary: int, may_be_noise: Sequence[int]
+    matrix: Matrix, ids: Sequence[int], ordinary: int, may_be_noise: Sequence[int], deviation: float = 0.02
 ) -> dict[int, Blank]:
-    """Which of `ids` are untrained. The first `ordinary` rows show what a trained one is like."""
+    """Which of `ids` are untrained. The first `ordinary` rows show what a trained one is like.
+
+    `deviation` is that of the noise which the architecture starts rows from.
+    """
     usual = profile(matrix, ordinary)
     if not ids:
         return {}
@@ -55,7 +57,7 @@ def blank_rows(
                 found[token_id] = Blank("mean", distance)
     found |= _twins(matrix, [item for item in ids if item not in found], usual)
     suspects = [item for item in may_be_noise if item not in found]
-    return found | dict.fromkeys(_noise(matrix, suspects, usual, ordinary), Blank("noise"))
+    return found | dict.fromkeys(_noise(matrix, suspects, usual, ordinary, deviation), Blank("noise"))
 
 
 def _twins(matrix: Matrix, ids: list[int], usual: Profile) -> dict[int, Blank]:
@@ -103,7 +105,7 @@ def _buckets(sketch: np.ndarray, queries: np.ndarray) -> list[tuple[np.ndarray, 
     return buckets
 
 
-def _noise(matrix: Matrix, ids: list[int], usual: Profile, ordinary: int) -> list[int]:
+def _noise(matrix: Matrix, ids: list[int], usual: Profile, ordinary: int, deviation: float) -> list[int]:
     """Rows whose values are bell-shaped and which resemble no other row, around zero or around the mean."""
     ids = ids[:_MOST_NOISE_TESTS]
     if not ids or matrix.width < NARROW:
@@ -112,14 +114,16 @@ def _noise(matrix: Matrix, ids: list[int], usual: Profile, ordinary: int) -> lis
     for centre in (np.zeros_like(usual.mean), usual.mean):
         centred = rows - centre
         with np.errstate(all="ignore"):
-            kurtosis = (centred**4).mean(axis=1) / (centred**2).mean(axis=1) ** 2 - 3
+            # Noise around the mean is usually drawn with each column's own deviation.
+            squares = (centred / usual.rows.std(axis=0) if centre.any() else centred) ** 2
+            kurtosis = (squares**2).mean(axis=1) / squares.mean(axis=1) ** 2 - 3
         sample = usual.rows - centre
         cosines = unit_rows(centred) @ sample.T / np.maximum(row_norms(sample), 1e-30)
         cosines[np.equal.outer(ids, usual.ids)] = 0
         scores = above_chance(cosines, matrix.width)
         plausible = (np.abs(kurtosis) < 4 * np.sqrt(24 / matrix.width)) & (scores.max(axis=1) < _CHANCE)
         if matrix.width < _WIDE:
-            plausible &= np.abs(rows.std(axis=1) / _USUAL_DEVIATION - 1) < 0.2
+            plausible &= np.abs(rows.std(axis=1) / deviation - 1) < 0.2
         if centre.any():  # a small step from the mean is the start of learning
             plausible &= row_norms(centred) > 0.7 * usual.spread
         if suspects := [

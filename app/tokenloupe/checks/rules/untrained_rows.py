@@ -88,7 +88,11 @@ def _blank(case: Case, name: str, matrix: Matrix, uses: dict[int, str]) -> dict[
     young = [
         item for item in ids if item in case.new_ids or item in tokenizer.added or is_control(tokenizer, item)
     ]
-    found = blank_rows(matrix, ids, ordinary, sorted(young, key=lambda item: item not in case.new_ids))
+    young.sort(key=lambda item: item not in case.new_ids)
+    deviation = case.checkpoint.text_config.get("initializer_range")
+    found = blank_rows(
+        matrix, ids, ordinary, young, deviation if isinstance(deviation, float) and deviation else 0.02
+    )
     found |= _still_padding(
         case, name, matrix, [item for item in ids if item in case.new_ids and item not in found]
     )
@@ -98,10 +102,8 @@ def _blank(case: Case, name: str, matrix: Matrix, uses: dict[int, str]) -> dict[
         if item in initialised:  # made from pieces, it is meant to lie near them
             return why.sign != "twin" or (why.distance or 0) < NEAR / 20
         # With no base, only the mark of a resize tells a fine-tune's marker from a publisher's spare one.
-        is_spare = uses[item] == _APPENDED and (
-            is_control(tokenizer, item) or not (tokenizer.text(item) or "").strip()
-        )
-        return not is_spare or why.sign == "mean" or item not in tokenizer.special_ids
+        is_spare = item in tokenizer.special_ids or not (tokenizer.text(item) or "").strip()
+        return uses[item] != _APPENDED or not is_spare or why.sign == "mean"
 
     return {item: why for item, why in found.items() if counts(item, why)}
 

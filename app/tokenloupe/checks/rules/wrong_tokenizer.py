@@ -4,8 +4,8 @@ from tokenloupe.checks.evidence import Evidence, FitCurve, contrast, named, tabl
 from tokenloupe.checks.lineage import comparable, descends, left_behind, strayed
 from tokenloupe.checks.misfit import Misfit, find_misfit, fit_of
 from tokenloupe.checks.probes import PLAIN
-from tokenloupe.checks.vocabularies import is_control
 from tokenloupe.core import wording
+from tokenloupe.core.tokenizer import Tokenizer
 
 _MOST_IDS = 1000
 
@@ -37,14 +37,8 @@ def _against(case: Case, reference: Reference) -> Problem | None:
     ids = left_behind(case, reference, sorted([*difference.moved, *difference.replaced])) or []
     if not ids:
         return _lacks_tokens(case, reference)
-    word = next(
-        (
-            item
-            for item in ids
-            if not is_control(tokenizer, item) and len(other.label(item)) > 4 and not is_control(other, item)
-        ),
-        ids[0],
-    )
+    legible = (item for item in ids if all(_is_word(each, item) for each in (tokenizer, other)))
+    word = next(legible, ids[0])
     rows = ((token(tokenizer, item), item, other.label(item)) for item in ids)
     evidence: list[Evidence] = [
         table("Tokens that read another token's row", ["Token", "ID", "Row was learnt for"], rows)
@@ -68,6 +62,11 @@ def _against(case: Case, reference: Reference) -> Problem | None:
         fix=f"Use {other.name}'s tokenizer, and add any new tokens at its end.",
         repair=lambda draft: draft.restore_vocabulary(reference),
     )
+
+
+def _is_word(tokenizer: Tokenizer, token_id: int) -> bool:
+    text = (tokenizer.text(token_id) or "").strip()
+    return len(text) > 4 and text.isalpha()
 
 
 def _lacks_tokens(case: Case, reference: Reference) -> Problem | None:
