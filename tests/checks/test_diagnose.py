@@ -51,6 +51,8 @@ def test_quick_findings_are_published_before_rows_are_read(shop):
         final = diagnose(edit_json(shop.stock(SMOL) / "config.json", vocab_size=49000), quick=True)
     assert early[0].findings[0].code == "config-size"
     assert "non-finite-rows" in early[0].pending and not final.pending
+    assert "still looking" in early[0].verdict and not early[0].findings[0].repairable
+    assert final.findings[0].repairable
 
 
 def test_an_adapter_finds_its_base_and_survives_without_it(shop):

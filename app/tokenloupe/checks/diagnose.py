@@ -69,15 +69,17 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         notes.append(f"The base cannot be opened. {sources.why_not('base')}")
     if sources.has_more_rows:
         notes.append(f"The first {len(sources.rows):,} samples of the data were checked.")
+    knows_cause = all(check.code in outcomes for check in checks if check.cost == Cost.ROWS)
     return Diagnosis(
         model=case.request.model,
         base=sources.base_source,
         tokenizer=sources.examined.name if sources.examined else None,
-        findings=_ordered(problems, can_write=not case.gguf and not sources.unreadable),
+        findings=_ordered(problems, can_write=knows_cause and not case.gguf and not sources.unreadable),
         skipped=tuple(found for found in outcomes.values() if isinstance(found, Skipped)),
         passed=tuple(code for code, found in outcomes.items() if found is None),
         pending=tuple(check.code for check in checks if check.code not in outcomes),
         unreadable=sources.unreadable,
+        knows_cause=knows_cause,
         notes=tuple(dict.fromkeys(notes)),
     )
 

@@ -56,6 +56,7 @@ class Diagnosis:
     pending: tuple[str, ...] = ()  # still to run, in an early result
     unreadable: tuple[InputError, ...] = ()  # the model's files that could not be read at all
     notes: tuple[str, ...] = ()
+    knows_cause: bool = True  # false while a check that could explain the findings is still to run
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
@@ -74,6 +75,8 @@ class Diagnosis:
         if not errors and not warnings:
             passed = f"No fault found{so_far}: {wording.count(len(self.passed), 'check')} passed"
             return f"{passed}; {len(self.skipped)} could not run." if self.skipped else f"{passed}."
+        if not self.knows_cause:
+            return f"{wording.count(errors + warnings, 'fault')} found so far; still looking for the cause…"
         title = self.findings[0].title
         first = title[0].lower() + title[1:]
         hazards = wording.count(warnings, "warning")

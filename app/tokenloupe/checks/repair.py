@@ -33,7 +33,7 @@ def plan_repair(request: Request) -> tuple[Change, ...]:
 
 def repair(request: Request, out: Path, cross_check: bool = True) -> Repair:
     check_output(out)
-    draft = _draft(request, cross_check)
+    draft = _draft(request, cross_check, "Preparing the copy")
     before = diagnose(request, cross_check=False)
     sources = draft.sources
     write_checkpoint(
@@ -51,10 +51,10 @@ def repair(request: Request, out: Path, cross_check: bool = True) -> Repair:
     left = unconfirmed | {finding.code for finding in after.findings}
     found = dict.fromkeys([item.code for item in before.findings] + [item.code for item in draft.changes])
     fixed = tuple(code for code in found if code not in left)
-    return Repair(out, tuple(draft.changes), fixed, remaining, _advice(fixed, before, after), after)
+    return Repair(out, tuple(draft.changes), fixed, remaining, _advice(draft, fixed, before, after), after)
 
 
-def _draft(request: Request, cross_check: bool = True) -> Draft:
+def _draft(request: Request, cross_check: bool = True, activity: str = "Planning the repair") -> Draft:
     sources = Sources(request, cross_check)
     if sources.unreadable:
         raise sources.unreadable[0]
@@ -67,7 +67,7 @@ def _draft(request: Request, cross_check: bool = True) -> Draft:
     standing: set[str] = set()
     # Each check sees the repairs of its causes, so a mere consequence is gone before its turn.
     for place, check in enumerate(checks):
-        progress.report("Planning the repair", place, len(checks))
+        progress.report(activity, place, len(checks))
         problem = run_check(check, draft.case) if standing.isdisjoint(check.follows) else None
         if isinstance(problem, Problem) and problem.repair:
             draft.code = check.code
@@ -77,21 +77,24 @@ def _draft(request: Request, cross_check: bool = True) -> Draft:
     return draft
 
 
-def _advice(fixed: tuple[str, ...], before: Diagnosis, after: Diagnosis) -> tuple[str, ...]:
+def _advice(draft: Draft, fixed: tuple[str, ...], before: Diagnosis, after: Diagnosis) -> tuple[str, ...]:
     checks = all_checks()
     advice = [
-        f"{finding.code}: no change to the files mends this; only training again does. {finding.fix}"
+        f"{finding.title}. No change to the files mends this; only training again does. {finding.fix}"
         for finding in after.findings
         if finding.severity == "error"
         and not finding.caused_by
         and checks[finding.code].retrain
         and not checks[finding.code].blocks_repairs
     ]
-    if {"untrained-rows", "ids-out-of-range", "head-size"} & set(fixed):
+    if {"untrained-rows", "ids-out-of-range", "head-size"} & {change.code for change in draft.changes}:
         advice.append(
             "New rows are only a good start: train the embedding and the head to give them meaning."
         )
     causes = [finding.code for finding in before.findings if finding.code in fixed and not finding.caused_by]
-    if shaped := [code for code in causes if checks[code].retrain and code != "untrained-rows"]:
-        advice.append(f"If the model was trained while it had {', '.join(shaped)}, train it again.")
+    advice += [
+        f"Mended: {checks[code].title.lower()}. If the model was trained that way, train it again."
+        for code in causes
+        if checks[code].retrain and code != "untrained-rows"
+    ]
     return tuple(advice)

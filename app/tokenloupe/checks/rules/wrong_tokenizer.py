@@ -1,3 +1,5 @@
+from itertools import islice
+
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import Evidence, FitCurve, contrast, named, table, token
@@ -37,9 +39,9 @@ def _against(case: Case, reference: Reference) -> Problem | None:
     ids = left_behind(case, reference, sorted([*difference.moved, *difference.replaced])) or []
     if not ids:
         return _lacks_tokens(case, reference)
-    legible = (item for item in ids if all(_is_word(each, item) for each in (tokenizer, other)))
-    word = next(legible, ids[0])
-    rows = ((token(tokenizer, item), item, other.label(item)) for item in ids)
+    legible = list(islice((item for item in ids if _is_word(tokenizer, item) and _is_word(other, item)), 60))
+    word = (legible or ids)[0]
+    rows = ((token(tokenizer, item), item, other.label(item)) for item in dict.fromkeys(legible + ids[:60]))
     evidence: list[Evidence] = [
         table("Tokens that read another token's row", ["Token", "ID", "Row was learnt for"], rows)
     ]

@@ -18,6 +18,7 @@ from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone, tip
 
 _OPTION = re.compile(r" \(--[a-z-]+\)")  # the command line's name for a field above
+_OUTCOMES = {"passed": "Ruled out", "skipped": "Not checked"}
 _KEY = Qt.ItemDataRole.UserRole
 # A sign, a colour, and what it means.
 _MARKS = {
@@ -95,7 +96,10 @@ class FindingsTab(QWidget):
                     group = items[mark] = self._add(
                         None, mark, f"{wording.count(len(codes), 'check')} {words}", mark
                     )
-                    items |= {code: self._add(group, mark, code, code) for code in codes}
+                    items |= {
+                        code: self._add(group, mark, f"{_OUTCOMES[mark]}: {_fault(code)}", code)
+                        for code in codes
+                    }
                     group.setExpanded(not wanted and mark == "passed")
         first = "passed" if next(iter(items), "") == "skipped" else next(iter(items), "")
         current = items.get(self._picked) or items.get(first) or items.get("skipped")
@@ -196,6 +200,11 @@ class FindingsTab(QWidget):
             ),
             *needs,
         ]
+
+
+def _fault(code: str) -> str:
+    title = all_checks()[code].title
+    return title[0].lower() + title[1:]
 
 
 def _paragraph(heading: str, text: str) -> QWidget:
