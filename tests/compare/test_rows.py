@@ -50,3 +50,12 @@ def test_a_token_placed_in_a_padding_row_is_wrong(tmp_path):
     (folder / "tokenizer.json").write_text(json.dumps(spec))
     (token,) = compare_tokenizers(folder, folder, "<|tool|>", model=model_folder(PYTHIA)).a.tokens
     assert (token.id, token.row, token.row_holds) == (50277, "wrong", None)
+
+
+def test_tokens_added_without_a_resize_are_mentioned_even_if_the_text_has_none(tmp_path):
+    folder = copy_model(DISTILGPT2, tmp_path / "unresized")
+    spec = json.loads((folder / "tokenizer.json").read_text())
+    spec["added_tokens"].append(spec["added_tokens"][0] | {"id": 50257, "content": "<|tool|>"})
+    (folder / "tokenizer.json").write_text(json.dumps(spec))
+    gpt2 = model_folder(GPT2)
+    assert "no row for 1 ID of its own tokenizer" in compare_tokenizers(gpt2, gpt2, "a", model=folder).verdict

@@ -38,7 +38,7 @@ def test_debugging_goes_from_garbage_to_the_repair(window, tour):
     assert "wrong-tokenizer" in {finding.code for finding in doctor.diagnosis.findings}
     click(guide.next_button)
     click(guide.next_button)
-    assert guide.index == 3 and window.notice.isVisible()
+    assert guide.index == 3 and "Repair" in guide.unmet.text()
     click(doctor.repair_dialog.write_button)
     click(doctor.repair_dialog.open_button)
     click(guide.next_button)

@@ -109,6 +109,7 @@ def _columns(comparison: Comparison, text: str, complete: bool) -> Columns:
     }
 
     newlines = np.flatnonzero(code_points(text) == 10)
+    newlines = newlines[np.diff(newlines, append=len(text) + 2) > 2]  # blank lines take no room
     after_break = np.append(np.searchsorted(alignment.text_edges, newlines, "right"), len(parts))
     breaks = np.searchsorted(regions, after_break)
     line_ends = breaks[np.searchsorted(breaks, np.arange(len(regions)), "right")]

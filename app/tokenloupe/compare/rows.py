@@ -34,6 +34,7 @@ class Assessment:
     labelled_by: Candidate | None
     labelled_rows: int  # rows from here on are padding
     rows: int
+    without_row: dict[Candidate, int]  # how many of each tokenizer's IDs lie past the last row
 
     @property
     def alarm(self) -> bool:
@@ -75,6 +76,7 @@ class RowNames:
             self.labelled_by,
             min(self.rows, self.labeller.size) if self.labeller else self.rows,
             self.rows,
+            {name: max(0, each.size - self.rows) for name, each in self.tokenizers.items()},
         )
 
     def real_rows(self, matrix: Matrix) -> np.ndarray:

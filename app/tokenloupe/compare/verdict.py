@@ -30,10 +30,14 @@ def judge(lanes: dict[Side, Lane], alignment: Alignment, assessment: Assessment 
         sentences.append(f"The weights cannot tell whether every ID of {' and '.join(unsure)} hits its row.")
     elif has_tokens and not misreadings:
         sentences.append(f"The model reads the right rows{' with both' if len(lanes) == 2 else ''}.")
+    rowless = assessment.without_row.get("own", 0)
+    if rowless and not assessment.alarm:
+        sentences.append(f"The model has no row for {count(rowless, 'ID')} of its own tokenizer.")
     if assessment.alarm:
         return Verdict(" ".join([*sentences, alarm_sentence(assessment)]), "bad")
     return Verdict(
-        " ".join(sentences), "warning" if misreadings else "good" if has_tokens and not unsure else ""
+        " ".join(sentences),
+        "warning" if misreadings or rowless else "good" if has_tokens and not unsure else "",
     )
 
 

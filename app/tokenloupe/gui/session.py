@@ -45,10 +45,10 @@ class Session(QObject):
         return self.model.summary if isinstance(self.model.summary, ModelSummary) else None
 
     def open(self, name: SlotName, source: str, loader: Loader = "files") -> None:
-        """Load a source; an empty string clears it. A model fills an empty A with its own tokenizer."""
+        """Load a source; an empty string clears it. An A that nobody chose follows the model."""
         if name == "a":
             self._a_follows_model = False
-        elif name == "model" and source and not self.a.source:
+        elif name == "model" and source and (not self.a.source or self._a_follows_model):
             self.a.open(source)
             self._a_follows_model = True
         self.slots[name].open(source, loader)

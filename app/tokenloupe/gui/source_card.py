@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QInputDialog, QMenu, QProgressBar, QWidget
 
+from tokenloupe.compare.rows import Candidate
 from tokenloupe.compare.sources import Loader
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
@@ -88,6 +89,7 @@ class SourceCard(Card):
 
     def _open_typed(self) -> None:
         self.open(self.field.text().strip().strip("\"'"))
+        self.field.clearFocus()
 
     def _show_slot(self) -> None:
         slot, summary = self._slot, self._slot.summary
@@ -125,11 +127,19 @@ class SourceCard(Card):
         self._show_badge()
 
     def _show_badge(self) -> None:
-        assessment, name = self._session.assessment, self._slot.name
-        fit = assessment.fits.get("own" if name == "model" else name) if assessment else None
-        text, tone = _BADGES[fit.verdict] if fit else ("", "")
-        if name == "model":
-            text, tone = ("✕ wrong tokenizer", "bad") if assessment and assessment.alarm else ("", "")
+        assessment = self._session.assessment
+        whose: Candidate = "own" if self._slot.name == "model" else self._slot.name
+        fit = assessment.fits.get(whose) if assessment else None
+        text, tone = _BADGES[fit.verdict] if fit and whose != "own" else ("", "")
+        if assessment and whose == "own" and assessment.alarm:
+            text, tone = "✕ wrong tokenizer", "bad"
+        elif (
+            assessment
+            and fit
+            and fit.verdict != "does-not-fit"
+            and (missing := assessment.without_row[whose])
+        ):
+            text, tone = f"! no row for {wording.count(missing, 'ID')}", "warning"
         self.badge.setText(text)
         self.badge.setToolTip(tip(f"Judged from the weights alone. {fit.reason}" if fit else ""))
         set_tone(self.badge, tone)

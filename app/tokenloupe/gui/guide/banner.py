@@ -28,19 +28,27 @@ class GuideBanner(Card):
         self.job.finished.connect(self._prepared)
         self.job.cancelled.connect(self.leave)
         self.heading, self.text = Label(role="badge"), Label(wrap=True)
+        self.unmet = Label(role="badge")
+        set_tone(self.unmet, "warning")
         self.next_button = button("Next", self._next, "primary")
         self.stay_button = button("Stay here", self._close, tooltip="Close the guide and keep what is open")
         self.leave_button = button(
             "Back to my work", self.leave, "link", "Reopen what was open before the guide"
         )
         self.body.setContentsMargins(14, 6, 10, 6)
-        words = column(self.heading, self.text, JobStatus(self.job, "Preparing the example"), spacing=1)
+        words = column(
+            row(self.heading, self.unmet, None),
+            self.text,
+            JobStatus(self.job, "Preparing the example"),
+            spacing=1,
+        )
         self.body.addLayout(row((words, 1), self.leave_button, self.stay_button, self.next_button))
 
     def begin(self, title: str) -> None:
         self.interrupted_work = self.interrupted_work or self._window.capture()
         self._title, self._example, self.index = title, None, -1
         self.heading.setText(title)
+        self.unmet.clear()
         for widget in (self.text, self.next_button, self.stay_button):
             widget.hide()
         self.show()
@@ -56,7 +64,7 @@ class GuideBanner(Card):
         if step.needs(self._window, self._example):
             self._show_step(self.index + 1)
         else:
-            self._window.notify(step.unmet)
+            self.unmet.setText(step.unmet)
 
     def _show_step(self, index: int) -> None:
         assert self._example is not None
@@ -67,7 +75,7 @@ class GuideBanner(Card):
         self.text.show()
         self.next_button.setVisible(index + 1 < len(steps))
         self.stay_button.setVisible(index + 1 == len(steps))
-        self._window.notice.hide()
+        self.unmet.clear()
         steps[index].show(self._window, self._example)
 
     def leave(self) -> None:

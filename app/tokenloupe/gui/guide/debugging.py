@@ -43,6 +43,7 @@ TOUR = Tour(
             "Nothing raises an error: another librarian simply fetches the wrong books. At the foot of the "
             "page, the same weights continue the same text, under A and under B.",
             _run_model,
+            lambda window, example: not window.page("compare").next_card.job.running,
         ),
         Step(
             "You rarely know the cause in advance. Doctor finds it from the files and the rows, without "

@@ -45,12 +45,10 @@ class Lines(ABC):
     def __len__(self) -> int:
         return len(self.firsts) - 1
 
-    def _break(self, geometry: Geometry, room: float, latest: np.ndarray | None = None) -> None:
+    def _break(self, geometry: Geometry, room: float) -> None:
         offsets, count = geometry.offsets, len(geometry.offsets) - 1
         following = offsets.searchsorted(offsets[:-1] + room / self.cell, "right") - 1
-        following = np.maximum(
-            following if latest is None else np.minimum(following, latest), np.arange(count) + 1
-        )
+        following = np.maximum(np.minimum(following, self.shown.columns.line_ends), np.arange(count) + 1)
         steps, column = following.data, 0
         while column < count:
             self.firsts.append(column)
@@ -137,7 +135,7 @@ class FlowLines(Lines):
         self.height = scaled(23)
         self._pane, self._margin = width / len(shown.lanes), scaled(24)
         self._label = SqueezingFont(self.mono)
-        self._break(shown.columns.flow, self._pane - self._margin - 8, shown.columns.line_ends)
+        self._break(shown.columns.flow, self._pane - self._margin - 8)
 
     def boxes(self, line: int) -> list[Box]:
         boxes = []
