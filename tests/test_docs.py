@@ -1,5 +1,6 @@
 """The commands and Python examples of the manual run, and its links lead somewhere."""
 
+import base64
 import csv
 import json
 import re
@@ -17,15 +18,16 @@ from tokenloupe.corpus.samples import CLINICAL
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = ROOT / "resources" / "tokenloupe_resources" / "example" / "model"
-# These pages' commands run a whole network or download a large one, so the built-in model stands in.
-STAND_INS = {"doctor.md", "expand.md", "prove.md", "hub.md"}
+# These pages' commands run a whole network, so the built-in model stands in.
+STAND_INS = {"doctor.md", "expand.md", "prove.md"}
 HUB_MODELS = re.compile(r"(distilbert|HuggingFaceTB|EleutherAI|sentence-transformers|google)/[\w.-]+")
 
 
 def blocks(page):
-    return re.findall(
+    found = re.findall(
         r"^```(sh|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
     )
+    return [(language, block) for language, block in found if re.match(r"(import |from )?tokenloupe", block)]
 
 
 @pytest.fixture
@@ -40,6 +42,8 @@ def users_folder(tmp_path, monkeypatch):
     with (tmp_path / "notes.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("title", "body"), *(("note", line) for line in lines[:5])])
     (tmp_path / "terms.txt").write_text("hypertension\nmetformin\n")
+    ranks = (f"{base64.b64encode(bytes([byte])).decode()} {byte}\n" for byte in range(256))
+    (tmp_path / "ranks.tiktoken").write_text("".join(ranks))
     shutil.copytree(EXAMPLE, tmp_path / "newer-base")
     broken = shutil.copytree(EXAMPLE, tmp_path / "my-fine-tune") / "config.json"
     broken.write_text(json.dumps(json.loads(broken.read_text()) | {"vocab_size": 5}))
@@ -51,9 +55,11 @@ def test_documented_commands_run(page, users_folder, cli):
     for language, block in blocks(page):
         if page.name in STAND_INS:
             block = HUB_MODELS.sub("example:model", block)
+        block = block.replace("flan-t5-base", "flan-t5-small")
         for repo in filter(block.__contains__, MODELS):
             model_folder(repo)
         if language == "python":
+            shutil.rmtree("expanded", ignore_errors=True)  # the commands above wrote the same folder
             exec(block, {})
             continue
         for line in block.replace("\\\n", " ").splitlines():
