@@ -119,9 +119,12 @@ class MainWindow(QMainWindow):
         theme().enlarge(presenting)
         self.menuBar().setVisible(not presenting)
         self.sidebar.setVisible(not presenting)
-        self.setWindowState(Qt.WindowState.WindowFullScreen if presenting else Qt.WindowState.WindowNoState)
+        full_screen, state = Qt.WindowState.WindowFullScreen, self.windowState()
+        self.setWindowState(state | full_screen if presenting else state & ~full_screen)
         if presenting:
             self.notify("Ctrl+1 to Ctrl+5 change the page; Esc leaves presentation mode.")
+        else:
+            self.notice.hide()
 
     def notify(self, message: str, tone: str = "info") -> None:
         self.notice.say(show_text(message), tone, ("Dismiss", self.notice.hide))

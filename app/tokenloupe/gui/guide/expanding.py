@@ -10,7 +10,7 @@ from tokenloupe.gui.guide.tour import Step, Tour
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
 
-_TEXT = "The patient has hypertension and osteoarthritis, and takes metformin."
+_TEXT = "Levothyroxine and atorvastatin were prescribed for hypothyroidism and hyperlipidaemia."
 
 
 def _open(window: "MainWindow", example: Example) -> None:
@@ -51,7 +51,8 @@ TOUR = Tour(
     (
         Step(
             "A tokenizer is a librarian who knows the shelf numbers. This one has no shelf for most medical "
-            "words, and fetches each as several scraps: every scrap costs time, money and context.",
+            "words, and fetches each as several scraps: count the chips that “Levothyroxine” takes below. "
+            "Every scrap costs time, money and context.",
             _open,
             lambda window, example: window.session.setup.model is not None,
         ),

@@ -1,14 +1,16 @@
 """Asking for files, taking dropped ones, and saving any view as an image."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QPoint, Qt
-from PySide6.QtGui import QGuiApplication, QPainter
+from PySide6.QtGui import QGuiApplication, QPainter, QPixmap
 from PySide6.QtWidgets import QFileDialog, QGraphicsView, QMenu, QWidget
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.atomic import atomic_file
 from tokenloupe.gui.jobs import dispatcher
+from tokenloupe.gui.theme import colours
 from tokenloupe.workers.messages import Problem
 
 IMAGE_FILTERS = "PNG image (*.png);;SVG image (*.svg)"
@@ -36,22 +38,27 @@ def dropped_path(data: QMimeData) -> Path | None:
     return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
 
 
-def save_image(view: QWidget, path: Path) -> None:
+def save_image(view: QWidget, path: Path, zoom: int = 1) -> None:
     """SVG if the name says so, else a bitmap. Raises `InputError` when the file cannot be written."""
     with atomic_file(path) as draft:
         if path.suffix.lower() == ".svg":
             draft.write_bytes(_as_svg(view))
-        elif not view.grab().save(str(draft), None if path.suffix.lower() in (".jpg", ".jpeg") else "PNG"):
+        elif not _as_bitmap(view, zoom).save(
+            str(draft), None if path.suffix.lower() in (".jpg", ".jpeg") else "PNG"
+        ):
             raise OSError("the image could not be saved")
 
 
 def ask_save_image(view: QWidget) -> None:
+    """Sharp enough for a slide. A view with a `save` of its own, such as a chart, is left to it."""
     name = "-".join((view.accessibleName() or "tokenloupe").lower().split())
     if path := ask_save_file(view, "Save as image", f"{name}.png", IMAGE_FILTERS):
         try:
-            save_image(view, path)
+            getattr(view, "save", partial(save_image, view, zoom=2))(path)
         except InputError as error:
             dispatcher().unhandled.emit(Problem.of(error))
+        else:
+            getattr(view.window(), "notify", str)(f"Saved {path}")  # a dialog has nowhere to say so
 
 
 def view_menu(view: QWidget) -> QMenu:
@@ -62,6 +69,17 @@ def view_menu(view: QWidget) -> QMenu:
     menu.addAction("Save as image…", lambda: ask_save_image(view))
     menu.addSeparator()
     return menu
+
+
+def _as_bitmap(view: QWidget, zoom: int) -> QPixmap:
+    if zoom == 1:
+        return view.grab()
+    picture = QPixmap(view.size() * zoom)
+    picture.setDevicePixelRatio(zoom)
+    picture.fill(colours().card)
+    with QPainter(picture) as painter:
+        QWidget.render(view, painter, QPoint())
+    return picture
 
 
 def _as_svg(view: QWidget) -> bytes:

@@ -6,15 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPoint, QSize, Qt
-from PySide6.QtGui import QImage, QPainter, QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
 
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.results import CorpusResult
 from tokenloupe.corpus.verdict import percent
-from tokenloupe.formats.atomic import atomic_file
 from tokenloupe.gui.theme import colours, font, scaled, theme
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.widgets.plot import Plot
@@ -36,6 +34,7 @@ class Chart(Plot):
     def __init__(self, title: str, meaning: str, x_label: str = "", y_label: str = "") -> None:
         super().__init__(title, x_label, y_label)
         self.title = title
+        self.subject = ""  # what was measured; a saved image says so in its title
         self.setToolTip(tip(meaning))
         self.setMinimumSize(200, 150)
         theme().changed.connect(self.redraw)
@@ -58,26 +57,17 @@ class Chart(Plot):
 
     def save(self, path: Path) -> None:
         """At one size for slides, wherever the chart is and whether or not it has been on screen."""
-        size = self.size()
+        size, title = self.size(), self.title
+        self.title = f"{title}: {show_text(self.subject)}" if self.subject else title
         self.resize(max(scaled(720), self.minimumWidth()), max(scaled(400), self.minimumHeight()))
+        self.redraw()
         self.grab()  # delivers the resize, which a hidden widget would not get
         try:
-            if path.suffix.lower() == ".svg":
-                save_image(self, path)
-            else:
-                self._save_sharp(path)
+            save_image(self, path, zoom=2)
         finally:
+            self.title = title
             self.resize(size)
-
-    def _save_sharp(self, path: Path) -> None:
-        image = QImage(self.size() * 2, QImage.Format.Format_RGB32)
-        image.setDevicePixelRatio(2)
-        image.fill(colours().card)
-        with QPainter(image) as painter:
-            QWidget.render(self, painter, QPoint())
-        with atomic_file(path) as draft:
-            if not image.save(str(draft), "PNG"):  # type: ignore[call-overload]
-                raise OSError("the image could not be saved")
+            self.redraw()
 
     def write(self, text: str, x: float, y: float, anchor: tuple[float, float], colour: str = "") -> None:
         item = pg.TextItem(text, colour or colours().text, anchor=anchor)

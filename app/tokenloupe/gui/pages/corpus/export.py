@@ -63,7 +63,7 @@ class ExportMenu(QMenu):
             "Everything as JSON…", "corpus", "JSON (*.json)", lambda path: write_text(path, to_json(results))
         )
 
-        self.addSection("Charts as PNG or SVG")
+        self.addSeparator()
         charts: list[Chart] = [*page.overview.charts] if corpus else []
         for result, chart in (
             (languages, page.languages.heat_map),
@@ -72,7 +72,7 @@ class ExportMenu(QMenu):
         ):
             charts += [chart] if result else []
         for chart in charts:
-            self._offer(f"{chart.title}…", chart.title, files.IMAGE_FILTERS, chart.save)
+            self._offer(f"{chart.title} as an image…", chart.title, files.IMAGE_FILTERS, chart.save)
 
     def _offer(self, text: str, name: str, filters: str, write: Callable[[Path], None]) -> None:
         suffix = filters.split("*")[1].split(")")[0]

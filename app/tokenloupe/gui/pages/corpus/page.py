@@ -73,6 +73,7 @@ class CorpusPage(Page):
             signal.connect(self._update)
 
         self.report = ReportButton(session, "corpus-report.html", self.export_menu.report_contents, "link")
+        self.tabs.currentChanged.connect(self.more.dismiss_problem)
         tools = row(self.tabs, None, self.more, self.report, self.export_button)
         self.setLayout(
             column(
@@ -177,6 +178,8 @@ class CorpusPage(Page):
     def _show(self, comparison: CorpusComparison) -> None:
         names = short_names([result.tokenizer for result in comparison.results])
         self.overview.show_comparison(comparison, names)
+        for chart in self.overview.charts:
+            chart.subject = Path(comparison.results[0].data).name
         self.words.show_comparison(comparison)
         self.documents.show_comparison(comparison)
         self.cost.show_results(names, comparison.results)

@@ -52,6 +52,9 @@ class MoreTokenizers(QWidget):
     def remove(self, source: str) -> None:
         self.set_sources([each for each in self.sources if each != source])
 
+    def dismiss_problem(self) -> None:
+        self.status.setVisible(self._job.running)
+
     def _opened(self) -> None:
         self.entry.clear()
         self.set_sources([*self.sources, self._trying])
