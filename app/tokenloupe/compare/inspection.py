@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -54,6 +54,7 @@ class Inspection:
     sentence: str
     views: tuple[RowView, ...] = ()
     note: str = ""
+    found: Selection | None = None  # what a look-up turned out to mean
 
 
 def view_rows(
@@ -90,7 +91,7 @@ def inspect(
         found = _resolve(selection.query, tokenizers, names)
         if isinstance(found, Inspection):
             return found
-        selection = found
+        return replace(inspect(setup, found, metric, matrix_name, k), found=found)
     if selection.row is not None and names is None:
         selection = Selection(selection.row, selection.row)
     picked: dict[Side | None, int] = {None: selection.row} if selection.row is not None else {}

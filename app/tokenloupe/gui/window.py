@@ -92,6 +92,7 @@ class MainWindow(QMainWindow):
         page = self.page(name)
         if name != self.page_name:
             self.page_name = name
+            self.stack.setFocus()  # or it would pass to whichever button comes next
             self.panel.setVisible(name == "compare")
             self.stack.setCurrentIndex(list(self.pages).index(name))
         self.sidebar.page_buttons[name].setChecked(True)

@@ -46,7 +46,7 @@ _TOKENS = "A model reads text in pieces called tokens. Each one costs time and m
 def expansion_report(found: Evaluation) -> Document:
     names = short_names([found.base.source, found.expanded.source])
     documents = wording.count(found.documents, "document")
-    harm, rows = found.harm, wording.count(found.new_tokens, "new token")
+    harm, rows = found.harm, wording.count(found.new_tokens, "new row")
     sections = (
         section(
             "The same text, before and after",

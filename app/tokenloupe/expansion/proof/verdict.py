@@ -62,7 +62,11 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
     quality, harm, remedy = found.quality, found.harm, _TRAIN_MORE if found.trainings else _TRAIN
     if quality and (tone := grade(quality.share, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts your text {_worse(quality.share)}"
-        yield tone, clause, f"{clause.capitalize()} than the original does. {remedy}"
+        sentence = f"{clause.capitalize()} than the original does."
+        if tone == "warning" and quality.interval and quality.interval[0] < 0:
+            clause = f"there is too little text to rule out worse predictions ({quality.share:+.1%})"
+            sentence += " That is within the noise: evaluate on more documents."
+        yield tone, clause, f"{sentence} {remedy}"
     elif quality and (quality.interval is None or quality.interval[1] > QUALITY_DANGER):
         clause = "there is too little text to be sure of its quality"
         yield "warning", clause, f"{clause.capitalize()}. Evaluate on more documents."

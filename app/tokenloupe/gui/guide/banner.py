@@ -30,7 +30,7 @@ class GuideBanner(Card):
         self.heading, self.text = Label(role="badge"), Label(wrap=True)
         self.unmet = Label(role="badge")
         set_tone(self.unmet, "warning")
-        self.next_button = button("Next", self._next, "primary")
+        self.next_button = button("Continue", self._next, "primary")
         self.stay_button = button("Stay here", self._close, tooltip="Close the guide and keep what is open")
         self.leave_button = button(
             "Back to my work", self.leave, "link", "Reopen what was open before the guide"
@@ -70,7 +70,7 @@ class GuideBanner(Card):
         assert self._example is not None
         steps, self.index = _TOURS[self._title].steps, index
         offline = " · on the small built-in model, as nothing could be downloaded" * self._example.is_built_in
-        self.heading.setText(f"{self._title} · step {index + 1} of {len(steps)}{offline}")
+        self.heading.setText(f"{self._title} · part {index + 1} of {len(steps)}{offline}")
         self.text.setText(steps[index].text)
         self.text.show()
         self.next_button.setVisible(index + 1 < len(steps))

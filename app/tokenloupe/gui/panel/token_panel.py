@@ -58,7 +58,7 @@ class TokenPanel(Card):
         self.body.addLayout(column(top, (scroll, 1), self._status, row(self.metric_box, self.matrix_box)))
         self.job.running_changed.connect(self._status.hide)  # only a download is slow enough to mention
         self.job.progressed.connect(self._status.show)
-        self.job.finished.connect(self._show)
+        self.job.finished.connect(self._inspected)
         self.job.failed.connect(self._failed)
         for section in self.sections:
             section.walked.connect(session.select_row)
@@ -105,6 +105,12 @@ class TokenPanel(Card):
             "output" if self.matrix_box.currentIndex() else "input",
         )
         self.job.start(inspect, self._session.setup, self._session.selection, metric, matrix, _NEIGHBOURS[1])
+
+    def _inspected(self, inspection: Inspection) -> None:
+        self._show(inspection)
+        if inspection.found:  # so that the pages can mark it
+            self._history.pop()
+            self._session.select(inspection.found)
 
     def _failed(self, problem: Problem) -> None:
         self._status.hide()

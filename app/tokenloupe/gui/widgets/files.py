@@ -10,28 +10,36 @@ from PySide6.QtWidgets import QFileDialog, QGraphicsView, QMenu, QWidget
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.atomic import atomic_file
 from tokenloupe.gui.jobs import dispatcher
+from tokenloupe.gui.settings import setting, store_setting
 from tokenloupe.gui.theme import colours
 from tokenloupe.workers.messages import Problem
 
 IMAGE_FILTERS = "PNG image (*.png);;SVG image (*.svg)"
 
 
-def ask_open_file(parent: QWidget, title: str, filters: str = "") -> Path | None:
-    name, _ = QFileDialog.getOpenFileName(parent, title, "", filters)
+def _chosen(name: str) -> Path | None:
+    """The next dialog opens where this one ended."""
+    if name:
+        store_setting("folder", str(Path(name).parent))
     return Path(name) if name else None
+
+
+def ask_open_file(parent: QWidget, title: str, filters: str = "") -> Path | None:
+    return _chosen(QFileDialog.getOpenFileName(parent, title, setting("folder", ""), filters)[0])
 
 
 def ask_folder(parent: QWidget, title: str) -> Path | None:
-    name = QFileDialog.getExistingDirectory(parent, title)
-    return Path(name) if name else None
+    return _chosen(QFileDialog.getExistingDirectory(parent, title, setting("folder", "")))
 
 
 def ask_save_file(parent: QWidget, title: str, suggested: str, filters: str) -> Path | None:
     """A name without a suffix gets the chosen filter's."""
-    name, chosen = QFileDialog.getSaveFileName(parent, title, suggested, filters)
+    name, chosen = QFileDialog.getSaveFileName(
+        parent, title, str(Path(setting("folder", ""), suggested)), filters
+    )
     if name and not Path(name).suffix and "*." in chosen:
         name += "." + chosen.split("*.")[1].split()[0].rstrip(")")
-    return Path(name) if name else None
+    return _chosen(name)
 
 
 def dropped_path(data: QMimeData) -> Path | None:

@@ -12,7 +12,7 @@ from tokenloupe.expansion.proof import watch
 from tokenloupe.expansion.proof.watch import Question, Questions
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.chips import Chip, Chips
-from tokenloupe.gui.pages.expand.proof.controls import advanced, line
+from tokenloupe.gui.pages.expand.controls import advanced, line
 from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps.base import Step
 from tokenloupe.gui.session import Session
@@ -81,7 +81,7 @@ class ApproveStep(Step):
             "Reject", lambda: self._decide(verdict="rejected"), tooltip="Leave it out"
         )
         undo = button("Undecide", lambda: self._decide(verdict="undecided"), "quiet")
-        rest = button("Approve all without a question", self._approve_rest, "link")
+        rest = button("Approve the unflagged", self._approve_rest, "link")
         near = row(
             Label("Neighbours", "muted", tooltip="The old tokens whose rows are nearest"),
             (self.neighbours, 1),
@@ -107,11 +107,14 @@ class ApproveStep(Step):
             "Apply", self._apply, tooltip="Check again, and keep these lists for next time"
         )
         self.words.returnPressed.connect(self._apply)
-        title = Label(
-            "Watch list", tooltip="A token is flagged if one of these is among its ten nearest tokens"
-        )
+        # Its words are not for a meeting's screen until someone asks for them.
+        meaning = "A token is flagged if one of these words is among its ten nearest tokens"
+        reveal = button("Edit the watch list", None, "link", meaning)
+        reveal.setCheckable(True)
+        reveal.toggled.connect(self.words.setVisible)
+        self.words.hide()
         card.body.addLayout(
-            column(row(title, (self.words, 1), self.apply_button, self.advanced_button), panel)
+            column(row(reveal, (self.words, 100), None, self.apply_button, self.advanced_button), panel)
         )
         return card
 

@@ -25,10 +25,10 @@ from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_tone, tip
 
-_FLAG_NAMES = {"outlier": "outlier", "near-duplicate": "twin", "untrained-neighbours": "untrained"}
+_FLAG_NAMES = {"outlier": "outlier", "near-duplicate": "twin", "untrained-neighbours": "adrift"}
 _WEAK = (
     "Weak starts: an outlier's norm is far from the old rows', a twin can hardly be told from another "
-    "token, and “untrained” lands among rows that were never trained."
+    "token, and “adrift” lands among rows that were never trained."
 )
 _NETWORK = (
     "Neighbours in the network's hidden state after two layers. “Shared” counts those that today's "

@@ -28,7 +28,7 @@ _COLUMNS = (
     Column(
         "Today",
         lambda item: " ".join(label for _, label in item.split),
-        width=150,
+        width=190,
         tooltip="Its tokens now",
         mono=True,
     ),
