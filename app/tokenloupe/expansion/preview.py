@@ -231,6 +231,6 @@ def _flags(
         flags.append(Flag("near-duplicate", f"The model can hardly tell it from {twin}."))
     untrained = sum(each.id in old.untrained for each in neighbours[:_UNTRAINED_AMONG])
     if untrained > 1:
-        message = f"{untrained} of its {_UNTRAINED_AMONG} nearest tokens are untrained rows, hidden here by default."
+        message = f"{untrained} of its {_UNTRAINED_AMONG} nearest are untrained rows, hidden here by default."
         flags.append(Flag("untrained-neighbours", message))
     return flags
