@@ -9,7 +9,7 @@ from tokenloupe.expansion.proof.results import Evaluation
 from tokenloupe.expansion.proof.verdict import priced
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.proof.controls import advanced, line, number
+from tokenloupe.gui.pages.expand.controls import advanced, line, number
 from tokenloupe.gui.pages.expand.proof.evaluation_view import EvaluationView
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QGridLayout, QHeaderView, QLayout, QTabWidget, QWi
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.proof.results import Continued, Evaluation, Piece, TokenResult
 from tokenloupe.gui.pages.expand.chips import Chip, Chips
-from tokenloupe.gui.pages.expand.proof.controls import holding
+from tokenloupe.gui.pages.expand.controls import holding
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.frame import Frame

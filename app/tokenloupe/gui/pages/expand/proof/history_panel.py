@@ -12,7 +12,7 @@ from tokenloupe.expansion.proof.history import Entry, History, Retokenized, read
 from tokenloupe.expansion.proof.replay import Replayed, replay
 from tokenloupe.expansion.proof.revert import Reverted, revert
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.proof.controls import advanced, ask_new_folder, holding
+from tokenloupe.gui.pages.expand.controls import advanced, ask_new_folder, holding
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar

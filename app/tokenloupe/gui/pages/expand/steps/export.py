@@ -11,11 +11,11 @@ from tokenloupe.expansion.contents import Growth
 from tokenloupe.expansion.export import Exported, Outline, export, outline
 from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
 from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.pages.expand.controls import ask_new_folder
 from tokenloupe.gui.pages.expand.example import ExampleView
 from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps.base import Step
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -176,8 +176,8 @@ class ExportStep(Step):
         self._show_state()
 
     def _browse(self) -> None:
-        if folder := files.ask_folder(self, "Choose an empty folder, or the place for a new one"):
-            self.folder.setText(str(folder / self._folder_name() if any(folder.iterdir()) else folder))
+        if folder := ask_new_folder(self, self._folder_name()):
+            self.folder.setText(str(folder))
 
     def _show_outline(self, planned: Outline) -> None:
         self.files.set_items([*planned.files, *((name, 0, "left out") for name in planned.left_out)])

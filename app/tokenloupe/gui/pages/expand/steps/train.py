@@ -11,7 +11,7 @@ from tokenloupe.expansion.proof.build import Prepared, Shift, prepare_and_compar
 from tokenloupe.expansion.proof.refinement import Settings, check_memory
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.proof.controls import advanced, line, number
+from tokenloupe.gui.pages.expand.controls import advanced, line, number
 from tokenloupe.gui.pages.expand.proof.loss_plot import KEY, LossPlot
 from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps.base import Step

@@ -1,4 +1,4 @@
-"""Small controls that the proof panels share."""
+"""Small controls that the wizard's steps and the page's panels share."""
 
 from pathlib import Path
 
