@@ -15,8 +15,8 @@ from tokenloupe.checks.findings import Request
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.doctor import links
-from tokenloupe.gui.pages.doctor.inputs import SourceField
 from tokenloupe.gui.pages.doctor.pictures import MovementChart
+from tokenloupe.gui.pages.doctor.source_chooser import SourceChooser
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -42,7 +42,7 @@ class ChangesTab(QWidget):
         self.empty = EmptyState()
         for ended in (self._measuring.failed, self._measuring.cancelled):
             ended.connect(lambda: self.empty.say("The rows were not compared.", ("Try again", self._measure)))
-        self.before = SourceField(
+        self.before = SourceChooser(
             session, "Compare with", "the base", "An earlier checkpoint, such as another step."
         )
         self.before.changed.connect(self._measure)
