@@ -1,6 +1,6 @@
 """Checking an expanded model from its files and manifest alone, without the original or the network."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +54,11 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
         ("old-rows", f"All {old} old rows are bit-identical", lambda: _old_rows(checkpoint, batch)),
         ("new-rows", "The new rows are finite, and as written", lambda: _new_rows(checkpoint, batch)),
         ("other-tensors", "Every other tensor is bit-identical", lambda: _other_tensors(checkpoint, batch)),
-        ("files", "The tokenizer and config files match their hashes", lambda: _files(model, batch)),
+        (
+            "files",
+            "The tokenizer and config files match their hashes",
+            lambda: _listing(changed_files(model, batch), "Changed"),
+        ),
     ]
     if with_transformers:
         claims.append(("loaders", "AutoTokenizer gives the same IDs", lambda: _loaders(model, batch)))
@@ -139,8 +143,14 @@ def _other_tensors(checkpoint: Checkpoint, batch: Batch) -> str | None:
     )
 
 
-def _files(model: str, batch: Batch) -> str | None:
+def changed_files(model: str, batch: Batch, later: Sequence[Batch] = ()) -> tuple[str, ...]:
+    """A file that a later batch replaced is judged by the hash that it had then."""
     folder = model_folder(model)
     present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-    found = {name: hashes.file_hash(present[name]) for name in batch.files if name in present}
-    return _listing((name for name, digest in batch.files.items() if found.get(name) != digest), "Changed")
+
+    def digest(name: str) -> str | None:
+        replaced = next((each.source.files[name] for each in later if name in each.source.files), None)
+        return replaced or (hashes.file_hash(present[name]) if name in present else None)
+
+    rewritten = {name for each in later for name in each.files if name not in each.source.files}
+    return tuple(name for name, then in batch.files.items() if name not in rewritten and digest(name) != then)

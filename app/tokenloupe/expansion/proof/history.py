@@ -13,6 +13,7 @@ from tokenloupe.expansion import hashes
 from tokenloupe.expansion.corpus import general_text
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, Decision, batches_of
 from tokenloupe.expansion.undo import undo_name
+from tokenloupe.expansion.verify import changed_files
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer import local_checkpoint, model_folder
@@ -138,19 +139,6 @@ def changed_rows(checkpoint: Checkpoint, batch: Batch, new_too: bool) -> list[st
         return all(hashes.tensor_hash(tensor, rows, length) == digest for rows, digest in spans)
 
     return [name for name in batch.grown_tensors if not is_intact(name)]
-
-
-def changed_files(model: str, batch: Batch, later: Sequence[Batch] = ()) -> tuple[str, ...]:
-    """A file that a later batch replaced is judged by the hash that it had then."""
-    folder = model_folder(model)
-    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-
-    def digest(name: str) -> str | None:
-        replaced = next((each.source.files[name] for each in later if name in each.source.files), None)
-        return replaced or (hashes.file_hash(present[name]) if name in present else None)
-
-    rewritten = {name for each in later for name in each.files if name not in each.source.files}
-    return tuple(name for name, then in batch.files.items() if name not in rewritten and digest(name) != then)
 
 
 def _retokenized(batch: Batch, tokenizer: Tokenizer) -> Iterator[Retokenized]:

@@ -9,8 +9,9 @@ from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, manifest_text
 from tokenloupe.expansion.plan import open_model, vocabulary_tensors
-from tokenloupe.expansion.proof.history import changed_files, changed_rows, checked_batches, other_hashes
+from tokenloupe.expansion.proof.history import changed_rows, checked_batches, other_hashes
 from tokenloupe.expansion.undo import Undo, read_undo
+from tokenloupe.expansion.verify import changed_files
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer import (
