@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from tokenloupe.core.alignment import code_points
+
 IS_SPACE = np.zeros(0x110000, dtype=bool)
 IS_SPACE[[code for code in range(0x3001) if chr(code).isspace()]] = True
 
@@ -20,10 +22,6 @@ _CORES = os.cpu_count() or 1
 _BATCH_CHARS = min(100_000 * _CORES, 1_000_000)
 _LARGEST_BATCH_CHARS = 4_000_000
 _BATCH_DOCUMENTS = 20_000
-
-
-def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
 
 
 def in_batches(documents: Iterable[str]) -> Iterator[list[str]]:

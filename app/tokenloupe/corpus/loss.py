@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from tokenloupe.corpus.batch import Batch, code_points
+from tokenloupe.core.alignment import code_points
+from tokenloupe.corpus.batch import Batch
 from tokenloupe.corpus.pieces import Pieces
 
 _END = b"\xff"  # never part of UTF-8
