@@ -13,6 +13,7 @@ from tokenloupe.core import wording
 from tokenloupe.core.checkpoint import Tensor
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.matrix import Matrix
+from tokenloupe.formats.checkpoints.stored import numpy_dtype
 from tokenloupe.formats.gguf.header import GgufFile, TensorEntry
 from tokenloupe.formats.identify import DOWNLOAD_AGAIN
 
@@ -64,7 +65,7 @@ class GgufTensor(Tensor):
     def array(self) -> np.ndarray:
         if self.ggml_type not in _PLAIN:
             return self.matrix().take(slice(None)).reshape(self.shape)
-        return self._bytes().view(_numpy_dtype(self.dtype)).reshape(self.shape)
+        return self._bytes().view(numpy_dtype(self.dtype)).reshape(self.shape)
 
     def matrix(self) -> Matrix:
         if self.ggml_type in _PLAIN:
@@ -81,14 +82,6 @@ class GgufTensor(Tensor):
         return self.read(self.offset, self.byte_count)
 
 
-def _numpy_dtype(name: str) -> np.dtype:
-    if name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(name)
-
-
 def _mapped_bytes(path: Path, offset: int, count: int) -> np.ndarray:
     with blame(path, "It cannot be read", DOWNLOAD_AGAIN), path.open("rb") as file:
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8, count, offset)
@@ -98,7 +91,7 @@ def _storage(file: GgufFile, name: str, entry: TensorEntry) -> tuple[str, int | 
     """The name of a tensor's type, and its length in bytes."""
     values = math.prod(entry.shape)
     if entry.ggml_type in _PLAIN:
-        return _PLAIN[entry.ggml_type], values * _numpy_dtype(_PLAIN[entry.ggml_type]).itemsize
+        return _PLAIN[entry.ggml_type], values * numpy_dtype(_PLAIN[entry.ggml_type]).itemsize
     from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
     if entry.ggml_type not in GGML_QUANT_SIZES:
