@@ -137,15 +137,3 @@ def contrast(
     tail = shared_start(left[start:][::-1], right[start:][::-1])
     lines = (line(name, by, ids, range(start, len(ids) - tail), start) for name, by, ids in sides)
     return Split(title, text[:_MOST_CHARS], tuple(lines), first.name, b or second.name)
-
-
-def named(tokenizer: Tokenizer, ids: Sequence[int], most: int = 3) -> str:
-    """Tokens for a sentence: "a, b, c and 12 more"."""
-    return listed([tokenizer.label(token_id) for token_id in ids[: most + 1]], len(ids), most)
-
-
-def listed(words: Sequence[str], total: int | None = None, most: int = 3) -> str:
-    shown = list(words[: most + ((total or len(words)) == most + 1)])  # never "and 1 more"
-    if more := (total or len(words)) - len(shown):
-        shown.append(f"{more:,} more")
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -177,10 +177,3 @@ def unpadded_length(sample: Sample, tokenizer: Tokenizer, stops: Sequence[int]) 
 def prefix_of(tokenizer: Tokenizer) -> int | None:
     """The BOS that the post-processor adds."""
     return next(iter(wrapping(tokenizer)[0]), None)
-
-
-def share(found: Sequence[int], total: int) -> str:
-    """The start of a sentence, such as "3 of 40 samples" or "All 40 samples"."""
-    if total == 1:
-        return "The one sample"
-    return f"All {total:,} samples" if len(found) == total else f"{len(found):,} of {total:,} samples"

@@ -1,6 +1,7 @@
 from tokenloupe.checks.case import NEEDS_BASE, Case
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import named, table, token
+from tokenloupe.checks.evidence import table, token
+from tokenloupe.checks.sentences import named
 from tokenloupe.checks.vocabularies import is_reserved
 from tokenloupe.formats.checkpoints.effective import LayerChange
 

@@ -5,7 +5,8 @@ import regex
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
-from tokenloupe.checks.evidence import Split, line, listed, table, token
+from tokenloupe.checks.evidence import Split, line, table, token
+from tokenloupe.checks.sentences import listed
 from tokenloupe.checks.vocabularies import pieces
 from tokenloupe.core.tokenizer import Tokenizer
 

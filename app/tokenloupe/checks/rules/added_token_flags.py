@@ -1,6 +1,7 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import example, line, named, table, token
+from tokenloupe.checks.evidence import example, line, table, token
+from tokenloupe.checks.sentences import named
 from tokenloupe.core.tokenizer import Tokenizer
 
 _CONTEXTS = {"a letter": "word", "a space": "word ", "a newline": "word\n"}

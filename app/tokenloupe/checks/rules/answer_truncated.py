@@ -3,7 +3,8 @@ import numpy as np
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table
-from tokenloupe.checks.samples import Sample, share, unpadded_length
+from tokenloupe.checks.samples import Sample, unpadded_length
+from tokenloupe.checks.sentences import share, verb
 
 
 def find(case: Case) -> Problem | None:
@@ -19,19 +20,12 @@ def find(case: Case) -> Problem | None:
         return None
     empty = unlabelled + [place for place in cut if judged[place][0] >= (limit or 0)]
     places = sorted(cut + unlabelled)
-    message = (
-        f"{share(unlabelled, len(samples))} ha{'s' if len(unlabelled) == 1 else 've'} only labels of -100."
-    )
+    message = f"{share(unlabelled, len(samples))} {verb(unlabelled, 'has', 'have')} only labels of -100."
     fix = "Check how labels are masked, and the length at which the samples were cut."
     if cut:
         needed = max(int(judged[place][-1]) + 1 for place in cut)
-        message = (
-            f"{share(cut, len(samples))} lose{'s' if len(cut) == 1 else ''} the end of the answer "
-            f"at {limit:,} tokens"
-        )
-        message += (
-            f", and {len(empty):,} keep{'s' if len(empty) == 1 else ''} no label at all." if empty else "."
-        )
+        message = f"{share(cut, len(samples))} {verb(cut, 'loses')} the end of the answer at {limit:,} tokens"
+        message += f", and {len(empty):,} {verb(empty, 'keeps')} no label at all." if empty else "."
         fix = f"Raise the maximum length to {needed:,}, or drop the longer samples instead of cutting them."
     rows = (
         (

@@ -4,7 +4,8 @@ from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import contrast, example, line
 from tokenloupe.checks.probes import PLAIN
-from tokenloupe.checks.samples import Sample, prefix_of, share
+from tokenloupe.checks.samples import Sample, prefix_of
+from tokenloupe.checks.sentences import share, verb
 from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.checks.wrapping import post_processor
 
@@ -77,7 +78,7 @@ def _in_data(case: Case, bos: int, kinds: tuple[str, ...]) -> Problem | None:
     start = line(f"sample {lacking[0] + 1}", tokenizer, first.ids.tolist(), [0])
     return Problem(
         error_if(first.kind != "chat"),
-        f"{share(lacking, len(samples))} start{'s' if len(lacking) == 1 else ''} without "
+        f"{share(lacking, len(samples))} {verb(lacking, 'starts')} without "
         f"{tokenizer.label(bos)}, which this family expects before every text.",
         [bos],
         (example("The first tokens", tokenizer, first.text, start),),

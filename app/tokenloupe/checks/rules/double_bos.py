@@ -3,7 +3,8 @@ import numpy as np
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.evidence import Split, example, line
-from tokenloupe.checks.samples import Sample, prefix_of, share
+from tokenloupe.checks.samples import Sample, prefix_of
+from tokenloupe.checks.sentences import share, verb
 
 
 def find(case: Case) -> Problem | None:
@@ -25,9 +26,7 @@ def find(case: Case) -> Problem | None:
     if doubled:
         first = samples[doubled[0]]
         how = "" if first.kind == "ids" else ": the text holds one, and the tokenizer adds another"
-        message = (
-            f"{share(doubled, len(samples))} start{'s' if len(doubled) == 1 else ''} with {label} twice{how}."
-        )
+        message = f"{share(doubled, len(samples))} {verb(doubled, 'starts')} with {label} twice{how}."
         return Problem(
             "error",
             message,

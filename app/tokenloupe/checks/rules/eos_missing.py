@@ -2,8 +2,9 @@ import numpy as np
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import example, line, named
-from tokenloupe.checks.samples import Sample, share, unpadded_length
+from tokenloupe.checks.evidence import example, line
+from tokenloupe.checks.samples import Sample, unpadded_length
+from tokenloupe.checks.sentences import named, share, verb
 
 _TOLERATED = 0.02  # of the samples
 
@@ -33,7 +34,7 @@ def find(case: Case) -> Problem | None:
     ends_turn = case.turn_end not in case.stops and case.turn_end in first.ids[-3:]
     return Problem(
         error_if(is_final and len(lacking) > len(judged) / 2),
-        f"{share(lacking, len(judged))} {'ends' if len(lacking) == 1 else 'end'} without a stop token"
+        f"{share(lacking, len(judged))} {verb(lacking, 'ends')} without a stop token"
         + (f" ({named(tokenizer, case.stops)})" if case.stops else "")
         + ("." if is_final else ", unless your trainer appends one."),
         case.stops,

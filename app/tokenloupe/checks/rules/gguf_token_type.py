@@ -3,7 +3,8 @@ import re
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom
 from tokenloupe.checks.conversation import Template
-from tokenloupe.checks.evidence import named, table, token
+from tokenloupe.checks.evidence import table, token
+from tokenloupe.checks.sentences import named, verb
 
 _NORMAL = 1
 _TAG = re.compile(r"<[^\s<>]{2,40}>|\[/?[A-Z_]{3,40}\]")
@@ -26,7 +27,7 @@ def find(case: Case) -> Problem | None:
         return None
     return Problem(
         "error",
-        f"The template's {named(tokenizer, ids)} {'is' if len(ids) == 1 else 'are'} typed NORMAL, so "
+        f"The template's {named(tokenizer, ids)} {verb(ids, 'is', 'are')} typed NORMAL, so "
         "llama.cpp reads and prints such markers as plain text.",
         ids,
         (

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import listed, table, token
+from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.lineage import left_behind
+from tokenloupe.checks.sentences import listed
 from tokenloupe.checks.vocabularies import added_entries, outline, pieces
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token

@@ -1,7 +1,8 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
-from tokenloupe.checks.evidence import named, table, token
+from tokenloupe.checks.evidence import table, token
+from tokenloupe.checks.sentences import named, verb
 from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.core import wording
 from tokenloupe.formats.tokenizers.sidecars import ROLES
@@ -17,7 +18,7 @@ def find(case: Case) -> Problem | None:
     ids.sort(key=lambda item: item not in uses)
     message = (
         f"The tokenizer has {tokenizer.size:,} IDs but the embedding has {rows:,} rows, "
-        f"so {named(tokenizer, ids)} {'has' if len(ids) == 1 else 'have'} no row."
+        f"so {named(tokenizer, ids)} {verb(ids, 'has', 'have')} no row."
     )
     fix = ""
     if tokenizer.size <= rows:

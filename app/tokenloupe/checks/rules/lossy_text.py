@@ -6,9 +6,9 @@ from typing import Any
 from tokenloupe.checks.case import NEEDS_DATA, Case
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import example, line, listed, table
+from tokenloupe.checks.evidence import example, line, table
 from tokenloupe.checks.probes import PLAIN
-from tokenloupe.checks.samples import share
+from tokenloupe.checks.sentences import listed, share, verb
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.data import Row
@@ -37,7 +37,7 @@ def find(case: Case) -> Problem | None:
     )
     return Problem(
         "warning",
-        f"{share(places, len(texts))} hold{'s' if len(places) == 1 else ''} characters that do not survive "
+        f"{share(places, len(texts))} {verb(places, 'holds')} characters that do not survive "
         f"tokenizing and decoding: {listed([show_token(char) for char in lost], most=5)}.",
         [tokenizer.unknown_id] if unknown and tokenizer.unknown_id is not None else (),
         (

@@ -1,7 +1,8 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import example, line, listed
+from tokenloupe.checks.evidence import example, line
 from tokenloupe.checks.markers import markers_in
+from tokenloupe.checks.sentences import listed
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
 

@@ -3,8 +3,9 @@ from functools import partial
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import Evidence, contrast, listed, table
+from tokenloupe.checks.evidence import Evidence, contrast, table
 from tokenloupe.checks.probes import PLAIN, disagreements, probe_texts, touches_all_text
+from tokenloupe.checks.sentences import listed
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.core.tokenizer import Tokenizer
 

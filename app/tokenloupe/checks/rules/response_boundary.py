@@ -3,7 +3,7 @@ import re
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import contrast, shared_start
-from tokenloupe.checks.samples import share
+from tokenloupe.checks.sentences import share
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
-from tokenloupe.checks.evidence import named, table, token
-from tokenloupe.checks.samples import share
+from tokenloupe.checks.evidence import table, token
+from tokenloupe.checks.sentences import named, share, verb
 from tokenloupe.formats.tokenizers.sidecars import ROLES
 
 # In text that was rendered beforehand, these frame the turns and are no part of an answer.
@@ -39,7 +39,7 @@ def find(case: Case) -> Problem | None:
     rows = ((token(tokenizer, item), item, len(holders[item])) for item in ids)
     return Problem(
         "warning",
-        f"{share(places, len(samples))} ha{'s' if len(places) == 1 else 've'} {named(tokenizer, ids)} "
+        f"{share(places, len(samples))} {verb(places, 'has', 'have')} {named(tokenizer, ids)} "
         "in the answer. "
         f"{'It is special, so it vanishes' if len(ids) == 1 else 'They are special, so they vanish'} "
         "when the "

@@ -3,9 +3,10 @@ from collections import Counter
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import Evidence, example, line, named
+from tokenloupe.checks.evidence import Evidence, example, line
 from tokenloupe.checks.rules.stale_special_id import declared_table
 from tokenloupe.checks.samples import unpadded_length
+from tokenloupe.checks.sentences import named
 from tokenloupe.checks.untrained import blank_rows
 from tokenloupe.checks.vocabularies import is_control
 

@@ -3,7 +3,8 @@ import numpy as np
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
-from tokenloupe.checks.evidence import named, row_strips, table, token
+from tokenloupe.checks.evidence import row_strips, table, token
+from tokenloupe.checks.sentences import named, verb
 from tokenloupe.checks.starting_rows import starting_rows
 from tokenloupe.checks.untrained import NEAR, Blank, blank_rows
 from tokenloupe.checks.vocabularies import is_control, is_marker, is_reserved
@@ -45,7 +46,7 @@ def find(case: Case) -> Problem | None:
         error_if(
             any(_is_proven(case, item, uses[item], each[item]) for each in found.values() for item in each)
         ),
-        f"{named(tokenizer, ids)} {'is' if len(ids) == 1 else 'are'} in use but never learnt: "
+        f"{named(tokenizer, ids)} {verb(ids, 'is', 'are')} in use but never learnt: "
         f"the {name} row of {tokenizer.label(first)} is {notes[first]}.",
         ids,
         (

@@ -2,10 +2,11 @@ from itertools import islice
 
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import Evidence, FitCurve, contrast, named, table, token
+from tokenloupe.checks.evidence import Evidence, FitCurve, contrast, table, token
 from tokenloupe.checks.lineage import comparable, descends, left_behind, strayed
 from tokenloupe.checks.misfit import Misfit, find_misfit, fit_of
 from tokenloupe.checks.probes import PLAIN
+from tokenloupe.checks.sentences import named
 from tokenloupe.core import wording
 from tokenloupe.core.tokenizer import Tokenizer
 
