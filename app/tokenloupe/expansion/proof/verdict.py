@@ -13,6 +13,7 @@ QUALITY_WARNING, QUALITY_DANGER = 0.01, 0.05
 DRIFT_WARNING = 1.0
 MOVED_DANGER = 0.5  # the share of top results kept even in a new index
 _LEAST_SAVING = 0.01
+_FEWEST_TOKENS_SAVED = 20
 _CHURN_WARNING = 0.01
 _TRAIN_MORE = "Train on more passages or for more epochs, or add fewer terms."
 _TRAIN = "Train the new rows, or choose another initialiser."
@@ -94,6 +95,13 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
         yield "warning", clause, f"{clause}. Leave out the short terms that cause it."
     if found.saved < _LEAST_SAVING:
         yield "warning", "it saves almost nothing", "The new tokens hardly occur in this text."
+    elif (fewer := found.base.tokens - found.expanded.tokens) < _FEWEST_TOKENS_SAVED:
+        clause = "the new tokens occur too rarely here to judge them"
+        yield (
+            "warning",
+            clause,
+            f"They save {count(fewer, 'token')} in all. Evaluate on more text that has the terms.",
+        )
     if found.quality is None and found.retrieval is None:
         yield "warning", "its quality could not be measured", "This model's quality could not be measured."
     undecided = [
