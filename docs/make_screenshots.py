@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -16,7 +17,7 @@ from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.window import MainWindow
 
-IMAGES = Path(__file__).parent / "images"
+IMAGES = Path(__file__).absolute().parent / "images"
 TOUR_STOPS = {"doctor": 2, "corpus": 4, "expand": 4}  # the step of each guided example to show
 
 
@@ -46,6 +47,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="tokenloupe") as home:
-        os.environ["TOKENLOUPE_HOME"] = home
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        os.environ["TOKENLOUPE_HOME"] = "."  # a relative path keeps this machine out of the pictures
         main()

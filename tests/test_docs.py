@@ -59,7 +59,8 @@ def test_documented_commands_run(page, users_folder, cli):
         for repo in filter(block.__contains__, MODELS):
             model_folder(repo)
         if language == "python":
-            shutil.rmtree("expanded", ignore_errors=True)  # the commands above wrote the same folder
+            if "expand(" in block:
+                shutil.rmtree("expanded", ignore_errors=True)  # the commands above wrote the same folder
             exec(block, {})
             continue
         for line in block.replace("\\\n", " ").splitlines():

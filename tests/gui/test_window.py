@@ -103,6 +103,7 @@ def test_a_workspace_opens_after_its_folder_has_moved(filled, qtbot, settle, tmp
     filled.page("compare").text_card.special_tokens.setChecked(True)
     for name in PAGE_NAMES:
         filled.show_page(name)
+    settle()
     filled.ask_save_workspace(tmp_path / "here" / "w.tokenloupe")
     settle()
     saved = filled.capture()

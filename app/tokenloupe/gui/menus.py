@@ -87,7 +87,7 @@ def build_menus(window: "MainWindow") -> None:
     for title in TOUR_TITLES:
         add(menu, title, partial(window.start_tour, title))
     menu.addSeparator()
-    add(menu, "Open the &log folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(log_path().parent)))
+    add(menu, "Open the &log folder", partial(_show_log, window))
     add(menu, "&About tokenloupe", partial(_show_about, window)).setMenuRole(QAction.MenuRole.AboutRole)
 
 
@@ -105,6 +105,11 @@ def _show_cache(window: "MainWindow") -> None:
     from tokenloupe.gui.cache_dialog import CacheDialog
 
     CacheDialog(window).show()
+
+
+def _show_log(window: "MainWindow") -> None:
+    window.notify(f"Unexpected errors are written to {log_path()}")
+    QDesktopServices.openUrl(QUrl.fromLocalFile(log_path().parent))
 
 
 def _show_about(window: "MainWindow") -> None:

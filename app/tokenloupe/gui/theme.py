@@ -94,6 +94,8 @@ class Theme(QObject):
             # Qt notes each script that the monospace font lacks, then falls back as it should.
             QLoggingCategory.setFilterRules("qt.text.font.db=false")
         self._applied = self.colours, self.scale
+        # Replacing a sheet restyles each widget once per ancestor, which takes seconds; setting one does not.
+        application.setStyleSheet("")
         application.setPalette(_palette(self.colours))
         sizes = {f"px{size}": f"{round(size * self.scale)}px" for size in (12, 13, 14, 15, 17, 19, 22)}
         sheet = Template((ROOT / "theme.qss").read_text(encoding="utf-8"))
