@@ -9,7 +9,6 @@ from harness import Line
 # Each runs in a new process, so that nothing is cached or mapped yet; imports are not timed.
 _READ = """
 from tokenloupe.formats.loading import load_checkpoint
-import ml_dtypes
 def work(model):
     checkpoint = load_checkpoint(model)
     for matrix in (checkpoint.embedding, checkpoint.head):
@@ -18,7 +17,6 @@ def work(model):
 _DOCTOR = """
 from tokenloupe.api.doctor import diagnose
 from tokenloupe.checks.catalogue import all_checks
-import ml_dtypes
 all_checks()
 def work(model):
     assert not diagnose(model, quick=True).has_errors

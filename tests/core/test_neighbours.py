@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tokenloupe.core import scan
-from tokenloupe.core.matrix import Matrix
+from tokenloupe.core.matrix import Bfloat16Matrix, Matrix
 from tokenloupe.core.neighbours import METRICS, nearest, nearest_to_rows
 
 
@@ -29,9 +29,11 @@ def test_every_path_equals_brute_force_on_crowded_misaligned_rows(path, dtype, m
     random = np.random.default_rng(0)
     rows = (1 + 0.02 * random.standard_normal((2000, 67))).astype(dtype)
     misaligned = np.frombuffer(b"\0" + rows.tobytes(), dtype, offset=1).reshape(rows.shape)
+    is_bits = dtype is ml_dtypes.bfloat16
+    matrix = Bfloat16Matrix(misaligned.view(np.uint16)) if is_bits else Matrix(misaligned)
     for count in (1, 9):
         queries = (1 + 0.02 * random.standard_normal((count, 67))).astype(np.float32)
-        for query, found in zip(queries, nearest(Matrix(misaligned), queries, 10, metric), strict=True):
+        for query, found in zip(queries, nearest(matrix, queries, 10, metric), strict=True):
             assert found.ids.tolist() == brute_force(rows, query, metric)[:10].tolist()
 
 

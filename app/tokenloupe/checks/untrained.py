@@ -66,7 +66,7 @@ def _twins(matrix: Matrix, ids: list[int], usual: Profile) -> dict[int, Blank]:
         return {}
     columns = slice(0, _SKETCH_COLUMNS)
     if matrix.stored is not None:
-        sketch = matrix.stored[:, columns].astype(np.float32)
+        sketch = matrix.widen(matrix.stored[:, columns])
     else:
         sketch = np.concatenate([block[:, columns] for _, block in matrix.blocks()])
     sketch = np.nan_to_num(sketch - usual.mean[columns], copy=False, nan=1e9, posinf=1e9, neginf=1e9)

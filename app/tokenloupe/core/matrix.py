@@ -30,7 +30,16 @@ class Matrix:
     def take(self, rows: slice | np.ndarray) -> np.ndarray:
         """A fresh float32 copy of the rows."""
         assert self.stored is not None
-        return self.stored[rows].astype(np.float32)
+        return self.widen(self.stored[rows])
+
+    def widen(self, values: np.ndarray) -> np.ndarray:
+        """A part of `stored` as float32."""
+        return values.astype(np.float32)
+
+    def narrow(self, values: np.ndarray) -> np.ndarray:
+        """float32 values in the form of `stored`, give or take rounding."""
+        assert self.stored is not None
+        return np.ascontiguousarray(values, dtype=self.stored.dtype)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -63,6 +72,20 @@ class Matrix:
         for first, block in self.blocks():
             norms[first : first + len(block)] = row_norms(block)
         return norms
+
+
+class Bfloat16Matrix(Matrix):
+    """Stored as uint16, the upper half of a float32. Importing a bfloat16 dtype for numpy takes a second."""
+
+    @property
+    def dtype(self) -> str:
+        return "bfloat16"
+
+    def widen(self, values: np.ndarray) -> np.ndarray:
+        return np.left_shift(values, 16, dtype=np.uint32, order="C").view(np.float32)
+
+    def narrow(self, values: np.ndarray) -> np.ndarray:
+        return (np.ascontiguousarray(values).view(np.uint32) >> 16).astype(np.uint16)
 
 
 def row_norms(rows: np.ndarray) -> np.ndarray:

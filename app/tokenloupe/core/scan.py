@@ -1,8 +1,9 @@
-"""Dot products of a few queries with every row: vector kernels on the stored bytes, on all cores."""
+"""Dot products of queries with every row: vector kernels on the stored bytes, on all cores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import cache
 from types import ModuleType
@@ -39,80 +40,95 @@ def dot_products(matrix: Matrix, queries: np.ndarray) -> tuple[np.ndarray, np.nd
 
     The first scan of a matrix also finds its norms, while each block is in the processor's cache.
     """
-    library, stored = kernels(), matrix.stored
-    kernel_type = _KERNEL_TYPES.get(stored.dtype.name) if stored is not None else None
-    packed = kernel_type == "bf16" and len(queries) > _FEW_QUERIES and has_bfloat16_instructions()
+    multiplier = _Kernels.suiting(matrix, queries) or _Blas(matrix, queries)
     dots = np.empty((len(queries), len(matrix)), dtype=np.float32)
     norms = None if matrix.knows_norms else np.empty(len(matrix), dtype=np.float32)
+    step = max(1, _BLOCK_VALUES // matrix.width)
 
-    def with_numpy(part: slice) -> None:
-        block = matrix.take(part)
-        np.matmul(queries, block.T, out=dots[:, part])
-        if norms is not None:
-            norms[part] = row_norms(block)
+    def scan(first: int) -> None:
+        part = slice(first, min(first + step, len(matrix)))
+        multiplier.multiply(part, dots[:, part], None if norms is None else norms[part])
 
-    scan: Callable[[slice], None] = with_numpy
-    moved = np.zeros(len(queries))
-    if library and stored is not None and kernel_type and stored.flags.c_contiguous:
-        with np.errstate(all="ignore"):
-            rounded = queries.astype(stored.dtype)
-            error = row_norms(queries - rounded.astype(np.float32))
-        if (packed or len(queries) <= _FEW_QUERIES) and np.isfinite(error).all():
-            scan, moved = _kernel_scan(library, stored, rounded, kernel_type, packed, dots, norms), error
-    if scan is with_numpy and len(queries) > 1:
+    with multiplier.running():
+        on_all_cores(scan, range(0, len(matrix), step))
+    if norms is not None:
+        matrix.norms = norms
+    return dots, multiplier.moved
+
+
+class _Blas:
+    def __init__(self, matrix: Matrix, queries: np.ndarray) -> None:
+        self._matrix, self._queries = matrix, queries
+        self.moved = np.zeros(len(queries))
+
+    def running(self) -> AbstractContextManager[object]:
         from threadpoolctl import threadpool_limits
 
         # Each of our threads converts a block and multiplies it; BLAS's own threads would only compete.
-        with threadpool_limits(1, "blas"):
-            _on_all_cores(scan, matrix)
-    else:
-        _on_all_cores(scan, matrix)
-    if norms is not None:
-        matrix.norms = norms
-    return dots, moved
+        return threadpool_limits(1, "blas")
 
-
-def _kernel_scan(
-    library: ModuleType,
-    stored: np.ndarray,
-    queries: np.ndarray,
-    kernel_type: str,
-    packed: bool,
-    dots: np.ndarray,
-    norms: np.ndarray | None,
-) -> Callable[[slice], None]:
-    def view(values: np.ndarray) -> Any:
-        # By address, because the buffer protocol has no bfloat16 and refuses tensors misaligned on disk.
-        return library.from_pointer(values.ctypes.data, values.shape, kernel_type, owner=values)
-
-    panel = library.dots_pack(view(queries)) if packed else None
-
-    def scan(part: slice) -> None:
-        block = view(stored[part])
-        if panel is not None:
-            dots[:, part] = np.asarray(library.dots_packed(block, panel)).T
-        else:
-            for query_dots, query in zip(dots, queries, strict=True):
-                query_dots[part] = np.asarray(library.dot(block, view(query)))
+    def multiply(self, part: slice, dots: np.ndarray, norms: np.ndarray | None) -> None:
+        block = self._matrix.take(part)
+        np.matmul(self._queries, block.T, out=dots)
         if norms is not None:
-            norms[part] = np.sqrt(np.asarray(library.dot(block, block)))
-
-    return scan
+            norms[:] = row_norms(block)
 
 
-def _on_all_cores(scan: Callable[[slice], None], matrix: Matrix) -> None:
-    step = max(1, _BLOCK_VALUES // matrix.width)
-    firsts = iter(range(0, len(matrix), step))
+class _Kernels:
+    running = nullcontext
 
-    def work() -> None:
+    def __init__(self, library: ModuleType, matrix: Matrix, queries: np.ndarray) -> None:
+        self._library, self._stored, self._type = library, matrix.stored, _KERNEL_TYPES[matrix.dtype]
         with np.errstate(all="ignore"):
-            for first in firsts:
-                progress.check_cancelled()
-                scan(slice(first, min(first + step, len(matrix))))
+            self._queries = matrix.narrow(queries)
+            self.moved = row_norms(queries - matrix.widen(self._queries))
+        self._panel = library.dots_pack(self._view(self._queries)) if len(queries) > _FEW_QUERIES else None
 
-    helpers = min(_CORES, -(-len(matrix) // step)) - 1
+    @classmethod
+    def suiting(cls, matrix: Matrix, queries: np.ndarray) -> "_Kernels | None":
+        library, stored = kernels(), matrix.stored
+        if (
+            not library
+            or stored is None
+            or not stored.flags.c_contiguous
+            or matrix.dtype not in _KERNEL_TYPES
+        ):
+            return None
+        if len(queries) > _FEW_QUERIES and not (matrix.dtype == "bfloat16" and has_bfloat16_instructions()):
+            return None
+        made = cls(library, matrix, queries)
+        return made if np.isfinite(made.moved).all() else None
+
+    def _view(self, values: np.ndarray) -> Any:
+        # By address, because the buffer protocol has no bfloat16 and refuses tensors misaligned on disk.
+        return self._library.from_pointer(values.ctypes.data, values.shape, self._type, owner=values)
+
+    def multiply(self, part: slice, dots: np.ndarray, norms: np.ndarray | None) -> None:
+        assert self._stored is not None
+        block = self._view(self._stored[part])
+        if self._panel is not None:
+            dots[:] = np.asarray(self._library.dots_packed(block, self._panel)).T
+        else:
+            for query_dots, query in zip(dots, self._queries, strict=True):
+                query_dots[:] = np.asarray(self._library.dot(block, self._view(query)))
+        if norms is not None:
+            norms[:] = np.sqrt(np.asarray(self._library.dot(block, block)))
+
+
+def on_all_cores(work: Callable[[int], None], numbers: Iterable[int]) -> None:
+    """For work that releases the GIL. It can be cancelled between two numbers."""
+    numbers = list(numbers)
+    remaining = iter(numbers)
+
+    def share() -> None:
+        with np.errstate(all="ignore"):
+            for number in remaining:
+                progress.check_cancelled()
+                work(number)
+
+    helpers = min(_CORES, len(numbers)) - 1
     with ThreadPoolExecutor(max(1, helpers)) as pool:
-        shares = [pool.submit(copy_context().run, work) for _ in range(helpers)]
-        work()
-    for share in shares:
-        share.result()
+        shares = [pool.submit(copy_context().run, share) for _ in range(helpers)]
+        share()
+    for each in shares:
+        each.result()

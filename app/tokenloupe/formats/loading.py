@@ -8,9 +8,7 @@ from typing import Generic, TypeVar
 
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.checkpoints import read_checkpoint
 from tokenloupe.formats.location import Folder, Location, locate
-from tokenloupe.formats.tokenizers import read_tokenizer
 
 Source = str | os.PathLike[str]
 Stamp = tuple[tuple[int, int, int] | None, ...]
@@ -54,8 +52,21 @@ class _Opener(Generic[_Opened]):
         return kept[0]
 
 
-_tokenizers = _Opener(read_tokenizer, capacity=6)
-_checkpoints = _Opener(read_checkpoint, capacity=3)
+# The window imports this module for its jobs' names, and should not pay for the readers.
+def _read_tokenizer(location: Location) -> Tokenizer:
+    from tokenloupe.formats.tokenizers import read_tokenizer
+
+    return read_tokenizer(location)
+
+
+def _read_checkpoint(location: Location) -> Checkpoint:
+    from tokenloupe.formats.checkpoints import read_checkpoint
+
+    return read_checkpoint(location)
+
+
+_tokenizers = _Opener(_read_tokenizer, capacity=6)
+_checkpoints = _Opener(_read_checkpoint, capacity=3)
 
 
 def load_tokenizer(source: Source) -> Tokenizer:

@@ -11,10 +11,8 @@ from tokenloupe.compare.sources import Loader
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.core.progress import Progress
-from tokenloupe.formats.cache import update_model
 from tokenloupe.formats.hub.cache import cached_repositories
 from tokenloupe.formats.location import BUILT_IN, with_option
-from tokenloupe.formats.tokenizers import ENCODING_NAMES
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.settings import recent_sources, remember_source
@@ -168,6 +166,9 @@ class SourceCard(Card):
             self._slot.reload()
 
     def _fill_menu(self) -> None:
+        from tokenloupe.formats.cache import update_model
+        from tokenloupe.formats.tokenizers import ENCODING_NAMES
+
         menu, slot = self.menu, self._slot
         for submenu in menu.findChildren(QMenu):
             submenu.deleteLater()

@@ -14,7 +14,7 @@ from tokenloupe.workers.messages import Event
 
 Listener = Callable[["Worker", int, Event, Any], None]
 
-_LIBRARY_SETTINGS = {
+LIBRARY_SETTINGS = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     # Idle BLAS threads otherwise spin, and take a core from the window.
@@ -30,7 +30,7 @@ class Worker:
             [sys.executable, *module, WORKER_FLAG],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=_LIBRARY_SETTINGS | dict(os.environ),
+            env=LIBRARY_SETTINGS | dict(os.environ),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.listener: Listener | None = None  # called on another thread

@@ -4,7 +4,7 @@ import math
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from tokenloupe.core import wording
 from tokenloupe.core.checkpoint import Tensor
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.core.matrix import Bfloat16Matrix, Matrix
 
 AGAIN = "Download or save it again."
 
@@ -113,6 +114,11 @@ class MappedTensor(Tensor):
                 return values.reshape(self.shape)
             steps = [stride * dtype.itemsize for stride in self.strides]
             return np.lib.stride_tricks.as_strided(values, self.shape, steps, writeable=False)
+
+    def matrix(self) -> Matrix:
+        if self.dtype == "bfloat16":
+            return Bfloat16Matrix(replace(self, dtype="uint16").array())
+        return super().matrix()
 
     def peek(self, ids: Sequence[int]) -> np.ndarray:
         if self.is_local or self.strides is not None:

@@ -10,7 +10,6 @@ from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.text import button, row
-from tokenloupe.report.writing import save_report
 
 Contents = tuple[Any, ...]  # a report's builder, then its arguments
 _TITLE = "Report…"
@@ -35,6 +34,8 @@ class ReportButton(QWidget):
         self.job.finished.connect(self._saved)
 
     def ask(self) -> None:
+        from tokenloupe.report.writing import save_report
+
         if self.job.running:
             self.job.cancel()
         elif (contents := self._contents()) is None:

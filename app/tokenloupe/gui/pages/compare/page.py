@@ -195,7 +195,9 @@ class ComparePage(Page):
             QGuiApplication.clipboard().setText(self.shown.token(self.marks.selected).text)
 
     def accept_drop(self, path: Path) -> bool:
-        is_text = path.suffix.lower() in _TEXT_SUFFIXES and path.name not in ("vocab.txt", "merges.txt")
+        from tokenloupe.formats.data.files import is_data
+
+        is_text = path.suffix.lower() in _TEXT_SUFFIXES and is_data(path)
         if is_text:
             self.text_card.open_file(path)
         return is_text

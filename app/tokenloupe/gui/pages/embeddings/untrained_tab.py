@@ -7,6 +7,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 
 from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.data.files import is_data
 from tokenloupe.gui.jobs import Lane
 from tokenloupe.gui.pages.embeddings.norm_plot import NormPlot
 from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
@@ -167,10 +168,9 @@ class UntrainedTab(Tab):
             self.session.open_on_compare(self.scan.value.found[token.id].excerpt)
 
     def accept_drop(self, path: Path) -> bool:
-        is_data = path.suffix.lower() in (".txt", ".jsonl", ".csv", ".tsv", ".parquet", ".gz")
-        if is_data:
+        if wanted := is_data(path):
             self.picker.set_source(DataSource(str(path)))
-        return is_data
+        return wanted
 
     def save_state(self) -> dict[str, Any]:
         return {"measure": self.chart.measure.key, "data": self.picker.save_state()}

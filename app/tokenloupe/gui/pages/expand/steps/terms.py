@@ -10,6 +10,7 @@ from tokenloupe.expansion.mining import Mined, mine
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.expansion.terms_file import read_terms_file
 from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.data.files import is_data
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.budget_plot import BudgetPlot
 from tokenloupe.gui.pages.expand.state import WizardState
@@ -124,10 +125,7 @@ class TermsStep(Step):
         self.enter()
 
     def accept_drop(self, path: Path) -> bool:
-        if (
-            is_list := path.suffix.lower() in (".txt", ".csv", ".tsv", ".json")
-            and "tokenizer" not in path.name
-        ):
+        if is_list := path.is_file() and is_data(path):
             self.importing.start(read_terms_file, path)
         return is_list
 
