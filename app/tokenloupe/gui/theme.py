@@ -72,6 +72,8 @@ class Theme(QObject):
         self.name: ThemeName = "system"
         self.colours = LIGHT
         self.scale = 1.0
+        # For windows, not the application: there, each step of building a page would restyle all of it.
+        self.sheet = ""
         self._applied: tuple[Colours, float] | None = None
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
 
@@ -94,14 +96,12 @@ class Theme(QObject):
             # Qt notes each script that the monospace font lacks, then falls back as it should.
             QLoggingCategory.setFilterRules("qt.text.font.db=false")
         self._applied = self.colours, self.scale
-        # Replacing a sheet restyles each widget once per ancestor, which takes seconds; setting one does not.
-        application.setStyleSheet("")
         application.setPalette(_palette(self.colours))
         sizes = {f"px{size}": f"{round(size * self.scale)}px" for size in (12, 13, 14, 15, 17, 19, 22)}
         sheet = Template((ROOT / "theme.qss").read_text(encoding="utf-8"))
         mono = ", ".join(f'"{family}"' for family in _MONOSPACE) + ", monospace"
         icons = (ROOT / "icons").as_posix()
-        application.setStyleSheet(sheet.substitute(asdict(self.colours) | sizes, mono=mono, icons=icons))
+        self.sheet = sheet.substitute(asdict(self.colours) | sizes, mono=mono, icons=icons)
         self.changed.emit()
 
 

@@ -37,6 +37,8 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         theme().choose(theme().name)
+        self._restyle()
+        theme().changed.connect(self._restyle)
         self.setWindowTitle("tokenloupe")
         self.setWindowIcon(QIcon(str(ROOT / "icons" / "tokenloupe.svg")))
         self.setAcceptDrops(True)
@@ -63,6 +65,9 @@ class MainWindow(QMainWindow):
         self.session.notified.connect(self.notify)
         dispatcher().unhandled.connect(self.show_problem)
         self.resize(1440, 900)
+
+    def _restyle(self) -> None:
+        self.setStyleSheet(theme().sheet)
 
     def _build(self) -> None:
         self.sidebar, self.sources, self.stack = Sidebar(), SourceBar(self.session), QStackedWidget()
