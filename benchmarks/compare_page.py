@@ -5,6 +5,7 @@ from statistics import median
 import psutil
 from driving import pause, real_window, time_until
 from harness import SHARED_DATA, Line, best_time
+from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractScrollArea, QPlainTextEdit
 
@@ -20,6 +21,7 @@ def _text(size: int) -> str:
 
 def _keystroke(editor: QPlainTextEdit, done) -> float:
     times = []
+    editor.moveCursor(QTextCursor.MoveOperation.End)
     for key in "the quick brown fox jumps over the lazy dog":
         times.append(time_until(lambda key=key: QTest.keyClick(editor, key), done))
         pause(0.06)

@@ -273,3 +273,16 @@ def test_a_split_word_leads_to_the_wizard(show, window, qtbot, click_chip):
     with qtbot.waitSignal(window.session.expansion_requested) as request:
         qtbot.mouseClick(page.lanes_card.join_button, LEFT)
     assert request.args == [["atherosclerosis"]] and window.page_name == "expand"
+
+
+@pytest.mark.parametrize("flowing", [False, True])
+def test_lines_kept_from_before_a_keystroke_look_as_if_drawn_anew(show, qtbot, settle, flowing):
+    page = show(text=f"{TEXT} \u200b 🦜.\n" * 3)
+    page.lanes_card.flow_button.setChecked(flowing)
+    for key in "ab  c\r":
+        page.lanes.grab()
+        qtbot.keyClick(page.editor, key)
+        settle()
+        kept = page.lanes.viewport().grab().toImage()
+        page.lanes._drawn.clear()
+        assert page.lanes.viewport().grab().toImage() == kept

@@ -42,6 +42,8 @@ def show_token(token: str | bytes) -> str:
 
 def show_text(text: str, keep: str = " ") -> str:
     """Running text or a file name that cannot steer a terminal or reorder its line; `keep` stays as it is."""
+    if " " in keep and text.isascii() and text.isprintable():
+        return text
     return "".join(char if char in keep else _visible_char(char) for char in text)
 
 
@@ -53,7 +55,7 @@ def readable(token: bytes) -> str:
 
 def isolate(text: str) -> str:
     """Keep right-to-left text from reordering what stands beside it."""
-    if any(unicodedata.bidirectional(char) in ("R", "AL", "AN") for char in text):
+    if not text.isascii() and any(unicodedata.bidirectional(char) in ("R", "AL", "AN") for char in text):
         return f"\u2068{text}\u2069"
     return text
 

@@ -24,7 +24,7 @@ from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.theme import colours, scaled, theme
 from tokenloupe.gui.widgets.text import tip
 
-_KEPT_LINES = 96
+_KEPT_LINES = 64
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 
 
@@ -50,10 +50,13 @@ class LanesView(QAbstractScrollArea):
         self.selected: Mark | None = None
         self.hover: Mark | None = None
         self._lines: Lines | None = None
-        self._drawn: OrderedDict[int, tuple[list[Box], QPixmap]] = OrderedDict()
+        self._drawn: OrderedDict[object, QPixmap] = OrderedDict()
+        self._last_boxes: tuple[int, list[Box]] = -1, []
         theme().changed.connect(self._lay_out)
 
     def show_comparison(self, shown: Shown | None) -> None:
+        if shown is None:  # as between any two sets of sources
+            self._drawn.clear()
         self.shown, self.selected, self.hover = shown, None, None
         self._lay_out()
 
@@ -76,18 +79,18 @@ class LanesView(QAbstractScrollArea):
         """In the viewport; empty if the token's line is off screen."""
         if self._lines is None or (line := self._lines.line_of(mark)) not in self._visible_lines():
             return QRectF()
-        box = next(box for box in self._line(line)[0] if box.mark == mark)
+        box = next(box for box in self._boxes(line) if box.mark == mark)
         return box.rect.translated(0, line * self._lines.height - self.verticalScrollBar().value())
 
     def mark_at(self, point: QPointF) -> Mark | None:
         if self._lines is None:
             return None
         line, y = divmod(int(point.y()) + self.verticalScrollBar().value(), self._lines.height)
-        boxes = self._line(line)[0] if 0 <= line < len(self._lines) else []
+        boxes = self._boxes(line) if 0 <= line < len(self._lines) else []
         return next((box.mark for box in boxes if box.rect.contains(point.x(), y)), None)
 
     def _lay_out(self) -> None:
-        self._drawn.clear()
+        self._last_boxes = -1, []
         # Room for the scroll bar is always left, so that its coming and going changes no line.
         width = self.width() - self.verticalScrollBar().sizeHint().width()
         self._lines = (FlowLines if self.flowing else ChipLines)(self.shown, width) if self.shown else None
@@ -106,22 +109,28 @@ class LanesView(QAbstractScrollArea):
         top, height = self.verticalScrollBar().value(), self._lines.height
         return range(top // height, min(len(self._lines), (top + self.viewport().height()) // height + 1))
 
-    def _line(self, line: int) -> tuple[list[Box], QPixmap]:
+    def _boxes(self, line: int) -> list[Box]:
+        assert self._lines is not None
+        if self._last_boxes[0] != line:
+            self._last_boxes = line, self._lines.boxes(line)
+        return self._last_boxes[1]
+
+    def _picture(self, line: int) -> QPixmap:
         assert self._lines is not None
         ratio = self.devicePixelRatioF()
-        if line not in self._drawn or self._drawn[line][1].devicePixelRatio() != ratio:
+        key = self._lines.likeness(line), ratio, colours()
+        if key not in self._drawn:
             picture = QPixmap(round(self._lines.width * ratio), round(self._lines.height * ratio))
             picture.setDevicePixelRatio(ratio)
             picture.fill(colours().card)
-            boxes = self._lines.boxes(line)
             with QPainter(picture) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                self._lines.paint(painter, boxes)
-            self._drawn[line] = boxes, picture
+                self._lines.paint(painter, self._boxes(line))
+            self._drawn[key] = picture
             if len(self._drawn) > _KEPT_LINES:
                 self._drawn.popitem(last=False)
-        self._drawn.move_to_end(line)
-        return self._drawn[line]
+        self._drawn.move_to_end(key)
+        return self._drawn[key]
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -130,7 +139,7 @@ class LanesView(QAbstractScrollArea):
                 return
             top = self.verticalScrollBar().value()
             for line in self._visible_lines():
-                painter.drawPixmap(0, line * self._lines.height - top, self._line(line)[1])
+                painter.drawPixmap(0, line * self._lines.height - top, self._picture(line))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             counterpart = self.shown.counterpart(self.selected) if self.selected else None
             for mark, width in ((self.hover, 1.2), (counterpart, 1.0), (self.selected, 2.2)):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +58,19 @@ class Lines(ABC):
     def line_of(self, mark: Mark) -> int:
         column = int(self.shown.columns.edges[mark.side].searchsorted(mark.place, "right")) - 1
         return bisect_right(self.firsts, column) - 1
+
+    def likeness(self, line: int) -> Hashable:
+        """Equal for two lines that look the same, also in different texts: a keystroke changes few."""
+        columns, (first, stop) = self.shown.columns, self.firsts[line : line + 2]
+        parts: list[Hashable] = [type(self), self.width, self.height]
+        parts.append(self.shown.kinds[columns.regions[first:stop]].tobytes())
+        for side, lane in self.shown.lanes.items():
+            edges, encoding = columns.edges[side][first : stop + 1], lane.encoding
+            low, high = edges.item(0), edges.item(-1)
+            start, end = encoding.ends[max(0, low - 1) : low], encoding.ends[max(low, high - 1) : high]
+            text = self.shown.text[start.sum() : end.sum()]
+            parts += [side, (edges - low).tobytes(), encoding.ids[low:high].tobytes(), text]
+        return tuple(parts)
 
     def _columns(self, line: int, side: Side) -> Iterator[tuple[int, int, range]]:
         """Each column of a line, with its kind and one lane's tokens."""

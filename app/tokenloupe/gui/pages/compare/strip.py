@@ -1,5 +1,7 @@
 """Where the text's IDs land along the whole matrix."""
 
+from functools import lru_cache
+
 import numpy as np
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QImage, QMouseEvent, QPainter, QPaintEvent
@@ -12,6 +14,13 @@ from tokenloupe.gui.theme import colours, scaled
 from tokenloupe.gui.widgets.text import tip
 
 _SMALLEST_ZONE = 5  # pixels: 27 padding rows of 50,304 would otherwise be invisible
+
+
+@lru_cache(maxsize=4)
+def _zone_edges(edges: tuple[int, ...], width: int) -> np.ndarray:
+    spans = np.diff(edges)
+    widths = np.where(spans > 0, np.maximum(spans / edges[-1] * width, _SMALLEST_ZONE), 0)
+    return np.append(0, np.cumsum(widths)) * (width - 2) / widths.sum()
 
 
 class RowStrip(QWidget):
@@ -57,10 +66,8 @@ class RowStrip(QWidget):
         self.update()
 
     def _x(self, ids: np.ndarray | list[int]) -> np.ndarray:
-        edges = np.array([0, self.named, self.rows, self.end])
-        spans = np.diff(edges)
-        widths = np.where(spans > 0, np.maximum(spans / self.end * self.width(), _SMALLEST_ZONE), 0)
-        return np.interp(ids, edges, np.append(0, np.cumsum(widths)) * (self.width() - 2) / widths.sum())
+        edges = (0, self.named, self.rows, self.end)
+        return np.interp(ids, edges, _zone_edges(edges, self.width()))
 
     def _tick(self, side: Side, x: float, width: float) -> QRectF:
         half = self.height() / 2

@@ -1,17 +1,19 @@
 """Every token with the row it hits. Norms and neighbours are fetched for the rows on screen only."""
 
+from functools import lru_cache
 from typing import Any
 
 from PySide6.QtCore import QEvent, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent
 
 from tokenloupe.compare.inspection import glance_at_rows
 from tokenloupe.compare.lanes import Token
 from tokenloupe.core.alignment import DROPPED
+from tokenloupe.core.display import isolate
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import colours, font
+from tokenloupe.gui.theme import Colours, colours, font
 from tokenloupe.gui.widgets.table import Column, DataTable
 
 _NEIGHBOURS = 5
@@ -22,6 +24,31 @@ _ELIDE = Qt.TextElideMode.ElideRight
 _CELL = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextForceLeftToRight.value
 _LEFT, _RIGHT = _CELL | Qt.AlignmentFlag.AlignLeft.value, _CELL | Qt.AlignmentFlag.AlignRight.value
 _SIGNS = {"right": "✓", "wrong": "✕", "unknown": "?"}
+
+
+@lru_cache(maxsize=64)
+def _row_picture(
+    cells: tuple[tuple[str, str, bool], ...],  # text, colour, and whether it is a number
+    spans: tuple[tuple[int, int], ...],
+    selected: bool,
+    scheme: Colours,
+    width: int,
+    height: int,
+    ratio: float,
+) -> QPixmap:
+    picture = QPixmap(max(1, round(width * ratio)), round(height * ratio))
+    picture.setDevicePixelRatio(ratio)
+    picture.fill(scheme.selection if selected else scheme.card)
+    with QPainter(picture) as painter:
+        painter.setFont(font(mono=True))
+        for (text, colour, is_number), (left, room) in zip(cells, spans, strict=True):
+            painter.setPen(getattr(scheme, colour))
+            apart = "  ".join(map(isolate, text.split("  ")))  # right-to-left neighbours would swap places
+            shown = painter.fontMetrics().elidedText(apart, _ELIDE, room - 2 * _INSET)
+            painter.drawText(
+                left + _INSET, 0, room - 2 * _INSET, height, _RIGHT if is_number else _LEFT, shown
+            )
+    return picture
 
 
 class TokenTable(DataTable):
@@ -147,25 +174,21 @@ class TokenTable(DataTable):
         """By hand: Qt would ask Python seven questions per cell, which costs more than a keystroke may."""
         if not self._shown:
             return
-        scheme, width, height = colours(), self.viewport().width(), self.rowHeight(0)
-        columns = list(enumerate(self.source.columns))
-        spans = [
-            (self.columnViewportPosition(at) + _INSET, self.columnWidth(at) - 2 * _INSET) for at, _ in columns
-        ]
+        scheme, height, columns = colours(), self.rowHeight(0), self.source.columns
+        spans = tuple((self.columnViewportPosition(at), self.columnWidth(at)) for at in range(len(columns)))
+        size = self.viewport().width(), height, self.devicePixelRatioF()
         with QPainter(self.viewport()) as painter:
-            painter.setFont(font(mono=True))
-            metrics = painter.fontMetrics()
             for row in self._rows_on_screen():
                 mark, top = self._shown[row], self.rowViewportPosition(row)
-                if self.selectionModel().isSelected(self.source.createIndex(row, 0)):
-                    painter.fillRect(0, top, width, height, QColor(scheme.selection))
-                for (_, column), (left, room) in zip(columns, spans, strict=True):
-                    painter.setPen(getattr(scheme, (column.colour and column.colour(mark)) or "text"))
-                    text = metrics.elidedText(column.text(mark), _ELIDE, room)
-                    painter.drawText(left, top, room, height, _RIGHT if column.format else _LEFT, text)
+                selected = self.selectionModel().isSelected(self.source.createIndex(row, 0))
+                cells = tuple(
+                    (each.text(mark), (each.colour and each.colour(mark)) or "text", bool(each.format))
+                    for each in columns
+                )
+                painter.drawPixmap(0, top, _row_picture(cells, spans, selected, scheme, *size))
                 if mark == self.hover:
                     painter.setPen(scheme.muted)
-                    painter.drawRect(0, top, width - 1, height - 1)
+                    painter.drawRect(0, top, size[0] - 1, height - 1)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
