@@ -61,7 +61,7 @@ def base_folder(repo):
         (network.get_input_embeddings(), stored.embedding),
         (network.get_output_embeddings(), stored.head),
     ):
-        layer.weight.data[:] = torch.from_numpy(matrix.stored[:, :_WIDTH].astype("float32"))
+        layer.weight.data[:] = torch.from_numpy(matrix.widen(matrix.stored[:, :_WIDTH]))
     network.save_pretrained(folder)
     return folder
 

@@ -119,7 +119,8 @@ def test_a_workspace_opens_after_its_folder_has_moved(filled, qtbot, settle, tmp
     for name in PAGE_NAMES:
         colleague.page(name)
     assert (colleague.session.text, colleague.page_name) == ("a\r\n\xa0🦜", "expand")
-    assert colleague.capture().pages == json.loads(json.dumps(saved.pages).replace("here", "there"))
+    restored, expected = (json.dumps(each.pages, sort_keys=True) for each in (colleague.capture(), saved))
+    assert restored == expected.replace("here", "there")
 
 
 @pytest.mark.parametrize(
