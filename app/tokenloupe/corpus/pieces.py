@@ -17,6 +17,7 @@ class Pieces:
         self.is_visible = np.zeros(size, dtype=bool)  # more than whitespace
         self.is_byte = np.zeros(size, dtype=bool)  # a fallback byte, or part of a character
         self.characters = np.zeros(size, dtype=np.int32)  # whole ones
+        self.sizes = np.zeros(size, dtype=np.int32)  # in bytes
         spelling = tokenizer.spelling
         # With no way to spell a space, a tokenizer decodes by putting one between tokens.
         marks = spelling.byte_level or spelling.space_mark or spelling.continuation or spelling.word_end
@@ -46,4 +47,4 @@ class Pieces:
             self.bytes[token_id] = b" " + raw if self._implies_space else raw
             self.is_byte[token_id] = is_partial or is_fallback
             self.is_visible[token_id] = is_partial or bool(whole.strip())
-            self.characters[token_id] = len(whole)
+            self.characters[token_id], self.sizes[token_id] = len(whole), len(raw)

@@ -37,22 +37,45 @@ class Tally:
         self._totals: Counter[str] = Counter()
         self._lost: Counter[str] = Counter()
         self._document_lengths: Counter[int] = Counter()
+        # Such tokens spell the text byte for byte, so their sizes stand in for the slow offsets.
+        self._is_verbatim = (
+            tokenizer.spelling.byte_level
+            and not tokenizer.steps("normalizer")
+            and not self._pieces.adds_leading_space
+        )
 
     def encode(self, documents: Sequence[str]) -> list[Any]:
         """Runs on all cores and lets other threads run, so it can overlap with `add`."""
+        return self._encode(documents, with_offsets=not self._is_verbatim)
+
+    def _encode(self, documents: Sequence[str], with_offsets: bool) -> list[Any]:
+        backend = self.tokenizer.backend
         with self.tokenizer.guard():
-            return self.tokenizer.backend.encode_batch(documents, add_special_tokens=False)
+            encode = backend.encode_batch if with_offsets else backend.encode_batch_fast
+            return encode(documents, add_special_tokens=False)
+
+    def _spans(
+        self, batch: Batch, encodings: Sequence[Any], ids: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """Each token's start and end in the batch's text."""
+        if self._is_verbatim:
+            sizes = self._pieces.sizes[ids]
+            if sizes.sum() == batch.bytes:
+                ends = np.cumsum(sizes) + np.repeat(np.arange(len(counts)), counts)
+                begun = np.cumsum(np.frombuffer(batch.raw, np.uint8) & 0xC0 != 0x80, dtype=np.int32)
+                return np.column_stack([begun[ends - sizes] - 1, begun[ends - 1]])
+            encodings = self._encode(batch.documents, with_offsets=True)  # it dropped something
+        offsets = chain.from_iterable(chain.from_iterable(map(attrgetter("offsets"), encodings)))
+        spans = np.fromiter(offsets, np.int64, 2 * len(ids)).reshape(len(ids), 2)
+        return spans + np.repeat(batch.starts, counts)[:, None]
 
     def add(self, batch: Batch, encodings: Sequence[Any]) -> np.ndarray:
         """Returns each document's number of tokens."""
         counts = np.fromiter(map(len, encodings), np.int64, len(encodings))
         total = int(counts.sum())
         ids = np.fromiter(chain.from_iterable(map(attrgetter("ids"), encodings)), np.int64, total)
-        offsets = chain.from_iterable(chain.from_iterable(map(attrgetter("offsets"), encodings)))
-        spans = np.fromiter(offsets, np.int64, 2 * total).reshape(total, 2)
-        spans += np.repeat(batch.starts, counts)[:, None]
-
         self._pieces.learn(ids)
+        spans = self._spans(batch, encodings, ids, counts)
         self._uses += np.bincount(ids, minlength=len(self._uses))
         self._lost += lost_characters(batch, self._pieces, ids, counts)
         self._document_lengths.update(counts.tolist())
