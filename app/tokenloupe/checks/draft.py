@@ -13,8 +13,7 @@ from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.starting_rows import starting_rows
 from tokenloupe.checks.vocabularies import added_entries, rebuilt
 from tokenloupe.core.roles import text_config
-from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.tokenizers.sidecars import ROLES
+from tokenloupe.core.tokenizer import ROLES, Tokenizer
 from tokenloupe.formats.writer import TensorEdit, json_text, tokenizer_files
 
 

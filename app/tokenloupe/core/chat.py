@@ -18,12 +18,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.limits import MAX_COMPARE_BYTES, MAX_TEMPLATE_EXTRA_CHARS, MAX_TEMPLATE_SECONDS
-from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.tokenizer import ROLES, Tokenizer
 
 Message = Mapping[str, Any]
 
 _MAX_VALUE_LENGTH = MAX_COMPARE_BYTES + MAX_TEMPLATE_EXTRA_CHARS
-_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _TOO_LARGE = "it builds too much text"
 
 
@@ -34,7 +33,7 @@ def render_chat(
         raise InputError(
             tokenizer.name, "It has no chat template.", "Choose the model's chat or instruct version."
         )
-    roles = {f"{role}_token": token for role in _ROLES if (token := tokenizer.role_token(role))}
+    roles = {f"{role}_token": token for role in ROLES if (token := tokenizer.role_token(role))}
     allowed = 4 * sum(len(str(message.get("content"))) for message in messages) + MAX_TEMPLATE_EXTRA_CHARS
     with blame(
         tokenizer.name, "Its chat template failed", "Check the template and the roles of the messages."

@@ -19,6 +19,7 @@ from tokenloupe.core.errors import Choice, InputError, blame
 from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.spelling import Spelling
 
+ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # the order in which they get new IDs
 _RESTORE = "Restore the file from the model's publisher, or save the tokenizer again."
 _UNIGRAM_UNKNOWN = re.compile(r'"unk_id"\s*:\s*(\d+)')
 _NESTED_STEPS = ("normalizers", "pretokenizers", "processors", "decoders")

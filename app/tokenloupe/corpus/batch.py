@@ -6,10 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tokenloupe.core.alignment import code_points
-
-IS_SPACE = np.zeros(0x110000, dtype=bool)
-IS_SPACE[[code for code in range(0x3001) if chr(code).isspace()]] = True
+from tokenloupe.core.alignment import code_points, is_space
 
 # Thai and Lao, Tibetan, Myanmar, Khmer, kana and Han: written without spaces between words.
 _UNSPACED = np.zeros(0x110000, dtype=bool)
@@ -49,7 +46,7 @@ class Batch:
         self.codes = code_points(self.text)
         self.lengths = np.fromiter(map(len, documents), np.int64, len(documents))
         self.starts = np.cumsum(self.lengths + 1) - self.lengths - 1
-        space = IS_SPACE[self.codes]
+        space = is_space(self.codes)
         after_space = np.concatenate(([True], space[:-1]))
         # At each character, how many words have begun, and how many have ended.
         self.words_begun = np.cumsum(after_space & ~space, dtype=np.int32)

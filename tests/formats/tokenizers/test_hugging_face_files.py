@@ -6,8 +6,8 @@ import pytest
 
 import real
 from tokenizer_samples import TRICKY, differences, folder_of, probes, refusal, tiny_bpe, write_json
+from tokenloupe.core.tokenizer import ROLES
 from tokenloupe.formats.loading import load_tokenizer
-from tokenloupe.formats.tokenizers.sidecars import ROLES
 from tokenloupe.formats.writer import tokenizer_files
 
 PAIR = ("vocab.json", "merges.txt")

@@ -5,7 +5,7 @@ from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.sentences import named, verb
 from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.core import wording
-from tokenloupe.formats.tokenizers.sidecars import ROLES
+from tokenloupe.core.tokenizer import ROLES
 
 
 def find(case: Case) -> Problem | None:

@@ -6,7 +6,7 @@ from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.sentences import named, share, verb
-from tokenloupe.formats.tokenizers.sidecars import ROLES
+from tokenloupe.core.tokenizer import ROLES
 
 # In text that was rendered beforehand, these frame the turns and are no part of an answer.
 _FRAMING = re.compile(

@@ -9,7 +9,7 @@ from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Table, table, token
 from tokenloupe.checks.vocabularies import is_control, outline
 from tokenloupe.core.display import show_token
-from tokenloupe.formats.tokenizers.sidecars import ROLES
+from tokenloupe.core.tokenizer import ROLES
 
 _OTHER_VOCABULARIES = ("vision", "audio", "speech", "codec", "talker", "depth")
 _PROCESSOR = "the post-processor"

@@ -8,11 +8,11 @@ from typing import Any
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.limits import MAX_VOCABULARY
+from tokenloupe.core.tokenizer import ROLES
 from tokenloupe.formats.identify import reject_impostor
 from tokenloupe.formats.location import Location
 from tokenloupe.formats.text import read_json_object, read_text
 
-ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # the order in which they get new IDs
 _LISTS = ("additional_special_tokens", "extra_special_tokens")
 _VALID_TEXT = re.compile(r"[^\ud800-\udfff]+")
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")

@@ -3,17 +3,12 @@
 from typing import TYPE_CHECKING
 
 from tokenloupe.examples import Example, broken_fine_tune
-from tokenloupe.gui.guide.tour import Step, Tour
+from tokenloupe.gui.guide.tour import Step, Tour, opening
 
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
 
 _TEXT = "The doctors at the hospital said that"
-
-
-def _open(window: "MainWindow", example: Example) -> None:
-    window.session.open_all(example.sources)
-    window.session.open_on_compare(_TEXT)
 
 
 def _run_model(window: "MainWindow", example: Example) -> None:
@@ -37,7 +32,7 @@ TOUR = Tour(
             "the shelves. This model was just saved with one token slipped in at the front of its "
             "tokenizer (A), so every number is off by one. In red is what A fetches instead. B is the "
             "librarian that it was trained with.",
-            _open,
+            opening(_TEXT),
         ),
         Step(
             "Nothing raises an error: another librarian simply fetches the wrong books. At the foot of the "

@@ -5,17 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from tokenloupe.corpus.samples import CLINICAL
 from tokenloupe.examples import Example, model_to_expand
-from tokenloupe.gui.guide.tour import Step, Tour
+from tokenloupe.gui.guide.tour import Step, Tour, opening
 
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
 
 _TEXT = "Levothyroxine and atorvastatin were prescribed for hypothyroidism and hyperlipidaemia."
-
-
-def _open(window: "MainWindow", example: Example) -> None:
-    window.session.open_all(example.sources)
-    window.session.open_on_compare(_TEXT)
 
 
 def _go_to(window: "MainWindow", title: str) -> Any:
@@ -53,7 +48,7 @@ TOUR = Tour(
             "A tokenizer is a librarian who knows the shelf numbers. This one has no shelf for most medical "
             "words, and fetches each as several scraps: count the chips that “Levothyroxine” takes below. "
             "Every scrap costs time, money and context.",
-            _open,
+            opening(_TEXT),
             lambda window, example: window.session.setup.model is not None,
         ),
         Step(

@@ -6,15 +6,10 @@ from typing import TYPE_CHECKING
 from tokenloupe.compare.samples import sample_text
 from tokenloupe.corpus.samples import GENERAL
 from tokenloupe.examples import Example, tokenizer_families
-from tokenloupe.gui.guide.tour import Step, Tour
+from tokenloupe.gui.guide.tour import Step, Tour, opening
 
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
-
-
-def _open(window: "MainWindow", example: Example) -> None:
-    window.session.open_all(example.sources)
-    window.session.open_on_compare(sample_text("Several scripts"))
 
 
 def _embeddings(tab: str) -> Callable[["MainWindow", Example], object]:
@@ -41,7 +36,7 @@ TOUR = Tour(
             "Each tokenizer is a librarian with a catalogue of its own, drawn up from the text that it saw. "
             "What the catalogue lacks is spelt out in scraps, down to single bytes. Here is one sentence in "
             "eight languages: scroll down, and see where each of the two needs scraps.",
-            _open,
+            opening(sample_text("Several scripts")),
         ),
         Step(
             "These cards come from probing each tokenizer: how it cuts text, and what it does with digits, "

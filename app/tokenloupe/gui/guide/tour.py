@@ -22,3 +22,13 @@ class Step:
 class Tour:
     prepare: Callable[[], Example]  # runs in a worker
     steps: Sequence[Step]
+
+
+def opening(text: str) -> Callable[["MainWindow", Example], None]:
+    """A first step: the example's sources, with this text on Compare."""
+
+    def show(window: "MainWindow", example: Example) -> None:
+        window.session.open_all(example.sources)
+        window.session.open_on_compare(text)
+
+    return show
