@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,11 +13,16 @@ from tokenloupe.compare.rows import RowNames, RowVerdict
 from tokenloupe.compare.sources import SIDES, Setup, Side
 from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.core.matrix import Matrix, row_norms
-from tokenloupe.core.neighbours import Metric, nearest_to_rows
+from tokenloupe.core.neighbours import Metric, Nearest, nearest_to_rows
 from tokenloupe.core.tokenizer import Tokenizer
 
 MatrixName = Literal["input", "output"]
 _ID_QUERY = re.compile(r"\s*#?(\d{1,12})\s*", re.ASCII)
+PANEL_NEIGHBOURS = 16
+_KEPT_SEARCHES = 2000
+
+_nearest: WeakKeyDictionary[Matrix, dict[tuple[int, int, Metric], Nearest]] = WeakKeyDictionary()
+_searching = Lock()  # a launch starts the first search early, on a thread of its own
 
 
 @dataclass(frozen=True)
@@ -57,15 +64,30 @@ class Inspection:
     found: Selection | None = None  # what a look-up turned out to mean
 
 
+def recall_nearest(matrix: Matrix, rows: Sequence[int], k: int, metric: Metric) -> list[Nearest]:
+    """Among all rows, padding included."""
+    with _searching:
+        known = _nearest.setdefault(matrix, {})
+        if len(known) > _KEPT_SEARCHES:
+            known.clear()
+        new = [row for row in rows if (row, k, metric) not in known]
+        for row, near in zip(new, nearest_to_rows(matrix, new, k, metric), strict=True):
+            known[row, k, metric] = near
+        return [known[row, k, metric] for row in rows]
+
+
 def view_rows(
     names: RowNames, matrix: Matrix, ids: Sequence[int], k: int, metric: Metric
 ) -> dict[int, RowView]:
     """IDs past the last row are left out."""
     rows = sorted({row for row in ids if 0 <= row < len(matrix)})
+    nearest = dict(zip(rows, recall_nearest(matrix, rows, k, metric), strict=True))
+    padded = [row for row in rows if (nearest[row].ids >= names.assessment.labelled_rows).any()]
+    nearest.update(
+        zip(padded, nearest_to_rows(matrix, padded, k, metric, names.real_rows(matrix)), strict=True)
+    )
     views = {}
-    for row, near in zip(
-        rows, nearest_to_rows(matrix, rows, k, metric, names.real_rows(matrix)), strict=True
-    ):
+    for row, near in nearest.items():
         scored = zip(near.ids.tolist(), near.scores.tolist(), strict=True)
         found = tuple(
             Neighbour(other, names.text(other), names.label(other), score) for other, score in scored

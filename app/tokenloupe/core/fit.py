@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 from itertools import count, pairwise
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
-from tokenloupe.core.matrix import Matrix, unit_rows
+from tokenloupe.core.matrix import Matrix, row_norms
 from tokenloupe.core.tokenizer import Tokenizer
 
 FitVerdict = Literal["fits", "partly", "does-not-fit", "cannot-tell"]
@@ -51,13 +51,13 @@ def variant_of(tokenizer: Tokenizer, token_id: int) -> int | None:
     word = text.strip(" ")
     if len(word) < (3 if word.isascii() else 2) or not word.isalpha():
         return None
-    forms = [word.lower(), word.capitalize(), word[:-1] if word.endswith("s") else word + "s"]
+    forms = {word.lower(), word.capitalize(), word[:-1] if word.endswith("s") else word + "s"} - {word}
     spellings = [text.replace(word, form) for form in forms if len(form) > 2 or not form.isascii()]
     # In WordPiece, ##ring is a suffix and no variant of the word "ring".
     if not tokenizer.spelling.continuation:
         spellings.append(word if text != word else word + " " if tokenizer.spelling.word_end else " " + word)
-    found = (tokenizer.id_of_bytes(spelling.encode()) for spelling in spellings if spelling != text)
-    return min((other for other in found if other is not None and other != token_id), default=None)
+    found = set(map(tokenizer.id_of_bytes, map(str.encode, spellings))) - {None, token_id}
+    return min(cast(set[int], found)) if found else None
 
 
 def variant_pairs(tokenizer: Tokenizer, start: int, stop: int, wanted: int, rows: int) -> np.ndarray:
@@ -82,11 +82,19 @@ def _finite_rows(matrix: Matrix, ids: np.ndarray) -> np.ndarray:
     return rows
 
 
+def _centred_cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of each left row with each right one. It moves both to their mean, in place."""
+    with np.errstate(all="ignore"):
+        for rows in (left,) if left is right else (left, right):
+            rows -= rows.mean(axis=0)
+        cosines = left @ right.T / np.outer(row_norms(left), row_norms(right))
+    cosines[~np.isfinite(cosines)] = 0
+    return cosines
+
+
 def pair_scores(matrix: Matrix, pairs: np.ndarray) -> np.ndarray:
     """For each pair, the share of shuffled pairs that it is closer than. Their mean is the AUC."""
-    left, right = (_finite_rows(matrix, column) for column in pairs.T)
-    with np.errstate(all="ignore"):
-        cosines = unit_rows(left - left.mean(axis=0)) @ unit_rows(right - right.mean(axis=0)).T
+    cosines = _centred_cosines(*(_finite_rows(matrix, column) for column in pairs.T))
     shuffled = np.sort(cosines[~np.eye(len(pairs), dtype=bool)])
     true = cosines.diagonal()
     return (np.searchsorted(shuffled, true, "left") + np.searchsorted(shuffled, true, "right")) / (
@@ -110,8 +118,7 @@ def looks_trained(matrix: Matrix, start: int = 0, stop: int | None = None) -> bo
     rows = rows[rows.any(axis=1)]
     if len(rows) < MIN_PAIRS or matrix.width < 4 or rows.std(axis=0).mean() < 1e-3 * np.abs(rows).mean():
         return False
-    units = unit_rows(rows - rows.mean(axis=0))
-    cosines = (units @ units.T)[np.triu_indices(len(units), 1)]
+    cosines = _centred_cosines(rows, rows)[np.triu_indices(len(rows), 1)]
     # For noise, Fisher's transform of a cosine is standard normal: 4 is passed by 3 pairs in 100,000.
     normal = np.arctanh(np.clip(cosines, -0.999, 0.999)) * np.sqrt(matrix.width - 2)
     return bool(np.count_nonzero(normal > 4) > 5 + 3e-4 * len(normal) or normal.std() > 1.15)

@@ -16,7 +16,8 @@ from tokenloupe.core.matrix import Matrix, row_norms
 
 _KERNEL_TYPES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 _BFLOAT16_INSTRUCTIONS = ("genoa", "sapphireamx", "neonbfdot", "svebfdot", "sme")
-_FEW_QUERIES = 4  # past this, converting the rows once and multiplying matrices is faster
+# Past this, converting the rows and multiplying matrices is faster, except with bfloat16 instructions.
+_FEW_QUERIES = {"float32": 12, "float16": 32, "bfloat16": 32}
 _BLOCK_VALUES = 1 << 21
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -82,7 +83,7 @@ class _Kernels:
         with np.errstate(all="ignore"):
             self._queries = matrix.narrow(queries)
             self.moved = row_norms(queries - matrix.widen(self._queries))
-        self._panel = library.dots_pack(self._view(self._queries)) if len(queries) > _FEW_QUERIES else None
+        self._panel = library.dots_pack(self._view(self._queries)) if len(queries) > 1 else None
 
     @classmethod
     def suiting(cls, matrix: Matrix, queries: np.ndarray) -> "_Kernels | None":
@@ -94,7 +95,8 @@ class _Kernels:
             or matrix.dtype not in _KERNEL_TYPES
         ):
             return None
-        if len(queries) > _FEW_QUERIES and not (matrix.dtype == "bfloat16" and has_bfloat16_instructions()):
+        is_native = matrix.dtype == "bfloat16" and has_bfloat16_instructions()
+        if len(queries) > _FEW_QUERIES[matrix.dtype] and not is_native:
             return None
         made = cls(library, matrix, queries)
         return made if np.isfinite(made.moved).all() else None

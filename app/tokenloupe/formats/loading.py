@@ -71,7 +71,9 @@ _checkpoints = _Opener(_read_checkpoint, capacity=3)
 
 def load_tokenizer(source: Source) -> Tokenizer:
     """The tokenizer of a Hub ID, folder or file, as its files say."""
-    return _tokenizers.open(source)
+    tokenizer = _tokenizers.open(source)
+    tokenizer.check_sound()
+    return tokenizer
 
 
 def load_checkpoint(source: Source) -> Checkpoint:

@@ -111,6 +111,10 @@ class Dispatcher(QObject):
         return not any(run.job for queue in self._queues for run in (queue.current, *queue.waiting) if run)
 
     @property
+    def quick_lane_is_free(self) -> bool:
+        return self._queues[0].current is None
+
+    @property
     def workers(self) -> list[Worker]:
         return [queue.worker for queue in self._queues if queue.worker]
 
@@ -162,7 +166,7 @@ class Dispatcher(QObject):
             return
         if queue.waiting:
             alive = queue.worker if queue.worker and queue.worker.process.returncode is None else None
-            worker = alive or self._attach(queue, Worker())
+            worker = alive or self._attach(queue, Worker(quick=queue.lane is Lane.QUICK))
             queue.current = queue.waiting.popleft()
             worker.run(queue.current.ticket, queue.current.call, may_download=queue.lane is not Lane.QUICK)
         elif queue.lane is Lane.SOLO and queue in self._queues:

@@ -20,17 +20,20 @@ LIBRARY_SETTINGS = {
     # Idle BLAS threads otherwise spin, and take a core from the window.
     "OPENBLAS_THREAD_TIMEOUT": "12",
 }
+# Its products are small, and BLAS threads wait for each other while the window holds a core.
+# Scans bring their own threads.
+_QUICK_SETTINGS = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, quick: bool = False) -> None:
         # -P keeps the working directory, which may be a model's folder with its own code, off the path.
         module = [] if getattr(sys, "frozen", False) else ["-P", "-m", "tokenloupe"]
         self.process = subprocess.Popen(
             [sys.executable, *module, WORKER_FLAG],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=LIBRARY_SETTINGS | dict(os.environ),
+            env=LIBRARY_SETTINGS | dict(os.environ) | (_QUICK_SETTINGS if quick else {}),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.listener: Listener | None = None  # called on another thread

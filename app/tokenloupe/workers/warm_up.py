@@ -1,29 +1,92 @@
-"""Starting the first worker, and its first loads, while the window's process is still importing Qt."""
+"""Starting the first worker, and the first screen's work, while the window's process is still importing Qt.
+
+These jobs only fill caches. Whatever fails in them fails again in the job that can show why.
+"""
 
 import gc
 import os
 import sys
+import threading
+from contextlib import nullcontext, suppress
+from typing import TYPE_CHECKING
 
 from tokenloupe.workers import messages
 from tokenloupe.workers.process import LIBRARY_SETTINGS, Worker
 
+if TYPE_CHECKING:
+    from tokenloupe.compare.sources import Setup
 
-def start_warm_worker(a: str = "", b: str = "", model: str = "") -> Worker:
+_SHORT_TEXT = 20_000  # characters; a longer one gets its first screen ahead of the rest
+_SEARCH_NICENESS = 5
+
+
+def start_first_worker() -> Worker:
     os.environ.update(LIBRARY_SETTINGS | dict(os.environ))  # the window imports numpy too
-    worker = Worker()
-    worker.run(0, messages.encode((warm_up, (a, b, model), {})), may_download=False)
+    worker = Worker(quick=True)
+    worker.run(0, messages.encode((_import_readers, (), {})), may_download=False)
     return worker
 
 
-def warm_up(a: str, b: str, model: str) -> None:
-    """Only fills caches. Whatever fails here fails again in the job that can show why."""
-    gc.disable()  # a launch allocates much and frees little
+def warm_up(worker: Worker, sources: dict[str, str], text: str, hurry: bool) -> None:
+    """After a hurried start, `finish_loading` must follow."""
+    short_text = text if len(text) <= _SHORT_TEXT else ""
+    worker.run(0, messages.encode((_prepare, (sources, short_text, hurry), {})), may_download=False)
+
+
+def finish_loading(setup: "Setup") -> None:
+    """Build the tokenizers that the first screen did without; only this shows that their files are sound."""
+    from tokenloupe.compare.rows import RowNames
+
+    opened = [source.open() for source in setup.tokenizers.values()]
     try:
-        _load(a, b, model)
+        for tokenizer in opened:
+            _ = tokenizer.backend
+        for tokenizer in RowNames(setup).tokenizers.values() if setup.model else ():
+            _ = tokenizer.backend
+    finally:
+        _return_freed_memory()
+
+
+def _import_readers() -> None:
+    gc.disable()  # a launch allocates much and frees little
+    from tokenloupe.compare import columns, inspection  # noqa: F401
+    from tokenloupe.formats import checkpoints, tokenizers  # noqa: F401
+
+
+def _prepare(sources: dict[str, str], text: str, hurry: bool) -> None:
+    from tokenloupe.compare.rows import assess
+    from tokenloupe.compare.sources import SIDES, Setup, TokenizerSource, describe_tokenizer
+    from tokenloupe.core.pipeline import outlines_first
+
+    a, b = (TokenizerSource(sources[side]) if sources.get(side) else None for side in SIDES)
+    setup = Setup(a, b, sources.get("model") or None)
+    try:
+        with outlines_first() if hurry else nullcontext():
+            for source in setup.tokenizers.values():
+                describe_tokenizer(source)
+            firsts = [source.open().encode(text).ids[:1] for source in setup.tokenizers.values() if text]
+            if setup.model:
+                _start_first_search(setup.model, {int(at) for ids in firsts for at in ids})
+                assess(setup)
     finally:
         gc.freeze()
         gc.enable()
-        _return_freed_memory()
+
+
+def _start_first_search(model: str, ids: set[int]) -> None:
+    """On whichever core is idle while the worker judges the fit and answers the window."""
+    from tokenloupe.compare.inspection import PANEL_NEIGHBOURS, recall_nearest
+    from tokenloupe.formats.loading import load_checkpoint
+
+    matrix = load_checkpoint(model).embedding
+
+    def search() -> None:
+        with suppress(Exception):
+            if sys.platform == "linux":
+                os.nice(_SEARCH_NICENESS)  # there it is the thread's own
+            recall_nearest(matrix, [at for at in ids if at < len(matrix)], PANEL_NEIGHBOURS, "cosine")
+
+    threading.Thread(target=search, daemon=True).start()
 
 
 def _return_freed_memory() -> None:
@@ -32,15 +95,3 @@ def _return_freed_memory() -> None:
         import ctypes
 
         getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
-
-
-def _load(a: str, b: str, model: str) -> None:
-    from tokenloupe.compare import columns, inspection  # noqa: F401
-    from tokenloupe.compare.rows import assess
-    from tokenloupe.compare.sources import Setup, TokenizerSource, describe_tokenizer
-
-    setup = Setup(TokenizerSource(a) if a else None, TokenizerSource(b) if b else None, model or None)
-    for source in setup.tokenizers.values():
-        describe_tokenizer(source)
-    if model:
-        assess(setup)

@@ -16,6 +16,7 @@ from tokenloupe.gui.pages import PAGE_NAMES
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
     from tokenloupe.gui.workspace import Workspace
+    from tokenloupe.workers.process import Worker
 
 _FALLBACK_SCREENSHOT = Path("tokenloupe-screenshot.png")
 
@@ -50,8 +51,19 @@ def _size(value: str) -> tuple[int, int]:
 
 def run(arguments: argparse.Namespace) -> int:
     gc.disable()  # a launch allocates much and frees little
+    from tokenloupe.workers.warm_up import start_first_worker
+
+    worker = start_first_worker()
+    try:
+        return _open(arguments, worker)
+    finally:
+        gc.enable()
+        worker.dismiss()
+
+
+def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
     from tokenloupe.gui import system
-    from tokenloupe.workers.warm_up import start_warm_worker
+    from tokenloupe.workers.warm_up import warm_up
 
     screenshot = arguments.screenshot
     no_display = not screenshot and not os.environ.get("QT_QPA_PLATFORM") and not system.has_display()
@@ -61,7 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
     if screenshot and sys.platform == "linux":
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     workspace = _first_workspace(arguments, may_restore=not screenshot)
-    worker = start_warm_worker(**{name: saved.source for name, saved in workspace.sources.items()})
+    sources = {name: saved.source for name, saved in workspace.sources.items() if saved.loader == "files"}
+    warm_up(worker, sources, workspace.text if workspace.page == "compare" else "", hurry=not screenshot)
     system.check_libraries(offscreen=os.environ.get("QT_QPA_PLATFORM") == "offscreen")
     from tokenloupe.gui import app
 

@@ -21,12 +21,14 @@ def read_tokenizer_json(name: str, path: Path, sidecars: Sidecars) -> Tokenizer:
         raise InputError(
             path, "It is cut short: its JSON never ends.", "Download or save it again."
         ) from error
-    check_size(path, tokenizer.backend.get_vocab_size(with_added_tokens=False) + len(tokenizer.added))
+    check_size(path, tokenizer.model_size + len(tokenizer.added))
     tokenizer = _with_declared_tokens(tokenizer, sidecars)
     tokenizer.config = dict(sidecars.config)
     if not names_its_roles(sidecars):
         special = {token_id: tokenizer.added[token_id].content for token_id in tokenizer.special_ids}
-        implied = implied_roles(sidecars, special, lambda: tokenizer.encode_ids([""], special_tokens=True)[0])
+        implied = implied_roles(
+            sidecars, special, lambda: tokenizer.encode("", special_tokens=True).ids.tolist()
+        )
         tokenizer.config = implied | tokenizer.config
     tokenizer.files += tuple(sidecars.files)
     return tokenizer

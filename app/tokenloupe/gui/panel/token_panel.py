@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QScrollArea, QWidget
 
-from tokenloupe.compare.inspection import Inspection, Selection, inspect
+from tokenloupe.compare.inspection import PANEL_NEIGHBOURS, Inspection, Selection, inspect
 from tokenloupe.core.neighbours import METRICS
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.panel.row_section import METRIC_MEANINGS, RowSection
@@ -14,7 +14,7 @@ from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, tip
 from tokenloupe.workers.messages import Problem
 
-_NEIGHBOURS = {1: 16, 2: 8}  # by the number of rows shown
+_NEIGHBOURS = {1: PANEL_NEIGHBOURS, 2: PANEL_NEIGHBOURS // 2}  # by the number of rows shown
 _NOTHING = Inspection("No token selected", "Click a token anywhere, or look one up above.")
 _HISTORY = 100
 

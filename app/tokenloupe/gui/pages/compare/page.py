@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
@@ -21,13 +21,15 @@ from tokenloupe.gui.pages.compare.next_card import NextCard
 from tokenloupe.gui.pages.compare.rows_card import RowsCard
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.pages.compare.text_card import TextCard
-from tokenloupe.gui.pages.compare.why_dialog import WhyDialog
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import VerdictBar
 from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.report_button import Contents, ReportButton
 from tokenloupe.gui.widgets.text import column
 from tokenloupe.workers.messages import Problem
+
+if TYPE_CHECKING:
+    from tokenloupe.gui.pages.compare.why_dialog import WhyDialog
 
 _TEXT_SUFFIXES = (".txt", ".md", ".py", ".csv", ".tsv", ".jsonl", ".html", ".log", ".rst")
 
@@ -165,6 +167,8 @@ class ComparePage(Page):
             self.explain()
 
     def explain(self) -> None:
+        from tokenloupe.gui.pages.compare.why_dialog import WhyDialog
+
         if not self.shown or not self.marks.selected:
             return
         start, end = self.shown.region_span(self.marks.selected)
