@@ -6,6 +6,7 @@ This is worked out in the worker, so that the window can lay out a million token
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -60,23 +61,25 @@ def _char_cells(char: str) -> float:
     return 1.0 if char < "\u0590" or char in "↵→◌" else 1.25
 
 
-@lru_cache(maxsize=1 << 16)
 def cells(label: str) -> float:
     if len(label) > MAX_LABEL:
         label = label[:MAX_LABEL]
     return len(label) if label.isascii() else sum(map(_char_cells, label))
 
 
+@lru_cache(maxsize=1 << 16)
+def _entry_widths(token_id: int, label: str, row_label: str, verdict: str | None) -> tuple[float, float]:
+    small = max(len(str(abs(token_id))), cells(row_label) if verdict in ("wrong", "out-of-range") else 0)
+    flow = max(cells(label) - 2 * label.startswith("##"), 1) + _FLOW_PADDING
+    return max(cells(label), _SMALL_TYPE * small), flow
+
+
 def _widths(lane: Lane, text: str) -> tuple[np.ndarray, np.ndarray]:
     """Each token's width as a chip, and in flowing text."""
     ids, starts, ends = lane.encoding.ids, lane.encoding.starts, lane.encoding.ends
-    labels = np.array(list(map(cells, lane.labels)), dtype=np.float32)
-    pairs = zip(lane.row_labels, lane.verdicts, strict=True)
-    names = np.array([cells(name) if verdict in ("wrong", "out-of-range") else 0 for name, verdict in pairs])
-    marks = np.array([2 * label.startswith("##") for label in lane.labels], dtype=np.float32)
-    digits = 1 + np.searchsorted(10 ** np.arange(1, 8), ids, "right")
-    chips = np.maximum(np.maximum(labels, _SMALL_TYPE * names)[lane.entries], _SMALL_TYPE * digits)
-    flow = np.maximum(labels - marks, 1)[lane.entries] + _FLOW_PADDING
+    entries = map(_entry_widths, lane.distinct_ids.tolist(), lane.labels, lane.row_labels, lane.verdicts)
+    widths = np.fromiter(chain.from_iterable(entries), np.float32, 2 * len(lane.labels))
+    chips, flow = widths[0::2][lane.entries], widths[1::2][lane.entries]
     for index in np.flatnonzero(
         (ids == DROPPED) | (ids == (DROPPED if lane.unknown_id is None else lane.unknown_id))
     )[:20_000].tolist():
@@ -85,12 +88,29 @@ def _widths(lane: Lane, text: str) -> tuple[np.ndarray, np.ndarray]:
         chips[index] = max(chips[index], lost, _SMALL_TYPE * len("dropped"))
         flow[index] = max(flow[index], lost if shown.id == DROPPED else 0)
     flow[1:] += starts[1:] > ends[:-1]  # whitespace that no token holds
-    return (chips + _CHIP_PADDING).astype(np.float32), flow
+    return chips + _CHIP_PADDING, flow
 
 
 def _geometry(widths: dict[Side, np.ndarray], edges: dict[Side, np.ndarray], gap: float) -> Geometry:
-    sums = [np.diff(np.cumsum(np.append(0.0, widths[side]))[edges[side]]) for side in widths]
-    return Geometry(widths, np.cumsum(np.append(0.0, np.maximum.reduce(sums) + gap)))
+    offsets = np.zeros(len(next(iter(edges.values()))))
+    for side, each in widths.items():
+        running = np.zeros(len(each) + 1)
+        each.cumsum(dtype=np.float64, out=running[1:])
+        at_edges = running[edges[side]]
+        np.maximum(offsets[1:], at_edges[1:] - at_edges[:-1] + gap, out=offsets[1:])
+    return Geometry(widths, offsets.cumsum())
+
+
+def _divide(whole: dict[Side, np.ndarray], parts: np.ndarray) -> tuple[dict[Side, np.ndarray], np.ndarray]:
+    """The edges when each region is cut into so many columns, and each column's region."""
+    parts = np.clip(parts, 1, np.maximum.reduce([np.diff(each) for each in whole.values()]))
+    regions = np.repeat(np.arange(len(parts)), parts)
+    place = np.arange(len(regions)) - np.repeat(np.cumsum(parts) - parts, parts)
+    edges = {
+        side: np.append(each[regions] - (-np.diff(each)[regions] * place // parts[regions]), each[-1])
+        for side, each in whole.items()
+    }
+    return edges, regions
 
 
 def _columns(comparison: Comparison, text: str, complete: bool) -> Columns:
@@ -99,19 +119,17 @@ def _columns(comparison: Comparison, text: str, complete: bool) -> Columns:
     chip_widths, flow_widths = ({side: pair[at] for side, pair in widths.items()} for at in (0, 1))
     whole = {side: alignment.a_edges if side == "a" else alignment.b_edges for side in widths}
 
-    parts = np.ceil(np.diff(_geometry(chip_widths, whole, 0).offsets) / _MAX_COLUMN).astype(np.int64)
-    parts = np.clip(parts, 1, np.maximum.reduce([np.diff(each) for each in whole.values()]))
-    regions = np.repeat(np.arange(len(parts)), parts)
-    place = np.arange(len(regions)) - np.repeat(np.cumsum(parts) - parts, parts)
-    edges = {
-        side: np.append(each[regions] - (-np.diff(each)[regions] * place // parts[regions]), each[-1])
-        for side, each in whole.items()
-    }
+    chips = _geometry(chip_widths, whole, COLUMN_GAP)
+    spans = chips.offsets[1:] - chips.offsets[:-1] - COLUMN_GAP
+    edges, regions = whole, np.arange(len(spans))
+    if (spans > _MAX_COLUMN).any():
+        edges, regions = _divide(whole, np.ceil(spans / _MAX_COLUMN).astype(np.int64))
+        chips = _geometry(chip_widths, edges, COLUMN_GAP)
 
     newlines = np.flatnonzero(code_points(text) == 10)
     newlines = newlines[np.diff(newlines, append=len(text) + 2) > 2]  # blank lines take no room
-    after_break = np.append(np.searchsorted(alignment.text_edges, newlines, "right"), len(parts))
+    after_break = np.append(np.searchsorted(alignment.text_edges, newlines, "right"), len(spans))
     breaks = np.searchsorted(regions, after_break)
     line_ends = breaks[np.searchsorted(breaks, np.arange(len(regions)), "right")]
-    chips, flow = _geometry(chip_widths, edges, COLUMN_GAP), _geometry(flow_widths, edges, 0)
+    flow = _geometry(flow_widths, edges, 0)
     return Columns(comparison, complete, edges, regions, chips, flow, line_ends)

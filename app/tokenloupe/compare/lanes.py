@@ -1,7 +1,8 @@
 """One tokenizer's tokens for a text, ready to show."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -110,6 +111,10 @@ def _distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return found + DROPPED, places[ids - DROPPED]
 
 
+def _transposed(rows: Iterable[tuple[Any, ...]], width: int) -> list[list[Any]]:
+    return list(map(list, zip(*rows, strict=True))) or [[] for _ in range(width)]
+
+
 def build_lane(side: Side, tokenizer: Tokenizer, encoding: Encoding, names: RowNames | None) -> Lane:
     distinct_ids, entries = _distinct(encoding.ids)
     distinct = distinct_ids.tolist()
@@ -118,19 +123,21 @@ def build_lane(side: Side, tokenizer: Tokenizer, encoding: Encoding, names: RowN
         piece, text = tokenizer.piece(token_id) or "", tokenizer.text(token_id) or ""
         size = bare_size(tokenizer.token_bytes(token_id) or b"")
         known[token_id] = _Spelt(piece, text, tokenizer.label(token_id), size)
-    spelt = [known[token_id] for token_id in distinct]
-    rows = names.hits(side, distinct) if names else [(None, None, "")] * len(distinct)
+    pieces, texts, labels, sizes = _transposed(map(known.__getitem__, distinct), 4)
+    verdicts, row_texts, row_labels = _transposed(
+        names.hits(side, distinct) if names else [(None, None, "")] * len(distinct), 3
+    )
     return Lane(
         tokenizer.name,
         encoding,
         entries,
         distinct_ids,
-        [each.piece for each in spelt],
-        [each.text for each in spelt],
-        [each.label for each in spelt],
-        np.array([each.size for each in spelt], dtype=np.int32),
+        pieces,
+        texts,
+        labels,
+        np.array(sizes, dtype=np.int32),
         tokenizer.unknown_id,
-        [each[0] for each in rows],
-        [each[1] for each in rows],
-        [each[2] for each in rows],
+        verdicts,
+        row_texts,
+        row_labels,
     )

@@ -110,7 +110,7 @@ class RowNames:
         known = self._hits.setdefault(side, {DROPPED: (None, None, "")})
         for row in set(ids).difference(known):
             known[row] = self.verdict(side, row), self.text(row), self.label(row)
-        return [known[row] for row in ids]
+        return list(map(known.__getitem__, ids))
 
     def verdict(self, side: Side, token_id: int) -> RowVerdict:
         if token_id >= self.rows:

@@ -3,11 +3,13 @@
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.hub.settings import cache_variables
 from tokenloupe.formats.location import Folder, Location, locate
 
 Source = str | os.PathLike[str]
@@ -20,36 +22,51 @@ def stamp(paths: Iterable[Path]) -> Stamp:
 
     def of(path: Path) -> tuple[int, int, int] | None:
         try:
-            status = path.stat()
-        except OSError:
+            status = os.stat(path)  # noqa: PTH116 - a keystroke asks for twenty
+        except (OSError, ValueError):
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns
 
     return tuple(map(of, paths))
 
 
+@dataclass
+class _Kept(Generic[_Opened]):
+    opened: _Opened
+    version: object
+    watched: list[Path]  # while none of them changes, the source need not even be looked for again
+    sight: object
+
+
 class _Opener(Generic[_Opened]):
     def __init__(self, read: Callable[[Location], _Opened], capacity: int) -> None:
         self._read: Callable[[Location], _Opened] = read
         self._capacity = capacity
-        self._kept: OrderedDict[str, tuple[_Opened, object]] = OrderedDict()
+        self._kept: OrderedDict[str, _Kept[_Opened]] = OrderedDict()
 
     def open(self, source: Source) -> _Opened:
-        location = locate(source)
-        # A folder's own stamp shows files that have come or gone.
-        folders: list[Path] = [location.path] if isinstance(location, Folder) and not location.chosen else []
-
-        def version(opened: _Opened) -> object:
-            return location.revision, stamp([*folders, *opened.files])
-
-        kept = self._kept.pop(location.source, None)
-        if kept is None or kept[1] != version(kept[0]):
-            fresh = self._read(location)
-            kept = fresh, version(fresh)
-        self._kept[location.source] = kept
+        name = os.fspath(source)
+        kept = self._kept.pop(name, None)
+        if kept is None or kept.sight != (cache_variables(), stamp(kept.watched)):
+            kept = self._look_again(locate(name), kept)
+        self._kept[name] = kept
         if len(self._kept) > self._capacity:
             self._kept.popitem(last=False)
-        return kept[0]
+        return kept.opened
+
+    def _look_again(self, location: Location, kept: _Kept[_Opened] | None) -> _Kept[_Opened]:
+        signposts: list[Path] = location.signposts()
+
+        def version(opened: _Opened) -> object:
+            return location.revision, stamp(
+                [*(signposts if isinstance(location, Folder) else ()), *opened.files]
+            )
+
+        opened: _Opened = (
+            kept.opened if kept and kept.version == version(kept.opened) else self._read(location)
+        )
+        watched = list(dict.fromkeys([*signposts, *opened.files]))
+        return _Kept(opened, version(opened), watched, (cache_variables(), stamp(watched)))
 
 
 # The window imports this module for its jobs' names, and should not pay for the readers.

@@ -25,6 +25,10 @@ class Location(ABC):
     chosen: str | None = None  # the file that the user pointed at, if it was not a whole folder
     revision: str | None = None  # the Hub commit
 
+    def signposts(self) -> list[Path]:
+        """The paths that change when the source comes to mean other files."""
+        return [Path(split_options(self.source)[0])]
+
     @abstractmethod
     def names(self) -> list[str]:
         """The files at the top level. Listing a Hub repository may need the network; `fetch` may not."""
@@ -42,6 +46,10 @@ class Folder(Location):
     def __init__(self, source: str, path: Path, options: Mapping[str, str]) -> None:
         self.source, self.options = source, options
         self.path, self.chosen = (path, None) if path.is_dir() else (path.parent, path.name)
+
+    def signposts(self) -> list[Path]:
+        # A folder's own stamp shows files that have come or gone.
+        return [*super().signposts(), self.path / (self.chosen or "")]
 
     def names(self) -> list[str]:
         with blame(self.path, "It cannot be listed", "Check its permissions."):

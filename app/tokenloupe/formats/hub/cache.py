@@ -41,12 +41,17 @@ def _own_reference(repo: str, revision: str) -> Path:
     return download_directory() / _folder_name(repo) / "refs" / quote(revision, safe="")
 
 
+def references(repo: str, revision: str) -> list[Path]:
+    """The files that may say which commit a revision names."""
+    return [repository_directory(repo) / "refs" / revision, _own_reference(repo, revision)]
+
+
 def cached_commit(repo: str, revision: str) -> str | None:
     """The commit that the revision had when it was last downloaded, by us or by another program."""
     if COMMIT.fullmatch(revision):
         return revision
     found = []
-    for reference in (repository_directory(repo) / "refs" / revision, _own_reference(repo, revision)):
+    for reference in references(repo, revision):
         with suppress(OSError, ValueError):
             if COMMIT.fullmatch(commit := reference.read_text().strip()):
                 found.append((reference.stat().st_mtime, commit))

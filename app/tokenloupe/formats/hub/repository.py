@@ -16,7 +16,7 @@ from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.checkpoints.names import stays_inside
 from tokenloupe.formats.checkpoints.stored import LocalFile, WeightFile
 from tokenloupe.formats.hub import settings
-from tokenloupe.formats.hub.cache import Listing, Snapshot, cached_commit, remember_commit
+from tokenloupe.formats.hub.cache import Listing, Snapshot, cached_commit, references, remember_commit
 from tokenloupe.formats.hub.remote import RemoteFile, fetch_headers
 from tokenloupe.formats.hub.transfer import Transfer, download
 from tokenloupe.formats.hub.waiting import over_network
@@ -44,6 +44,9 @@ class HubRepository(Location):
             self.listing()
         assert self.revision is not None
         return Snapshot(self.repo, self.revision)
+
+    def signposts(self) -> list[Path]:
+        return [*super().signposts(), *references(self.repo, self._wanted_revision)]
 
     def subject(self, name: str) -> str:
         return f"{self.repo}/{name}"

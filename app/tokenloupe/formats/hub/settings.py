@@ -23,6 +23,12 @@ def hub_cache_directory() -> Path:
     return _path(_home() / "hub", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
 
 
+def cache_variables() -> tuple[str | None, ...]:
+    """All that can move the Hub's cache, or ours."""
+    names = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME", "TOKENLOUPE_HOME")
+    return tuple(map(os.environ.get, names))
+
+
 def endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 

@@ -94,6 +94,17 @@ class ItemModel(QAbstractTableModel):
         self.items = items
         self.endResetModel()
 
+    def adopt(self, items: Sequence[Any]) -> None:
+        """As `replace`, for a view that repaints itself: its header, selection and position stay."""
+        before, after = len(self.items), len(items)
+        if after > before:
+            self.beginInsertRows(_ROOT, before, after - 1)
+        elif after < before:
+            self.beginRemoveRows(_ROOT, after, before - 1)
+        self.items = items
+        if after != before:
+            (self.endInsertRows if after > before else self.endRemoveRows)()
+
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         if 0 <= column < len(self.columns):
             value = self.columns[column].value

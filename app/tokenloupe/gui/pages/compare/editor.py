@@ -10,7 +10,7 @@ from tokenloupe.core.errors import InputError
 # Characters that Qt would drop or turn into paragraph breaks get a stand-in, one for one.
 _REAL, _STAND_INS = "\r␍\u2029\ufdd0\ufdd1\ufeff", "␍\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
 _TO_QT = str.maketrans(_REAL, _STAND_INS)
-_FROM_QT = str.maketrans(_STAND_INS + "\u2029", _REAL + "\n")
+_FROM_QT = str.maketrans(_STAND_INS, _REAL)
 # Qt lays a paragraph out in one go, which takes seconds for a megabyte; a long text is edited part by part.
 _WHOLE_UP_TO = 12_000
 PART = 4_000
@@ -93,7 +93,9 @@ class TextEditor(QPlainTextEdit):
     def _read_back(self) -> None:
         if self._filling:
             return
-        shown = self.document().toRawText().translate(_FROM_QT)
+        shown = self.document().toRawText().replace("\u2029", "\n")
+        if any(map(shown.__contains__, _STAND_INS)):
+            shown = shown.translate(_FROM_QT)
         self.text = self.text[: self.part.start] + shown + self.text[self.part.stop :]
         self.part = range(self.part.start, self.part.start + len(shown))
         self.edited.emit(self.text)

@@ -18,7 +18,7 @@ _LEGEND = (
 
 class LanesCard(Card):
     def __init__(self) -> None:
-        super().__init__("Segmentation")
+        super().__init__("Segmentation", changing=True)
         self.lanes, self.empty = LanesView(), EmptyState()
         self.flow_button = button("Flowing", None, "quiet", "A and B as running text, for long documents")
         self.flow_button.setCheckable(True)

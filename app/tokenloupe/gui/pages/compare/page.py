@@ -89,13 +89,13 @@ class ComparePage(Page):
 
     def refresh(self) -> None:
         session, options = self.session, self.text_card.options
-        self.next_card.reset(options)
         if session.setup.tokenizers and session.text:
             self._requested_text = session.text
             self.job.start(lay_out_text, session.setup, session.text, options)
         else:
             self.job.cancel()
             self._clear()
+        self.next_card.reset(options)
 
     def _setup_changed(self) -> None:
         if not self.isVisible():  # a visible page has started its next job already

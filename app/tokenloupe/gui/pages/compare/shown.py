@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,7 +108,11 @@ class Shown(Sequence[Mark]):
 
     @cached_property
     def _row_edges(self) -> np.ndarray:
-        return np.sum([self.edges(side) for side in self.lanes], axis=0)
+        return reduce(np.add, map(self.edges, self.lanes))
+
+    @cached_property
+    def _length(self) -> int:
+        return sum(map(len, self.lanes.values()))
 
     def row_of(self, mark: Mark) -> int:
         region = self.region(mark)
@@ -117,7 +121,7 @@ class Shown(Sequence[Mark]):
         return mark.place + int(self.edges("b")[region] if mark.side == "a" else self.edges("a")[region + 1])
 
     def __len__(self) -> int:
-        return int(self._row_edges[-1])
+        return self._length
 
     def __getitem__(self, row: Any) -> Any:
         if not 0 <= row < len(self):

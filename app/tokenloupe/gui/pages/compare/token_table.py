@@ -25,10 +25,12 @@ _CELL = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextForceLeftToRight.v
 _LEFT, _RIGHT = _CELL | Qt.AlignmentFlag.AlignLeft.value, _CELL | Qt.AlignmentFlag.AlignRight.value
 _SIGNS = {"right": "✓", "wrong": "✕", "unknown": "?"}
 
+_Cells = tuple[tuple[str, str, bool], ...]  # text, colour, and whether it is a number
+
 
 @lru_cache(maxsize=64)
 def _row_picture(
-    cells: tuple[tuple[str, str, bool], ...],  # text, colour, and whether it is a number
+    cells: _Cells,
     spans: tuple[tuple[int, int], ...],
     selected: bool,
     scheme: Colours,
@@ -89,6 +91,8 @@ class TokenTable(DataTable):
         self.hover: Mark | None = None
         self._last_token: tuple[Mark | None, Any] = None, None
         self._glances: dict[int, tuple[float | None, list[str]]] = {}
+        self._cells: dict[object, _Cells] = {}
+        self._painted: object = None
         self._job = Job(self)
         self._job.finished.connect(self._take)
         self._job.failed.connect(session.blame_source)
@@ -100,10 +104,10 @@ class TokenTable(DataTable):
         session.setup_changed.connect(self._forget)
 
     def show_comparison(self, shown: Shown | None) -> None:
-        position = self.verticalScrollBar().value()
         self._shown, self.hover, self._last_token = shown, None, (None, None)
-        self.set_items(shown or ())
-        self.verticalScrollBar().setValue(position)
+        (self.source.adopt if shown else self.source.replace)(shown or ())
+        if len(self._cells) > _KEPT_ROWS:
+            self._cells.clear()
         self._fetch_soon()
 
     def set_marks(self, selected: Mark | None, hover: Mark | None, reveal: bool) -> None:
@@ -112,7 +116,8 @@ class TokenTable(DataTable):
             self.setAutoScroll(reveal)
             self.setCurrentIndex(self.source.index(row, 0))
             self.setAutoScroll(True)
-        self.viewport().update()
+        if self._painted != (self._rows_to_paint(), hover):
+            self.viewport().update()
 
     def _token(self, mark: Mark) -> Token:
         assert self._shown is not None
@@ -136,6 +141,7 @@ class TokenTable(DataTable):
 
     def _forget(self) -> None:
         self._glances.clear()
+        self._cells.clear()
         self._job.cancel()
 
     def _fetch_soon(self) -> None:
@@ -163,6 +169,7 @@ class TokenTable(DataTable):
         if len(self._glances) > _KEPT_ROWS:
             self._glances.clear()
         self._glances |= glances
+        self._cells.clear()
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -170,21 +177,33 @@ class TokenTable(DataTable):
         self.scrollTo(self.currentIndex())
         self._fetch_soon()
 
+    def _cells_of(self, mark: Mark) -> _Cells:
+        assert self._shown is not None
+        lane = self._shown.lanes[mark.side]
+        token_id, entry = lane.encoding.ids.item(mark.place), lane.entries.item(mark.place)
+        key = mark.side, token_id, lane.labels[entry], lane.verdicts[entry], lane.row_labels[entry]
+        if key not in self._cells or token_id == DROPPED:
+            self._cells[key] = tuple(
+                (each.text(mark), (each.colour and each.colour(mark)) or "text", bool(each.format))
+                for each in self.source.columns
+            )
+        return self._cells[key]
+
+    def _rows_to_paint(self) -> dict[int, tuple[Mark, _Cells]]:
+        marks = {row: self._shown[row] for row in self._rows_on_screen()} if self._shown else {}
+        return {row: (mark, self._cells_of(mark)) for row, mark in marks.items()}
+
     def paintEvent(self, event: QPaintEvent) -> None:
         """By hand: Qt would ask Python seven questions per cell, which costs more than a keystroke may."""
-        if not self._shown:
-            return
+        rows = self._rows_to_paint()
+        self._painted = rows, self.hover
         scheme, height, columns = colours(), self.rowHeight(0), self.source.columns
         spans = tuple((self.columnViewportPosition(at), self.columnWidth(at)) for at in range(len(columns)))
         size = self.viewport().width(), height, self.devicePixelRatioF()
         with QPainter(self.viewport()) as painter:
-            for row in self._rows_on_screen():
-                mark, top = self._shown[row], self.rowViewportPosition(row)
+            for row, (mark, cells) in rows.items():
+                top = self.rowViewportPosition(row)
                 selected = self.selectionModel().isSelected(self.source.createIndex(row, 0))
-                cells = tuple(
-                    (each.text(mark), (each.colour and each.colour(mark)) or "text", bool(each.format))
-                    for each in columns
-                )
                 painter.drawPixmap(0, top, _row_picture(cells, spans, selected, scheme, *size))
                 if mark == self.hover:
                     painter.setPen(scheme.muted)
