@@ -75,7 +75,9 @@ def export() -> list[Line]:
 
 
 def wizard() -> list[Line]:
-    from driving import longest_gap, pause, real_window, wait_until_filled
+    from driving import longest_gap, pause, real_window, time_until, wait_until_filled
+
+    from tokenloupe.gui.afterwards import Afterwards
 
     terms = [candidate.term.text for candidate in mine(MODEL, DATA, 5000).candidates]
     terms += [f"Q{number / 10:04.1f}" for number in range(5000 - len(terms))]  # the corpus has too few words
@@ -83,13 +85,15 @@ def wizard() -> list[Line]:
     def frame(table) -> float:
         bar, started = table.verticalScrollBar(), time.perf_counter()
         for step in range(50):
-            bar.setValue(step % 2 * bar.maximum())
-            table.viewport().repaint()
+            time_until(lambda step=step: bar.setValue(step % 2 * bar.maximum()), lambda: True)
         return (time.perf_counter() - started) / 50
 
     with real_window() as window:
         window.session.open("model", MODEL)
         wait_until_filled()
+        afterwards = Afterwards(window)
+        while not afterwards.finished:
+            pause(0.05)
         page, frames = window.show_page("expand"), []
         idle = longest_gap(lambda: pause(3))
         for size in (50, 5000):

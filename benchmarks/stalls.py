@@ -7,8 +7,8 @@ from big_checkpoint import big_checkpoint
 from driving import longest_gap, pause, real_window
 from harness import SHARED_DATA, Line
 
-from tokenloupe.gui.app import preload_pages, wait_until_filled
-from tokenloupe.gui.pages import PAGE_NAMES
+from tokenloupe.gui.afterwards import Afterwards
+from tokenloupe.gui.app import wait_until_filled
 
 XLMR = "FacebookAI/xlm-roberta-base"
 
@@ -23,9 +23,9 @@ def measure() -> list[Line]:
         def during(name: str, work) -> None:
             gaps[name] = longest_gap(work)
 
-        def preload() -> None:
-            thread = preload_pages()
-            while thread.is_alive():
+        def catch_up() -> None:
+            afterwards = Afterwards(window)
+            while not afterwards.finished:
                 pause(0.05)
 
         def export() -> None:
@@ -33,11 +33,7 @@ def measure() -> list[Line]:
             step.export_button.click()
 
         session.set_text("The hospital treated atherosclerosis")
-        during("importing the other pages", preload)
-        during(
-            "building a page, on its first visit",
-            lambda: [(window.page(name), pause(0.05)) for name in PAGE_NAMES],
-        )
+        during("building the other pages, after the launch", catch_up)
         during("loading XLM-R", lambda: session.open_all({"a": XLMR, "b": session.b.source, "model": XLMR}))
         during("opening 1 MB of text", lambda: session.set_text(corpus.read_text()[: 10**6]))
         session.set_text("The hospital treated atherosclerosis")

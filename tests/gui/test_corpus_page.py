@@ -128,6 +128,7 @@ def test_cost_languages_and_exports(qtbot, page, open_tab, tmp_path, monkeypatch
     assert "cannot be written" in page.status.problem.text()
 
     other = CorpusPage(page.session)
+    list(other.assemble())
     qtbot.addWidget(other)
     other.restore_state(json.loads(json.dumps(page.save_state())))
     assert other.save_state() == page.save_state()

@@ -18,7 +18,7 @@ from real import BERT, ROOT, model_folder
 from tokenloupe.compare.samples import BUILT_IN_SOURCES, SAMPLES, sample_text
 from tokenloupe.core.limits import MAX_COMPARE_BYTES
 from tokenloupe.formats.loading import load_tokenizer
-from tokenloupe.gui.app import finish_launch_when_quiet
+from tokenloupe.gui.afterwards import Afterwards
 from tokenloupe.gui.jobs import Job, dispatcher
 from tokenloupe.gui.pages import PAGE_NAMES
 from tokenloupe.workers.warm_up import start_first_worker, warm_up
@@ -229,7 +229,7 @@ def test_a_fault_that_the_first_screen_skips_is_told_on_its_card_after_the_launc
     window.session.open_on_compare("The hospital")
     settle()
     assert window.page("compare").shown.lanes["a"].token_count
-    finish_launch_when_quiet(window)
+    Afterwards(window)
     card = window.sources.cards["a"]
     qtbot.waitUntil(lambda: "not a valid tokenizer" in card.message.text(), timeout=60_000)
     card.action_button.click()

@@ -19,7 +19,7 @@ _BFLOAT16_INSTRUCTIONS = ("genoa", "sapphireamx", "neonbfdot", "svebfdot", "sme"
 # Past this, converting the rows and multiplying matrices is faster, except with bfloat16 instructions.
 _FEW_QUERIES = {"float32": 12, "float16": 32, "bfloat16": 32}
 _BLOCK_VALUES = 1 << 21
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
@@ -128,7 +128,7 @@ def on_all_cores(work: Callable[[int], None], numbers: Iterable[int]) -> None:
                 progress.check_cancelled()
                 work(number)
 
-    helpers = min(_CORES, len(numbers)) - 1
+    helpers = min(CORES, len(numbers)) - 1
     with ThreadPoolExecutor(max(1, helpers)) as pool:
         shares = [pool.submit(copy_context().run, share) for _ in range(helpers)]
         share()

@@ -1,7 +1,9 @@
 """What the user asks for. A recipe is plain values: it crosses processes and is stored in the manifest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from itertools import starmap
+from operator import attrgetter
 from typing import Any, Literal
 
 from tokenloupe.formats.data.rows import DataSource
@@ -58,6 +60,16 @@ class Recipe:
     seed: int = 0
     data: DataSource | None = None
     whole_words: bool = False  # byte-level BPE only: look words up whole instead of adding merges
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Thousands of terms go to a worker with every click, and tuples are quicker to pickle."""
+        terms = list(map(attrgetter(*(each.name for each in fields(Term))), self.terms))
+        return _unpickle_recipe, (vars(self) | {"terms": terms},)
+
+
+def _unpickle_recipe(values: dict[str, Any]) -> Recipe:
+    values["terms"] = tuple(starmap(Term, values["terms"]))
+    return Recipe(**values)
 
 
 @dataclass(frozen=True)

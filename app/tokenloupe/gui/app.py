@@ -2,8 +2,6 @@
 
 import signal
 import sys
-import threading
-from importlib import import_module
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, QSize, QTimer, qInstallMessageHandler
@@ -11,8 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from tokenloupe import __version__
 from tokenloupe.compare.samples import BUILT_IN_SOURCES, FIRST_SOURCES
-from tokenloupe.gui.jobs import Job, dispatcher
-from tokenloupe.gui.pages import PAGE_NAMES
+from tokenloupe.gui.jobs import dispatcher
 from tokenloupe.gui.settings import setting
 from tokenloupe.gui.theme import THEME_NAMES, theme
 from tokenloupe.gui.widgets.files import save_image
@@ -20,10 +17,8 @@ from tokenloupe.gui.window import MainWindow
 from tokenloupe.gui.workspace import Workspace
 from tokenloupe.workers.messages import Problem
 from tokenloupe.workers.process import Worker
-from tokenloupe.workers.warm_up import finish_loading
 
 _DECORATION = QSize(8, 40)  # the title bar and borders, which are not known before the window shows
-_QUIET_MS = 250
 
 
 def open_window(
@@ -60,6 +55,7 @@ def _fall_back_when_offline(window: MainWindow) -> None:
 
 def run(window: MainWindow) -> int:
     from tokenloupe.core.log import log_to_file
+    from tokenloupe.gui.afterwards import Afterwards
     from tokenloupe.gui.autosave import Autosave
 
     log_to_file()
@@ -69,40 +65,12 @@ def run(window: MainWindow) -> int:
         signal.signal(number, lambda *_: QApplication.quit())  # seen when the autosave timer next fires
     window.resize(window.size().boundedTo(window.screen().availableSize() - _DECORATION))
     window.show()
-    finish_launch_when_quiet(window)
+    Afterwards(window)
     try:
         return QApplication.exec()
     finally:
         autosave.finish()
         dispatcher().shut_down()
-
-
-def finish_launch_when_quiet(window: MainWindow) -> None:
-    """What the first screen could do without follows as soon as that screen is filled."""
-    session, job, timer = window.session, Job(window), QTimer(window, interval=_QUIET_MS)
-
-    def finish() -> None:
-        if dispatcher().quick_lane_is_free:
-            timer.stop()
-            job.start(finish_loading, session.setup)
-            preload_pages()
-
-    job.failed.connect(session.blame_source)
-    timer.timeout.connect(finish)
-    session.selection_changed.connect(lambda: timer.isActive() and timer.start())
-    timer.start()
-
-
-def preload_pages() -> threading.Thread:
-    """Spares the first click on a page the import of pyqtgraph. No import there makes a QObject."""
-
-    def load() -> None:
-        for name in PAGE_NAMES:
-            import_module(f"tokenloupe.gui.pages.{name}")
-
-    thread = threading.Thread(target=load)
-    thread.start()
-    return thread
 
 
 def take_screenshot(window: MainWindow, path: Path) -> None:

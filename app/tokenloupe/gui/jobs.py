@@ -2,6 +2,7 @@
 
 import logging
 import subprocess
+import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from typing import Any
 from PySide6.QtCore import SIGNAL, QObject, Qt, QTimer, Signal
 from shiboken6 import isValid
 
+from tokenloupe.gui.turns import any_unfinished
 from tokenloupe.workers import messages
 from tokenloupe.workers.messages import Event, Problem
 from tokenloupe.workers.process import Worker
@@ -103,12 +105,14 @@ class Dispatcher(QObject):
     def __init__(self) -> None:
         super().__init__()
         self._queues = [_Queue(Lane.QUICK), _Queue(Lane.LONG)]
+        sys.setswitchinterval(messages.GIL_TURN)
         self._arrived.connect(self._receive, Qt.ConnectionType.QueuedConnection)
 
     @property
     def idle(self) -> bool:
-        """Whether no view is waiting for a result."""
-        return not any(run.job for queue in self._queues for run in (queue.current, *queue.waiting) if run)
+        """Whether no view is waiting for a result, or still drawing one."""
+        runs = (run for queue in self._queues for run in (queue.current, *queue.waiting) if run)
+        return not any(run.job for run in runs) and not any_unfinished()
 
     @property
     def quick_lane_is_free(self) -> bool:
@@ -166,7 +170,7 @@ class Dispatcher(QObject):
             return
         if queue.waiting:
             alive = queue.worker if queue.worker and queue.worker.process.returncode is None else None
-            worker = alive or self._attach(queue, Worker(quick=queue.lane is Lane.QUICK))
+            worker = alive or self._attach(queue, Worker(background=queue.lane is not Lane.QUICK))
             queue.current = queue.waiting.popleft()
             worker.run(queue.current.ticket, queue.current.call, may_download=queue.lane is not Lane.QUICK)
         elif queue.lane is Lane.SOLO and queue in self._queues:

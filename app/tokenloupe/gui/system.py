@@ -1,5 +1,6 @@
 """Checks made before Qt starts: without a display or a library it aborts with a misleading message."""
 
+import builtins
 import ctypes
 import os
 import re
@@ -49,6 +50,14 @@ def check_libraries(offscreen: bool) -> None:
     if missing := [library for library in missing_libraries() if not library.startswith(unneeded)]:
         fix = f"On Debian or Ubuntu: sudo apt-get install {' '.join(QT_LIBRARIES[each] for each in missing)}"
         raise InputError("Qt", f"It needs system libraries that are missing: {', '.join(missing)}.", fix)
+
+
+def import_qt() -> None:
+    """Without PySide's hook for `__feature__`, which reads the source of every later module."""
+    plain_import = builtins.__import__
+    import PySide6.QtCore  # noqa: F401
+
+    builtins.__import__ = getattr(builtins, "__orig_import__", plain_import)
 
 
 def _loads(library: str) -> bool:

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
@@ -17,6 +17,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.sidebar import Sidebar
 from tokenloupe.gui.source_card import SourceBar
 from tokenloupe.gui.theme import theme
+from tokenloupe.gui.turns import PacedPainting, Steps
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import VerdictBar
 from tokenloupe.gui.widgets.frame import Frame
@@ -44,6 +45,8 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.session: Session = Session(self)
         self.pages: dict[str, Page] = {}
+        self._building: dict[str, Steps] = {}
+        self._frames: dict[str, Frame] = {}
         self.page_name = ""
         self.presenting = False
         self.workspace_path: Path | None = None
@@ -51,6 +54,7 @@ class MainWindow(QMainWindow):
         self.error_dialog: ErrorDialog | None = None
         self._states_of_unopened_pages: dict[str, dict[str, Any]] = {}
         self._build()
+        PacedPainting(self)
         build_menus(self)
         self._loading, self._saving = Job(self), Job(self)
         self._loading.finished.connect(self.restore)
@@ -71,6 +75,7 @@ class MainWindow(QMainWindow):
 
     def _build(self) -> None:
         self.sidebar, self.sources, self.stack = Sidebar(), SourceBar(self.session), QStackedWidget()
+        self.stack.addWidget(QWidget())  # or the first page would be on show while it is being built
         self.panel, self.notice = TokenPanel(self.session), VerdictBar()
         self.notice.label.setProperty("role", "")
         self.panel.hide()
@@ -84,14 +89,32 @@ class MainWindow(QMainWindow):
         self.canvas.setLayout(row(self.sidebar, (self._content, 1), spacing=0))
 
     def page(self, name: str) -> Any:
-        """A page is imported and built when it is first needed."""
+        """What is left of building a page is done when it is first needed."""
         if name not in self.pages:
-            module = import_module(f"tokenloupe.gui.pages.{name}")
-            self.pages[name] = page = getattr(module, f"{name.title()}Page")(self.session)
-            self.stack.addWidget(Frame(page))
+            for _ in self.prepare_page(name):
+                pass
+            self.pages[name] = cast(Page, self._frames[name].widget())
+            self.pages[name].first_opened()
             if name in self._states_of_unopened_pages:
                 self._restore_page(name, self._states_of_unopened_pages.pop(name))
         return self.pages[name]
+
+    def prepare_page(self, name: str) -> Steps:
+        """The steps of building it that have not been taken yet."""
+        if name not in self._building:
+            self._building[name] = self._build_page(name)
+        return self._building[name]
+
+    def _build_page(self, name: str) -> Steps:
+        try:
+            page = getattr(import_module(f"tokenloupe.gui.pages.{name}"), f"{name.title()}Page")(self.session)
+            # Given its place first, since moving a widget restyles all that is in it.
+            self._frames[name] = Frame(page)
+            self.stack.addWidget(self._frames[name])
+            yield from page.assemble()
+        except Exception:
+            del self._building[name]
+            raise
 
     def show_page(self, name: str) -> Any:
         page = self.page(name)
@@ -99,7 +122,7 @@ class MainWindow(QMainWindow):
             self.page_name = name
             self.stack.setFocus()  # or it would pass to whichever button comes next
             self.panel.setVisible(name == "compare")
-            self.stack.setCurrentIndex(list(self.pages).index(name))
+            self.stack.setCurrentWidget(self._frames[name])
         self.sidebar.page_buttons[name].setChecked(True)
         return page
 

@@ -18,7 +18,6 @@ from tokenloupe.workers.messages import Event, Problem
 
 _PROGRESS_INTERVAL = 0.05
 _SECONDS_TO_CLEAN_UP = 2.0
-_GIL_TURN = 0.0002  # seconds; a thread that scans needs the GIL briefly after each block
 
 
 class _Server:
@@ -80,7 +79,7 @@ class _Server:
 
 def serve() -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group; the window decides
-    sys.setswitchinterval(_GIL_TURN)
+    sys.setswitchinterval(messages.GIL_TURN)
     # The pipes move aside, so that a library that prints or prompts cannot corrupt them.
     server = _Server(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -1,5 +1,6 @@
 """What the window and a worker say to each other, as length-prefixed pickles over pipes."""
 
+import io
 import pickle
 import traceback
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import IO, Any, Literal
 from tokenloupe.core.errors import Choice, InputError
 
 Event = Literal["progress", "partial", "finished", "failed", "cancelled", "download-needed", "died"]
+# Seconds. Qt and scans give the GIL up at every call, and would each time wait Python's 5 ms to get it back.
+GIL_TURN = 0.0002
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ def write(pipe: IO[bytes], payload: bytes) -> None:
     pipe.flush()
 
 
+class _Interruptible(io.BytesIO):
+    """Unpickling holds the GIL until it runs Python code, as it does here after every 64 kB."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size)
+
+
 def read(pipe: IO[bytes]) -> Any:
     """The next message. Raises `EOFError` when the other process has gone."""
     header = pipe.read(8)
@@ -52,4 +62,4 @@ def read(pipe: IO[bytes]) -> Any:
     payload = pipe.read(length)
     if len(header) < 8 or len(payload) < length:
         raise EOFError
-    return pickle.loads(payload)
+    return pickle.load(_Interruptible(payload))

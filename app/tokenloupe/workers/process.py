@@ -5,7 +5,7 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,28 +14,32 @@ from tokenloupe.workers.messages import Event
 
 Listener = Callable[["Worker", int, Event, Any], None]
 
+_NICENESS = 5  # the window comes first; twice this in the background
 LIBRARY_SETTINGS = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     # Idle BLAS threads otherwise spin, and take a core from the window.
     "OPENBLAS_THREAD_TIMEOUT": "12",
 }
-# Its products are small, and BLAS threads wait for each other while the window holds a core.
-# Scans bring their own threads.
-_QUICK_SETTINGS = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class Worker:
-    def __init__(self, quick: bool = False) -> None:
+    def __init__(self, background: bool = False, settings: Mapping[str, str] = {}) -> None:
+        """One in the `background` also gives way to typing."""
         # -P keeps the working directory, which may be a model's folder with its own code, off the path.
         module = [] if getattr(sys, "frozen", False) else ["-P", "-m", "tokenloupe"]
         self.process = subprocess.Popen(
             [sys.executable, *module, WORKER_FLAG],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=LIBRARY_SETTINGS | dict(os.environ) | (_QUICK_SETTINGS if quick else {}),
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            env=LIBRARY_SETTINGS | dict(os.environ) | dict(settings),
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
+            | background * getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
         )
+        if hasattr(os, "setpriority"):
+            with suppress(OSError):
+                niceness = os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS * (1 + background)
+                os.setpriority(os.PRIO_PROCESS, self.process.pid, niceness)
         self.listener: Listener | None = None  # called on another thread
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=self._write, daemon=True).start()

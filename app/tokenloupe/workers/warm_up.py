@@ -22,7 +22,8 @@ _SEARCH_NICENESS = 5
 
 def start_first_worker() -> Worker:
     os.environ.update(LIBRARY_SETTINGS | dict(os.environ))  # the window imports numpy too
-    worker = Worker(quick=True)
+    # BLAS threads wait for each other, and during a launch the window holds one of their cores.
+    worker = Worker(settings={"OPENBLAS_NUM_THREADS": "1"})
     worker.run(0, messages.encode((_import_readers, (), {})), may_download=False)
     return worker
 
@@ -35,12 +36,15 @@ def warm_up(worker: Worker, sources: dict[str, str], text: str, hurry: bool) -> 
 
 def finish_loading(setup: "Setup") -> None:
     """Build the tokenizers that the first screen did without; only this shows that their files are sound."""
-    from tokenloupe.compare.rows import RowNames
+    from threadpoolctl import threadpool_limits
 
-    opened = [source.open() for source in setup.tokenizers.values()]
+    from tokenloupe.compare.rows import RowNames
+    from tokenloupe.core.scan import CORES
+
+    threadpool_limits(CORES, "blas")
     try:
-        for tokenizer in opened:
-            _ = tokenizer.backend
+        for source in setup.tokenizers.values():
+            _ = source.open().backend
         for tokenizer in RowNames(setup).tokenizers.values() if setup.model else ():
             _ = tokenizer.backend
     finally:

@@ -76,6 +76,7 @@ def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
     sources = {name: saved.source for name, saved in workspace.sources.items() if saved.loader == "files"}
     warm_up(worker, sources, workspace.text if workspace.page == "compare" else "", hurry=not screenshot)
     system.check_libraries(offscreen=os.environ.get("QT_QPA_PLATFORM") == "offscreen")
+    system.import_qt()
     from tokenloupe.gui import app
 
     window = app.open_window(workspace, worker, interactive=not screenshot, theme_name=arguments.theme)

@@ -63,7 +63,6 @@ class _Bars(QStyledItemDelegate):
     def paint(
         self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
     ) -> None:
-        super().paint(painter, option, index)
         cell = QRectF(option.rect)
         bar = QRectF(
             cell.x(), cell.center().y() - scaled(5), cell.width() * self.lengths[index.row()], scaled(10)

@@ -15,10 +15,9 @@ class Plot(pg.PlotWidget):
     """Redraw your items on `theme().changed`. Titles and legends are HTML: escape users' text for them."""
 
     def __init__(self, name: str, x_label: str = "", y_label: str = "", zoomable: bool = False) -> None:
-        super().__init__()
+        super().__init__(enableMenu=False)
         self.setAccessibleName(name)
         self._axis_labels = {"bottom": x_label, "left": y_label}
-        self.setMenuEnabled(False)
         self.setMouseEnabled(zoomable, zoomable)
         self.hideButtons()
         self._follow_theme()

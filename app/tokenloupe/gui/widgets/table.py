@@ -12,11 +12,20 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QContextMenuEvent, QGuiApplication, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QGuiApplication,
+    QKeyEvent,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+)
+from PySide6.QtWidgets import QHeaderView, QMenu, QStyle, QStyleOptionViewItem, QTableView
 
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.widgets.cells import Cell, write_cell
 from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.text import tip
 
@@ -53,6 +62,9 @@ class Column:
         if value is None:
             return "–"
         return show_text(value) if isinstance(value, str) else format(value, self.format)
+
+    def cell(self, item: Any) -> Cell:
+        return Cell(self.text(item), (self.colour and self.colour(item)) or "text", bool(self.format))
 
 
 class ItemModel(QAbstractTableModel):
@@ -178,6 +190,58 @@ class DataTable(QTableView):
         """Override to add to the context menu."""
         menu.addAction("Copy", self.copy)
         menu.addAction("Copy whole table", lambda: self.copy(everything=True))
+
+    def rows_on_screen(self) -> range:
+        last = self.rowAt(self.viewport().height() - 1)
+        return range(max(0, self.rowAt(0)), len(self.items) if last < 0 else last + 1)
+
+    def is_plain(self, column: int) -> bool:
+        """Whether a column is only text. The others are drawn by their delegate."""
+        return self.itemDelegateForColumn(column) is None
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.wordWrap():
+            super().paintEvent(event)
+            return
+        scheme, selection = colours(), self.selectionModel().selection()
+        spans = [selection.at(at) for at in range(selection.count())]
+        rows = [(row, self.rowViewportPosition(row), self.rowHeight(row)) for row in self.rows_on_screen()]
+        with QPainter(self.viewport()) as painter:
+            for at, column in enumerate(self.source.columns):
+                left, width, is_plain = (
+                    self.columnViewportPosition(at),
+                    self.columnWidth(at),
+                    self.is_plain(at),
+                )
+                if not width or left > event.rect().right() or left + width < 0:
+                    continue
+                chosen = [
+                    range(span.top(), span.bottom() + 1)
+                    for span in spans
+                    if span.left() <= at <= span.right()
+                ]
+                painter.setFont(font(mono=True) if column.mono else self.font())
+                for row, top, height in rows:
+                    if is_selected := any(row in span for span in chosen):
+                        painter.fillRect(left, top, width, height, scheme.selection)
+                    if is_plain:
+                        cell = column.cell(self.items[row])
+                        write_cell(
+                            painter, cell._replace(text=isolate(cell.text)), scheme, left, top, width, height
+                        )
+                    else:
+                        self._delegate_cell(painter, self.source.index(row, at), is_selected)
+            if self.hasFocus() and self.currentIndex().isValid():
+                painter.setPen(scheme.a_fill)
+                painter.drawRect(self.visualRect(self.currentIndex()).adjusted(0, 0, -1, -1))
+
+    def _delegate_cell(self, painter: QPainter, index: QModelIndex, is_selected: bool) -> None:
+        option = QStyleOptionViewItem()
+        self.initViewItemOption(option)
+        option.rect = self.visualRect(index)
+        if is_selected:
+            option.state |= QStyle.StateFlag.State_Selected
+        self.itemDelegateForIndex(index).paint(painter, option, index)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         menu = view_menu(self)

@@ -137,6 +137,7 @@ def test_choices_survive_a_workspace_and_odd_ones_are_ignored(page, window, qtbo
     page.show_tab("families")
     state = json.loads(json.dumps(page.save_state()))
     fresh = EmbeddingsPage(window.session)
+    list(fresh.assemble())
     qtbot.addWidget(fresh)
     assert fresh.save_state() != state
     fresh.restore_state(state)

@@ -1,6 +1,8 @@
 """The two lanes. Only lines on screen are drawn, and each only once."""
 
+import time
 from collections import OrderedDict
+from math import inf
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
@@ -22,9 +24,11 @@ from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.gui.pages.compare.lines import Box, ChipLines, FlowLines, Lines
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.theme import colours, scaled, theme
+from tokenloupe.gui.turns import PAUSE, PacedPainting, Steps, Turns
 from tokenloupe.gui.widgets.text import tip
 
 _KEPT_LINES = 64
+_DRAWING_SECONDS = 0.004  # lines that are not begun by then follow in the next frame
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 
 
@@ -51,6 +55,8 @@ class LanesView(QAbstractScrollArea):
         self.hover: Mark | None = None
         self._lines: Lines | None = None
         self._drawn: OrderedDict[object, QPixmap] = OrderedDict()
+        self._rest, self._breaking = Turns(self), Turns(self)
+        self._time_left = inf
         self._last_boxes: tuple[int, list[Box]] = -1, []
         theme().changed.connect(self._lay_out)
 
@@ -73,6 +79,7 @@ class LanesView(QAbstractScrollArea):
     def reveal(self, mark: Mark) -> None:
         if lines := self._lines:
             top, bar = lines.line_of(mark) * lines.height, self.verticalScrollBar()
+            self._set_range()
             bar.setValue(min(top, max(bar.value(), top + lines.height - self.viewport().height())))
 
     def rect_of(self, mark: Mark) -> QRectF:
@@ -86,7 +93,7 @@ class LanesView(QAbstractScrollArea):
         if self._lines is None:
             return None
         line, y = divmod(int(point.y()) + self.verticalScrollBar().value(), self._lines.height)
-        boxes = self._boxes(line) if 0 <= line < len(self._lines) else []
+        boxes = self._boxes(line) if self._lines.existing(range(line, line + 1)) else []
         return next((box.mark for box in boxes if box.rect.contains(point.x(), y)), None)
 
     def _lay_out(self) -> None:
@@ -97,6 +104,15 @@ class LanesView(QAbstractScrollArea):
         self.setMinimumHeight(scaled(110))
         self._set_range()
         self.viewport().update()
+        self._breaking.cancel()
+        if self._lines and not self._lines.are_all_broken:
+            self._breaking.start(self._break_the_rest(self._lines))
+
+    def _break_the_rest(self, lines: Lines) -> Steps:
+        while not lines.are_all_broken:
+            yield PAUSE
+            lines.break_more()
+        self._set_range()
 
     def _set_range(self) -> None:
         bar, lines, height = self.verticalScrollBar(), self._lines, self.viewport().height()
@@ -107,7 +123,7 @@ class LanesView(QAbstractScrollArea):
     def _visible_lines(self) -> range:
         assert self._lines is not None
         top, height = self.verticalScrollBar().value(), self._lines.height
-        return range(top // height, min(len(self._lines), (top + self.viewport().height()) // height + 1))
+        return self._lines.existing(range(top // height, (top + self.viewport().height()) // height + 1))
 
     def _boxes(self, line: int) -> list[Box]:
         assert self._lines is not None
@@ -115,11 +131,14 @@ class LanesView(QAbstractScrollArea):
             self._last_boxes = line, self._lines.boxes(line)
         return self._last_boxes[1]
 
-    def _picture(self, line: int) -> QPixmap:
+    def _picture(self, line: int) -> QPixmap | None:
         assert self._lines is not None
         ratio = self.devicePixelRatioF()
         key = self._lines.likeness(line), ratio, colours()
         if key not in self._drawn:
+            if self._time_left <= 0:
+                return None
+            started = time.thread_time()
             picture = QPixmap(round(self._lines.width * ratio), round(self._lines.height * ratio))
             picture.setDevicePixelRatio(ratio)
             picture.fill(colours().card)
@@ -127,10 +146,15 @@ class LanesView(QAbstractScrollArea):
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 self._lines.paint(painter, self._boxes(line))
             self._drawn[key] = picture
+            self._time_left -= time.thread_time() - started
             if len(self._drawn) > _KEPT_LINES:
                 self._drawn.popitem(last=False)
         self._drawn.move_to_end(key)
         return self._drawn[key]
+
+    def _paint_again(self) -> Steps:
+        self.viewport().update()
+        yield PAUSE
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -138,8 +162,12 @@ class LanesView(QAbstractScrollArea):
             if self._lines is None or self.shown is None:
                 return
             top = self.verticalScrollBar().value()
+            self._time_left = _DRAWING_SECONDS if PacedPainting.is_for_the_screen else inf
             for line in self._visible_lines():
-                painter.drawPixmap(0, line * self._lines.height - top, self._picture(line))
+                if picture := self._picture(line):
+                    painter.drawPixmap(0, line * self._lines.height - top, picture)
+                else:
+                    self._rest.start(self._paint_again())
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             counterpart = self.shown.counterpart(self.selected) if self.selected else None
             for mark, width in ((self.hover, 1.2), (counterpart, 1.0), (self.selected, 2.2)):

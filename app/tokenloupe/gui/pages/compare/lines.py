@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 
@@ -25,6 +24,7 @@ from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.theme import colours, font, scaled, theme
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_LINES_AT_ONCE = 1000
 
 
 class Box(NamedTuple):
@@ -40,23 +40,41 @@ class Lines(ABC):
         self.shown, self.width = shown, width
         self.mono = font(13, mono=True)
         self.cell = QFontMetricsF(self.mono).horizontalAdvance("0")
-        self.firsts: list[int] = []  # the first column of each line, then the number of columns
+        self.firsts = [0]  # the first column of each line so far, and of the next
+        self._column_count = len(shown.columns.regions)
 
     def __len__(self) -> int:
-        return len(self.firsts) - 1
+        """An estimate until all lines are broken."""
+        return (len(self.firsts) - 1) * self._column_count // max(1, self.firsts[-1])
 
-    def _break(self, geometry: Geometry, room: float) -> None:
-        offsets, count = geometry.offsets, len(geometry.offsets) - 1
-        following = offsets.searchsorted(offsets[:-1] + room / self.cell, "right") - 1
-        following = np.maximum(np.minimum(following, self.shown.columns.line_ends), np.arange(count) + 1)
-        steps, column = following.data, 0
-        while column < count:
+    @property
+    def are_all_broken(self) -> bool:
+        return self.firsts[-1] == self._column_count
+
+    def _begin(self, geometry: Geometry, room: float) -> None:
+        self._offsets, self._cells_per_line = geometry.offsets.data, room / self.cell
+        self.break_more()
+
+    def break_more(self) -> None:
+        offsets, line_ends, column = self._offsets, self.shown.columns.line_ends.data, self.firsts[-1]
+        for _ in range(_LINES_AT_ONCE):
+            if column == self._column_count:
+                return
+            past = bisect_right(
+                offsets, offsets[column] + self._cells_per_line, column, line_ends[column] + 1
+            )
+            column = max(column + 1, past - 1)
             self.firsts.append(column)
-            column = steps[column]
-        self.firsts.append(count)
+
+    def existing(self, lines: range) -> range:
+        while len(self.firsts) <= lines.stop and not self.are_all_broken:
+            self.break_more()
+        return range(max(0, lines.start), min(lines.stop, len(self.firsts) - 1))
 
     def line_of(self, mark: Mark) -> int:
         column = int(self.shown.columns.edges[mark.side].searchsorted(mark.place, "right")) - 1
+        while self.firsts[-1] <= column and not self.are_all_broken:
+            self.break_more()
         return bisect_right(self.firsts, column) - 1
 
     def likeness(self, line: int) -> Hashable:
@@ -101,7 +119,7 @@ class ChipLines(Lines):
             self._tops[side] = top
             top += self._chip + 3 + self._note * (side in misread)
         self.height = top + scaled(9)
-        self._break(shown.columns.chips, width - self._gutter)
+        self._begin(shown.columns.chips, width - self._gutter)
 
     def boxes(self, line: int) -> list[Box]:
         geometry, boxes = self.shown.columns.chips, []
@@ -148,7 +166,7 @@ class FlowLines(Lines):
         self.height = scaled(23)
         self._pane, self._margin = width / len(shown.lanes), scaled(24)
         self._label = SqueezingFont(self.mono)
-        self._break(shown.columns.flow, self._pane - self._margin - 8)
+        self._begin(shown.columns.flow, self._pane - self._margin - 8)
 
     def boxes(self, line: int) -> list[Box]:
         boxes = []

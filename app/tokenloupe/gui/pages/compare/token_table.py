@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from PySide6.QtCore import QEvent, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QTimer, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent
 
 from tokenloupe.compare.inspection import glance_at_rows
@@ -14,18 +14,15 @@ from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import Colours, colours, font
+from tokenloupe.gui.widgets.cells import Cell, write_cell
 from tokenloupe.gui.widgets.table import Column, DataTable
 
 _NEIGHBOURS = 5
 _PAUSE_MS = 120  # typing and scrolling come first
 _KEPT_ROWS = 5000
-_INSET = 7
-_ELIDE = Qt.TextElideMode.ElideRight
-_CELL = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextForceLeftToRight.value
-_LEFT, _RIGHT = _CELL | Qt.AlignmentFlag.AlignLeft.value, _CELL | Qt.AlignmentFlag.AlignRight.value
 _SIGNS = {"right": "✓", "wrong": "✕", "unknown": "?"}
 
-_Cells = tuple[tuple[str, str, bool], ...]  # text, colour, and whether it is a number
+_Cells = tuple[Cell, ...]
 
 
 @lru_cache(maxsize=64)
@@ -43,13 +40,11 @@ def _row_picture(
     picture.fill(scheme.selection if selected else scheme.card)
     with QPainter(picture) as painter:
         painter.setFont(font(mono=True))
-        for (text, colour, is_number), (left, room) in zip(cells, spans, strict=True):
-            painter.setPen(getattr(scheme, colour))
-            apart = "  ".join(map(isolate, text.split("  ")))  # right-to-left neighbours would swap places
-            shown = painter.fontMetrics().elidedText(apart, _ELIDE, room - 2 * _INSET)
-            painter.drawText(
-                left + _INSET, 0, room - 2 * _INSET, height, _RIGHT if is_number else _LEFT, shown
-            )
+        for cell, (left, room) in zip(cells, spans, strict=True):
+            apart = "  ".join(
+                map(isolate, cell.text.split("  "))
+            )  # right-to-left neighbours would swap places
+            write_cell(painter, cell._replace(text=apart), scheme, left, 0, room, height)
     return picture
 
 
@@ -151,14 +146,10 @@ class TokenTable(DataTable):
         else:
             self._fetch()
 
-    def _rows_on_screen(self) -> range:
-        last = self.rowAt(self.viewport().height() - 1)
-        return range(max(0, self.rowAt(0)), len(self.items) if last < 0 else last + 1)
-
     def _fetch(self) -> None:
         if not self._shown or not self._session.setup.model:
             return
-        tokens = [self._token(self._shown[row]) for row in self._rows_on_screen()]
+        tokens = [self._token(self._shown[row]) for row in self.rows_on_screen()]
         wanted = {token.id for token in tokens if token.row not in (None, "out-of-range")} - set(
             self._glances
         )
@@ -183,18 +174,15 @@ class TokenTable(DataTable):
         token_id, entry = lane.encoding.ids.item(mark.place), lane.entries.item(mark.place)
         key = mark.side, token_id, lane.labels[entry], lane.verdicts[entry], lane.row_labels[entry]
         if key not in self._cells or token_id == DROPPED:
-            self._cells[key] = tuple(
-                (each.text(mark), (each.colour and each.colour(mark)) or "text", bool(each.format))
-                for each in self.source.columns
-            )
+            self._cells[key] = tuple(each.cell(mark) for each in self.source.columns)
         return self._cells[key]
 
     def _rows_to_paint(self) -> dict[int, tuple[Mark, _Cells]]:
-        marks = {row: self._shown[row] for row in self._rows_on_screen()} if self._shown else {}
+        marks = {row: self._shown[row] for row in self.rows_on_screen()} if self._shown else {}
         return {row: (mark, self._cells_of(mark)) for row, mark in marks.items()}
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """By hand: Qt would ask Python seven questions per cell, which costs more than a keystroke may."""
+        """From kept pictures of whole rows: a keystroke changes few."""
         rows = self._rows_to_paint()
         self._painted = rows, self.hover
         scheme, height, columns = colours(), self.rowHeight(0), self.source.columns

@@ -206,10 +206,9 @@ class LatencyCard(Card):
 
 
 class CostTab(QScrollArea):
-    def __init__(self, measure_latency: Callable[[], object]) -> None:
+    def __init__(self, cost: CostCard, latency: LatencyCard) -> None:
         super().__init__()
-        self.cost, self.latency = CostCard(), LatencyCard(measure_latency)
         content = QWidget()
-        content.setLayout(row((self.cost, 6), (self.latency, 5)))
+        content.setLayout(row((cost, 6), (latency, 5)))
         self.setWidget(content)
         self.setWidgetResizable(True)

@@ -23,6 +23,7 @@ from tokenloupe.gui.pages.corpus.charts import (
     caption,
 )
 from tokenloupe.gui.theme import font, scaled, theme
+from tokenloupe.gui.turns import PAUSE, REPAINT, Steps, Turns
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -56,7 +57,9 @@ class Overview(QScrollArea):
         self.comparison: CorpusComparison | None = None
         self.scores: Sequence[Score] = ()
         self._names: Sequence[str] = ()
+        self._score, self._drawing = score, Turns(self)
 
+    def assemble(self) -> Steps:
         self.context = QSpinBox(minimum=1, maximum=100_000_000, value=DEFAULT_CONTEXT, suffix=" tokens")
         self.context.setGroupSeparatorShown(True)
         self.context.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
@@ -65,8 +68,13 @@ class Overview(QScrollArea):
         self.context.setToolTip(tip("The most tokens that the model reads at once"))
         self.context.valueChanged.connect(self._context_changed)
         self.totals = BarChart("Tokens in all", "Shorter is cheaper, as long as no text is lost.")
+        yield PAUSE
         self.fitting = ContextChart(self.context.value)
-        self._lines = (DocumentLengthChart(), TokenLengthChart(), self.fitting)
+        yield PAUSE
+        documents = DocumentLengthChart()
+        yield PAUSE
+        self._lines = (documents, TokenLengthChart(), self.fitting)
+        yield PAUSE
         self.charts = (self.totals, *self._lines)
         self._grid, self._columns = QGridLayout(), 0
         self._grid.setSpacing(10)
@@ -75,7 +83,7 @@ class Overview(QScrollArea):
 
         self.scoring = Job(self, Lane.LONG)
         self.scoring.finished.connect(self._show_scores)
-        self.score_button = button("Measure bits per byte", score, "link", _BITS)
+        self.score_button = button("Measure bits per byte", self._score, "link", _BITS)
         self.table = DataTable("Measures", [])
         self.notes = Label(role="muted", wrap=True)
         self._numbers = Card("Measures")
@@ -89,6 +97,7 @@ class Overview(QScrollArea):
         self.setWidget(content)
         self.setWidgetResizable(True)
         self._arrange()
+        yield PAUSE
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -108,16 +117,15 @@ class Overview(QScrollArea):
 
     def clear(self) -> None:
         self.scoring.cancel()
+        self._drawing.cancel()
         self.comparison, self.scores = None, ()
 
     def show_comparison(self, comparison: CorpusComparison, names: Sequence[str]) -> None:
         self.comparison, self._names = comparison, names
         results = comparison.results
-        self.totals.show_bars(
-            [(name, each.tokens, _total(each)) for name, each in zip(names, results, strict=True)]
-        )
-        for chart in self._lines:
-            chart.show_results(names, results)
+        for chart in self.charts:
+            chart.clear()
+        self._drawing.start(self._draw_charts(names, results))
         first = results[0]
         facts = (
             wording.count(first.documents, "document"),
@@ -127,6 +135,14 @@ class Overview(QScrollArea):
         self._numbers.hint.show_text(" · ".join(facts))
         self._fill_table(comparison)
         self._arrange()
+
+    def _draw_charts(self, names: Sequence[str], results: Sequence[CorpusResult]) -> Steps:
+        self.totals.show_bars(
+            [(name, each.tokens, _total(each)) for name, each in zip(names, results, strict=True)]
+        )
+        for chart in self._lines:
+            yield REPAINT
+            chart.show_results(names, results)
 
     def _context_changed(self) -> None:
         self.fitting.redraw()

@@ -18,13 +18,14 @@ from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.data.files import is_data
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.base import Page
-from tokenloupe.gui.pages.corpus.cost import CostTab
+from tokenloupe.gui.pages.corpus.cost import CostCard, CostTab, LatencyCard
 from tokenloupe.gui.pages.corpus.differences import DocumentsTab, WordsTab
 from tokenloupe.gui.pages.corpus.export import ExportMenu
 from tokenloupe.gui.pages.corpus.languages import LanguagesTab
 from tokenloupe.gui.pages.corpus.overview import DEFAULT_CONTEXT, Overview
 from tokenloupe.gui.pages.corpus.tokenizer_row import MoreTokenizers
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.card import EmptyState, VerdictBar
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -41,6 +42,9 @@ class CorpusPage(Page):
         super().__init__(session)
         self._measured: tuple[list[TokenizerSource], DataSource | None] | None = None
         self._state = ""  # the verdict while there is no result
+
+    def assemble(self) -> Steps:
+        session = self.session
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._show)
         self.job.cancelled.connect(self._cancelled)
@@ -51,18 +55,27 @@ class CorpusPage(Page):
         self.picker.changed.connect(self._measure_again)
         self.more = MoreTokenizers()
         self.more.changed.connect(self.invalidate)
-
+        yield PAUSE
         self.overview, self.empty = Overview(self._score), EmptyState()
+        yield from self.overview.assemble()
         self.words, self.documents = WordsTab(session), DocumentsTab(session)
-        self.languages, cost_tab = LanguagesTab(session), CostTab(self._time)
-        self.cost, self.latency = cost_tab.cost, cost_tab.latency
+        yield PAUSE
+        self.languages = LanguagesTab(session)
+        yield PAUSE
+        self.cost = CostCard()
+        yield PAUSE
+        self.latency = LatencyCard(self._time)
+        cost_tab = CostTab(self.cost, self.latency)
+        yield PAUSE
         self.tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
         self.tabs.setAccessibleName("Corpus results")
+        self._stack.setParent(self)
         for title, tab in zip(
             _TABS, (self.overview, self.words, self.documents, self.languages, cost_tab), strict=True
         ):
             self.tabs.addTab(title)
             self._stack.addWidget(tab)
+            yield PAUSE
         self._stack.addWidget(self.empty)
         self.export_button = button(
             "Export ▾", role="link", tooltip="Save tables as CSV or JSON, and charts as PNG or SVG"
@@ -80,6 +93,7 @@ class CorpusPage(Page):
                 self.verdict, self.picker, tools, self.more.status, self.status, (self._stack, 1), spacing=6
             )
         )
+        yield PAUSE
 
     @property
     def sources(self) -> list[TokenizerSource]:

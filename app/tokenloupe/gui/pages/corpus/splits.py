@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QMouseEvent, QPainter
-from PySide6.QtWidgets import QMenu, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import QMenu, QStyledItemDelegate, QStyleOptionViewItem
 
 from tokenloupe.core.display import isolate
 from tokenloupe.corpus.names import letter
@@ -34,14 +34,9 @@ class _SplitDelegate(QStyledItemDelegate):
     def paint(
         self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
     ) -> None:
-        tokenizer = self._table.split_columns.get(index.column())
-        if tokenizer is None:
-            super().paint(painter, option, index)
-            return
+        tokenizer = self._table.split_columns[index.column()]
         split, cell = self._table.items[index.row()].splits[tokenizer], option.rect
         painter.save()
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(cell, QColor(colours().selection))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(font(12, mono=True))
         boxes = list(token_boxes(split, cell))
@@ -69,6 +64,9 @@ class LinkTable(DataTable):
         self.split_columns: dict[int, int] = {}  # from a column to the tokenizer whose split it shows
         self.setItemDelegate(_SplitDelegate(self))
         self.setMouseTracking(True)
+
+    def is_plain(self, column: int) -> bool:
+        return column not in self.split_columns
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)

@@ -1,10 +1,12 @@
 """The findings by severity, consequences under their cause, and the chosen one in full."""
 
 import re
+from collections import deque
+from functools import cache
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
-from PySide6.QtWidgets import QComboBox, QScrollArea, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QComboBox, QLayout, QScrollArea, QTreeWidget, QTreeWidgetItem, QWidget
 
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Symptom
@@ -13,12 +15,14 @@ from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.pages.doctor.evidence_view import evidence_view
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import Colours, colours, font, scaled, theme
+from tokenloupe.gui.turns import REPAINT, Steps, Turns
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone, tip
 
 _OPTION = re.compile(r" \(--[a-z-]+\)")  # the command line's name for a field above
 _OUTCOMES = {"passed": "Ruled out", "skipped": "Not checked"}
+_UNFINISHED = object()
 _KEY = Qt.ItemDataRole.UserRole
 # A sign, a colour, and what it means.
 _MARKS = {
@@ -39,7 +43,8 @@ class FindingsTab(QWidget):
         self._session = session
         self._diagnosis: Diagnosis | None = None
         self._picked = ""  # what the user chose; until then the worst finding is shown
-        self._shown: object = None
+        self._shown: object = _UNFINISHED
+        self._drawing = Turns(self)
         self.symptom = QComboBox()
         self.symptom.setAccessibleName("Symptom")
         self.symptom.setToolTip(tip("Show only the checks that can explain what you see."))
@@ -68,13 +73,17 @@ class FindingsTab(QWidget):
     def show_diagnosis(self, diagnosis: Diagnosis | None) -> None:
         self._diagnosis = diagnosis
         self._picked = self._picked if diagnosis else ""
-        self._fill()
+        self._drawing.start(self._show(self._list()))
 
     def _explains(self, code: str) -> bool:
         wanted = self.symptom.currentData()
         return not wanted or wanted in all_checks()[code].symptoms
 
     def _fill(self) -> None:
+        self._show_now(self._list())
+
+    def _list(self) -> str:
+        """Returns the key of the current item."""
         diagnosis = self._diagnosis
         items: dict[str, QTreeWidgetItem] = {}
         self.tree.blockSignals(True)
@@ -106,11 +115,11 @@ class FindingsTab(QWidget):
         if current:
             self.tree.setCurrentItem(current)
         self.tree.blockSignals(False)
-        self._show(current.data(0, _KEY) if current else "")
+        return current.data(0, _KEY) if current else ""
 
     def _add(self, parent: QTreeWidgetItem | None, mark: str, text: str, key: str) -> QTreeWidgetItem:
         item = QTreeWidgetItem(parent or self.tree.invisibleRootItem(), [text])
-        item.setIcon(0, _icon(mark))
+        item.setIcon(0, _icon(mark, colours()))
         item.setData(0, _KEY, key)
         item.setData(0, Qt.ItemDataRole.AccessibleTextRole, f"{mark}: {text}")
         item.setToolTip(0, tip(f"{text}\n{_MARKS[mark][2]}"))
@@ -119,21 +128,30 @@ class FindingsTab(QWidget):
 
     def _chosen(self, item: QTreeWidgetItem | None) -> None:
         self._picked = item.data(0, _KEY) if item else ""
-        self._show(self._picked)
+        self._show_now(self._picked)
 
-    def _show(self, key: str) -> None:
+    def _show_now(self, key: str) -> None:
+        self._drawing.cancel()
+        deque(self._show(key), 0)
+
+    def _show(self, key: str) -> Steps:
         diagnosis = self._diagnosis
         finding = next((each for each in diagnosis.findings if each.code == key), None) if diagnosis else None
-        if finding and finding == self._shown:
+        other = diagnosis and (key, self.symptom.currentIndex(), *_outcome(diagnosis))
+        if (finding or other) == self._shown:
             return  # later results must not move what is being read
-        self._shown = finding
         if finding:
             parts = self._finding(finding)
         else:
             parts = self._other(diagnosis, key) if diagnosis else [Label("No findings to show yet.", "muted")]
-        page = QWidget()
-        page.setLayout(column(*parts, None, spacing=10))
+        self._shown, page = _UNFINISHED, QWidget()
+        page.setLayout(layout := column(None, spacing=10))
         self.detail.setWidget(page)
+        for part in parts:
+            add = layout.insertLayout if isinstance(part, QLayout) else layout.insertWidget
+            add(layout.count() - 1, part)
+            yield REPAINT
+        self._shown = finding or other
 
     def _finding(self, finding: Finding) -> list:
         check = all_checks()[finding.code]
@@ -202,6 +220,12 @@ class FindingsTab(QWidget):
         ]
 
 
+def _outcome(diagnosis: Diagnosis) -> tuple[object, ...]:
+    """All that is shown of it while no finding is chosen."""
+    codes = [finding.code for finding in diagnosis.findings]
+    return codes, diagnosis.skipped, bool(diagnosis.pending), diagnosis.unreadable, diagnosis.notes
+
+
 def _fault(code: str) -> str:
     title = all_checks()[code].title
     return title[0].lower() + title[1:]
@@ -213,7 +237,8 @@ def _paragraph(heading: str, text: str) -> QWidget:
     return block
 
 
-def _icon(mark: str) -> QIcon:
+@cache
+def _icon(mark: str, scheme: Colours) -> QIcon:
     sign, colour, _ = _MARKS[mark]
     picture = QPixmap(48, 48)
     picture.fill(Qt.GlobalColor.transparent)
@@ -221,7 +246,7 @@ def _icon(mark: str) -> QIcon:
     face.setPixelSize(40)
     with QPainter(picture) as painter:
         painter.setFont(face)
-        painter.setPen(QColor(getattr(colours(), colour)))
+        painter.setPen(QColor(getattr(scheme, colour)))
         painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, "i" if mark == "info" else sign)
     icon = QIcon(picture)
     icon.addPixmap(picture, QIcon.Mode.Selected)

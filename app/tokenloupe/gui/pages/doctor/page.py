@@ -20,6 +20,7 @@ from tokenloupe.gui.pages.doctor.inputs import BASE_HINT, Inputs
 from tokenloupe.gui.pages.doctor.repair_dialog import RepairDialog
 from tokenloupe.gui.pages.doctor.trainer_tab import TrainerTab
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Action, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -46,6 +47,9 @@ class DoctorPage(Page):
         self.repair_dialog: RepairDialog | None = None
         self._request: Request | None = None
         self._filled: set[TrainerTab | ChangesTab] = set()
+
+    def assemble(self) -> Steps:
+        session = self.session
         self.job = Job(self, Lane.LONG)
         self.job.partial.connect(self._show)
         self.job.finished.connect(self._show)
@@ -55,11 +59,14 @@ class DoctorPage(Page):
 
         self.verdict, self.inputs = VerdictBar(), Inputs(session)
         self.inputs.changed.connect(self.invalidate)
+        yield PAUSE
         self.findings, self.changes = FindingsTab(session), ChangesTab(session)
+        yield PAUSE
         self.trainer = TrainerTab(session, self.inputs.data.file_button.click)
         self.findings.samples_requested.connect(self._show_samples)
         self.findings.repair_requested.connect(self.open_repair)
-        self.tabs = QTabWidget()
+        yield PAUSE
+        self.tabs = QTabWidget(self)
         self.tabs.setAccessibleName("Views")
         self.tabs.tabBar().setDrawBase(False)
         for view, (title, purpose) in zip(
@@ -68,6 +75,7 @@ class DoctorPage(Page):
             if layout := view.layout():
                 layout.setContentsMargins(0, 6, 0, 0)
             self.tabs.setTabToolTip(self.tabs.addTab(view, title), tip(purpose))
+            yield PAUSE
         self.tabs.currentChanged.connect(self._fill_tab)
         self.again_button = button("Check again", self.refresh, "link", "Read the files again.")
         self.copy_button = button("Copy as Markdown", self._copy, "link", "All findings, for a bug report.")
@@ -88,6 +96,7 @@ class DoctorPage(Page):
         status = JobStatus(self.job, "Examining the model")
         self.job.failed.connect(status.hide)  # the verdict says it
         self.setLayout(column(self.verdict, self.inputs, (self.tabs, 1), (self.empty, 1), status))
+        yield PAUSE
 
     def refresh(self) -> None:
         model = self.session.model

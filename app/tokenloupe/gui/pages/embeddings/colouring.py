@@ -46,8 +46,13 @@ def by_kind(kinds: np.ndarray) -> Grouping:
 def by_norm(norms: np.ndarray) -> Grouping:
     """Bands between percentiles, so that one huge row cannot flatten the scale."""
     finite = np.isfinite(norms)
-    edges = np.percentile(norms[finite] if finite.any() else [0], _NORM_PERCENTILES)
-    groups = np.where(finite, np.searchsorted(edges, norms, "right"), len(_NORM_COLOURS))
+    # Sorting outright is faster than numpy's percentile.
+    ordered = np.sort(norms[finite]) if finite.any() else np.zeros(1)
+    edges = ordered[(len(ordered) - 1) * np.array(_NORM_PERCENTILES) // 100]
+    groups = np.zeros(len(norms), np.uint8)
+    for edge in edges:
+        groups += norms >= edge
+    groups[~finite] = len(_NORM_COLOURS)
     shown = [f"{edge:.3g}" for edge in edges]
     bands = [f"{low}–{high}" for low, high in pairwise(shown)]
     names = [f"Below {shown[0]}", *bands, f"From {shown[-1]}", "Not finite"]

@@ -10,22 +10,20 @@ from tokenloupe.gui.pages.expand.overview import Overview
 from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps.terms import TermsStep
 from tokenloupe.gui.pages.expand.wizard import Wizard
-from tokenloupe.gui.session import Session
+from tokenloupe.gui.turns import Steps
 from tokenloupe.gui.widgets.text import column
 
 
 class ExpandPage(Page):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self.state = WizardState()
-        self.overview, self.wizard, self.views = (
-            Overview(session),
-            Wizard(self.state, session),
-            QStackedWidget(),
-        )
-        self.views.addWidget(self.overview)
-        self.views.addWidget(self.wizard)
+    def assemble(self) -> Steps:
+        self.state, self.views = WizardState(), QStackedWidget()
         self.setLayout(column(self.views))
+        self.overview = Overview(self.session)
+        self.views.addWidget(self.overview)
+        yield from self.overview.assemble()
+        self.wizard = Wizard()
+        self.views.addWidget(self.wizard)
+        yield from self.wizard.assemble(self.state, self.session)
         self.overview.start_requested.connect(lambda: self.open_wizard([]))
         self.overview.resume_requested.connect(lambda: self._show_wizard(self.wizard.index))
         self.wizard.closed.connect(self.close_wizard)

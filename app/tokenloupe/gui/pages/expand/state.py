@@ -1,8 +1,8 @@
 """All that the user has chosen in the wizard, and the results that later steps build on. No Qt."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from tokenloupe.expansion.export import Exported
 from tokenloupe.expansion.initialisers import INITIALISERS
@@ -14,6 +14,7 @@ from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.trial import Trial
 from tokenloupe.formats.data import DataSource
 
+_Made = TypeVar("_Made")
 _VERSION = 1
 _PLAIN = {"model": str, "typed": str, "markers": str, "seed": int, "whole_words": bool, "out": str}
 
@@ -43,6 +44,7 @@ class WizardState:
     extras: dict[str, Any] = field(default_factory=dict)  # for the manifest
     attachments: dict[str, bytes] = field(default_factory=dict)  # further files to write
     exported: Exported | None = None
+    _made: dict[str, tuple[object, Any]] = field(default_factory=dict, compare=False, repr=False)
 
     def bind(self, model: str) -> None:
         """Words carry over to another model; IDs, pieces and results do not."""
@@ -59,6 +61,16 @@ class WizardState:
 
     def terms(self) -> tuple[Term, ...]:
         """All that were asked for, ticked or not, with the variants that the user chose."""
+        inputs = self.typed, self.pieces, self.markers, self.mined, self.budget, dict(self.variants)
+        return self._recall("terms", inputs, self._list_terms)
+
+    def _recall(self, name: str, inputs: object, make: Callable[[], _Made]) -> _Made:
+        """The wizard asks on every change of any kind, and a list may hold thousands of terms."""
+        if name not in self._made or self._made[name][0] != inputs:
+            self._made[name] = inputs, make()
+        return self._made[name][1]
+
+    def _list_terms(self) -> tuple[Term, ...]:
         own = [
             *_typed_terms(self.typed),
             *self.pieces,
@@ -75,11 +87,16 @@ class WizardState:
     def recipe(self, start: Start | None = None) -> Recipe:
         """The ticked terms as last reviewed, under `start` or the chosen method."""
         start = start or self.start
-        reviewed = [each.term for each in self.review.terms] if self.review else self.terms()
         shared = start if start.tokens else None
-        ticked = ((t, self.starts.get(t.text, shared)) for t in reviewed if t.text not in self.left_out)
-        terms = (term if own is None else replace(term, start=own) for term, own in ticked)
-        return Recipe(self.model, tuple(terms), start.method, self.seed, self.data, self.whole_words)
+
+        def ticked_terms() -> tuple[Term, ...]:
+            reviewed = [each.term for each in self.review.terms] if self.review else self.terms()
+            ticked = ((t, self.starts.get(t.text, shared)) for t in reviewed if t.text not in self.left_out)
+            return tuple(term if own is None else replace(term, start=own) for term, own in ticked)
+
+        inputs = self.review or self.terms(), self.left_out, dict(self.starts), shared
+        terms = self._recall("ticked", inputs, ticked_terms)
+        return Recipe(self.model, terms, start.method, self.seed, self.data, self.whole_words)
 
     def _typed_and_mined(self) -> str:
         typed = self.typed.strip().split("\n") if self.typed.strip() else []
@@ -115,7 +132,6 @@ class WizardState:
         vars(self).update(vars(fresh))
 
 
-@lru_cache(maxsize=1)  # the wizard asks on every change of any kind
 def _typed_terms(typed: str) -> tuple[Term, ...]:
     return tuple(Term(line.strip()) for line in typed.strip().split("\n")) if typed.strip() else ()
 

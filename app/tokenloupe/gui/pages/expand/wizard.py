@@ -4,12 +4,13 @@ from functools import partial
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps import STEPS, Step
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.text import ElidedLabel, button, column, row
 
@@ -17,19 +18,24 @@ from tokenloupe.gui.widgets.text import ElidedLabel, button, column, row
 class Wizard(QWidget):
     closed = Signal()
 
-    def __init__(self, state: WizardState, session: Session) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("Add tokens")
-        self.steps = [step(state, session) for step in STEPS]
+        self.steps: list[Step] = []
+        self.step_buttons: list[QPushButton] = []
         self.index = 0
+
+    def assemble(self, state: WizardState, session: Session) -> Steps:
         self._stack, self.hint = QStackedWidget(), ElidedLabel(role="muted")
-        self.step_buttons = []
-        for index, step in enumerate(self.steps):
+        self.setLayout(layout := column((self._stack, 1)))
+        for index, kind in enumerate(STEPS):
+            self.steps.append(step := kind(state, session))
+            yield from step.assemble()
             link = button(f"{index + 1}  {step.title}", partial(self.go_to, index), tooltip=step.summary)
             link.setCheckable(True)
             self.step_buttons.append(link)
             self._stack.addWidget(Frame(step))
-            step.changed.connect(self._update)
+            yield PAUSE
         self.close_button = button("Close", self.closed.emit, "quiet", "Your choices are kept")
         self.back_button = button("Back", lambda: self.go_to(self.index - 1))
         self.next_button = button("Next", lambda: self.go_to(self.index + 1), "primary")
@@ -42,7 +48,9 @@ class Wizard(QWidget):
             self.next_button,
             spacing=4,
         )
-        self.setLayout(column((self._stack, 1), bar))
+        layout.addLayout(bar)
+        for step in self.steps:
+            step.changed.connect(self._update)
 
     @property
     def step(self) -> Step:

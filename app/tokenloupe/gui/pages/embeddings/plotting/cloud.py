@@ -1,7 +1,9 @@
 """The item that paints points, links, marks and labels over a plot's view."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -12,10 +14,12 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from tokenloupe.gui.pages.embeddings.plotting.labels import PlacedLabel, Placer, candidates, draw_labels
 from tokenloupe.gui.pages.embeddings.plotting.raster import Frame, dot_radius, rasterise
 from tokenloupe.gui.theme import colours, scaled
+from tokenloupe.gui.turns import PAUSE, REPAINT, PacedPainting, Steps, Turns
 
 Colour = str | int  # a field of `Colours`, a place in its `series`, or "#rrggbb"
 
 _PAN_MARGIN = 0.3
+_DRAWN_AT_ONCE = 5000  # points
 _BEHIND_LINKS = 0.6  # the points give way, so that lines over them can be followed
 
 
@@ -73,23 +77,22 @@ class Cloud(pg.GraphicsObject):
         self.xy = np.empty((0, 2))
         self.look = Look()
         self.lasso = QPolygonF()
-        self._order = np.empty(0, np.intp)
-        self._x = self._y = np.empty(0)
+        self._shuffled: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None  # points, x and y
+        self._is_outdated, self._drawing = True, Turns(self)
         self._picture: _Picture | None = None
         view.sigRangeChanged.connect(self._view_changed)
         view.sigResized.connect(self._view_changed)
+        view.sigResized.connect(self.redraw)
 
     def set_points(self, xy: np.ndarray) -> None:
-        if len(xy) != len(self._order):
-            # Drawn in a shuffled order, so that no range of IDs hides another.
-            self._order = np.random.default_rng(0).permutation(len(xy))
+        if len(xy) != len(self.xy):
             self.look = Look()
-        self.xy = xy
-        self._x, self._y = xy[:, 0][self._order], xy[:, 1][self._order]
+        self.xy, self._shuffled, self._picture = xy, None, None
         self.redraw()
 
     def redraw(self) -> None:
-        self._picture = None
+        self._is_outdated = True
+        self._drawing.cancel()
         self.update()
 
     @property
@@ -111,40 +114,68 @@ class Cloud(pg.GraphicsObject):
     def paint(self, painter: QPainter, *_: object) -> None:
         view, picture = self.frame(), self._picture
         ratio = painter.device().devicePixelRatioF()
-        if picture is None or not picture.frame.same_zoom(view):
-            picture = self._picture = self._make_picture(view, ratio, [])
+        if self._is_outdated or picture is None or not picture.frame.same_zoom(view):
+            # A zoom follows the hand at once. New data may take a few turns, with the old picture on show.
+            if not (self._is_outdated and len(self.xy) > _DRAWN_AT_ONCE and PacedPainting.is_for_the_screen):
+                self._drawing.cancel()
+                deque(self._make_picture(view, ratio, []), 0)
+            elif not self._drawing.running:
+                self._drawing.start(self._make_picture_and_update(view, ratio))
         elif not picture.frame.covers(view):
-            picture = self._picture = self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii)
+            deque(self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii), 0)
+        if self._picture:
+            self._draw_picture(painter, self._picture, view)
+        if not self.lasso.isEmpty():
+            painter.setPen(QPen(QColor(colours().text), 1.5, Qt.PenStyle.DashLine))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawPolygon(self.lasso)
+
+    def _draw_picture(self, painter: QPainter, picture: _Picture, view: Frame) -> None:
         dx, dy = map(round, picture.frame.offset_in(view))
+        painter.save()
         painter.translate(dx, dy)
+        if not picture.frame.same_zoom(view):
+            painter.scale(view.x_scale / picture.frame.x_scale, view.y_scale / picture.frame.y_scale)
         for target, image in picture.images:
             painter.drawImage(target, image)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._draw_links(painter, picture.frame)
         self._draw_marks(painter, picture.frame)
         draw_labels(painter, picture.labels, QRectF(-dx, -dy, view.width, view.height))
-        painter.translate(-dx, -dy)
-        if not self.lasso.isEmpty():
-            painter.setPen(QPen(QColor(colours().text), 1.5, Qt.PenStyle.DashLine))
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            painter.drawPolygon(self.lasso)
+        painter.restore()
 
-    def _make_picture(self, frame: Frame, ratio: float, radii: list[float]) -> _Picture:
+    def _make_picture_and_update(self, frame: Frame, ratio: float) -> Steps:
+        yield from self._make_picture(frame, ratio, [])
+        self.update()
+
+    def _make_picture(self, frame: Frame, ratio: float, radii: list[float]) -> Steps:
         look = self.look
         has_links = any(len(links.pairs) for links in look.links)
         picture = _Picture(frame, list(radii), _BEHIND_LINKS if has_links and look.emphasis is None else 1)
-        x, y = frame.pixels(self._x, self._y)
+        if self._shuffled is None:
+            order = _drawing_order(len(self.xy))
+            yield PAUSE
+            self._shuffled = order, self.xy[:, 0][order], self.xy[:, 1][order]
+            yield PAUSE
+        x, y = frame.pixels(*self._shuffled[1:])
         inside = np.flatnonzero(frame.holds(x, y))
-        x, y, points = x[inside], y[inside], self._order[inside]
+        x, y, points = x[inside], y[inside], self._shuffled[0][inside]
+        yield PAUSE
         if look.emphasis is not None:
             kept = look.emphasis[points]
             faded = np.array(QColor(colours().border).rgb() & 0xFFFFFF, np.uint32)
-            _add_layer(picture, x[~kept], y[~kept], faded, ratio)
+            yield from _add_layer(picture, x[~kept], y[~kept], faded, ratio)
             x, y, points = x[kept], y[kept], points[kept]
         palette = np.array([QColor(resolve(colour)).rgb() & 0xFFFFFF for colour in look.palette], np.uint32)
-        _add_layer(picture, x, y, palette[0] if look.groups is None else palette[look.groups[points]], ratio)
+        rgb = palette[0] if look.groups is None else palette[look.groups[points]]
+        yield from _add_layer(picture, x, y, rgb, ratio)
+        yield from self._place_labels(picture, x, y, points)
+        self._picture, self._is_outdated = picture, False
+
+    def _place_labels(self, picture: _Picture, x: np.ndarray, y: np.ndarray, points: np.ndarray) -> Steps:
+        look, frame = self.look, picture.frame
         if look.label is None:
-            return picture
+            return
         placer = Placer(frame)
         marked = self._placed_marks(frame)
         for _, at in marked:
@@ -152,11 +183,12 @@ class Cloud(pg.GraphicsObject):
         for mark, at in {mark.point: (mark, at) for mark, at in reversed(marked) if mark.labelled}.values():
             fill = None if mark.label_fill is None else resolve(mark.label_fill)
             placer.place(look.label(mark.point), *at, resolve("text" if fill else mark.colour), True, fill)
+            yield PAUSE
         if look.label_ranks is not None:
             for i in candidates(x, y, look.label_ranks[points], frame).tolist():
+                yield PAUSE
                 placer.place(look.label(int(points[i])), x[i], y[i], colours().text, marked=False)
         picture.labels.extend(placer.placed)
-        return picture
 
     def _placed_marks(self, frame: Frame) -> list[tuple[Mark, tuple[float, float]]]:
         x, y = frame.pixels(*self.xy[[mark.point for mark in self.look.marks]].T)
@@ -186,13 +218,21 @@ class Cloud(pg.GraphicsObject):
                 painter.drawEllipse(QPointF(x, y), radius, radius)
 
 
-def _add_layer(picture: _Picture, x: np.ndarray, y: np.ndarray, rgb: np.ndarray, ratio: float) -> None:
+@lru_cache(maxsize=2)
+def _drawing_order(points: int) -> np.ndarray:
+    """Shuffled, so that no range of IDs hides another."""
+    return np.random.default_rng(0).permutation(points)
+
+
+def _add_layer(picture: _Picture, x: np.ndarray, y: np.ndarray, rgb: np.ndarray, ratio: float) -> Steps:
+    yield REPAINT
     frame, layer = picture.frame, len(picture.images)
     if layer == len(picture.radii):
         picture.radii.append(dot_radius(len(x), frame.width * frame.height))
     radius = picture.radii[layer]
     size = int(frame.width * ratio) + 1, int(frame.height * ratio) + 1
     pixels, border = rasterise(x * ratio, y * ratio, rgb, size, radius * ratio, picture.strength)
+    yield PAUSE
     height, width = pixels.shape
     image = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32)
     target = QRectF(-border / ratio, -border / ratio, width / ratio, height / ratio)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.card import VerdictBar
 from tokenloupe.gui.widgets.text import Item, column
 
@@ -23,6 +24,10 @@ class Step(QWidget):
         super().__init__()
         self.state, self.session = state, session
         self.verdict = VerdictBar()
+
+    def assemble(self) -> Steps:
+        """Build, part by part, what would keep the constructor long."""
+        yield PAUSE
 
     def lay_out(self, *items: Item) -> None:
         self.setLayout(column(self.verdict, *items))

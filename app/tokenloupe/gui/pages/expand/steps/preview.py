@@ -20,6 +20,7 @@ from tokenloupe.gui.pages.expand.tick_table import refill
 from tokenloupe.gui.pages.expand.token_map import NormPlot, TokenMap
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.turns import PAUSE, REPAINT, Steps, Turns
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -46,15 +47,22 @@ class PreviewStep(Step):
         self.comparison: Comparison | None = None
         self._probe: Probe | None = None
         self._scanned: object = None
-        self._term = ""
+        self._term, self._drawing = "", Turns(self)
         self.scanning, self.comparing, self.probing = Job(self, Lane.LONG), Job(self), Job(self, Lane.LONG)
         self.scanning.partial.connect(self._add_flags)
         self.scanning.finished.connect(self._add_flags)
         self.scanning.running_changed.connect(self._summarise)
         self.comparing.finished.connect(self._show_comparison)
         self.probing.finished.connect(self._show_probe)
+
+    def assemble(self) -> Steps:
+        self.map = TokenMap()
+        yield PAUSE
+        self.norms = NormPlot()
+        yield PAUSE
         detail = column(self._token_card(), (row((self._map_card(), 1), (self._neighbours_card(), 1)), 1))
         self.lay_out((row(self._list_card(), (detail, 1)), 1))
+        yield PAUSE
 
     def _list_card(self) -> Card:
         def start(item: TermReview) -> str:
@@ -98,7 +106,7 @@ class PreviewStep(Step):
 
     def _map_card(self) -> Card:
         card = Card("Map", "★ new   ■ own pieces   ● neighbours")
-        self.map, self.norms, self.norm = TokenMap(), NormPlot(), ElidedLabel(role="muted")
+        self.norm = ElidedLabel(role="muted")
         self.map.setToolTip(tip("Similar rows lie near each other, roughly. Scroll to zoom; click a point."))
         self.norms.setFixedHeight(scaled(52))
         card.body.addLayout(column((self.map, 1), self.norm, self.norms, spacing=0), 1)
@@ -216,8 +224,7 @@ class PreviewStep(Step):
         self.pieces.show_chips(
             Chip(piece.label, piece.id, "a", f"{piece.cosine:.2f}") for piece in preview.pieces
         )
-        self.map.show_comparison(comparison, comparison.chosen)
-        self.norms.show_comparison(comparison, comparison.chosen)
+        self._drawing.start(self._draw_plots(comparison))
         self.norm.show_text(
             f"Norm {preview.norm:.2f}: longer than {preview.norm_percentile:.0%} of the old rows"
         )
@@ -226,6 +233,12 @@ class PreviewStep(Step):
             every if self.untrained.isChecked() else comparison.trained, comparison.chosen
         )
         self._show_flags()
+
+    def _draw_plots(self, comparison: Comparison) -> Steps:
+        yield REPAINT
+        self.map.show_comparison(comparison, comparison.chosen)
+        yield REPAINT
+        self.norms.show_comparison(comparison, comparison.chosen)
 
     def _show_flags(self) -> None:
         """The scan of all terms also knows of twins among the new tokens."""

@@ -15,6 +15,7 @@ from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps.base import Step
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import Label, button, column, row
 
@@ -30,7 +31,10 @@ class ProveStep(Step):
     def __init__(self, state: WizardState, session: Session) -> None:
         super().__init__(state, session)
         self._shown: object = None
-        self.panel, self.training = EvaluationPanel(session, self.verdict), Job(self, Lane.LONG)
+
+    def assemble(self) -> Steps:
+        self.panel, self.training = EvaluationPanel(self.session, self.verdict), Job(self, Lane.LONG)
+        yield PAUSE
         self.kind, self.plot = QComboBox(), LossPlot()
         self.kind.setAccessibleName("Adapter")
         self.kind.addItem("New rows and LoRA", "lora")
@@ -48,6 +52,7 @@ class ProveStep(Step):
         self.training.running_changed.connect(self.adapter_button.setDisabled)
         self.training.finished.connect(self._trained)
         self.lay_out((self.panel, 1))
+        yield PAUSE
 
     def enter(self) -> None:
         if (exported := self.state.exported) and exported is not self._shown:
