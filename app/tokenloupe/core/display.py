@@ -1,5 +1,6 @@
 """Making any token or text legible."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -31,6 +32,9 @@ def _visible_char(char: str) -> str:
     return char
 
 
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066\u2067]")
+
+
 def show_token(token: str | bytes) -> str:
     """A token with visible whitespace, hex for partial bytes and names for invisible characters."""
     text = token.decode("utf-8", "surrogateescape") if isinstance(token, bytes) else token
@@ -45,6 +49,11 @@ def show_text(text: str, keep: str = " ") -> str:
     if " " in keep and text.isascii() and text.isprintable():
         return text
     return "".join(char if char in keep else _visible_char(char) for char in text)
+
+
+def defuse(text: str) -> str:
+    """Names the characters that could steer a terminal or reorder a line; those of `isolate` stay."""
+    return _STEERING.sub(lambda match: show_text(match[0]), text)
 
 
 def readable(token: bytes) -> str:

@@ -20,8 +20,12 @@ _BOMS = (
 
 def read_bytes(path: Path, limit: int) -> bytes:
     with blame(path, "It cannot be read", "Check the path and its permissions."), path.open("rb") as file:
-        raw = b"" if path.stat().st_size > limit else file.read(limit + 1)
-        if max(len(raw), path.stat().st_size) > limit:
+        size = path.stat().st_size
+        # `read` reserves all that it is asked for. Only a pipe or a growing file holds more than its size.
+        raw = b"" if size > limit else file.read(size + 1)
+        if len(raw) > size:
+            raw += file.read(limit + 1 - len(raw))
+        if max(len(raw), size) > limit:
             raise InputError(
                 path, f"It is larger than the limit of {wording.size(limit)}.", "Use a smaller file."
             )

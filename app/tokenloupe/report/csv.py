@@ -6,13 +6,15 @@ import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tokenloupe.core.display import defuse
 from tokenloupe.formats.atomic import write_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def as_text(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would take for a formula."""
+    """Put an apostrophe before what a spreadsheet would take for a formula, and name control characters."""
+    cell = "\r".join(map(defuse, cell.split("\r")))
     is_risky = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))
     return f"'{cell}" if is_risky else cell
 

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.formats.checkpoints.stored import (
     AGAIN,
@@ -36,7 +37,8 @@ def read_header(file: WeightFile, allow_cut: bool = False) -> dict[str, MappedTe
     """The file's tensors, of which nothing is read yet. With `allow_cut`, those that are whole."""
     header_size = int.from_bytes(file.read(0, 8), "little")
     if header_size > MAX_HEADER_BYTES:
-        raise InputError(file.name, f"{_INVALID}: its header declares an impossible size.", AGAIN)
+        cause = f"its header declares an impossible size, past the limit of {wording.size(MAX_HEADER_BYTES)}"
+        raise InputError(file.name, f"{_INVALID}: {cause}.", AGAIN)
     if 8 + header_size > file.size:
         raise InputError(file.name, "It is cut short: it ends inside its header.", AGAIN)
     header = file.read(8, header_size)

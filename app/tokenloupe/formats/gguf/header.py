@@ -135,7 +135,8 @@ def parse_header(data: bytes | mmap.mmap, path: Path, size: int) -> GgufFile:
         raise InputError(path, cause, "Convert the model again with a current llama.cpp.")
     tensor_count, key_count = cursor.number("Q"), cursor.number("Q")
     if max(tensor_count, key_count) > MAX_ENTRIES:
-        raise cursor.damaged(f"it claims {tensor_count:,} tensors and {key_count:,} metadata keys")
+        claims = f"{tensor_count:,} tensors and {key_count:,} metadata keys"
+        raise cursor.damaged(f"it claims {claims}, and the limit is {MAX_ENTRIES:,} of each")
     metadata = {}
     for _ in range(key_count):
         key = cursor.string()

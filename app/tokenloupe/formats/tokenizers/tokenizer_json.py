@@ -1,18 +1,23 @@
 """tokenizer.json. Only the `tokenizers` library parses it, unless the config files add to it."""
 
 import json
+import re
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.text import read_text
 from tokenloupe.formats.tokenizers.additions import Additions, check_size
 from tokenloupe.formats.tokenizers.roles import implied_roles, names_its_roles
 from tokenloupe.formats.tokenizers.sidecars import Sidecars, named_tokens
 
+_ENTRY = re.compile(r'"\s*[:,]\s*-?\d')
+
 
 def read_tokenizer_json(name: str, path: Path, sidecars: Sidecars) -> Tokenizer:
     text = read_text(path)
+    _check_size_before_building(path, text)
     try:
         tokenizer = Tokenizer(name, text, files=[path])
     except InputError as error:
@@ -32,6 +37,13 @@ def read_tokenizer_json(name: str, path: Path, sidecars: Sidecars) -> Tokenizer:
         tokenizer.config = implied | tokenizer.config
     tokenizer.files += tuple(sidecars.files)
     return tokenizer
+
+
+def _check_size_before_building(path: Path, text: str) -> None:
+    """Building it could take gigabytes. An entry is a string and then a number, in either layout."""
+    if len(text) > 6 * MAX_VOCABULARY and text.count(",") > MAX_VOCABULARY:
+        entries = sum(1 for _ in _ENTRY.finditer(text))
+        check_size(path, max(1, entries - text.count('"id"')))
 
 
 def _with_declared_tokens(tokenizer: Tokenizer, sidecars: Sidecars) -> Tokenizer:

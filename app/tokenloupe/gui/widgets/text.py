@@ -1,31 +1,23 @@
 """Labels, buttons and tooltips in which users' text stays text. Roles and tones are styled in theme.qss."""
 
 import html
-import re
 from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
-from tokenloupe.core.display import show_text
-
-_STEERING = re.compile("[\x00-\x08\x0b-\x1f\u202a-\u202e\u2066\u2067]")
+from tokenloupe.core.display import defuse
 
 
 def tip(text: str) -> str:
     """For every `setToolTip`: Qt would otherwise read `<s>` as markup. It also makes long tips wrap."""
-    return f"<p style='white-space:pre-wrap'>{html.escape(_inert(text))}</p>" if text else ""
-
-
-def _inert(text: str) -> str:
-    """Names the characters that could reorder a line; those of `isolate` stay."""
-    return _STEERING.sub(lambda match: show_text(match[0]), text)
+    return f"<p style='white-space:pre-wrap'>{html.escape(defuse(text))}</p>" if text else ""
 
 
 def literal(text: str) -> str:
     """For the text of a button, menu item or tab, where `&` marks a shortcut."""
-    return _inert(text).replace("&", "&&")
+    return defuse(text).replace("&", "&&")
 
 
 def set_tone(widget: QWidget, tone: str) -> None:
@@ -50,7 +42,7 @@ class Label(QLabel):
             self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
 
     def setText(self, text: str) -> None:
-        super().setText(_inert(text))
+        super().setText(defuse(text))
 
 
 class ElidedLabel(Label):
