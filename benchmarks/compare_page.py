@@ -57,12 +57,14 @@ def measure() -> list[Line]:
         plain.setPlainText(_text(2000))
         window.session.set_text(_text(2000))
         pause(1)
-        ours = _keystroke(page.editor, lambda: page.shown.text is window.session.text)
-        lines.append(
-            Line(
-                "A keystroke in 2 kB, to repaint", ours, "a plain editor", _keystroke(plain, lambda: True), 10
+        for name, done in (
+            ("its character is", lambda: True),
+            ("its tokens are", lambda: page.shown.text is window.session.text),
+        ):
+            ours, theirs = _keystroke(page.editor, done), _keystroke(plain, lambda: True)
+            lines.append(
+                Line(f"A keystroke in 2 kB, until {name} on screen", ours, "a plain editor", theirs, 10)
             )
-        )
 
         backends = [source.open().backend for source in window.session.setup.tokenizers.values()]
         for name, text in (("1 MB", _text(10**6)), ("1 MB in one line", _text(10**6).replace("\n", " "))):

@@ -3,12 +3,11 @@
 import os
 import shutil
 import tempfile
-import threading
 import time
 from pathlib import Path
 
 from big_checkpoint import big_checkpoint
-from harness import SHARED_DATA, Line, best_time, private_megabytes
+from harness import SHARED_DATA, Line, best_time, peak_growth, private_megabytes
 
 from tokenloupe.expansion import corpus
 from tokenloupe.expansion.export import write_expansion
@@ -47,11 +46,7 @@ def export() -> list[Line]:
     """From reviewed terms to the folder, without transformers' check. Both sides flush to disk."""
     model = big_checkpoint()
     plan = make_plan(Recipe(model, tuple(candidate.term for candidate in mine(model, DATA, 100).candidates)))
-    peak, done = [private_megabytes()], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.02):
-            peak.append(private_megabytes())
+    before = private_megabytes()
 
     def copy(out: Path) -> None:
         for file in shutil.copytree(model, out).iterdir():
@@ -62,15 +57,14 @@ def export() -> list[Line]:
         with tempfile.TemporaryDirectory(dir=Path(model).parent) as folder:
             return best_time(lambda: work(Path(folder, "out")), 1)
 
-    threading.Thread(target=watch).start()
-    rounds = [
-        (timed(lambda out: write_expansion(plan, initial_rows(plan), out)), timed(copy)) for _ in range(2)
-    ]
-    done.set()
+    with peak_growth() as growth:
+        rounds = [
+            (timed(lambda out: write_expansion(plan, initial_rows(plan), out)), timed(copy)) for _ in range(2)
+        ]
     written, copied = map(min, zip(*rounds, strict=True))
     return [
         Line("Export of 100 tokens on the big checkpoint", written, "copying the folder", copied, 2),
-        Line("Private memory during that export", max(peak), "the limit", 1000, 1, "MB"),
+        Line("Private memory during that export", before + growth(), "the limit", 1000, 1, "MB"),
     ]
 
 
@@ -95,6 +89,7 @@ def wizard() -> list[Line]:
         while not afterwards.finished:
             pause(0.05)
         page, frames = window.show_page("expand"), []
+        wait_until_filled()
         idle = longest_gap(lambda: pause(3))
         for size in (50, 5000):
             page.restore_state({})

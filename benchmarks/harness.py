@@ -1,10 +1,14 @@
 """What every benchmark shares: a line of results, and ways to time and weigh work."""
 
+import multiprocessing
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 
@@ -36,7 +40,29 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def in_fresh_processes(work: Callable[[Any], Any], arguments: Iterable[object]) -> list[Any]:
+    """One after the other, so that no run's imports, caches or memory colour the next."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        return list(pool.map(work, arguments))
+
+
 def private_megabytes(process: psutil.Process | None = None) -> float:
     """Resident memory without mapped files, which the system can drop at any time."""
     memory = (process or psutil.Process()).memory_info()
     return (memory.rss - getattr(memory, "shared", 0)) / 1e6
+
+
+@contextmanager
+def peak_growth() -> Iterator[Callable[[], float]]:
+    """Gives the most private memory, in megabytes, that this block has added so far."""
+    seen, done = [private_megabytes()], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            seen.append(private_megabytes())
+
+    threading.Thread(target=watch).start()
+    try:
+        yield lambda: max(seen) - seen[0]
+    finally:
+        done.set()

@@ -69,7 +69,7 @@ def measure() -> list[Line]:
     }
     lines = []
     for name, sources in cases.items():
-        runs = [[_launch(script, sources) for script in (_APP, _BASELINE)] for _ in range(3)]
+        runs = [[_launch(script, sources) for script in (_APP, _BASELINE)] for _ in range(7)]
         ours, theirs = ([median(run[side][at] for run in runs) for at in (0, 1)] for side in (0, 1))
         lines.append(
             Line(f"Launch to first neighbours, {name}", ours[0], "AutoModel script", theirs[0], 1 / 8)

@@ -15,8 +15,8 @@ def measure() -> list[Line]:
     read = best_time(lambda: matrix.stored.view(np.uint64).max(), 5)
     first = best_time(lambda: nearest_to_rows(matrix, many[:1], 10), 1)
     one = best_time(lambda: nearest_to_rows(matrix, many[:1], 10), 5)
+    two = best_time(lambda: nearest_to_rows(matrix, many[:2], 10), 5)
     memory = private_megabytes()
-    batch = best_time(lambda: nearest_to_rows(matrix, many, 10))
 
     import faiss
 
@@ -27,7 +27,9 @@ def measure() -> list[Line]:
         index.add(rows)
     queries = matrix.rows(many)
     faiss_one = best_time(lambda: index.search(queries[:1], 11), 5)
-    faiss_batch = best_time(lambda: index.search(queries, 11))
+    searches = (lambda: nearest_to_rows(matrix, many, 10), lambda: index.search(queries, 11))
+    # In turns, so that a change in the machine's speed meets both.
+    batch, faiss_batch = np.min([[best_time(each, 1) for each in searches] for _ in range(5)], axis=0)
     theirs = index.search(queries, 11)[1][:, 1:]
     for ours, expected in zip(nearest_to_rows(matrix, many, 10), theirs, strict=True):
         assert set(ours.ids) == set(expected), "faiss disagrees"
@@ -35,7 +37,8 @@ def measure() -> list[Line]:
     wide = kernels() is not None and kernels().get_capabilities().get("skylake")
     return [
         Line("One neighbour query, big matrix", one, "reading it once", read, 1.5 if wide else 3),
-        Line("The first such query, norms included", first, "reading it once", read, 3),
+        Line("Two at once, as for a token under A and B", two, "reading it once", read, 1.5 if wide else 3),
+        Line("The first query, norms included", first, "reading it once", read, 3),
         Line("One neighbour query, big matrix", one, "faiss", faiss_one, 1),
         Line("Private memory after it", memory, "the allowance", 300, 1, "MB"),
         Line(

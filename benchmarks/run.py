@@ -4,13 +4,11 @@ python benchmarks/run.py [name ...]
 """
 
 import importlib
-import multiprocessing
 import platform
 import sys
-from concurrent.futures import ProcessPoolExecutor
 
 import psutil
-from harness import Line
+from harness import Line, in_fresh_processes
 
 NAMES = (
     "launch",
@@ -20,6 +18,7 @@ NAMES = (
     "stalls",
     "doctor",
     "expansion",
+    "term_list",
     "gguf_vocabulary",
     "corpus",
     "hub_ranges",
@@ -45,20 +44,18 @@ def main() -> None:
     print(f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores, {memory:.0f} GiB\n")
     print("| Work | Measured | Baseline | Ratio | Target | Met |\n|---|--:|---|--:|--:|---|")
     for name in sys.argv[1:] or NAMES:
-        # A fresh process each, so that one benchmark's imports and memory do not colour the next.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            for line in pool.submit(measure, name).result():
-                measured, baseline = amount(line.value, line.unit), amount(line.baseline_value, line.unit)
-                met = "yes" if line.ratio <= line.at_most else "**no**"
-                cells = (
-                    line.work,
-                    measured,
-                    f"{line.baseline}: {baseline}",
-                    times(line.ratio),
-                    times(line.at_most),
-                    met,
-                )
-                print(f"| {' | '.join(cells)} |", flush=True)
+        for line in in_fresh_processes(measure, [name])[0]:
+            measured, baseline = amount(line.value, line.unit), amount(line.baseline_value, line.unit)
+            met = "yes" if line.ratio <= line.at_most else "**no**"
+            cells = (
+                line.work,
+                measured,
+                f"{line.baseline}: {baseline}",
+                times(line.ratio),
+                times(line.at_most),
+                met,
+            )
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

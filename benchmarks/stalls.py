@@ -2,10 +2,11 @@
 
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from big_checkpoint import big_checkpoint
 from driving import longest_gap, pause, real_window
-from harness import SHARED_DATA, Line
+from harness import SHARED_DATA, Line, in_fresh_processes
 
 from tokenloupe.gui.afterwards import Afterwards
 from tokenloupe.gui.app import wait_until_filled
@@ -13,12 +14,11 @@ from tokenloupe.gui.app import wait_until_filled
 XLMR = "FacebookAI/xlm-roberta-base"
 
 
-def measure() -> list[Line]:
+def _longest_gaps(_: int) -> dict[str, float]:
     corpus, big = SHARED_DATA / "icd10cm" / "descriptions.txt", big_checkpoint()
     with real_window() as window, tempfile.TemporaryDirectory(dir=Path(big).parent) as scratch:
         session = window.session
-        idle = longest_gap(lambda: pause(3))
-        gaps = {}
+        gaps = {"idle": longest_gap(lambda: pause(3))}
 
         def during(name: str, work) -> None:
             gaps[name] = longest_gap(work)
@@ -39,13 +39,12 @@ def measure() -> list[Line]:
         session.set_text("The hospital treated atherosclerosis")
         during("mapping 250,002 rows", lambda: window.show_page("embeddings"))
         during("listing both vocabularies", lambda: window.page("embeddings").show_tab("vocabulary"))
-        window.show_page("corpus")
-        wait_until_filled()
+        during("opening Corpus", lambda: window.show_page("corpus"))
         during("measuring a corpus", lambda: window.page("corpus").picker.open(corpus))
         window.show_page("compare")
         during("loading the big checkpoint", lambda: session.open_all({"a": big, "model": big}))
         during("Doctor on it", lambda: window.show_page("doctor"))
-        session.make_tokens(["atherosclerosis", "nondisplaced"])
+        during("opening the wizard", lambda: session.make_tokens(["atherosclerosis", "nondisplaced"]))
         wizard = window.page("expand").wizard
         while wizard.step.title != "Export":
             wizard.next_button.click()
@@ -53,4 +52,11 @@ def measure() -> list[Line]:
         step = wizard.step
         during("exporting it", export)
         assert not step.blocker(), "the export failed"
+    return gaps
+
+
+def measure() -> list[Line]:
+    runs = in_fresh_processes(_longest_gaps, range(3))
+    gaps = {name: median(run[name] for run in runs) for name in runs[0]}
+    idle = gaps.pop("idle")
     return [Line(f"Longest stall: {name}", gap, "idle", idle, 3) for name, gap in gaps.items()]

@@ -4,7 +4,6 @@ import os
 import pickle
 import queue
 import signal
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -79,7 +78,6 @@ class _Server:
 
 def serve() -> int:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole group; the window decides
-    sys.setswitchinterval(messages.GIL_TURN)
     # The pipes move aside, so that a library that prints or prompts cannot corrupt them.
     server = _Server(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -90,6 +90,7 @@ def _start_first_search(model: str, ids: set[int]) -> None:
                 os.nice(_SEARCH_NICENESS)  # there it is the thread's own
             recall_nearest(matrix, [at for at in ids if at < len(matrix)], PANEL_NEIGHBOURS, "cosine")
 
+    sys.setswitchinterval(messages.GIL_TURN)
     threading.Thread(target=search, daemon=True).start()
 
 
