@@ -4,6 +4,7 @@ import os
 import pickle
 import queue
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -13,10 +14,11 @@ from tokenloupe.core import progress
 from tokenloupe.core.downloads import DownloadNeeded, downloads_allowed
 from tokenloupe.core.errors import Cancelled
 from tokenloupe.workers import messages
-from tokenloupe.workers.messages import Event, Problem
+from tokenloupe.workers.messages import WARM_UP, Event, Problem
 
 _PROGRESS_INTERVAL = 0.05
 _SECONDS_TO_CLEAN_UP = 2.0
+_LARGE_JOB_SECONDS = 0.1
 
 
 class _Server:
@@ -43,7 +45,10 @@ class _Server:
 
     def work(self) -> None:
         while job := self._jobs.get():
+            started = time.monotonic()
             self._run(*job)
+            if job[0] != WARM_UP and time.monotonic() - started > _LARGE_JOB_SECONDS:
+                _return_freed_memory()
 
     def _run(self, ticket: int, call: bytes, may_download: bool) -> None:
         try:
@@ -74,6 +79,14 @@ class _Server:
         payload = messages.encode((ticket, event, value))
         with self._sending, suppress(OSError):
             messages.write(self._replies, payload)
+
+
+def _return_freed_memory() -> None:
+    """A large vocabulary or text leaves hundreds of megabytes that glibc would keep."""
+    if sys.platform == "linux":
+        import ctypes
+
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
 
 def serve() -> int:

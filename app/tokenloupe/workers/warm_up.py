@@ -24,14 +24,16 @@ def start_first_worker() -> Worker:
     os.environ.update(LIBRARY_SETTINGS | dict(os.environ))  # the window imports numpy too
     # BLAS threads wait for each other, and during a launch the window holds one of their cores.
     worker = Worker(settings={"OPENBLAS_NUM_THREADS": "1"})
-    worker.run(0, messages.encode((_import_readers, (), {})), may_download=False)
+    worker.run(messages.WARM_UP, messages.encode((_import_readers, (), {})), may_download=False)
     return worker
 
 
 def warm_up(worker: Worker, sources: dict[str, str], text: str, hurry: bool) -> None:
     """After a hurried start, `finish_loading` must follow."""
     short_text = text if len(text) <= _SHORT_TEXT else ""
-    worker.run(0, messages.encode((_prepare, (sources, short_text, hurry), {})), may_download=False)
+    worker.run(
+        messages.WARM_UP, messages.encode((_prepare, (sources, short_text, hurry), {})), may_download=False
+    )
 
 
 def finish_loading(setup: "Setup") -> None:
@@ -42,13 +44,9 @@ def finish_loading(setup: "Setup") -> None:
     from tokenloupe.core.scan import CORES
 
     threadpool_limits(CORES, "blas")
-    try:
-        for source in setup.tokenizers.values():
-            _ = source.open().backend
-        for tokenizer in RowNames(setup).tokenizers.values() if setup.model else ():
-            _ = tokenizer.backend
-    finally:
-        _return_freed_memory()
+    opened = [source.open() for source in setup.tokenizers.values()]
+    for tokenizer in [*opened, *(RowNames(setup).tokenizers.values() if setup.model else ())]:
+        _ = tokenizer.backend
 
 
 def _import_readers() -> None:
@@ -92,11 +90,3 @@ def _start_first_search(model: str, ids: set[int]) -> None:
 
     sys.setswitchinterval(messages.GIL_TURN)
     threading.Thread(target=search, daemon=True).start()
-
-
-def _return_freed_memory() -> None:
-    """Parsing a large vocabulary leaves hundreds of megabytes that glibc would keep."""
-    if sys.platform == "linux":
-        import ctypes
-
-        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
