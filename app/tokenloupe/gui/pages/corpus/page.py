@@ -69,14 +69,8 @@ class CorpusPage(Page):
         yield PAUSE
         self.tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
         self.tabs.setAccessibleName("Corpus results")
-        self._stack.setParent(self)
-        for title, tab in zip(
-            _TABS, (self.overview, self.words, self.documents, self.languages, cost_tab), strict=True
-        ):
+        for title in _TABS:
             self.tabs.addTab(title)
-            self._stack.addWidget(tab)
-            yield PAUSE
-        self._stack.addWidget(self.empty)
         self.export_button = button(
             "Export ▾", role="link", tooltip="Save tables as CSV or JSON, and charts as PNG or SVG"
         )
@@ -93,6 +87,9 @@ class CorpusPage(Page):
                 self.verdict, self.picker, tools, self.more.status, self.status, (self._stack, 1), spacing=6
             )
         )
+        for tab in (self.overview, self.words, self.documents, self.languages, cost_tab, self.empty):
+            yield PAUSE
+            self._stack.addWidget(tab)
         yield PAUSE
 
     @property

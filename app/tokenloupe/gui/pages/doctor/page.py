@@ -66,17 +66,9 @@ class DoctorPage(Page):
         self.findings.samples_requested.connect(self._show_samples)
         self.findings.repair_requested.connect(self.open_repair)
         yield PAUSE
-        self.tabs = QTabWidget(self)
+        self.tabs = QTabWidget()
         self.tabs.setAccessibleName("Views")
         self.tabs.tabBar().setDrawBase(False)
-        for view, (title, purpose) in zip(
-            (self.findings, self.trainer, self.changes), _TABS.values(), strict=True
-        ):
-            if layout := view.layout():
-                layout.setContentsMargins(0, 6, 0, 0)
-            self.tabs.setTabToolTip(self.tabs.addTab(view, title), tip(purpose))
-            yield PAUSE
-        self.tabs.currentChanged.connect(self._fill_tab)
         self.again_button = button("Check again", self.refresh, "link", "Read the files again.")
         self.copy_button = button("Copy as Markdown", self._copy, "link", "All findings, for a bug report.")
         self.report_button = ReportButton(
@@ -97,6 +89,14 @@ class DoctorPage(Page):
         self.job.failed.connect(status.hide)  # the verdict says it
         self.setLayout(column(self.verdict, self.inputs, (self.tabs, 1), (self.empty, 1), status))
         yield PAUSE
+        for view, (title, purpose) in zip(
+            (self.findings, self.trainer, self.changes), _TABS.values(), strict=True
+        ):
+            if layout := view.layout():
+                layout.setContentsMargins(0, 6, 0, 0)
+            self.tabs.setTabToolTip(self.tabs.addTab(view, title), tip(purpose))
+            yield PAUSE
+        self.tabs.currentChanged.connect(self._fill_tab)
 
     def refresh(self) -> None:
         model = self.session.model
