@@ -75,7 +75,7 @@ def random_action(window, qtbot, dice, sources):
 
 
 def test_random_actions_leave_no_error_stale_result_or_growth(window, qtbot, settle):
-    dice = random.Random(SEED)
+    dice, others = random.Random(SEED), psutil.Process().children(recursive=True)
     sources = ["", "/no/such/folder", str(model_folder(BERT) / "tokenizer.json"), *BUILT_IN_SOURCES.values()]
     window.show_page("compare")
     compare, widgets, megabytes = window.page("compare"), [], []
@@ -99,7 +99,9 @@ def test_random_actions_leave_no_error_stale_result_or_growth(window, qtbot, set
         dialog.close()
     assert widgets[-1] < widgets[1] + 150
     assert megabytes[-1] < megabytes[1] + 80
-    assert len(dispatcher().workers) <= 2
+    started = {child for child in psutil.Process().children(recursive=True) if child not in others}
+    dispatcher().shut_down()
+    qtbot.waitUntil(lambda: not any(child.is_running() for child in started), timeout=30_000)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows does not let a mapped file be cut")

@@ -1,7 +1,9 @@
 """Work in turns ends in the same window as work done at once."""
 
+import random
+
 import pytest
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from real import DISTILGPT2, model_folder
@@ -83,3 +85,47 @@ def test_the_end_of_a_long_text_is_reached_before_and_after_all_its_lines_are_br
     page.marks.select(last)
     assert page.lanes.mark_at(page.lanes.rect_of(last).center()) == last
     assert bar.value() == bar.maximum() == whole_range
+
+
+def test_a_long_text_keeps_its_place_when_the_window_changes(window, settle):
+    window.session.open_all(BUILT_IN_SOURCES)
+    window.session.open_on_compare("the hospital " * 9000 + "one line\n" * 3000)
+    settle()
+    page = window.page("compare")
+    bar = page.lanes.verticalScrollBar()
+    bar.setValue(position := bar.maximum() - 5000)
+    window.resize(window.width() - 10, window.height())
+    settle()
+    assert bar.value() == position
+    window.present(True)
+    settle()
+    page.table.scrollToBottom()
+    window.present(False)
+    assert len(page.table.rows_on_screen()) < 50
+
+
+def test_a_verdict_always_has_the_height_of_its_sentence(window, qtbot, settle):
+    window.show_page("compare")
+    bar, dice = window.notice, random.Random(0)
+    for _ in range(40):
+        bar.setVisible(dice.random() < 0.7)
+        qtbot.wait(1)
+        bar.say("word " * dice.choice([3, 32, 36, 90]), "info", dice.choice([None, ("A long action", print)]))
+        bar.show()
+        if dice.random() < 0.3:
+            window.resize(dice.randrange(1280, 1500), 900)
+        settle()
+        needed = bar.label.heightForWidth(bar.label.width())
+        assert needed <= bar.label.height() <= max(needed, bar.action_button.sizeHint().height())
+
+
+def test_an_edit_ends_a_selection_of_several_rows(window, qtbot, settle):
+    window.session.open_all(BUILT_IN_SOURCES)
+    window.session.open_on_compare("The hospital")
+    settle()
+    page = window.page("compare")
+    qtbot.keyClick(page.table, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+    assert len(page.table.selected_items()) > 1
+    qtbot.keyClicks(page.editor, "A ")
+    settle()
+    assert page.table.selected_items() == [page.marks.selected]

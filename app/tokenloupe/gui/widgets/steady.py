@@ -1,7 +1,7 @@
 """Keeps a label that changes with every keystroke from laying out the page around it."""
 
 from PySide6.QtCore import QEvent, QSize
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QLabel, QWidget
 
 
@@ -10,7 +10,8 @@ class Steady(QWidget):
 
     def __init__(self, label: QLabel) -> None:
         super().__init__()
-        self._label, self._height = label, -1
+        self._label = label
+        self._height: int | None = None  # what the layout knows of, at this width
         label.setParent(self)
         policy = self.sizePolicy()
         policy.setHeightForWidth(label.wordWrap())
@@ -27,7 +28,11 @@ class Steady(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._label.resize(event.size())
-        self._height = self.heightForWidth(self.width())
+        self._height = None
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._height = None
+        self.updateGeometry()  # Qt tells a hidden widget nothing of its label's changes
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.LayoutRequest:

@@ -192,8 +192,10 @@ class DataTable(QTableView):
         menu.addAction("Copy whole table", lambda: self.copy(everything=True))
 
     def rows_on_screen(self) -> range:
-        last = self.rowAt(self.viewport().height() - 1)
-        return range(max(0, self.rowAt(0)), len(self.items) if last < 0 else last + 1)
+        first, last = self.rowAt(0), self.rowAt(self.viewport().height() - 1)
+        if first < 0:  # no rows, or rows that have just shrunk and are not laid out yet
+            return range(0)
+        return range(first, len(self.items) if last < 0 else last + 1)
 
     def is_plain(self, column: int) -> bool:
         """Whether a column is only text. The others are drawn by their delegate."""

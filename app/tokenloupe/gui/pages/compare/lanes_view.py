@@ -116,7 +116,9 @@ class LanesView(QAbstractScrollArea):
 
     def _set_range(self) -> None:
         bar, lines, height = self.verticalScrollBar(), self._lines, self.viewport().height()
-        bar.setRange(0, max(0, len(lines) * lines.height - height) if lines else 0)
+        # An estimate that is too low must not pull the view back.
+        least = bar.value() if lines and not lines.are_all_broken else 0
+        bar.setRange(0, max(least, len(lines) * lines.height - height) if lines else 0)
         bar.setPageStep(height)
         bar.setSingleStep(24)
 

@@ -101,6 +101,9 @@ class TokenTable(DataTable):
     def show_comparison(self, shown: Shown | None) -> None:
         self._shown, self.hover, self._last_token = shown, None, (None, None)
         (self.source.adopt if shown else self.source.replace)(shown or ())
+        selection = self.selectionModel().selection()
+        if sum(selection.at(at).height() for at in range(selection.count())) > 1:
+            self.selectionModel().clear()  # those rows hold other tokens now
         if len(self._cells) > _KEPT_ROWS:
             self._cells.clear()
         self._fetch_soon()
