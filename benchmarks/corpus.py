@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import psutil
-from harness import SHARED_DATA, Line, best_time, private_megabytes
+from harness import SHARED_DATA, Line, best_in_turns, private_megabytes
 
 from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.corpus.measure import compare_on_corpus
@@ -43,11 +43,12 @@ def throughput(source: str, data: DataSource, repeats: int = 3) -> Line:
         for start in range(0, len(texts), _BARE_BATCH):
             backend.encode_batch(texts[start : start + _BARE_BATCH], add_special_tokens=False)
 
+    ours, theirs = best_in_turns(lambda: compare_on_corpus([TokenizerSource(source)], data), bare, repeats)
     return Line(
         f"Every corpus measure on 10 MB, {source.split('/')[1]}",
-        best_time(lambda: compare_on_corpus([TokenizerSource(source)], data), repeats),
+        ours,
         "bare encode_batch on text already in memory",
-        best_time(bare, repeats),
+        theirs,
         at_most=1 / 0.7,
     )
 

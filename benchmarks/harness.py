@@ -40,6 +40,14 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def best_in_turns(
+    work: Callable[[], object], baseline: Callable[[], object], repeats: int
+) -> tuple[float, float]:
+    """So that a change in the machine's speed meets both."""
+    rounds = [(best_time(work, 1), best_time(baseline, 1)) for _ in range(repeats)]
+    return min(each[0] for each in rounds), min(each[1] for each in rounds)
+
+
 def in_fresh_processes(work: Callable[[Any], Any], arguments: Iterable[object]) -> list[Any]:
     """One after the other, so that no run's imports, caches or memory colour the next."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:

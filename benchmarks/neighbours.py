@@ -2,7 +2,7 @@
 
 import numpy as np
 from big_checkpoint import big_checkpoint
-from harness import Line, best_time, private_megabytes
+from harness import Line, best_in_turns, best_time, private_megabytes
 
 from tokenloupe.core.neighbours import nearest_to_rows
 from tokenloupe.core.scan import has_bfloat16_instructions, kernels
@@ -27,9 +27,9 @@ def measure() -> list[Line]:
         index.add(rows)
     queries = matrix.rows(many)
     faiss_one = best_time(lambda: index.search(queries[:1], 11), 5)
-    searches = (lambda: nearest_to_rows(matrix, many, 10), lambda: index.search(queries, 11))
-    # In turns, so that a change in the machine's speed meets both.
-    batch, faiss_batch = np.min([[best_time(each, 1) for each in searches] for _ in range(5)], axis=0)
+    batch, faiss_batch = best_in_turns(
+        lambda: nearest_to_rows(matrix, many, 10), lambda: index.search(queries, 11), 5
+    )
     theirs = index.search(queries, 11)[1][:, 1:]
     for ours, expected in zip(nearest_to_rows(matrix, many, 10), theirs, strict=True):
         assert set(ours.ids) == set(expected), "faiss disagrees"

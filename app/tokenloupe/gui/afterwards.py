@@ -53,8 +53,7 @@ class Afterwards(QObject):
                 QFontMetrics(face).horizontalAdvance(letter)
                 yield PAUSE
         for name in PAGE_NAMES:
-            for _ in self._window.prepare_page(name):
-                yield REPAINT
+            yield from self._window.prepare_page(name)
             gc.freeze()  # all of this stays, and a full collection would stop the window to look at it
 
 

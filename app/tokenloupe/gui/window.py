@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from shiboken6 import isValid
 
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job, dispatcher
@@ -17,7 +18,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.sidebar import Sidebar
 from tokenloupe.gui.source_card import SourceBar
 from tokenloupe.gui.theme import theme
-from tokenloupe.gui.turns import PacedPainting, Steps
+from tokenloupe.gui.turns import PAUSE, REPAINT, PacedPainting, Steps
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import VerdictBar
 from tokenloupe.gui.widgets.frame import Frame
@@ -32,6 +33,14 @@ if TYPE_CHECKING:
 
 _WORKSPACES = f"tokenloupe workspace (*{SUFFIX})"
 _NOTICE_MS = 12_000
+
+
+def _measure_ahead(page: Page) -> Steps:
+    """Layouts keep their sizes, so the first visit has less to work out."""
+    for widget in (*reversed(page.findChildren(QWidget)), page):
+        if isValid(widget):
+            widget.minimumSizeHint()
+        yield PAUSE
 
 
 class MainWindow(QMainWindow):
@@ -65,7 +74,7 @@ class MainWindow(QMainWindow):
         self.panel.close_requested.connect(self.panel.hide)
         self.session.selection_changed.connect(self._show_panel)
         self.session.page_requested.connect(self.show_page)
-        self.session.expansion_requested.connect(lambda terms: self.show_page("expand").open_wizard(terms))
+        self.session.expansion_requested.connect(self._open_wizard)
         self.session.notified.connect(self.notify)
         dispatcher().unhandled.connect(self.show_problem)
         self.resize(1440, 900)
@@ -111,7 +120,10 @@ class MainWindow(QMainWindow):
             # Given its place first, since moving a widget restyles all that is in it.
             self._frames[name] = Frame(page)
             self.stack.addWidget(self._frames[name])
-            yield from page.assemble()
+            for _ in page.assemble():
+                yield REPAINT
+            if self.isVisible():
+                yield from _measure_ahead(page)
         except Exception:
             del self._building[name]
             raise
@@ -125,6 +137,10 @@ class MainWindow(QMainWindow):
             self.stack.setCurrentWidget(self._frames[name])
         self.sidebar.page_buttons[name].setChecked(True)
         return page
+
+    def _open_wizard(self, terms: list[str]) -> None:
+        self.page("expand").open_wizard(terms)
+        self.show_page("expand")
 
     def _show_panel(self) -> None:
         if self.session.selection is not None:

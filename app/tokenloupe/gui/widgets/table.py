@@ -21,7 +21,7 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
 )
-from PySide6.QtWidgets import QHeaderView, QMenu, QStyle, QStyleOptionViewItem, QTableView
+from PySide6.QtWidgets import QHeaderView, QMenu, QStyleOptionViewItem, QTableView
 
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.gui.theme import colours, font, scaled, theme
@@ -224,7 +224,7 @@ class DataTable(QTableView):
                 ]
                 painter.setFont(font(mono=True) if column.mono else self.font())
                 for row, top, height in rows:
-                    if is_selected := any(row in span for span in chosen):
+                    if any(row in span for span in chosen):
                         painter.fillRect(left, top, width, height, scheme.selection)
                     if is_plain:
                         cell = column.cell(self.items[row])
@@ -232,17 +232,15 @@ class DataTable(QTableView):
                             painter, cell._replace(text=isolate(cell.text)), scheme, left, top, width, height
                         )
                     else:
-                        self._delegate_cell(painter, self.source.index(row, at), is_selected)
+                        self._delegate_cell(painter, self.source.index(row, at))
             if self.hasFocus() and self.currentIndex().isValid():
                 painter.setPen(scheme.a_fill)
                 painter.drawRect(self.visualRect(self.currentIndex()).adjusted(0, 0, -1, -1))
 
-    def _delegate_cell(self, painter: QPainter, index: QModelIndex, is_selected: bool) -> None:
+    def _delegate_cell(self, painter: QPainter, index: QModelIndex) -> None:
         option = QStyleOptionViewItem()
         self.initViewItemOption(option)
         option.rect = self.visualRect(index)
-        if is_selected:
-            option.state |= QStyle.StateFlag.State_Selected
         self.itemDelegateForIndex(index).paint(painter, option, index)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
