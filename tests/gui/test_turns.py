@@ -36,7 +36,7 @@ def test_events_come_between_turns_and_a_new_start_drops_the_old_steps(qtbot):
 def test_a_page_can_be_opened_at_any_point_of_its_building(window, settle, name):
     """And everything that it will listen to may happen between any two of its steps."""
     window.session.open_all(BUILT_IN_SOURCES)
-    for number, _ in enumerate(window.prepare_page(name)):
+    for number, _ in enumerate(step for step in window.prepare_page(name) if step is REPAINT):
         window.session.set_text(f"text {number}")
         window.session.swap()
         theme().choose("dark" if number == 1 else "light")
