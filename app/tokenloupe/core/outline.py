@@ -48,9 +48,8 @@ class Outline:
             has_affixes = any(map(self._model.get, ("continuing_subword_prefix", "end_of_word_suffix")))
             numbers = np.fromiter(vocabulary.values(), np.int64, len(vocabulary))
             is_usual = bool(self._merges) and not has_affixes and (numbers == np.arange(len(numbers))).all()
+            is_usual = is_usual and not self._stand_ins_merge()
         if not is_usual:
-            raise Unusual
-        if not self._is_unigram and self._stand_ins_merge():
             raise Unusual
         self.model_size = len(self._pieces)
         self.frame = self._build(self._small_model(self._stand_ins, []))  # every step but the vocabulary

@@ -1,7 +1,7 @@
 """Work that only the interface thread can do, cut into turns between which it paints and takes input."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 from weakref import WeakSet
 
@@ -37,6 +37,19 @@ class Turns(QObject):
         self._steps = steps
         _unfinished.add(self)
         self._timer.start()
+
+    def run_now(self, steps: Steps) -> None:
+        """As `start`, but to the end and without a pause."""
+        self.cancel()
+        for _ in steps:
+            pass
+
+    def call_soon(self, call: Callable[[], object]) -> None:
+        def steps() -> Steps:
+            call()
+            yield PAUSE
+
+        self.start(steps())
 
     def cancel(self) -> None:
         self._steps = None
@@ -74,7 +87,7 @@ class PacedPainting(QObject):
             return False
         if time.thread_time() - self._rested_at > _LONG_WORK_SECONDS:
             if not self._turns.running:
-                self._turns.start(self._ask_again())
+                self._turns.call_soon(self._ask_again)
         else:
             PacedPainting.is_for_the_screen = True
             try:
@@ -84,7 +97,6 @@ class PacedPainting(QObject):
             self._rested_at = time.thread_time()
         return True
 
-    def _ask_again(self) -> Steps:
+    def _ask_again(self) -> None:
         self._rested_at = time.thread_time()
         QCoreApplication.postEvent(self._window, QEvent(_UPDATE))
-        yield from ()

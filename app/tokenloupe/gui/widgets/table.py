@@ -210,11 +210,8 @@ class DataTable(QTableView):
         rows = [(row, self.rowViewportPosition(row), self.rowHeight(row)) for row in self.rows_on_screen()]
         with QPainter(self.viewport()) as painter:
             for at, column in enumerate(self.source.columns):
-                left, width, is_plain = (
-                    self.columnViewportPosition(at),
-                    self.columnWidth(at),
-                    self.is_plain(at),
-                )
+                left, width = self.columnViewportPosition(at), self.columnWidth(at)
+                is_plain = self.is_plain(at)
                 if not width or left > event.rect().right() or left + width < 0:
                     continue
                 chosen = [

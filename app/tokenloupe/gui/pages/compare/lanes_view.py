@@ -154,10 +154,6 @@ class LanesView(QAbstractScrollArea):
         self._drawn.move_to_end(key)
         return self._drawn[key]
 
-    def _paint_again(self) -> Steps:
-        self.viewport().update()
-        yield PAUSE
-
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
             painter.fillRect(event.rect(), QColor(colours().card))
@@ -169,7 +165,7 @@ class LanesView(QAbstractScrollArea):
                 if picture := self._picture(line):
                     painter.drawPixmap(0, line * self._lines.height - top, picture)
                 else:
-                    self._rest.start(self._paint_again())
+                    self._rest.call_soon(self.viewport().update)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             counterpart = self.shown.counterpart(self.selected) if self.selected else None
             for mark, width in ((self.hover, 1.2), (counterpart, 1.0), (self.selected, 2.2)):

@@ -41,9 +41,8 @@ def _row_picture(
     with QPainter(picture) as painter:
         painter.setFont(font(mono=True))
         for cell, (left, room) in zip(cells, spans, strict=True):
-            apart = "  ".join(
-                map(isolate, cell.text.split("  "))
-            )  # right-to-left neighbours would swap places
+            # Right-to-left neighbours would swap places.
+            apart = "  ".join(map(isolate, cell.text.split("  ")))
             write_cell(painter, cell._replace(text=apart), scheme, left, 0, room, height)
     return picture
 

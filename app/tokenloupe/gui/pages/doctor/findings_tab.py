@@ -1,7 +1,6 @@
 """The findings by severity, consequences under their cause, and the chosen one in full."""
 
 import re
-from collections import deque
 from functools import cache
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -80,7 +79,7 @@ class FindingsTab(QWidget):
         return not wanted or wanted in all_checks()[code].symptoms
 
     def _fill(self) -> None:
-        self._show_now(self._list())
+        self._drawing.run_now(self._show(self._list()))
 
     def _list(self) -> str:
         """Returns the key of the current item."""
@@ -128,11 +127,7 @@ class FindingsTab(QWidget):
 
     def _chosen(self, item: QTreeWidgetItem | None) -> None:
         self._picked = item.data(0, _KEY) if item else ""
-        self._show_now(self._picked)
-
-    def _show_now(self, key: str) -> None:
-        self._drawing.cancel()
-        deque(self._show(key), 0)
+        self._drawing.run_now(self._show(self._picked))
 
     def _show(self, key: str) -> Steps:
         diagnosis = self._diagnosis

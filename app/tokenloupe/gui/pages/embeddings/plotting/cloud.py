@@ -1,6 +1,5 @@
 """The item that paints points, links, marks and labels over a plot's view."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -117,12 +116,11 @@ class Cloud(pg.GraphicsObject):
         if self._is_outdated or picture is None or not picture.frame.same_zoom(view):
             # A zoom follows the hand at once. New data may take a few turns, with the old picture on show.
             if not (self._is_outdated and len(self.xy) > _DRAWN_AT_ONCE and PacedPainting.is_for_the_screen):
-                self._drawing.cancel()
-                deque(self._make_picture(view, ratio, []), 0)
+                self._drawing.run_now(self._make_picture(view, ratio, []))
             elif not self._drawing.running:
                 self._drawing.start(self._make_picture_and_update(view, ratio))
         elif not picture.frame.covers(view):
-            deque(self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii), 0)
+            self._drawing.run_now(self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii))
         if self._picture:
             self._draw_picture(painter, self._picture, view)
         if not self.lasso.isEmpty():
