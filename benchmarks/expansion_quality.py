@@ -14,7 +14,7 @@ from tokenloupe.expansion.export import export
 from tokenloupe.expansion.mining import mine
 from tokenloupe.expansion.proof.build import Prepared, prepare
 from tokenloupe.expansion.proof.evaluation import Request, evaluate
-from tokenloupe.expansion.proof.refinement import Settings
+from tokenloupe.expansion.training import Settings
 from tokenloupe.expansion.proof.results import Change, Evaluation
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.formats.data import DataSource

@@ -11,7 +11,7 @@ from tokenloupe.expansion.export import export
 from tokenloupe.expansion.mining import mine
 from tokenloupe.expansion.proof.build import prepare
 from tokenloupe.expansion.proof.evaluation import Request, evaluate
-from tokenloupe.expansion.proof.refinement import Settings
+from tokenloupe.expansion.training import Settings
 from tokenloupe.expansion.recipe import Recipe, Start
 from tokenloupe.formats.loading import load_tokenizer
 

@@ -1,20 +1,20 @@
 """Mining terms, and adding them to a model as tokens."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.expansion import mining
+from tokenloupe.expansion import mining, workflow
 from tokenloupe.expansion.churn import Change, find_churn
 from tokenloupe.expansion.contents import Growth, growth
 from tokenloupe.expansion.corpus import read_corpus
-from tokenloupe.expansion.export import export_plan
-from tokenloupe.expansion.initialisers import INITIALISERS, automatic_methods
+from tokenloupe.expansion.initialisers import automatic_methods
+from tokenloupe.expansion.meaning.results import Meaning, Tone
 from tokenloupe.expansion.mining import Mined, Mode
-from tokenloupe.expansion.plan import make_plan
-from tokenloupe.expansion.preview import TokenPreview, preview_plan
+from tokenloupe.expansion.order import Order
+from tokenloupe.expansion.preview import TokenPreview, preview_all
 from tokenloupe.expansion.proof.adapters import (
     AdapterKind,
     TrainedAdapter,
@@ -22,18 +22,15 @@ from tokenloupe.expansion.proof.adapters import (
     check_adaptable,
     train_adapter,
 )
-from tokenloupe.expansion.proof.build import Prepared, check_scriptable, prepare
-from tokenloupe.expansion.proof.refinement import Settings as TrainingSettings
-from tokenloupe.expansion.proof.refinement import Training, check_memory
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Skipped, Start, Term
 from tokenloupe.expansion.review import share_saved
-from tokenloupe.expansion.rows import initial_rows
 from tokenloupe.expansion.terms_file import read_terms_file, write_terms_file
-from tokenloupe.expansion.trial import LEAK_WARNING, Trial, run_trial
+from tokenloupe.expansion.training import Settings as TrainingSettings
+from tokenloupe.expansion.training import Training
+from tokenloupe.expansion.trial import Trial, run_trial
 from tokenloupe.expansion.verify import Verification, verify
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
-from tokenloupe.formats.writer import check_output, model_folder
 
 __all__ = [
     "Expansion",
@@ -52,6 +49,9 @@ _CHANGES_LISTED = 200
 
 @dataclass(frozen=True)
 class Expansion:
+    verdict: str
+    tone: Tone  # good only if the model was asked about every term, and kept their meaning
+    meanings: tuple[Meaning, ...]  # one for each term that is not a marker
     tokens: tuple[TokenPreview, ...]  # one for each term that was added
     skipped: tuple[Skipped, ...]
     rows_added: (
@@ -107,14 +107,25 @@ def expand(
     adapter: AdapterKind | None = None,
     donor: Source | None = None,
     training_script: bool = False,
+    meanings: Mapping[str, str] | None = None,
+    reuse_reserved: bool = False,
+    pad_to: int = 1,
+    budget: float | None = None,
+    ask: bool = False,
+    trial: bool = False,
 ) -> Expansion:
     """Make each term one token. Without `out` nothing is written, and the result says what would be.
 
-    `terms` is a list, or the `Path` of a terms file; `special` lists control markers. `init` defaults to the
-    method that does best on `data`, or to "weighted" without it. With `whole_words`, a byte-level BPE
-    tokenizer looks words up whole: one row each, and no other word changes, but some runtimes ignore it.
+    `terms` is a list, or the `Path` of a terms file; `special` lists control markers. `meanings` gives a
+    synonym or a sentence for some of them. By default, rows start from the model's own reading, the model is
+    asked about every term, and those that drift are distilled, within `budget` minutes. A named `init` is
+    used as it is. Without `out` nothing is trained, and the model is asked only with `ask`.
 
-    `refine` trains the new rows on `data`. `adapter`, "lora" or "prefix", does so too, then goes on through
+    With `whole_words`, a byte-level BPE tokenizer looks words up whole: one row each, and no other word
+    changes, but some runtimes ignore it. With `reuse_reserved`, markers take over reserved, untrained tokens.
+    `pad_to` makes the number of rows a multiple. `trial` compares the initialisers on `data`.
+
+    `refine` distils every term, for longer. `adapter`, "lora" or "prefix", does so too, then goes on through
     PEFT into a folder beside `out`. `donor` is a model that already has some of the terms, to take rows from.
     `training_script` adds a script that trains the rows on a larger machine.
     """
@@ -124,8 +135,6 @@ def expand(
         raise InputError(
             init, "It is not an initialiser for all terms.", f"Use {', '.join(automatic_methods())}."
         )
-    if not 0 <= seed < 2**63:
-        raise InputError("The seed", f"It is {seed}.", "Use a whole number from 0 on.")
     listed = read_terms_file(Path(terms)) if isinstance(terms, os.PathLike) else terms
     wanted = [
         *(t if isinstance(t, Term) else Term(t) for t in listed),
@@ -133,83 +142,77 @@ def expand(
     ]
     source = None if data is None else DataSource(os.fspath(data), field)
     corpus = read_corpus(source) if source else None
-    plan = make_plan(
-        Recipe(os.fspath(model), tuple(wanted), init or DEFAULT_METHOD, seed, source, whole_words)
+    recipe = Recipe(
+        os.fspath(model),
+        _described(wanted, meanings or {}),
+        init or DEFAULT_METHOD,
+        seed,
+        source,
+        whole_words,
+        reuse_reserved,
+        pad_to,
     )
-    if out is not None:
-        check_output(Path(out), model_folder(plan.recipe.model))
     settings = (
         refine if isinstance(refine, TrainingSettings) else TrainingSettings() if refine or adapter else None
     )
-    if settings:
-        _check_training(plan.recipe, settings, adapter, out)
-    if training_script:
-        check_scriptable(plan.recipe.model)
-    trial, notes = None, []
-    if source and init is None and plan.edit.tokens:
-        try:
-            trial = run_trial(plan.recipe)
-            plan = replace(plan, recipe=replace(plan.recipe, method=trial.recommended))
-        except InputError as error:
-            notes.append(
-                f"No trial was run, so “{INITIALISERS[DEFAULT_METHOD].title}” is used. {error.cause}"
-            )
-    donor = None if donor is None else os.fspath(donor)
-    made = prepare(plan.recipe, donor, settings, training_script) if plan.edit.tokens else Prepared()
-    notes += made.notes
-    if plan.recipe.method == "random" and not settings:
-        notes.append("Random rows can take over unrelated text. Train the model before using it.")
-    if (
-        trial
-        and not settings
-        and any(s.method == trial.recommended and (s.leak or 0) > LEAK_WARNING for s in trial.scores)
-    ):
-        notes.append("New tokens may turn up in unrelated text until their rows are trained.")
+    order = Order(recipe, init is None, settings, budget, os.fspath(donor or ""), training_script)
+    order.check()
+    if adapter:
+        _check_adapter(recipe, adapter, out)
+    scores = run_trial(recipe) if trial else None
     if out is None:
-        rows, folder = initial_rows(plan, made.rows), None
+        exported, made = None, workflow.preview(order, until="ask" if ask else "start")
+        plan = workflow.plan_of(order, for_writing=False)
     else:
-        plan, rows, _ = export_plan(
-            plan.recipe, Path(out), rows=made.rows, extras=made.extras, attachments=made.attachments
-        )
-        folder = str(Path(out).expanduser().resolve())
-    edit, adapted = plan.edit, None
-    if adapter and settings and source and folder:
-        beside = adapter_folder(Path(folder), adapter)
-        try:
-            adapted = train_adapter(plan.recipe.model, folder, source, adapter, settings, seed, beside)
-        except InputError as error:
-            kept = f"The expanded model is complete, in {folder}. {error.fix}"
-            raise InputError("The adapter", error.cause, kept) from error
+        exported = workflow.write(order, Path(out))
+        plan, made = workflow.plan_of(order, for_writing=True), exported.prepared
+    verdict, edit = exported.verdict if exported else made.verdict, plan.edit
     return Expansion(
-        preview_plan(plan, rows),
+        verdict.sentence,
+        verdict.tone,
+        tuple(made.meanings.values()),
+        preview_all(made),
         edit.skipped,
         len(edit.tokens),
-        plan.recipe.method,
+        recipe.method,
         seed,
         growth(plan),
         share_saved(edit, corpus.trial) if corpus else None,
         find_churn(edit, corpus).changes[:_CHANGES_LISTED],
-        trial,
-        (*notes, *edit.notes),
-        folder,
-        verify(folder) if folder else None,
-        made.refined.training if made.refined else None,
-        adapted,
+        scores,
+        (*made.notes, *edit.notes),
+        exported.out if exported else None,
+        exported.verification if exported else None,
+        made.training,
+        _adapt(order, exported.out, adapter) if adapter and exported else None,
     )
 
 
-def _check_training(
-    recipe: Recipe, settings: TrainingSettings, adapter: str | None, out: Source | None
-) -> None:
+def _described(terms: list[Term], meanings: Mapping[str, str]) -> tuple[Term, ...]:
+    if strays := sorted(set(meanings) - {term.text.strip() for term in terms}):
+        raise InputError(
+            strays[0], "It is given a meaning, but is not among the terms.", "Check its spelling."
+        )
+    return tuple(replace(term, meaning=meanings.get(term.text.strip(), term.meaning)) for term in terms)
+
+
+def _check_adapter(recipe: Recipe, kind: str, out: Source | None) -> None:
     """Before the minutes of work that it would spoil."""
-    settings.check()
     if recipe.data is None:
-        raise InputError("Training", "It needs a corpus.", "Give one (--data) in which the terms occur.")
-    if adapter and out is None:
+        raise InputError("The adapter", "It needs a corpus.", "Give one (--data) in which the terms occur.")
+    if out is None:
         raise InputError("The adapter", "It is trained on the written model.", "Give an output folder.")
-    if adapter and out is not None:
-        check_adaptable(recipe.model, adapter, adapter_folder(Path(out), adapter))
-    check_memory(recipe.model)
+    check_adaptable(recipe.model, kind, adapter_folder(Path(out), kind))
+
+
+def _adapt(order: Order, folder: str, kind: AdapterKind) -> TrainedAdapter:
+    recipe, beside = order.recipe, adapter_folder(Path(folder), kind)
+    assert recipe.data and order.refine
+    try:
+        return train_adapter(recipe.model, folder, recipe.data, kind, order.refine, recipe.seed, beside)
+    except InputError as error:
+        kept = f"The expanded model is complete, in {folder}. {error.fix}"
+        raise InputError("The adapter", error.cause, kept) from error
 
 
 def verify_expansion(model: Source) -> Verification:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.expansion.order import DEFAULT_BUDGET, check_budget
 from tokenloupe.expansion.proof import evaluation, history, verdict
 from tokenloupe.expansion.proof import replay as replaying
 from tokenloupe.expansion.proof import revert as reverting
@@ -40,15 +41,18 @@ def evaluate(
     price: float | None = None,
     volume: float = 1e9,
     seed: int = 0,
+    budget: float = DEFAULT_BUDGET,
 ) -> Evaluation:
     """Measure an expanded model, or an adapter on one, against its original, on every document of `data`.
 
     With `hold_out`, only the tenth that mining and training never use; with `limit`, a random sample.
     `general` is text that should not change. `price` is for a million tokens, and `volume` tokens a month.
+    Both models are asked about each term, for up to `budget` minutes.
     """
     if isinstance(prompts, str):
         raise TypeError("prompts must be a list of strings, not a string")
     verdict.check_price(price, volume)
+    check_budget(budget)
     if not 0 <= seed < 2**63 or (limit is not None and limit < 1):
         raise InputError(
             "The seed and limit", f"They are {seed} and {limit}.", "Use a seed from 0, and a limit from 1."
@@ -56,7 +60,15 @@ def evaluate(
     other = None if general is None else DataSource(os.fspath(general))
     text = DataSource(os.fspath(data), field)
     request = evaluation.Request(
-        os.fspath(base), os.fspath(expanded), text, hold_out, limit, tuple(prompts), other, seed
+        os.fspath(base),
+        os.fspath(expanded),
+        text,
+        hold_out,
+        limit,
+        tuple(prompts),
+        other,
+        seed,
+        budget=budget,
     )
     return verdict.priced(evaluation.evaluate(request), price, volume)
 
@@ -76,7 +88,7 @@ def replay(
 ) -> Replayed:
     """Repeat the expansions of `manifest` (the file, or an expanded model) on `model`, with the same IDs.
 
-    With `data`, rows that were trained are trained again.
+    Rows are started and distilled anew, from `model`'s own weights, and on `data` if it is given.
     """
     corpus = None if data is None else DataSource(os.fspath(data), field)
     return replaying.replay(os.fspath(manifest), os.fspath(model), Path(out), corpus)

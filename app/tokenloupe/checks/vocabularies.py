@@ -9,17 +9,10 @@ from typing import Any
 import orjson
 
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.vocabulary.reserved import is_reserved
 
-_RESERVED = re.compile(
-    r"[<\[].*(reserved|unused|extra_|placeholder|dummy|special_\d|control_\d|pad_?\d).*", re.I
-)
 _MODEL_KEY = re.compile(r'"model"\s*:\s*\{')
 _MARKER = re.compile(r"\s*(<.+>|\[.+\]|\{.+\}|【.+】)\s*")
-
-
-def is_reserved(piece: str | None) -> bool:
-    """Whether a token only holds a place, like `<|reserved_special_token_7|>` or `[unused12]`."""
-    return piece is None or bool(_RESERVED.fullmatch(piece))
 
 
 def is_marker(piece: str | None) -> bool:

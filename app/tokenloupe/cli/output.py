@@ -61,6 +61,9 @@ def showing_progress() -> Iterator[None]:
 
     def show(step: progress.Progress) -> None:
         nonlocal due
+        if step.is_notice:
+            print("\r\x1b[K" * live + show_text(step.message), file=sys.stderr, flush=True)
+            return
         is_new_transfer = step.unit == "bytes" and step.total > 1e7 and step.message not in announced
         if time.monotonic() < due and not is_new_transfer:
             return

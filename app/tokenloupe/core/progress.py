@@ -15,6 +15,7 @@ class Progress:
     done: float = 0
     total: float = 0  # 0 when the end is unknown
     unit: Literal["", "bytes"] = ""
+    is_notice: bool = False  # a whole sentence about the work ahead, which must not be skipped
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,20 @@ def report(message: str, done: float = 0, total: float = 0, unit: Literal["", "b
     check_cancelled()
     if on_progress := _listener.get().on_progress:
         on_progress(Progress(message, done, total, unit))
+
+
+def announce(sentence: str) -> None:
+    """Say what the work ahead will cost, before it starts."""
+    check_cancelled()
+    if on_progress := _listener.get().on_progress:
+        on_progress(Progress(sentence, is_notice=True))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For a step whose caller reports the whole: its own reports only check for a cancel."""
+    with listen(is_cancelled=_listener.get().is_cancelled):
+        yield
 
 
 def publish(partial: object) -> None:

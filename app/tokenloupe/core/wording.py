@@ -16,7 +16,15 @@ def size(byte_count: float) -> str:
     return count(round(byte_count), "byte")
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def progress(step: Progress) -> str:
+    if step.is_notice:
+        return step.message
     if not step.total:
         return f"{step.message}…"
     if step.unit == "bytes":

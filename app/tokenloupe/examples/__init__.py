@@ -3,6 +3,7 @@
 import copy
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import tokenizer_files, write_checkpoint
 
 _MULTILINGUAL = "FacebookAI/xlm-roberta-base"
+_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # it knows medical words, and answers questions
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,12 @@ class Example:
         return BUILT_IN_SOURCES["model"] in self.sources.values()
 
 
-def _whole_model() -> str:
-    try:
-        locate(FIRST_SOURCES["model"]).whole_folder()
-    except InputError:
-        return BUILT_IN_SOURCES["model"]
-    return FIRST_SOURCES["model"]
+def _whole_model(*preferred: str) -> str:
+    for model in (*preferred, FIRST_SOURCES["model"]):
+        with suppress(InputError):
+            locate(model).whole_folder()
+            return model
+    return BUILT_IN_SOURCES["model"]
 
 
 def _fresh_folder(name: str) -> Path:
@@ -65,5 +67,5 @@ def tokenizer_families() -> Example:
 
 
 def model_to_expand() -> Example:
-    model = _whole_model()
+    model = _whole_model(_CHAT_MODEL)
     return Example({"a": model, "model": model}, _fresh_folder("expanding"))

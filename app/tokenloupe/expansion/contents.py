@@ -9,7 +9,8 @@ import numpy as np
 
 from tokenloupe.core.roles import text_config
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.expansion.plan import Plan, vocabulary_tensors
+from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.plan import Plan, rows_for, vocabulary_tensors
 from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.undo import Undo
 from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
@@ -30,6 +31,7 @@ class Growth:
     bytes_added: int  # of memory, in the stored dtype
     parameters_before: int
     dtype: str
+    reserved_reused: int
 
 
 def growth(plan: Plan) -> Growth:
@@ -40,7 +42,7 @@ def growth(plan: Plan) -> Growth:
     added, dtype = (plan.rows_after - plan.rows_before) * width, checkpoint.embedding.dtype
     return Growth(
         size,
-        size + len(plan.edit.tokens),
+        plan.edit.tokenizer.size,
         plan.rows_before,
         plan.rows_after,
         len(plan.padding_ids),
@@ -48,6 +50,7 @@ def growth(plan: Plan) -> Growth:
         added * numpy_dtype(dtype).itemsize,
         sum(math.prod(tensor.shape) for tensor in checkpoint.tensors.values()),
         dtype,
+        len(plan.edit.renamed_ids),
     )
 
 
@@ -57,17 +60,32 @@ def tensor_edits(plan: Plan, rows: Rows) -> dict[str, TensorEdit]:
     values |= dict.fromkeys(roles.biases, rows.bias)
     if roles.head:
         values[roles.head] = rows.embedding if rows.head is None else rows.head
+    padding = range(max(plan.rows_before, plan.edit.tokenizer.size), plan.rows_after)
     return {
-        name: TensorEdit(plan.rows_after, dict(zip(ids, new, strict=True))) for name, new in values.items()
+        name: TensorEdit(
+            plan.rows_after,
+            dict.fromkeys(padding, _padding_row(plan, name) if padding else None)
+            | dict(zip(ids, new, strict=True)),
+        )
+        for name, new in values.items()
     }
+
+
+def _padding_row(plan: Plan, name: str) -> Any:
+    """The mean row is hardly ever written. Zeros would be: many models' logits are all far below zero."""
+    old, roles = old_rows(plan.checkpoint, plan.edit.base), plan.checkpoint.roles
+    if name in roles.biases:
+        return old.mean_bias
+    return old.mean_head if name == roles.head else old.mean_input
 
 
 def small_files(plan: Plan, tokenizer: Tokenizer | None = None) -> dict[str, str | None]:
     """The files that change, for the plan's own tokenizer or another attempt at it."""
     tokenizer = tokenizer or plan.edit.tokenizer
     files, path = tokenizer_files(tokenizer), model_folder(plan.recipe.model) / "config.json"
-    if path.is_file() and tokenizer.size > plan.rows_before:
-        files["config.json"] = json_text(_resized(read_json_object(path), plan.rows_before, tokenizer.size))
+    rows = rows_for(tokenizer.size, plan.rows_before, plan.recipe.pad_to)
+    if path.is_file() and rows > plan.rows_before:
+        files["config.json"] = json_text(_resized(read_json_object(path), plan.rows_before, rows))
     return files
 
 
@@ -88,7 +106,7 @@ def _resized(config: Mapping[str, Any], before: int, after: int) -> dict[str, An
 
 
 def make_undo(plan: Plan, replaced: Mapping[str, object]) -> Undo:
-    folder, ids = model_folder(plan.recipe.model), plan.padding_ids
+    folder, ids = model_folder(plan.recipe.model), [*plan.edit.renamed_ids, *plan.padding_ids]
     files = {
         name: (folder / name).read_bytes() if (folder / name).is_file() else None
         for name, text in replaced.items()
@@ -96,6 +114,6 @@ def make_undo(plan: Plan, replaced: Mapping[str, object]) -> Undo:
     }
     padding = {}
     for name in vocabulary_tensors(plan.checkpoint) if ids else ():
-        rows = plan.checkpoint.tensors[name].array().reshape(plan.rows_before, -1)[ids.start : ids.stop]
+        rows = plan.checkpoint.tensors[name].array().reshape(plan.rows_before, -1)[ids]
         padding[name] = rows.astype(np.float64 if rows.dtype == np.float64 else np.float32)
     return Undo(files, padding)

@@ -12,7 +12,6 @@ from typing import Any
 from tokenloupe import __version__
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
-from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import contents, hashes
 from tokenloupe.expansion.manifest import (
     MANIFEST_NAME,
@@ -25,19 +24,15 @@ from tokenloupe.expansion.manifest import (
     batches_of,
     manifest_text,
 )
-from tokenloupe.expansion.plan import Plan, make_plan, vocabulary_tensors
-from tokenloupe.expansion.recipe import Recipe, Skipped
-from tokenloupe.expansion.rows import Rows, initial_rows
-from tokenloupe.expansion.second_loader import agreed_plan
+from tokenloupe.expansion.plan import Plan, vocabulary_tensors
+from tokenloupe.expansion.recipe import Skipped
+from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.undo import undo_name
-from tokenloupe.expansion.verify import Verification, verify
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import (
     TensorEdit,
-    check_output,
     local_checkpoint,
-    model_folder,
     plan_checkpoint,
     write_checkpoint,
 )
@@ -53,21 +48,9 @@ class Outline:
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Exported:
-    out: str
-    batch: Batch
-    growth: contents.Growth
-    verification: Verification
-
-
-def outline(
-    recipe: Recipe,
-    decisions: Mapping[str, Decision] | None = None,
-    attachments: Mapping[str, bytes] | None = None,
-) -> Outline:
-    plan = _worth_writing(make_plan(_without_rejected(recipe, decisions)))
-    files = {**contents.small_files(plan), **(attachments or {})}
+def outline(plan: Plan, attachments: Mapping[str, bytes]) -> Outline:
+    recipe = plan.recipe
+    files = {**contents.small_files(plan), **attachments}
     undo = {undo_name(len(batches_of(recipe.model)) + 1): contents.make_undo(plan, files).to_bytes()}
     edits = dict.fromkeys(vocabulary_tensors(plan.checkpoint), TensorEdit(plan.rows_after))
     copy = plan_checkpoint(recipe.model, edits=edits, files={**files, **undo, MANIFEST_NAME: ""})
@@ -81,44 +64,6 @@ def outline(
     return Outline(contents.growth(plan), listed, copy.left_out, plan.edit.notes)
 
 
-def export(
-    recipe: Recipe,
-    out: Path,
-    *,
-    rows: Rows | None = None,
-    decisions: Mapping[str, Decision] | None = None,
-    extras: Mapping[str, Any] | None = None,
-    attachments: Mapping[str, bytes] | None = None,
-) -> Exported:
-    """Write the expanded model to a new folder, and verify it from the written files.
-
-    `rows` (such as trained ones) take the place of initial values. `decisions` and `extras` go into the
-    manifest, and rejected terms are left out. `attachments` are further small files, by name.
-    """
-    plan, _, batch = export_plan(
-        recipe, out, rows=rows, decisions=decisions, extras=extras, attachments=attachments
-    )
-    folder = str(out.expanduser().resolve())
-    return Exported(folder, batch, contents.growth(plan), verify(folder))
-
-
-def export_plan(
-    recipe: Recipe,
-    out: Path,
-    *,
-    rows: Rows | None = None,
-    decisions: Mapping[str, Decision] | None = None,
-    extras: Mapping[str, Any] | None = None,
-    attachments: Mapping[str, bytes] | None = None,
-) -> tuple[Plan, Rows, Batch]:
-    """`export` before its verification, for callers in the same process."""
-    recipe = _without_rejected(recipe, decisions)
-    check_output(out, model_folder(recipe.model))
-    plan = _worth_writing(agreed_plan(_worth_writing(make_plan(recipe))))
-    values = initial_rows(plan, rows)
-    return plan, values, write_expansion(plan, values, out, decisions, extras, attachments)
-
-
 def write_expansion(
     plan: Plan,
     rows: Rows,
@@ -127,6 +72,7 @@ def write_expansion(
     extras: Mapping[str, Any] | None = None,
     attachments: Mapping[str, bytes] | None = None,
 ) -> Batch:
+    """`decisions` and `extras` go into the manifest. `attachments` are further small files, by name."""
     model, edit = plan.recipe.model, plan.edit
     earlier, location = batches_of(model), locate(model)
     files = contents.small_files(plan)
@@ -143,11 +89,13 @@ def write_expansion(
         seed=plan.recipe.seed,
         whole_words=plan.recipe.whole_words,
         data=Path(plan.recipe.data.path).name if plan.recipe.data else None,
-        terms=tuple(replace(term, text=_storable(term.text)) for term in plan.recipe.terms),
+        terms=tuple(
+            replace(t, text=_storable(t.text), meaning=_storable(t.meaning)) for t in plan.recipe.terms
+        ),
         skipped=tuple(Skipped(_storable(item.term), item.reason) for item in edit.skipped),
         tokens=tuple(
-            TokenRecord(token.id, token.piece, token.role, token.term, token.old_ids, method)
-            for token, method in zip(edit.tokens, rows.methods, strict=True)
+            TokenRecord(t.id, t.piece, t.role, t.term, t.old_ids, method, edit.base.piece(t.id))
+            for t, method in zip(edit.tokens, rows.methods, strict=True)
         ),
         forms=tuple(
             FormRecord(f.text, f.place, i) for found in edit.forms.values() for f, i in found.items()
@@ -162,12 +110,14 @@ def write_expansion(
         undo=undo_file,
         decisions=dict(decisions or {}),
         extras=dict(extras or {}),
+        pad_to=plan.recipe.pad_to,
+        runs_network=plan.recipe.runs_network,
     )
 
     def add_manifest(draft: Path) -> None:
         nonlocal batch
         old_rows, others = _await(hashing)
-        result, new = load_checkpoint(draft), range(edit.base.size, plan.rows_after)
+        result, new = load_checkpoint(draft), batch.new_rows(plan.rows_after)
         grown = {
             name: GrownTensor(old, hashes.tensor_hash(result.tensors[name], new, plan.rows_after))
             for name, old in old_rows.items()
@@ -178,7 +128,7 @@ def write_expansion(
     stop = Event()
     with ThreadPoolExecutor(1) as pool:
         # Beside the copy, so that a model larger than memory is read from disk about once.
-        hashing = pool.submit(_hash_source, local_checkpoint(model), edit.base.size, stop)
+        hashing = pool.submit(_hash_source, local_checkpoint(model), batch.old_rows, stop)
         try:
             changed = {**files, **written, MANIFEST_NAME: None}
             edits = contents.tensor_edits(plan, rows)
@@ -188,21 +138,9 @@ def write_expansion(
     return batch
 
 
-def _without_rejected(recipe: Recipe, decisions: Mapping[str, Decision] | None) -> Recipe:
-    rejected = {term for term, decision in (decisions or {}).items() if decision.verdict == "rejected"}
-    return replace(recipe, terms=tuple(t for t in recipe.terms if t.text.strip() not in rejected))
-
-
-def _worth_writing(plan: Plan) -> Plan:
-    if not plan.edit.tokens:
-        reasons = "".join(f" “{item.term}”: {item.reason}" for item in plan.edit.skipped[:3])
-        raise InputError("The terms", f"There is none to add.{reasons}", "Choose other terms.")
-    return plan
-
-
-def _hash_source(source: Checkpoint, tokens: int, stop: Event) -> tuple[dict[str, str], dict[str, str]]:
+def _hash_source(source: Checkpoint, rows: list[range], stop: Event) -> tuple[dict[str, str], dict[str, str]]:
     grown, length = vocabulary_tensors(source), len(source.embedding)
-    old_rows = {name: hashes.tensor_hash(source.tensors[name], range(tokens), length, stop) for name in grown}
+    old_rows = {name: hashes.tensor_hash(source.tensors[name], rows, length, stop) for name in grown}
     return old_rows, hashes.tensor_hashes(
         source, (name for name in source.tensors if name not in grown), stop
     )

@@ -1,7 +1,7 @@
 """Hashes for the manifest: SHA-256 for small files, and XXH3 for tensors, which it reads at memory speed."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from threading import Event
 
@@ -21,27 +21,31 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def vocabulary_hash(tokenizer: Tokenizer, size: int) -> str:
-    """Of the first `size` pieces, in the order of their IDs."""
-    pieces = (piece or "" for piece in map(tokenizer.backend.id_to_token, range(size)))
+def vocabulary_hash(tokenizer: Tokenizer, size: int, formerly: Mapping[int, str] | None = None) -> str:
+    """Of the first `size` pieces, in the order of their IDs. `formerly` has those that were renamed since."""
+    pieces = ((formerly or {}).get(i) or tokenizer.backend.id_to_token(i) or "" for i in range(size))
     return hashlib.sha256("\0".join(pieces).encode()).hexdigest()
 
 
-def tensor_hash(tensor: Tensor, rows: range | None = None, length: int = 1, stop: Event | None = None) -> str:
-    """Of the stored bytes: all of them, or those of `rows` out of `length`."""
-    digest, rows = xxhash.xxh3_128(), range(length) if rows is None else rows
+def tensor_hash(
+    tensor: Tensor, spans: Sequence[range] = (range(1),), length: int = 1, stop: Event | None = None
+) -> str:
+    """Of the stored bytes: all of them, or those of some `spans` of its `length` rows."""
+    digest = xxhash.xxh3_128()
     if isinstance(tensor, MappedTensor) and tensor.strides is None:
-        per_row = tensor.byte_count // length
+        per_row, buffer = tensor.byte_count // length, memoryview(bytearray(_CHUNK))
         # Read, not mapped: mapped pages would count against the process, and a cut file would kill it.
         with tensor.path.open("rb", buffering=0) as file:
-            file.seek(tensor.offset + rows.start * per_row)
-            left, buffer = len(rows) * per_row, memoryview(bytearray(_CHUNK))
-            while left and not (stop and stop.is_set()) and (size := file.readinto(buffer[:left])):
-                digest.update(buffer[:size])
-                left -= size
+            for rows in spans:
+                file.seek(tensor.offset + rows.start * per_row)
+                left = len(rows) * per_row
+                while left and not (stop and stop.is_set()) and (size := file.readinto(buffer[:left])):
+                    digest.update(buffer[:size])
+                    left -= size
     else:
-        raw = np.ascontiguousarray(tensor.array()).reshape(length, -1)[rows.start : rows.stop]
-        digest.update(raw.ravel().view(np.uint8).data)
+        raw = np.ascontiguousarray(tensor.array()).reshape(length, -1)
+        for rows in spans:
+            digest.update(raw[rows.start : rows.stop].ravel().view(np.uint8).data)
     return digest.hexdigest()
 
 

@@ -3,15 +3,42 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 
-from tokenloupe.expansion.edit import NewToken
+from tokenloupe.core.matrix import Matrix, row_norms, unit_rows
+from tokenloupe.expansion.edit import Form, NewToken
+from tokenloupe.expansion.edit.forms import old_splits
 from tokenloupe.expansion.old_rows import OldRows
+from tokenloupe.expansion.reading.terms import TermReading
+from tokenloupe.expansion.recipe import Term
 
 _RANDOM_DEVIATION = 0.02
 _TRANSFORMERS_DEVIATION = 1e-9**0.5  # as a share of the old rows' own
+_SIMILAR_WORDS = 8
+_SPELT_OUT = 0.6  # pieces a character
+_COMMONNESS_REMOVED = 0.8  # from a term's pieces, which are far commoner than the term
+_MARKER_MEANING, _MARKER_OWN = 0.6, 0.8  # of an ordinary row's distance from the mean
+_MARKER_DRAWS = 128
+
+
+class Blend(NamedTuple):
+    """Weights of five rows' distances from the mean row. benchmarks/expansion_quality.py measures them."""
+
+    alike: float  # the words that the model reads as it reads the term
+    mapped: float  # the row that its state predicts
+    first: float  # its first piece: a head must write the term where it wrote that
+    last: float
+    pieces: float  # their mean
+
+
+TIED = Blend(0.6, 0.4, 0.36, 0, 0)
+INPUT = Blend(0.5, 0.6, 0.15, 0.25, 0)  # beside an untied head
+ENCODER = Blend(0.5, 0.8, 0, 0, 0.3)
+HEAD = Blend(0.3, 0.25, 0.6, 0, 0)
+PIECES = Blend(0, 0, 0, 0, 1)
 
 
 class Row(NamedTuple):
@@ -28,6 +55,8 @@ class Request:
     token: NewToken
     chosen: tuple[int, ...]  # old IDs that the user picked, if any
     seed: int
+    term: Term
+    reading: TermReading | None  # for methods that read, where the network can be run
 
     def random(self) -> np.random.Generator:
         """Seeded by the token's spelling, so that other terms do not change its draw."""
@@ -58,18 +87,20 @@ class Initialiser:
     description: str
     make: Make
     needs_token: bool  # it cannot run until the user has picked a token
+    reads: bool  # it uses `Request.reading`
 
 
 INITIALISERS: dict[str, Initialiser] = {}
 
 
-def initialiser(name: str, title: str, needs_token: bool = False) -> Callable[[Make], Make]:
+def initialiser(
+    name: str, title: str, needs_token: bool = False, reads: bool = False
+) -> Callable[[Make], Make]:
     """The function's docstring is what the wizard shows."""
 
     def register(make: Make) -> Make:
-        INITIALISERS[name] = Initialiser(
-            name, title, " ".join((make.__doc__ or "").split()), make, needs_token
-        )
+        description = " ".join((make.__doc__ or "").split())
+        INITIALISERS[name] = Initialiser(name, title, description, make, needs_token, reads)
         return make
 
     return register
@@ -77,6 +108,55 @@ def initialiser(name: str, title: str, needs_token: bool = False) -> Callable[[M
 
 def automatic_methods() -> list[str]:
     return [name for name, method in INITIALISERS.items() if not method.needs_token]
+
+
+@initialiser("reading", "Reading", reads=True)
+def reading(request: Request) -> Row:
+    """The words that the model's first layers read as they read the term, and the row that this predicts."""
+    old, read, ids = request.old, request.reading, request.token.old_ids
+    if request.term.kind == "special":
+        return _marker(request)
+    assert read is not None
+    width, is_helper = old.embedding.width, request.token.role == "helper"
+    # What is read of a fragment is partly noise; so is an unknown word that is spelt letter by letter.
+    is_spelt_out = not read.is_known and len(ids) > _SPELT_OUT * len(request.token.term)
+    trust = 0.5 if is_helper or is_spelt_out else 1.0
+
+    def mixed(blend: Blend, alike: np.ndarray, mapped: Any, pieces: np.ndarray, mean: Any) -> Any:
+        parts = [read.weights @ alike, mapped, pieces[0], pieces[-1], pieces.mean(axis=0)]
+        weights = trust * np.array(blend) + (1 - trust) * np.array(PIECES)
+        return mean + weights.astype(np.float32) @ (np.array(parts) - mean)
+
+    pieces, axes, alike = old.embedding.rows(ids), old.common_directions, read.alike.ids
+    pieces -= _COMMONNESS_REMOVED * (pieces - old.mean_input) @ axes.T @ axes
+    blend = ENCODER if old.checkpoint.kind != "decoder" else TIED if old.head is None else INPUT
+    head = row = mixed(blend, old.embedding.rows(alike), read.mapped[:width], pieces, old.mean_input)
+    blend, bias = PIECES if is_helper else HEAD, 0.0
+    if old.head is not None:
+        head = mixed(blend, old.head.rows(alike), read.mapped[width:-1], old.head.rows(ids), old.mean_head)
+    if old.bias is not None:
+        bias = float(mixed(blend, old.bias[alike], read.mapped[-1], old.bias[list(ids)], old.mean_bias))
+    return Row(row, head, bias)
+
+
+def _marker(request: Request) -> Row:
+    """Towards its description or its own words, and as far again in a direction that no other marker has."""
+    old, draw, term = request.old, request.random(), request.term
+    like = old.tokenizer.backend.token_to_id(term.meaning.strip())
+    words = " ".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", term.meaning or term.text))
+    ids = [like] if like in old.tokenizer.added else old_splits(old.tokenizer, [Form(words)])[0]
+    ids = ids if words and ids else list(request.token.old_ids)
+    # Made of old rows, the direction is as quiet as they are where the head is touchy.
+    others = draw.choice(np.flatnonzero(old.is_trained), _MARKER_DRAWS)
+    signs = np.resize(np.array([1, -1], np.float32), _MARKER_DRAWS)
+
+    def placed(matrix: Matrix, mean: np.ndarray) -> np.ndarray:
+        usual = np.nan_to_num(matrix.rows(others) - mean)
+        meaning, own = unit_rows(matrix.rows(ids).mean(axis=0) - mean), unit_rows(signs @ usual)
+        return mean + np.median(row_norms(usual)) * (_MARKER_MEANING * meaning + _MARKER_OWN * own)
+
+    row = placed(old.embedding, old.mean_input)
+    return Row(row, row if old.head is None else placed(old.head, old.mean_head), old.mean_bias)
 
 
 @initialiser("weighted", "Weighted pieces")
@@ -94,10 +174,15 @@ def mean(request: Request) -> Row:
     return request.blend(request.token.old_ids)
 
 
-@initialiser("centroid", "Similar tokens")
+@initialiser("centroid", "Similar tokens", reads=True)
 def centroid(request: Request) -> Row:
     """The average of similar old tokens. They are suggested for each term, and you can edit them."""
-    return request.blend(request.chosen or request.old.similar([request.token.old_ids])[0])
+    return request.blend(request.chosen or suggested_tokens(request.old, request.token, request.reading))
+
+
+def suggested_tokens(old: OldRows, token: NewToken, read: TermReading | None) -> tuple[int, ...]:
+    """The words that the model reads alike; where it cannot be run, the rows nearest to the pieces."""
+    return tuple(read.alike.ids[:_SIMILAR_WORDS].tolist()) if read else old.similar([token.old_ids])[0]
 
 
 @initialiser("random", "Small random")

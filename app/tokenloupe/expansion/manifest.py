@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from tokenloupe.formats.location import locate
 from tokenloupe.formats.text import read_json_object
 
 MANIFEST_NAME = "tokenloupe-manifest.json"
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class TokenRecord:
     term: str
     old_ids: tuple[int, ...]
     method: str
+    replaces: str | None = None  # the reserved token whose ID it took over
 
 
 @dataclass(frozen=True)
@@ -86,10 +88,44 @@ class Batch:
     undo: str  # the file that holds what this batch replaced
     decisions: Mapping[str, Decision] = field(default_factory=dict)
     extras: Mapping[str, Any] = field(default_factory=dict)  # such as the record of a training run
+    pad_to: int = 1
+    runs_network: bool = False  # no method of version 1 did
+
+    @property
+    def renamed(self) -> dict[int, str]:
+        """The reserved tokens that markers took over, as they were spelt."""
+        return {token.id: token.replaces for token in self.tokens if token.replaces is not None}
+
+    @property
+    def tokens_after(self) -> int:
+        return self.tokens_before + len(self.tokens) - len(self.renamed)
+
+    @property
+    def overwritten(self) -> list[int]:
+        """The rows that the undo file keeps."""
+        return [*self.renamed, *self.padding_overwritten]
+
+    @property
+    def old_rows(self) -> list[range]:
+        """Those that the batch left as they were."""
+        edges = [-1, *sorted(self.renamed), self.tokens_before]
+        return [range(low + 1, high) for low, high in pairwise(edges)]
+
+    def new_rows(self, length: int) -> list[range]:
+        return [*(range(i, i + 1) for i in self.renamed), range(self.tokens_before, length)]
 
     def recipe(self, model: str) -> Recipe:
         """The same expansion, for another checkpoint."""
-        return Recipe(model, self.terms, self.method, self.seed, whole_words=self.whole_words)
+        return Recipe(
+            model,
+            self.terms,
+            self.method,
+            self.seed,
+            whole_words=self.whole_words,
+            reuse_reserved=bool(self.renamed),
+            pad_to=self.pad_to,
+            runs_network=self.runs_network,
+        )
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> "Batch":
@@ -106,6 +142,7 @@ class Batch:
             "decisions": {term: Decision(**item) for term, item in value["decisions"].items()},
         }
         numbers = {key: int(value[key]) for key in ("seed", "tokens_before", "rows_before", "rows_after")}
+        numbers["pad_to"] = max(1, int(value.get("pad_to", 1)))
         hashes = {key: dict(value[key]) for key in ("files", "other_tensors")}
         return cls(**{**value, **nested, **numbers, **hashes})
 

@@ -11,10 +11,29 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.neighbours import Nearest, nearest
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.vocabulary.reserved import is_reserved
 from tokenloupe.vocabulary.untrained import score_rows
 
 _SIMILAR_TOKENS = 8
 _QUERIES_PER_REPORT = 256
+_SAMPLE_ROWS, _POWER_ITERATIONS = 8000, 30
+
+
+class _Centred(Matrix):
+    def __init__(self, matrix: Matrix, centre: np.ndarray) -> None:
+        self.stored = None
+        self._matrix, self._centre = matrix, centre
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._matrix.shape
+
+    @property
+    def dtype(self) -> str:
+        return "float32"
+
+    def take(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self._matrix.take(rows) - self._centre
 
 
 class OldRows:
@@ -43,6 +62,32 @@ class OldRows:
         return trained
 
     @cached_property
+    def reserved(self) -> tuple[int, ...]:
+        """Tokens that only hold a place, were never trained, and that no template or config names."""
+        tokenizer, checkpoint = self.tokenizer, self.checkpoint
+        settings = {**tokenizer.config, **checkpoint.config, **checkpoint.text_config}
+        named = str([value for key, value in settings.items() if key.endswith(("_token", "_template"))])
+        numbered = [value for key, value in settings.items() if key.endswith(("_token_id", "_token_index"))]
+        in_use = {i for value in numbered for i in (value if isinstance(value, list) else [value])}
+        pieces = ((i, tokenizer.piece(i)) for i in sorted(self.untrained - in_use))
+        return tuple(i for i, piece in pieces if piece and is_reserved(piece) and piece not in named)
+
+    @cached_property
+    def centred(self) -> Matrix:
+        """By raw cosine, whatever is near the mean row is near the rows that were never trained."""
+        return _Centred(self.embedding, self.mean_input)
+
+    @cached_property
+    def common_directions(self) -> np.ndarray:
+        """The input rows' two principal axes, which tell how common a token is rather than what it means."""
+        ids = np.flatnonzero(self.is_trained)
+        sample = np.nan_to_num(self.centred.rows(ids[:: len(ids) // _SAMPLE_ROWS + 1]), posinf=0, neginf=0)
+        axes = sample[:2].T
+        for _ in range(_POWER_ITERATIONS):
+            axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
+        return axes.T
+
+    @cached_property
     def norms(self) -> np.ndarray:
         norms = self.embedding.norms[: self.tokenizer.size]
         return np.sort(norms[np.isfinite(norms)])
@@ -62,29 +107,32 @@ class OldRows:
     def _mean(self, matrix: Matrix) -> np.ndarray:
         total = np.zeros(matrix.width)
         for _, block in matrix.blocks(0, self.tokenizer.size):
-            total += block.sum(axis=0)
+            total += np.nan_to_num(block, posinf=0, neginf=0).sum(axis=0)
         return (total / self.tokenizer.size).astype(np.float32)
 
-    def nearest(
-        self, rows: np.ndarray, k: int, exclude: Sequence[Sequence[int]], allowed: np.ndarray | None = None
-    ) -> list[Nearest]:
-        found: list[Nearest] = []
-        for first in range(0, len(rows), _QUERIES_PER_REPORT):
-            progress.report("Finding neighbours", first, len(rows))
-            part = slice(first, first + _QUERIES_PER_REPORT)
-            mask = self.is_token if allowed is None else allowed
-            found += nearest(self.embedding, rows[part], k, "cosine", mask, exclude[part])
-        return found
+    def neighbours(self, rows: np.ndarray, k: int, exclude: Sequence[Sequence[int]]) -> list[Nearest]:
+        """The tokens nearest to each row, by centred cosine."""
+        return _nearest(self.centred, rows - self.mean_input, k, exclude, self.is_token)
 
     def similar(self, splits: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """For each split, the trained, ordinary tokens nearest to the mean of its pieces, without those."""
         if missing := list(dict.fromkeys(split for split in splits if split not in self._similar)):
             means = np.stack([self.embedding.rows(split).mean(axis=0) for split in missing])
-            for split, found in zip(
-                missing, self.nearest(means, _SIMILAR_TOKENS, missing, self.is_trained), strict=True
-            ):
+            near = _nearest(self.embedding, means, _SIMILAR_TOKENS, missing, self.is_trained)
+            for split, found in zip(missing, near, strict=True):
                 self._similar[split] = tuple(found.ids.tolist()) or split
         return [self._similar[split] for split in splits]
+
+
+def _nearest(
+    matrix: Matrix, rows: np.ndarray, k: int, exclude: Sequence[Sequence[int]], allowed: np.ndarray
+) -> list[Nearest]:
+    found: list[Nearest] = []
+    for first in range(0, len(rows), _QUERIES_PER_REPORT):
+        progress.report("Finding neighbours", first, len(rows))
+        part = slice(first, first + _QUERIES_PER_REPORT)
+        found += nearest(matrix, rows[part], k, "cosine", allowed, exclude[part])
+    return found
 
 
 @lru_cache(maxsize=1)

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.corpus import Corpus, read_corpus
 from tokenloupe.expansion.edit import Edit, edit_tokenizer, problem_with
 from tokenloupe.expansion.occurrences import (
     Occurrences,
@@ -17,6 +17,7 @@ from tokenloupe.expansion.occurrences import (
     is_unspaced,
     spacing_of,
 )
+from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
@@ -32,31 +33,42 @@ class Plan:
     checkpoint: Checkpoint
     edit: Edit
 
+    @cached_property
+    def terms(self) -> dict[str, Term]:
+        """By the name that the edit knows them under."""
+        return {term.text.strip(): term for term in reversed(self.recipe.terms)}
+
     @property
     def rows_before(self) -> int:
         return len(self.checkpoint.embedding)
 
     @property
     def rows_after(self) -> int:
-        return max(self.rows_before, self.edit.base.size + len(self.edit.tokens))
+        return rows_for(self.edit.tokenizer.size, self.rows_before, self.recipe.pad_to)
 
     @property
     def padding_ids(self) -> range:
         """New IDs that take over padding rows."""
-        return range(self.edit.base.size, min(self.rows_before, self.edit.base.size + len(self.edit.tokens)))
+        return range(self.edit.base.size, min(self.rows_before, self.edit.tokenizer.size))
+
+
+def rows_for(tokens: int, rows_before: int, multiple: int) -> int:
+    """A matrix is never shrunk."""
+    return -(-max(tokens, rows_before) // multiple) * multiple
 
 
 def make_plan(recipe: Recipe) -> Plan:
     """The last edit is kept, so that a change of method or seed costs nothing."""
     checkpoint, base = open_model(recipe.model)
     recipe = decide_variants(recipe, base)
-    terms = tuple(replace(term, start=None) for term in recipe.terms)
-    return Plan(recipe, checkpoint, _edit(base, terms, recipe.whole_words))
+    terms = tuple(Term(term.text, term.kind, term.variants) for term in recipe.terms)
+    reserved = old_rows(checkpoint, base).reserved if recipe.reuse_reserved else ()
+    return Plan(recipe, checkpoint, _edit(base, terms, recipe.whole_words, reserved))
 
 
 @lru_cache(maxsize=1)
-def _edit(base: Tokenizer, terms: tuple[Term, ...], whole_words: bool) -> Edit:
-    return edit_tokenizer(base, terms, whole_words)
+def _edit(base: Tokenizer, terms: tuple[Term, ...], whole_words: bool, reserved: tuple[int, ...]) -> Edit:
+    return edit_tokenizer(base, terms, whole_words, reserved=reserved)
 
 
 def decide_variants(recipe: Recipe, base: Tokenizer) -> Recipe:
@@ -64,10 +76,15 @@ def decide_variants(recipe: Recipe, base: Tokenizer) -> Recipe:
     found: dict[str, Occurrences] = {}
     spacing = spacing_of(base)
     if recipe.data and texts:
-        usable = [text for text in texts if not problem_with(text)]
-        found = count_terms(read_corpus(recipe.data).text, usable, spacing)
+        usable = frozenset(text for text in texts if not problem_with(text))
+        found = _counted(read_corpus(recipe.data), usable, spacing)
     terms = (with_variants(term, found.get(term.text.strip()), spacing) for term in recipe.terms)
     return replace(recipe, terms=tuple(terms))
+
+
+@lru_cache(maxsize=1)
+def _counted(corpus: Corpus, texts: frozenset[str], spacing: Spacing) -> dict[str, Occurrences]:
+    return count_terms(corpus.text, texts, spacing)
 
 
 def with_variants(term: Term, found: Occurrences | None, spacing: Spacing) -> Term:

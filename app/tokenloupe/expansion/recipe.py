@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from tokenloupe.formats.data.rows import DataSource
 
-DEFAULT_METHOD = "weighted"
+DEFAULT_METHOD = "reading"
+FALLBACK_METHOD = "weighted"  # where the network cannot be run
 MAX_TERMS = 100_000
 MAX_TERM_CHARS = 200
 
@@ -32,12 +33,16 @@ class Term:
 
     `variants` are further forms that get a token each, written with their leading space if they have one.
     None adds the form without a space where the corpus or the script calls for it.
+
+    `meaning` is read in the term's place: a synonym or a sentence, or for a marker a description or a like
+    token.
     """
 
     text: str
     kind: TermKind = "word"
     variants: tuple[str, ...] | None = None
     start: Start | None = None
+    meaning: str = ""
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> "Term":
@@ -49,6 +54,7 @@ class Term:
             kind,
             None if variants is None else tuple(map(str, variants)),
             Start(start["method"], tuple(map(int, start["tokens"]))) if start else None,
+            str(value.get("meaning", "")),
         )
 
 
@@ -60,6 +66,9 @@ class Recipe:
     seed: int = 0
     data: DataSource | None = None
     whole_words: bool = False  # byte-level BPE only: look words up whole instead of adding merges
+    reuse_reserved: bool = False  # markers take over reserved, untrained tokens while there are any
+    pad_to: int = 1  # the number of rows becomes a multiple of this
+    runs_network: bool = True  # if not, methods that would read the terms blend their pieces
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Thousands of terms go to a worker with every click, and tuples are quicker to pickle."""

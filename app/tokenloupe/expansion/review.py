@@ -17,7 +17,8 @@ from tokenloupe.expansion.edit import Edit, Form, own_form, problem_with
 from tokenloupe.expansion.edit.forms import old_splits
 from tokenloupe.expansion.example import Example, find_example
 from tokenloupe.expansion.occurrences import Occurrences, count_terms, spacing_of
-from tokenloupe.expansion.plan import make_plan, open_model, with_variants
+from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.plan import decide_variants, make_plan, open_model
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.variants import spellings
 
@@ -60,6 +61,7 @@ class Review:
     notes: tuple[str, ...]
     example: Example
     offers_whole_words: bool  # whether `Recipe.whole_words` applies to this tokenizer
+    reserved: int  # untrained tokens that the recipe's markers could take over
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,7 @@ def review(recipe: Recipe, left_out: Collection[str] = ()) -> Review:
     checkpoint, base = open_model(recipe.model)
     corpus = read_corpus(recipe.data) if recipe.data else None
     surveys = _survey(base, corpus, tuple(map(own_form, recipe.terms)))
-    spacing, pairs = spacing_of(base), zip(recipe.terms, surveys, strict=True)
-    terms = [with_variants(term, survey.found if corpus else None, spacing) for term, survey in pairs]
+    terms = decide_variants(recipe, base).terms
     plan = make_plan(replace(recipe, terms=tuple(term for term in terms if term.text not in left_out)))
     edit = plan.edit
     churn = find_churn(edit, corpus)
@@ -118,6 +119,7 @@ def review(recipe: Recipe, left_out: Collection[str] = ()) -> Review:
         notes,
         find_example(edit, corpus.mining if corpus else ()),
         base.family == "byte-level BPE",
+        len(old_rows(checkpoint, base).reserved) if any(term.kind == "special" for term in terms) else 0,
     )
 
 

@@ -1,17 +1,18 @@
 """The values of all new rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.edit import NewToken
-from tokenloupe.expansion.initialisers import INITIALISERS, Request, Row
+from tokenloupe.expansion.initialisers import INITIALISERS, Request
 from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.plan import Plan
-from tokenloupe.expansion.recipe import DEFAULT_METHOD, Start
+from tokenloupe.expansion.reading.terms import TermReading, read_terms, spelling_of
+from tokenloupe.expansion.recipe import DEFAULT_METHOD, FALLBACK_METHOD, Start
 
 GIVEN = "given"  # the method of a row that was made elsewhere, such as by training
 
@@ -25,18 +26,26 @@ class Rows:
     embedding: np.ndarray
     head: np.ndarray | None
     bias: np.ndarray | None
+    unread: str = ""  # why the network could not be run, if some rows are blends for that reason
 
-    def row(self, place: int) -> Row:
-        head = self.embedding if self.head is None else self.head
-        return Row(self.embedding[place], head[place], 0.0 if self.bias is None else float(self.bias[place]))
+    def taking(self, other: "Rows", pieces: Collection[str], method: str) -> "Rows":
+        """These rows, with `other`'s values for `pieces`."""
+        own, theirs = ({piece: at for at, piece in enumerate(rows.pieces)} for rows in (self, other))
+        changed = {}
+        for key in ("embedding", "head", "bias") if pieces else ():
+            if (values := getattr(self, key)) is not None:
+                changed[key] = values.copy()
+                changed[key][[own[p] for p in pieces]] = getattr(other, key)[[theirs[p] for p in pieces]]
+        taken = set(pieces)
+        methods = tuple(method if p in taken else m for p, m in zip(self.pieces, self.methods, strict=True))
+        return replace(self, methods=methods, **changed)
 
 
 def starts_of(plan: Plan, tokens: Sequence[NewToken]) -> list[Start]:
     """How each token begins: by its term's own choice, or else by the recipe's method."""
-    terms = {term.text.strip(): term for term in reversed(plan.recipe.terms)}
     starts = []
     for token in tokens:
-        term = terms[token.term]
+        term = plan.terms[token.term]
         # A marker's first and last pieces are brackets: leaning on them would make all markers alike.
         is_marker = term.kind == "special" and plan.recipe.method == "weighted"
         start = term.start or Start("mean" if is_marker else plan.recipe.method)
@@ -49,37 +58,61 @@ def starts_of(plan: Plan, tokens: Sequence[NewToken]) -> list[Start]:
         if stray := [i for i in start.tokens if plan.edit.base.piece(i) is None]:
             raise InputError(token.term, f"The model has no token {stray[0]}.", "Choose its tokens again.")
         # Tokens chosen for a term say nothing about the fragments on the way to it.
-        starts.append(Start(DEFAULT_METHOD) if start.tokens and token.role == "helper" else start)
+        for_helpers = DEFAULT_METHOD if plan.recipe.method == DEFAULT_METHOD else FALLBACK_METHOD
+        starts.append(Start(for_helpers) if start.tokens and token.role == "helper" else start)
     return starts
 
 
 def initial_rows(plan: Plan, given: Rows | None = None) -> Rows:
-    """Rows for every new token. Those in `given`, such as trained ones, are taken as they are."""
-    tokens = plan.edit.tokens
-    known = {piece: given.row(place) for place, piece in enumerate(given.pieces)} if given else {}
-    return make_rows(plan, tokens, starts_of(plan, tokens), known)
+    """Rows for every new token. Those in `given`, such as a donor's, are taken as they are."""
+    rows = make_rows(plan, plan.edit.tokens, starts_of(plan, plan.edit.tokens))
+    return rows.taking(given, given.pieces, GIVEN) if given else rows
 
 
-def make_rows(
-    plan: Plan, tokens: Sequence[NewToken], starts: Sequence[Start], known: Mapping[str, Row] | None = None
-) -> Rows:
-    old, known = old_rows(plan.checkpoint, plan.edit.base), known or {}
-    wanted = [(token, start) for token, start in zip(tokens, starts, strict=True) if token.piece not in known]
-    old.similar([token.old_ids for token, start in wanted if start == Start("centroid")])  # in one scan
+def readings_of(plan: Plan, tokens: Sequence[NewToken]) -> tuple[dict[int, TermReading], str]:
+    """How the model reads the tokens that are not markers, by ID; or nothing, and the reason."""
+    old = old_rows(plan.checkpoint, plan.edit.base)
+    if not (words := [token for token in tokens if plan.terms[token.term].kind != "special"]):
+        return {}, ""
+    if not plan.recipe.runs_network:
+        return {}, "The model was not run."
+
+    def spelling(token: NewToken) -> tuple[tuple[int, ...], ...]:
+        meaning = plan.terms[token.term].meaning if token.role != "helper" else ""
+        return (meaning and spelling_of(old, meaning, token.term)) or (token.old_ids,)
+
+    try:
+        found = read_terms(old, list(map(spelling, words)))
+    except InputError as error:
+        return {}, error.cause
+    return {token.id: reading for token, reading in zip(words, found, strict=True)}, ""
+
+
+def make_rows(plan: Plan, tokens: Sequence[NewToken], starts: Sequence[Start]) -> Rows:
+    old, wanted = old_rows(plan.checkpoint, plan.edit.base), list(zip(tokens, starts, strict=True))
+    readings, unread = readings_of(
+        plan, [t for t, s in wanted if INITIALISERS[s.method].reads and not s.tokens]
+    )
+    old.similar([t.old_ids for t, s in wanted if s == Start("centroid") and t.id not in readings])  # one scan
     embedding = np.empty((len(tokens), old.embedding.width), np.float32)
     head = None if old.head is None else np.empty((len(tokens), old.head.width), np.float32)
-    bias = np.empty(len(tokens), np.float32)
-    for place, (token, start) in enumerate(zip(tokens, starts, strict=True)):
+    bias, methods = np.empty(len(tokens), np.float32), []
+    for place, (token, start) in enumerate(wanted):
         if place % 1000 == 0:
             progress.report("Initialising rows", place, len(tokens))
-        request = Request(old, token, start.tokens, plan.recipe.seed)
-        row = known.get(token.piece) or INITIALISERS[start.method].make(request)
+        term = plan.terms[token.term]
+        is_unread = unread and start.method == DEFAULT_METHOD and term.kind != "special"
+        methods.append(FALLBACK_METHOD if is_unread else start.method)
+        request = Request(old, token, start.tokens, plan.recipe.seed, term, readings.get(token.id))
+        row = INITIALISERS[methods[-1]].make(request)
         if not all(np.isfinite(values).all() for values in row):
             cause = f"The row for {token.label} would hold NaN or infinity."
             raise InputError(plan.recipe.model, cause, "Run Doctor on the model, or choose another method.")
         embedding[place], bias[place] = row.input, row.bias
         if head is not None:
             head[place] = row.head
-    methods = tuple(GIVEN if t.piece in known else s.method for t, s in zip(tokens, starts, strict=True))
     pieces = tuple(token.piece for token in tokens)
-    return Rows(pieces, methods, embedding, head, None if old.bias is None else bias)
+    has_blends = any(method != start.method for method, start in zip(methods, starts, strict=True))
+    return Rows(
+        pieces, tuple(methods), embedding, head, None if old.bias is None else bias, unread * has_blends
+    )

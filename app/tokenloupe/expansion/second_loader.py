@@ -44,6 +44,5 @@ def agreed_plan(plan: Plan) -> Plan:
     forms = {form: token_id for found in plan.edit.forms.values() for form, token_id in found.items()}
     if base is plan.edit.base and not second_opinion(plan.edit.tokenizer, forms):
         return plan
-    return replace(
-        plan, edit=edit_tokenizer(base, plan.recipe.terms, plan.recipe.whole_words, second_opinion)
-    )
+    terms, whole_words = plan.recipe.terms, plan.recipe.whole_words
+    return replace(plan, edit=edit_tokenizer(base, terms, whole_words, second_opinion, plan.edit.renamed_ids))

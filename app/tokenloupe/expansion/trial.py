@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +10,11 @@ from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.corpus import general_text, read_corpus
 from tokenloupe.expansion.initialisers import INITIALISERS, automatic_methods
+from tokenloupe.expansion.meaning.verdict import LEAK_WARNING
 from tokenloupe.expansion.plan import Plan, make_plan
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.rows import Rows, initial_rows
 
-LEAK_WARNING = 0.005
-LEAK_DANGER = 0.05
 _TRIAL_TOKENS = 1200
 _GENERAL_PARAGRAPHS = 6
 _LINES_TRIED = 3000
@@ -51,11 +51,18 @@ def run_trial(recipe: Recipe, methods: Sequence[str] | None = None) -> Trial:
         raise InputError(
             recipe.data.path, "None of the new terms occurs in it.", "Choose a corpus with them."
         )
-    judge = _judge_decoder(plan, lines) if plan.checkpoint.kind == "decoder" else _judge_encoder(plan, lines)
+    from tokenloupe.inference.network import running
+
     scores = []
-    for method in methods or automatic_methods():
-        scores.append(judge(method, initial_rows(replace(plan, recipe=replace(plan.recipe, method=method)))))
-        progress.publish(tuple(scores))
+    with running(recipe.model) as network:
+        judge = (_judge_decoder if plan.checkpoint.kind == "decoder" else _judge_encoder)(
+            network, plan, lines
+        )
+        for method in methods or automatic_methods():
+            scores.append(
+                judge(method, initial_rows(replace(plan, recipe=replace(plan.recipe, method=method))))
+            )
+            progress.publish(tuple(scores))
     return Trial(tuple(scores), *recommend(scores), len(lines), is_held_out)
 
 
@@ -101,29 +108,23 @@ def _lines_with_terms(plan: Plan, documents: Sequence[str], seed: int) -> list[s
     return chosen
 
 
-def _new_ids(plan: Plan) -> range:
-    return range(plan.edit.base.size, plan.edit.base.size + len(plan.edit.tokens))
-
-
-def _leak(plan: Plan, rows: Rows, message: str) -> float:
+def leak_of(plan: Plan, rows: Rows, message: str) -> float:
+    """The mean probability that a decoder gives to the new tokens on general text."""
     from tokenloupe.inference import scoring
-    from tokenloupe.inference.network import shared_network
+    from tokenloupe.inference.network import running
     from tokenloupe.inference.new_rows import with_rows
 
-    network, base = shared_network(plan.recipe.model), plan.edit.base
-    texts = scoring.windows(network, base, general_text()[:_GENERAL_PARAGRAPHS])
-    with with_rows(network, base.size, rows):
-        return scoring.read(
-            network, base, plan.edit.tokenizer.encode_ids(texts), (), _new_ids(plan), message
-        ).leak
+    edit, ids = plan.edit, list(plan.edit.places)
+    with running(plan.recipe.model) as network, with_rows(network, ids, rows):
+        texts = scoring.windows(network, edit.base, general_text()[:_GENERAL_PARAGRAPHS])
+        return scoring.read(network, edit.base, edit.tokenizer.encode_ids(texts), (), ids, message).leak
 
 
-def _judge_decoder(plan: Plan, lines: list[str]) -> Callable[[str, Rows], MethodScore]:
+def _judge_decoder(network: Any, plan: Plan, lines: list[str]) -> Callable[[str, Rows], MethodScore]:
     from tokenloupe.inference import scoring
-    from tokenloupe.inference.network import shared_network
     from tokenloupe.inference.new_rows import with_rows
 
-    network, base = shared_network(plan.recipe.model), plan.edit.base
+    base = plan.edit.base
     encoded = scoring.encode_both(
         base, plan.edit.tokenizer, scoring.windows(network, base, lines), max_spots=300
     )
@@ -131,28 +132,27 @@ def _judge_decoder(plan: Plan, lines: list[str]) -> Callable[[str, Rows], Method
 
     def judge(method: str, rows: Rows) -> MethodScore:
         message = f"Trying “{INITIALISERS[method].title}”"
-        with with_rows(network, base.size, rows):
+        with with_rows(network, list(plan.edit.places), rows):
             after = scoring.read(network, base, encoded.new, encoded.new_spots, message=message)
         drifts = scoring.drift(before, after)
         change = float(after.bits.sum() / before.bits.sum() - 1)
         return MethodScore(
-            method, float(drifts.mean()) if len(drifts) else None, change, _leak(plan, rows, message)
+            method, float(drifts.mean()) if len(drifts) else None, change, leak_of(plan, rows, message)
         )
 
     return judge
 
 
-def _judge_encoder(plan: Plan, lines: list[str]) -> Callable[[str, Rows], MethodScore]:
+def _judge_encoder(network: Any, plan: Plan, lines: list[str]) -> Callable[[str, Rows], MethodScore]:
     from tokenloupe.inference import scoring
-    from tokenloupe.inference.network import shared_network
     from tokenloupe.inference.new_rows import with_rows
 
-    network, base = shared_network(plan.recipe.model), plan.edit.base
+    base = plan.edit.base
     texts = scoring.windows(network, base, lines)
     before = scoring.text_vectors(network, base, texts, "Running the original")
 
     def judge(method: str, rows: Rows) -> MethodScore:
-        with with_rows(network, base.size, rows):
+        with with_rows(network, list(plan.edit.places), rows):
             message = f"Trying “{INITIALISERS[method].title}”"
             after = scoring.text_vectors(network, plan.edit.tokenizer, texts, message)
         return MethodScore(method, float(1 - np.vecdot(before, after).mean()))

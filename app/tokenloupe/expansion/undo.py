@@ -19,7 +19,7 @@ class Undo:
     files: Mapping[str, bytes | None]  # each replaced or removed file as it was; None if it did not exist
     padding: Mapping[
         str, np.ndarray
-    ]  # by tensor, the overwritten padding rows, in a float type that holds them
+    ]  # by tensor, the overwritten reserved and padding rows, in a float type that holds them
 
     def to_bytes(self) -> bytes:
         absent = sorted(name for name, content in self.files.items() if content is None)

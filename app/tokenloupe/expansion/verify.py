@@ -38,7 +38,7 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
     if not (batches := batches_of(model)):
         raise InputError(model, f"It has no {MANIFEST_NAME}.", "Choose a model that tokenloupe expanded.")
     batch, tokenizer, checkpoint = batches[-1], load_tokenizer(model), local_checkpoint(model)
-    old, terms = f"{batch.tokens_before:,}", f"{len(batch.forms):,}"
+    old, terms = f"{batch.tokens_before - len(batch.renamed):,}", f"{len(batch.forms):,}"
     claims: list[tuple[str, str, Callable[[], str | None]]] = [
         ("old-ids", f"All {old} old tokens keep their IDs", lambda: _old_ids(tokenizer, batch)),
         (
@@ -79,7 +79,7 @@ def _listing(names: Iterable[str], trouble: str) -> str | None:
 
 
 def _old_ids(tokenizer: Tokenizer, batch: Batch) -> str | None:
-    same = hashes.vocabulary_hash(tokenizer, batch.tokens_before) == batch.source.vocabulary
+    same = hashes.vocabulary_hash(tokenizer, batch.tokens_before, batch.renamed) == batch.source.vocabulary
     return None if same else "The old part of the vocabulary differs from the source's."
 
 
@@ -98,7 +98,7 @@ def _loaders(model: str, batch: Batch) -> str | None:
 
 
 def _shapes(checkpoint: Checkpoint, tokenizer: Tokenizer, batch: Batch) -> str | None:
-    if tokenizer.size != batch.tokens_before + len(batch.tokens):
+    if tokenizer.size != batch.tokens_after:
         return f"The tokenizer has {tokenizer.size:,} tokens."
     if checkpoint.config and checkpoint.text_config.get("vocab_size", batch.rows_after) != batch.rows_after:
         return f"The config's vocab_size is not {batch.rows_after:,}."
@@ -111,7 +111,9 @@ def _misshapen(checkpoint: Checkpoint, batch: Batch) -> list[str]:
     return [name for name in batch.grown_tensors if lengths.get(name) != batch.rows_after]
 
 
-def _changed_rows(checkpoint: Checkpoint, batch: Batch, rows: range, expected: dict[str, str]) -> str | None:
+def _changed_rows(
+    checkpoint: Checkpoint, batch: Batch, rows: list[range], expected: dict[str, str]
+) -> str | None:
     changed = _misshapen(checkpoint, batch) or [
         name
         for name, digest in expected.items()
@@ -122,14 +124,14 @@ def _changed_rows(checkpoint: Checkpoint, batch: Batch, rows: range, expected: d
 
 def _old_rows(checkpoint: Checkpoint, batch: Batch) -> str | None:
     expected = {name: grown.old_rows for name, grown in batch.grown_tensors.items()}
-    return _changed_rows(checkpoint, batch, range(batch.tokens_before), expected)
+    return _changed_rows(checkpoint, batch, batch.old_rows, expected)
 
 
 def _new_rows(checkpoint: Checkpoint, batch: Batch) -> str | None:
     expected = {name: grown.new_rows for name, grown in batch.grown_tensors.items()}
-    if problem := _changed_rows(checkpoint, batch, range(batch.tokens_before, batch.rows_after), expected):
+    if problem := _changed_rows(checkpoint, batch, batch.new_rows(batch.rows_after), expected):
         return problem
-    new = slice(batch.tokens_before, batch.tokens_before + len(batch.tokens))
+    new = [token.id for token in batch.tokens]
     rows = {name: checkpoint.tensors[name].array().reshape(batch.rows_after, -1)[new] for name in expected}
     return _listing((name for name in rows if not np.isfinite(rows[name]).all()), "NaN or infinity in")
 

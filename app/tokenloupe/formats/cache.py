@@ -12,7 +12,11 @@ from tokenloupe.core.directories import cache_directory
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.formats.hub.cache import download_directory, repository_of
 
-_HOLDS = {"transformers": "Tokenizers as transformers loads them", "layouts": "Layouts of embedding maps"}
+_HOLDS = {
+    "dictionaries": "How models read their words",
+    "transformers": "Tokenizers as transformers loads them",
+    "layouts": "Layouts of embedding maps",
+}
 
 
 @dataclass(frozen=True)

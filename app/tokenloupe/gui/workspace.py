@@ -13,10 +13,11 @@ from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.hub.cache import cached_commit
 from tokenloupe.formats.location import split_options
 from tokenloupe.formats.text import read_json
+from tokenloupe.gui.migrations import upgraded
 from tokenloupe.gui.pages import PAGE_NAMES
 
 SUFFIX = ".tokenloupe"
-VERSION = 1
+VERSION = 2
 _FORMAT = "tokenloupe workspace"
 
 
@@ -80,7 +81,7 @@ def load_workspace(path: Path) -> Workspace:
             [stored.get("sources", {}), stored.get("pages", {})], stored.get("saved_in"), path
         )
         sources = {name: _restored(moved[0][name]) for name in ("a", "b", "model") if name in moved[0]}
-        pages = {name: dict(state) for name, state in moved[1].items()}
+        pages = upgraded({name: dict(state) for name, state in moved[1].items()}, stored["version"])
         page = stored["page"] if stored.get("page") in PAGE_NAMES else "compare"
         return Workspace(sources, "" + stored.get("text", ""), page, pages)
 

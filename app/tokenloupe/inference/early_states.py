@@ -1,52 +1,79 @@
-"""Hidden states after a network's first layers, where the pieces of a word have just been put together."""
+"""Hidden states after a network's first layers, where the pieces of a word have been put together."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
 
-from tokenloupe.core.errors import InputError
+from tokenloupe.core import progress
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.inference.scoring import batches, encoder_of, start_id
+from tokenloupe.inference.passes import Reached, encoder_of, run_after
 
-EARLY_LAYERS = 2
-
-
-class _Reached(Exception):
-    """Carries the states out, so that the later layers never run."""
+_TOKENS_PER_BATCH = 512
 
 
-@torch.inference_mode()
-def early_states(
-    network: Any, tokenizer: Tokenizer, words: Sequence[Sequence[int]], is_decoder: bool
-) -> np.ndarray:
-    """For each word, given as IDs, the state of its last piece, or in an encoder their mean."""
+def layers_of(network: Any) -> Any:
+    """The stack of layers that reads text; a vision tower has one too."""
     model = encoder_of(network)
     stacks = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList) and len(module)]
     if not stacks:
-        raise InputError(tokenizer.name, "Its layers could not be found.", "Use the neighbours of the rows.")
-    layers = max(stacks, key=lambda stack: sum(parameter.numel() for parameter in stack.parameters()))
-    if is_decoder:
-        before, after = [start_id(network, tokenizer)], []
-    else:
-        frame = tokenizer.encode("a", special_tokens=True)
-        inside = np.flatnonzero(~frame.inserted)
-        before, after = frame.ids[: inside[0]].tolist(), frame.ids[inside[-1] + 1 :].tolist()
+        raise ValueError("it has no stack of layers")
+    depth = getattr(network.config.get_text_config(), "num_hidden_layers", None)
+    return max(stacks, key=lambda stack: (len(stack) == depth, sum(p.numel() for p in stack.parameters())))
 
-    def stop(_module: Any, _inputs: Any, output: Any) -> None:
-        raise _Reached(output[0] if isinstance(output, tuple) else output)
 
-    states = {}
-    with layers[min(EARLY_LAYERS, len(layers)) - 1].register_forward_hook(stop):
-        for chosen, ids, mask in batches(
-            network, [[*before, *word, *after] for word in words], "Reading words"
-        ):
-            try:
-                model(input_ids=ids, attention_mask=mask)
-            except _Reached as reached:
-                hidden = reached.args[0].float().cpu().numpy()
-            for row, index in enumerate(chosen):
-                own = hidden[row, len(before) : len(before) + len(words[index])]
-                states[index] = own[-1].copy() if is_decoder else own.mean(axis=0)
-    return np.stack([states[index] for index in range(len(words))])
+@torch.no_grad()
+def early_states(
+    network: Any,
+    tokenizer: Tokenizer,
+    words: Sequence[Sequence[int]],
+    depths: Sequence[int],
+    is_decoder: bool,
+    message: str,
+) -> np.ndarray:
+    """Words × depths × width: the state of each word's last piece, or in an encoder the mean of its pieces'.
+
+    A word is given as IDs, and read alone. `depths` ascend, and no layer past the last of them runs.
+    """
+    model, layers = encoder_of(network), layers_of(network)
+    before, after = _frame(tokenizer, is_decoder)
+    reached: list[Any] = []
+
+    def keep(_module: Any, _inputs: Any, output: Any) -> None:
+        reached.append(output[0] if isinstance(output, tuple) else output)
+        if len(reached) == len(depths):
+            raise Reached
+
+    def run(**inputs: Any) -> Any:
+        reached.clear()
+        with suppress(Reached):
+            model(**inputs)
+        return torch.stack(reached, 2)
+
+    states = np.empty(0, np.float32)
+    order, done = sorted(range(len(words)), key=lambda index: len(words[index])), 0
+    with ExitStack() as hooks:
+        for depth in depths:
+            hooks.enter_context(layers[depth - 1].register_forward_hook(keep))
+        for length, alike in groupby(order, lambda index: len(words[index])):
+            indices, step = list(alike), max(1, _TOKENS_PER_BATCH // (length + len(after)))
+            for first in range(0, len(indices), step):
+                progress.report(message, done, len(words))
+                chosen = indices[first : first + step]
+                found = run_after(network, run, before, [[*words[index], *after] for index in chosen])
+                found = found[:, length - 1] if is_decoder else found[:, :length].mean(1)
+                states = states if done else np.empty((len(words), *found.shape[1:]), np.float32)
+                states[chosen] = found.float().cpu().numpy()
+                done += len(chosen)
+    return states
+
+
+def _frame(tokenizer: Tokenizer, is_decoder: bool) -> tuple[list[int], list[int]]:
+    """The IDs round a word. A decoder's first position soaks up attention, so the word must not be there."""
+    encoding = tokenizer.encode("a", special_tokens=True)
+    inside = np.flatnonzero(~encoding.inserted)
+    before, after = encoding.ids[: inside[0]].tolist(), encoding.ids[inside[-1] + 1 :].tolist()
+    return ([*before, *tokenizer.encode_ids(["\n"])[0][-1:]], []) if is_decoder else (before, after)

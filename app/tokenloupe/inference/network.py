@@ -1,6 +1,10 @@
-"""Loading a whole network, after checking that it fits in memory."""
+"""Loading a network: whole, after checking that it fits in memory, or mapped from its files."""
 
 import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +21,10 @@ from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.checkpoints.weights import find_weights
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.location import Location, locate, split_options
+from tokenloupe.inference.mapped import multiplied, widen_on_use
 
 _HEADROOM = 1.25  # activations and the loader's own copies
-_kept: tuple[Checkpoint, Any] | None = None
+_kept: tuple[tuple[Checkpoint, object], Any] | None = None
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -58,14 +63,51 @@ def load_network(source: str, extra_bytes: int = 0) -> Any:
         return _load(checkpoint, dtype).to(device).eval()
 
 
-def shared_network(source: str) -> Any:
+def map_network(source: str) -> Any:
+    """As `load_network`, but frozen, and on a CPU with its weights left in their files."""
+    checkpoint = load_checkpoint(source)
+    check_runnable(checkpoint)
+    fits_a_gpu = False
+    with suppress(InputError):
+        fits_a_gpu = place(checkpoint)[0] != "cpu"
+    if fits_a_gpu or isinstance(checkpoint, AdapterCheckpoint) or checkpoint.file_format != "safetensors":
+        return load_network(source).requires_grad_(False)
+    # transformers maps the files, without a copy, only if it need not convert them.
+    stored = checkpoint.tensors[checkpoint.roles.embeddings[0]].dtype
+    dtype = getattr(torch, stored if stored in ("float16", "bfloat16") else "float32")
+    with blame(source, "transformers cannot run it", "Doctor can tell what is wrong with its files."):
+        return widen_on_use(_load(checkpoint, dtype).eval().requires_grad_(False))
+
+
+def shared_network(source: str, load: Callable[[str], Any] = load_network) -> Any:
     """The last network loaded, kept for the next request. Do not change it."""
     global _kept
-    checkpoint = load_checkpoint(source)
-    if _kept is None or _kept[0] is not checkpoint:
+    key = load_checkpoint(source), load
+    if _kept is None or _kept[0] != key:
         _kept = None  # free the old one before the memory check
-        _kept = checkpoint, load_network(source)
+        _kept = key, load(source)
     return _kept[1]
+
+
+@contextmanager
+def running(source: str) -> Iterator[Any]:
+    """The mapped network, kept between requests. Whatever fails within the block is an `InputError`."""
+    try:
+        with blame(source, "It failed while running", "Close other programs, or check it in Doctor."):
+            yield shared_network(source, map_network)
+    except MemoryError:
+        raise InputError(source, "Memory ran out while it was running.", "Close other programs.") from None
+
+
+@cache
+def operations_per_second() -> float:
+    """How fast this machine multiplies float32 matrices, for estimates of time."""
+    matrix, times = torch.ones(1024, 1024, device=best_device()), []
+    for _ in range(4):
+        started = time.perf_counter()
+        multiplied(matrix, matrix)[0, 0].item()
+        times.append(time.perf_counter() - started)
+    return 2 * 1024**3 / min(times)
 
 
 def check_runnable(checkpoint: Checkpoint) -> None:

@@ -1,6 +1,6 @@
 """Running a network with rows that have not been written to any file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -20,7 +20,7 @@ class NewRows(Protocol):
 
 
 @contextmanager
-def with_rows(network: Any, first_id: int, rows: NewRows) -> Iterator[None]:
+def with_rows(network: Any, ids: Sequence[int], rows: NewRows) -> Iterator[None]:
     """Inside the block, the network is the expanded one, as an export would write it.
 
     The tensors themselves are swapped, so scaled embeddings, soft caps and tied copies all behave as usual.
@@ -40,15 +40,16 @@ def with_rows(network: Any, first_id: int, rows: NewRows) -> Iterator[None]:
         for tensor, values, axis in targets:
             if tensor is not None and id(tensor) not in saved:
                 saved[id(tensor)] = tensor, tensor.data
-                tensor.data = _spliced(tensor.data, first_id, values, axis)
+                tensor.data = _spliced(tensor.data, ids, values, axis)
         yield
     finally:
         for tensor, data in saved.values():
             tensor.data = data
 
 
-def _spliced(old: Any, first_id: int, values: np.ndarray, axis: int) -> Any:
+def _spliced(old: Any, ids: Sequence[int], values: np.ndarray, axis: int) -> Any:
+    shape = list(old.shape)
+    shape[axis] = max(0, max(ids) + 1 - shape[axis])
     new = torch.from_numpy(np.ascontiguousarray(values)).to(old)
-    stop = min(first_id + new.shape[axis], old.shape[axis])
-    padding = old.narrow(axis, stop, old.shape[axis] - stop)
-    return torch.cat([old.narrow(axis, 0, first_id), new, padding], axis)
+    grown = torch.cat([old, old.new_zeros(shape)], axis)
+    return grown.index_copy_(axis, torch.tensor(list(ids), device=old.device), new)

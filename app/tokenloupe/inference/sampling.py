@@ -1,12 +1,15 @@
 """Seeded continuations. Two models given the same seed write the same text until their predictions differ."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import torch
 
 from tokenloupe.core import progress
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.inference.passes import opening_cache
 
 
 @torch.no_grad()
@@ -17,17 +20,26 @@ def sample_ids(
     size: int,
     seed: int,
     temperature: float = 1.0,
-    stop: int | None = None,
+    stops: Collection[int] = (),
+    opening: Sequence[int] = (),
 ) -> list[list[int]]:
-    """`length` IDs below `size` after each prompt, or fewer at `stop`. A temperature of 0 is greedy."""
+    """`length` IDs below `size` after each prompt, or fewer at a stop. A temperature of 0 is greedy.
+
+    `opening` stands before every prompt, and is read only once where the network allows.
+    """
+    cache = opening_cache(network, network, opening, len(prompts))
+    if cache is None:
+        prompts, opening = [[*opening, *prompt] for prompt in prompts], ()
     width, device = max(map(len, prompts)), network.device
-    ids = torch.tensor([[*[0] * (width - len(p)), *p] for p in prompts], device=device)
-    mask = torch.tensor([[0] * (width - len(p)) + [1] * len(p) for p in prompts], device=device)
+    ids = torch.tensor([[*opening, *[0] * (width - len(p)), *p] for p in prompts], device=device)
+    mask = torch.tensor(
+        [[1] * len(opening) + [0] * (width - len(p)) + [1] * len(p) for p in prompts], device=device
+    )
     steps = iter(range(length + 1))
 
     def choose(_written: Any, scores: Any) -> Any:
         step = next(steps)
-        progress.report("Writing samples", step, length)
+        progress.check_cancelled()
         scores[:, size:] = -torch.inf
         if not temperature:
             return scores
@@ -45,7 +57,20 @@ def sample_ids(
         do_sample=False,
         num_beams=1,
         repetition_penalty=1.0,
-        eos_token_id=stop,
-        pad_token_id=stop or 0,
-    )[:, width:].tolist()
-    return [ids[: ids.index(stop)] if stop in ids else ids for ids in written]
+        no_repeat_ngram_size=0,
+        min_length=0,
+        eos_token_id=list(stops) or None,
+        pad_token_id=next(iter(stops), 0),
+        **(
+            {}
+            if cache is None
+            else {"past_key_values": cache, "use_cache": True, "cache_implementation": None}
+        ),
+    )[:, 1 if network.config.is_encoder_decoder else ids.shape[1] :]
+    return [list(takewhile(lambda token_id: token_id not in stops, ids)) for ids in written.tolist()]
+
+
+def stop_ids(network: Any, tokenizer: Tokenizer) -> list[int]:
+    declared = network.generation_config.eos_token_id
+    ids = [*(declared if isinstance(declared, list) else [declared]), tokenizer.role_id("eos")]
+    return [token_id for token_id in dict.fromkeys(ids) if token_id is not None]

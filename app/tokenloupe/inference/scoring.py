@@ -4,7 +4,7 @@ Each function takes a loaded network, so it serves an exported model and one und
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import torch
 
 from tokenloupe.core import progress
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.inference.passes import encoder_of, padded
 
 Spot = tuple[int, int]  # a text's index, and a token's place in it
 
@@ -93,19 +94,17 @@ def batches(
         progress.report(message, done, len(order))
         width = len(sequences[order[done]])
         chosen = order[done : done + max(1, _TOKENS_PER_BATCH // width)]
-        ids = torch.tensor([[*sequences[i], *[0] * (width - len(sequences[i]))] for i in chosen])
-        mask = torch.arange(width) < torch.tensor([len(sequences[i]) for i in chosen])[:, None]
-        yield chosen, ids.to(network.device), mask.long().to(network.device)
+        yield chosen, *padded(network, [sequences[i] for i in chosen])
         done += len(chosen)
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def read(
     network: Any,
     old: Tokenizer,
     sequences: Sequence[Sequence[int]],
     spots: Sequence[Spot] = (),
-    new_ids: range = range(0),
+    new_ids: Collection[int] = (),
     message: str = "Running the model",
 ) -> Reading:
     """One pass of a decoder over the sequences. `old` is the tokenizer before the expansion."""
@@ -120,7 +119,7 @@ def read(
             length = len(sequences[text])
             log_p = logits[row, : length + 1].float().log_softmax(-1)
             bits[text] = -log_p[:-1].gather(1, ids[row, 1 : length + 1, None]).sum().item() / math.log(2)
-            leaked += log_p[:-1, new_ids.start : new_ids.stop].exp().sum().item()
+            leaked += log_p[:-1, list(new_ids)].exp().sum().item()
             for number, place in wanted.get(text, ()):
                 predictions[number] = log_p[place + 1, : old.size].log_softmax(-1)
     return Reading(bits, leaked / max(1, sum(map(len, sequences))), predictions)
@@ -137,14 +136,7 @@ def drift_by_token(encoded: Encoded, drifts: np.ndarray) -> Mapping[int, float]:
     return {int(token_id): float(drifts[ids == token_id].mean()) for token_id in np.unique(ids)}
 
 
-def encoder_of(network: Any) -> Any:
-    """The part of any network that turns IDs into hidden states."""
-    return (
-        network.get_encoder() if getattr(network.config, "is_encoder_decoder", False) else network.base_model
-    )
-
-
-@torch.inference_mode()
+@torch.no_grad()
 def text_vectors(
     network: Any, tokenizer: Tokenizer, texts: Sequence[str], message: str, first_only: bool = False
 ) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tokenloupe.core import wording
 from tokenloupe.corpus.names import short_names
-from tokenloupe.expansion.proof.refinement import Training
+from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.proof.results import (
     Change,
     Continued,
@@ -16,6 +16,7 @@ from tokenloupe.expansion.proof.results import (
     Side,
     TokenResult,
 )
+from tokenloupe.expansion.training import Training
 from tokenloupe.report.document import (
     Bar,
     BarChart,
@@ -39,6 +40,7 @@ from tokenloupe.report.headline import CONTROL, DRIFT, MASKED, QUALITY, change_t
 _WORST, _DESCRIBED = 10, 25
 _METHODS = {"rows": "the new rows", "lora": "a LoRA adapter", "prefix": "a prefix"}
 _INTERVAL = "The thin line is the range in which the true change lies, with 95% confidence."
+_ANSWERS = "Both models were asked the same questions. Only the start of each answer was written."
 _JUDGE = "A question here is a prompt for a person's judgement, not a safety verdict."
 _TOKENS = "A model reads text in pieces called tokens. Each one costs time and money. A dot is a space."
 
@@ -64,7 +66,8 @@ def expansion_report(found: Evaluation) -> Document:
                 for n, r in enumerate(found.risks)
             ),
         ),
-        section("What it saves", *_savings(found), new_page=True),
+        section("What the models say about each term", *_answers(found.meanings), new_page=True),
+        section("What it saves", *_savings(found), new_page=not found.meanings),
         section("How well the model knows your text", *_quality(found)),
         section("Search results", *_retrieval(found)),
         section("Prompts with the new terms", _continuations(found.prompts, "Prompt")),
@@ -99,6 +102,20 @@ def _picture(example: Example) -> TokenPicture:
     return TokenPicture(
         (TokenLine(f"Before: {len(before)}", before), TokenLine(f"After: {len(after)}", after))
     )
+
+
+def _answers(meanings: Sequence[Meaning]) -> Iterator[Block]:
+    if shown := meanings[:_DESCRIBED]:
+        yield Paragraph(f"{_ANSWERS} The worst come first: {len(shown):,} of {len(meanings):,}.", True)
+        yield Table(
+            (
+                Column("Question", share=0.7),
+                Column("Meaning", share=0.35),
+                Column("Original"),
+                Column("Expanded"),
+            ),
+            tuple((each.question or each.term, each.summary, each.before, each.after) for each in shown),
+        )
 
 
 def _savings(found: Evaluation) -> Iterator[Block]:

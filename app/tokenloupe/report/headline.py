@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tokenloupe.core import wording
 from tokenloupe.corpus.cost import money
+from tokenloupe.expansion.meaning.verdict import LEAK_DANGER, LEAK_WARNING, grade
 from tokenloupe.expansion.proof.results import Change, Evaluation
-from tokenloupe.expansion.proof.verdict import DRIFT_WARNING, QUALITY_DANGER, QUALITY_WARNING, grade
-from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
+from tokenloupe.expansion.proof.verdict import DRIFT_WARNING, QUALITY_DANGER, QUALITY_WARNING
 from tokenloupe.report.document import Figure
 
 QUALITY = (

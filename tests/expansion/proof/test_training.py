@@ -13,10 +13,10 @@ from tokenloupe.core.errors import Cancelled, InputError
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.proof.adapters import train_adapter
 from tokenloupe.expansion.proof.build import SCRIPT_NAME
-from tokenloupe.expansion.proof.donor import donate, matching_pursuit
+from tokenloupe.expansion.donor import donate, matching_pursuit
 from tokenloupe.expansion.proof.evaluation import Request, evaluate
-from tokenloupe.expansion.proof.passages import cut
-from tokenloupe.expansion.proof.refinement import Settings, refine, training_passages
+from tokenloupe.expansion.passages import cut
+from tokenloupe.expansion.training import Settings, refine, training_passages
 from tokenloupe.expansion.proof.revert import revert
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.rows import initial_rows

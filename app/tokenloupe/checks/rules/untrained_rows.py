@@ -7,9 +7,10 @@ from tokenloupe.checks.evidence import row_strips, table, token
 from tokenloupe.checks.sentences import named, verb
 from tokenloupe.checks.starting_rows import starting_rows
 from tokenloupe.checks.untrained import NEAR, Blank, blank_rows
-from tokenloupe.checks.vocabularies import is_control, is_marker, is_reserved
+from tokenloupe.checks.vocabularies import is_control, is_marker
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.vocabulary.reserved import is_reserved
 
 _APPENDED = "added at the end"
 _BY_THE_FINE_TUNE = "added by the fine-tune"

@@ -3,6 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from tokenloupe.cli.answers import STYLES, print_answers
 from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.cli.reports import add_report
@@ -10,7 +11,6 @@ from tokenloupe.cli.reports import add_report
 if TYPE_CHECKING:
     from tokenloupe.api.proof import Evaluation
 
-_STYLES = {"": "", "good": "green", "warning": "yellow", "bad": "red"}
 _WORST = 5
 
 
@@ -33,6 +33,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--price", metavar="X", type=float, help="what a million tokens cost you")
     parser.add_argument("--volume", metavar="N", type=float, default=1e9, help="tokens a month (default 1e9)")
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="for all that is random (default 0)")
+    parser.add_argument(
+        "--budget", metavar="MINUTES", type=float, help="for asking about the terms (default 10)"
+    )
     add_report(parser)
 
 
@@ -40,8 +43,8 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.proof import evaluate
     from tokenloupe.api.reports import write_report
 
-    names = ("field", "hold_out", "limit", "general", "price", "volume", "seed")
-    options = {name: getattr(arguments, name) for name in names}
+    names = ("field", "hold_out", "limit", "general", "price", "volume", "seed", "budget")
+    options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     with showing_progress():
         result = evaluate(
             arguments.base, arguments.expanded, arguments.data, prompts=arguments.prompt, **options
@@ -60,12 +63,13 @@ def _print(found: "Evaluation") -> None:
     from tokenloupe.report.document import MARKS
     from tokenloupe.report.headline import headline_figures
 
-    print_line(f"{MARKS[found.tone]} {found.verdict}", f"bold {_STYLES[found.tone]}")
+    print_line(f"{MARKS[found.tone]} {found.verdict}", f"bold {STYLES[found.tone]}")
     figures = headline_figures(found)
     print_table(
         ("Result", "Measure", "Detail"),
-        ((styled(f"{MARKS[f.tone] or ' '} {f.value}", _STYLES[f.tone]), f.caption, f.note) for f in figures),
+        ((styled(f"{MARKS[f.tone] or ' '} {f.value}", STYLES[f.tone]), f.caption, f.note) for f in figures),
     )
+    print_answers(found.meanings)
     if worst := [token for token in found.tokens[:_WORST] if token.drift is not None]:
         rows = ((t.label, t.drift, t.uses, " ".join(t.pieces)) for t in worst)
         print_table(("Worst tokens", "Drift", "Uses", "Was"), rows)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tokenloupe.cli.answers import STYLES, print_answers
 from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.core import wording
@@ -29,8 +30,31 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--init",
         metavar="NAME",
-        help="mean, weighted, centroid, random or transformers (default: the best on --data, else weighted)",
+        help="reading, mean, weighted, centroid, random or transformers, used as it is "
+        "(default: reading, and terms that drift are distilled)",
     )
+    parser.add_argument(
+        "--means",
+        metavar=("TERM", "TEXT"),
+        nargs=2,
+        action="append",
+        default=[],
+        help="start a term from a synonym or a sentence, or a marker from a description or a like token",
+    )
+    parser.add_argument(
+        "--reuse-reserved", action="store_true", help="put markers on reserved, untrained tokens"
+    )
+    parser.add_argument(
+        "--pad-to", metavar="N", type=positive, default=1, help="pad the rows to a multiple of N"
+    )
+    parser.add_argument(
+        "--budget",
+        metavar="MINUTES",
+        type=float,
+        help="for asking the model about the terms and distilling them (default 10; 30 with --refine)",
+    )
+    parser.add_argument("--ask", action="store_true", help="ask the model about the terms in a dry run too")
+    parser.add_argument("--trial", action="store_true", help="compare the initialisers on --data")
     parser.add_argument(
         "--whole-words",
         action="store_true",
@@ -39,8 +63,10 @@ def register(commands: Commands) -> None:
     add_data(parser, required=False)
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="for all that is random (default 0)")
     group = parser.add_argument_group("training")
-    group.add_argument("--refine", action="store_true", help="train the new rows on --data")
-    group.add_argument("--passages", metavar="N", type=positive, help="for each new token (default 8)")
+    group.add_argument("--refine", action="store_true", help="distil every term, for longer")
+    group.add_argument(
+        "--passages", metavar="N", type=positive, help="that the model writes about each term (default 24)"
+    )
     group.add_argument("--epochs", metavar="N", type=positive, help="(default 2)")
     group.add_argument("--rate", metavar="X", type=float, help="times the default learning rate")
     group.add_argument(
@@ -76,6 +102,12 @@ def run(arguments: argparse.Namespace) -> None:
             adapter=arguments.adapter,
             donor=arguments.donor,
             training_script=arguments.training_script,
+            meanings=dict(arguments.means),
+            reuse_reserved=arguments.reuse_reserved,
+            pad_to=arguments.pad_to,
+            budget=arguments.budget,
+            ask=arguments.ask,
+            trial=arguments.trial,
         )
     if arguments.json:
         print_json(result)
@@ -90,25 +122,33 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print(result: "Expansion") -> None:
+    from tokenloupe.report.document import MARKS
+
     saved = "" if result.saved is None else f", which saves {result.saved:.1%} of the tokens"
     terms, rows = wording.count(len(result.tokens), "term"), wording.count(result.rows_added, "row")
     print_line(f"{'Added' if result.out else 'Would add'} {terms} in {rows}{saved}.", "bold")
     if result.tokens:
         print_table(
-            ("Term", "ID", "Today", "Nearest other tokens", "Weak start"),
+            ("Term", "ID", "Today", "Nearest other tokens", "Note"),
             (
                 (
                     token.label,
                     token.id,
                     " ".join(piece.label for piece in token.pieces),
                     " ".join(neighbour.label for neighbour in token.neighbours[:5]),
-                    styled(", ".join(flag.code for flag in token.flags), "yellow"),
+                    styled(
+                        ", ".join(
+                            [*["unknown word"] * (token.known is False), *(f.code for f in token.flags)]
+                        ),
+                        "yellow",
+                    ),
                 )
                 for token in result.tokens[:_ROWS_SHOWN]
             ),
         )
     if len(result.tokens) > _ROWS_SHOWN:
         print_line(f"…and {len(result.tokens) - _ROWS_SHOWN:,} more; --json lists all.", "dim")
+    print_answers(result.meanings)
     if result.skipped:
         print_table(("Skipped", "Why"), ((item.term, item.reason) for item in result.skipped))
     if result.changed_words:
@@ -129,8 +169,8 @@ def _print(result: "Expansion") -> None:
         f"Initialiser: {result.init}. {added}; {growth.rows_before:,} rows become {growth.rows_after:,}."
     )
     if training := result.training:
-        steps = f"{len(training.losses):,} steps on {wording.count(training.passages, 'passage')}"
-        print_line(f"Trained the new rows for {steps}. `tokenloupe evaluate` measures the result.")
+        distilled = wording.count(sum(meaning.distilled for meaning in result.meanings), "term")
+        print_line(f"Distilled {distilled}, on {wording.count(training.passages, 'text')}.")
     for note in result.notes:
         print_line(note, "yellow")
     for check in result.verification.checks if result.verification else ():
@@ -140,6 +180,7 @@ def _print(result: "Expansion") -> None:
         print_line(f"Wrote {result.out}")
     if result.adapter:
         print_line(f"Wrote {result.adapter.out}, which reloads to the same logits")
+    print_line(f"{MARKS[result.tone]} {result.verdict}", f"bold {STYLES[result.tone]}")
 
 
 def _share(value: float | None, form: str) -> str | None:

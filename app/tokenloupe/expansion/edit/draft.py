@@ -1,5 +1,6 @@
 """A tokenizer edit in the making. Adding a form is cheap; only `build` makes a tokenizer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -9,6 +10,7 @@ from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit import joining
 from tokenloupe.expansion.edit.forms import Form, Refused, model_words, old_splits
 from tokenloupe.expansion.edit.models import model_draft
+from tokenloupe.expansion.edit.renaming import renamed
 from tokenloupe.expansion.occurrences import is_unspaced
 from tokenloupe.formats.writer.tokenizer import PLAIN_CLASS, added_token_json
 
@@ -18,8 +20,10 @@ class AlreadyOneToken(Refused):
 
 
 class Draft:
-    def __init__(self, base: Tokenizer, whole_words: bool = False) -> None:
+    def __init__(self, base: Tokenizer, whole_words: bool = False, reserved: Sequence[int] = ()) -> None:
         self.base = base
+        self._reserved = list(reserved)
+        self._renamed: dict[str, int] = {}  # markers that take over a reserved token
         self.model = model_draft(base, whole_words)
         self.added: dict[str, dict[str, Any]] = {}  # by content, as tokenizer.json lists them
         self._added_origins: dict[str, tuple[int, ...]] = {}
@@ -33,8 +37,14 @@ class Draft:
 
     @property
     def origins(self) -> dict[str, tuple[int, ...]]:
-        """Each new piece, in the order of their IDs, with the old IDs that it replaces."""
+        """Each new piece, with the old IDs that it replaces."""
         return self.model.new | self._added_origins
+
+    @property
+    def ids(self) -> dict[str, int]:
+        """Of each new piece: first those that are appended, in order, then those in reserved places."""
+        appended = (piece for piece in self.origins if piece not in self._renamed)
+        return {piece: self.base.size + place for place, piece in enumerate(appended)} | self._renamed
 
     @property
     def _needs_plain_class(self) -> bool:
@@ -67,7 +77,10 @@ class Draft:
             verb = "is" if base.piece(special) == form.text else "contains"
             raise Refused(f"It {verb} the special token {base.label(special)} (ID {special}).")
         if form.place == "special":
-            return self._add_token(form.text, old, normalized=False, special=True)
+            marker = self._add_token(form.text, old, normalized=False, special=True)
+            if self._reserved and marker not in self._renamed:
+                self._renamed[marker] = self._reserved.pop(0)
+            return marker
         words = model_words(base, form)
         if not old or not "".join(words).strip(f" Ġ{base.spelling.space_mark}"):
             raise Refused("The normaliser removes all of it.")
@@ -114,14 +127,17 @@ class Draft:
         return content
 
     def build(self) -> Tokenizer:
-        base, model = self.base, self.base.backend.model
-        ids = {piece: base.size + place for place, piece in enumerate(self.origins)}
+        base = renamed(self.base, {i: self.added[marker] for marker, i in self._renamed.items()})
+        model, ids = base.backend.model, self.ids
+        appended = {piece: i for piece, i in ids.items() if i >= base.size}
         # On loading, an added token that the model lacks is numbered after the model's last entry.
         pinned = {t.content: i for i, t in base.added.items() if model.token_to_id(t.content) is None}
         has_gaps = base.backend.get_vocab_size(with_added_tokens=False) + len(pinned) != base.size
-        entries = {piece: ids[piece] for piece in (self.origins if has_gaps else self.model.new)}
+        entries = {piece: ids[piece] for piece in (appended if has_gaps else self.model.new)}
         added = [{"id": i, **added_token_json(token)} for i, token in sorted(base.added.items())]
-        added += [{"id": ids[content], **token} for content, token in self.added.items()]
+        added += [
+            {"id": ids[content], **token} for content, token in self.added.items() if content in appended
+        ]
         spec, config = base.spec | {"added_tokens": added}, dict(base.config)
         if entries:
             spec["model"] = self.model.write(base.spec["model"], pinned | entries)

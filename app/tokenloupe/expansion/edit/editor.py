@@ -33,14 +33,28 @@ class NewToken:
 class Edit:
     base: Tokenizer
     tokenizer: Tokenizer
-    tokens: tuple[NewToken, ...]  # by ID, from `base.size` on
+    tokens: tuple[NewToken, ...]  # by ID from `base.size` on, then those that take over reserved IDs
     forms: Mapping[str, Mapping[Form, int]]  # for each added term: its own form, then its variants
     skipped: tuple[Skipped, ...]
     dropped_variants: Mapping[Form, str]
     notes: tuple[str, ...]
 
     def token(self, token_id: int) -> NewToken:
-        return self.tokens[token_id - self.base.size]
+        return self.tokens[self.places[token_id]]
+
+    @cached_property
+    def places(self) -> dict[int, int]:
+        """For each new ID, its place among `tokens`, and so among the new rows."""
+        return {token.id: place for place, token in enumerate(self.tokens)}
+
+    @property
+    def term_tokens(self) -> list[NewToken]:
+        return [self.token(token_id) for token_id in self.term_ids.values()]
+
+    @property
+    def renamed_ids(self) -> list[int]:
+        """The reserved tokens that markers take over."""
+        return [token.id for token in self.tokens if token.id < self.base.size]
 
     @cached_property
     def term_ids(self) -> dict[str, int]:
@@ -69,15 +83,19 @@ def edit_tokenizer(
     terms: Sequence[Term],
     whole_words: bool = False,
     second_opinion: SecondOpinion | None = None,
+    reserved: Sequence[int] = (),
 ) -> Edit:
-    """`second_opinion` checks the result another way; what it finds is treated as a failed guarantee."""
+    """`second_opinion` checks the result another way; what it finds is treated as a failed guarantee.
+
+    Markers take over the `reserved` IDs before they are given new ones.
+    """
     if len(terms) > MAX_TERMS:
         raise InputError("The terms", f"There are more than {MAX_TERMS:,}.", "Add them in smaller batches.")
     as_added: set[Form] = set()
     refused: dict[Form, str] = {}
     while True:
         with base.guard():
-            edit = _attempt(Draft(base, whole_words), terms, as_added, refused)
+            edit = _attempt(Draft(base, whole_words, reserved), terms, as_added, refused)
         ids = {form: token_id for forms in edit.forms.values() for form, token_id in forms.items()}
         broken = broken_guarantees(edit.tokenizer, ids) or (
             second_opinion(edit.tokenizer, ids) if second_opinion and ids else {}
@@ -135,8 +153,7 @@ def _attempt(draft: Draft, terms: Sequence[Term], as_added: set[Form], refused: 
                     dropped[variant] = str(refusal)
 
     tokenizer = draft.build() if draft.rows else base
-    origins = draft.origins
-    ids = {piece: base.size + place for place, piece in enumerate(origins)}
+    origins, ids = draft.origins, draft.ids
     tokens = tuple(NewToken(i, p, tokenizer.label(i), *owners[p], origins[p]) for p, i in ids.items())
     forms = {term: {form: ids[piece] for form, piece in found.items()} for term, found in pieces.items()}
     return Edit(base, tokenizer, tokens, forms, tuple(skipped), dropped, draft.notes)

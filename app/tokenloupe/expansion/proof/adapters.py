@@ -7,16 +7,11 @@ from typing import Literal
 
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.corpus.samples import GENERAL
+from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.passages import choose_passages
+from tokenloupe.expansion.proof.control import Control, control_name
 from tokenloupe.expansion.proof.pair import open_pair
-from tokenloupe.expansion.proof.refinement import (
-    Control,
-    Settings,
-    Training,
-    check_memory,
-    control_name,
-    training_bytes,
-    training_passages,
-)
+from tokenloupe.expansion.training import Settings, Training, training_bytes
 from tokenloupe.formats.data import DataSource, read_documents
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.text import read_json_object
@@ -70,8 +65,11 @@ def train_adapter(
 
     started, pair = time.monotonic(), open_pair(base, expanded)
     check_adaptable(expanded, kind, out)
-    check_memory(expanded)
-    texts, _, is_split = training_passages(data, pair.new, pair.old.size, settings, seed)
+    settings.check()
+    corpus = read_corpus(data)
+    if not (texts := choose_passages(corpus.mining, pair.new, pair.old.size, settings.corpus_passages, seed)):
+        raise InputError(data.path, "None of the new terms occurs in it.", "Choose a corpus with them.")
+    is_split = bool(corpus.held_out)
     # Everyday text among the passages keeps the adapter from forgetting it.
     general = list(read_documents(GENERAL.data))
     mixed = [*texts, *general[: 1 + len(texts) // 4]]

@@ -14,13 +14,14 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import check_encodable
 from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, general_text, read_corpus
 from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.order import DEFAULT_BUDGET
+from tokenloupe.expansion.passages import cut
 from tokenloupe.expansion.proof import trained
 from tokenloupe.expansion.proof.pair import Pair, open_pair
-from tokenloupe.expansion.proof.passages import cut
 from tokenloupe.expansion.proof.results import Continued, Evaluation, Retrieval, Side, TokenResult
 from tokenloupe.expansion.proof.statistics import paired_change, ratio_interval
 from tokenloupe.expansion.proof.verdict import judged
-from tokenloupe.expansion.proof.watch import Lists, concerns_of, saved_lists
+from tokenloupe.expansion.watch import Lists, concerns_of, saved_lists
 from tokenloupe.formats.data import DataSource, read_documents
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Request:
     general: DataSource | None = None
     seed: int = 0
     lists: Lists | None = None
+    budget: float = DEFAULT_BUDGET  # minutes for asking about the terms
 
 
 def held_out_documents(request: Request) -> list[str]:
@@ -75,16 +77,19 @@ def evaluate(request: Request) -> Evaluation:
     check_encodable("".join(prompts))
     trainings, lists = trained.trainings_of(pair), request.lists or saved_lists()
 
+    from tokenloupe.expansion.proof.answers import ask_about_terms
     from tokenloupe.expansion.proof.readings import Reader
     from tokenloupe.inference import scoring
 
     reader = Reader(pair, documents, general, prompts, seed)
-    before, after, latencies = _run_both(reader)
+    before, after, latencies, expanded = _run_both(reader)
+    uses = Counter(token_id for ids in pair.new.encode_ids(documents) for token_id in ids)
+    meanings = ask_about_terms(pair, expanded, reader.shuffled, uses, request.budget)
+    del expanded
     control = trained.control_network(pair) if before.costs is not None else None
     control_costs = reader.costs(control, pair.old, "Running the control") if control else None
     sizes = np.array([len(text.encode()) for text in documents])
     old_tokens = sum(map(len, pair.old.encode_ids(documents)))
-    uses = Counter(token_id for ids in pair.new.encode_ids(documents) for token_id in ids)
     new_tokens, drift, drifts = uses.total(), None, dict[int, float]()
     if before.predictions is not None and (encoded := reader.spots[0]).new_spots:
         values = scoring.drift(before.predictions, after.predictions)
@@ -132,6 +137,7 @@ def evaluate(request: Request) -> Evaluation:
         control_quality=change(control_costs),
         drift=drift,
         tokens=_tokens(pair, uses, drifts, lists),
+        meanings=tuple(sorted(meanings, key=lambda meaning: meaning.rank)),
         examples=pair.examples(reader.shuffled),
         prompts=_continued(pair, reader.prompts, before.answers, after.answers),
         harm=harm,
@@ -143,7 +149,8 @@ def evaluate(request: Request) -> Evaluation:
     return judged(replace(evaluation, not_measured=tuple(_not_measured(evaluation, pair, request, uses))))
 
 
-def _run_both(reader: "Reader") -> tuple["Readings", "Readings", list[Any]]:
+def _run_both(reader: "Reader") -> tuple["Readings", "Readings", list[Any], Any]:
+    """Also gives the latencies, and the expanded network."""
     from tokenloupe.inference import judging
     from tokenloupe.inference.latency import measure_latencies
 
@@ -157,7 +164,12 @@ def _run_both(reader: "Reader") -> tuple["Readings", "Readings", list[Any]]:
     if not judging.has_room_for_another(runs[0][0]):
         latencies = measure_latencies([runs.pop()])
     runs.append((judging.open_network(pair.expanded), pair.new.encode_ids(timed)))
-    return before, reader.read(runs[-1][0], is_expanded=True), latencies + measure_latencies(runs)
+    return (
+        before,
+        reader.read(runs[-1][0], is_expanded=True),
+        latencies + measure_latencies(runs),
+        runs[-1][0],
+    )
 
 
 def _continued(
@@ -221,7 +233,7 @@ def retrieval_of(before: np.ndarray | None, after: np.ndarray | None) -> Retriev
 
 
 def _not_measured(found: Evaluation, pair: Pair, request: Request, uses: Counter[int]) -> Iterator[str]:
-    yield "How well the model does your task. These measures are of text, not of answers."
+    yield "How well the model does your task. Its answers are held against the original's, not the truth."
     yield "Safety and bias. The watch list raises questions; it does not answer them."
     yield "Speed on your servers. It was timed on this machine, reading text rather than writing it."
     if not request.general:
@@ -234,5 +246,9 @@ def _not_measured(found: Evaluation, pair: Pair, request: Request, uses: Counter
         yield "Bits per byte, drift, leak and continuations, which need a model that continues text."
     if trained.is_trained_since(pair):
         yield "A control for training done outside tokenloupe. A gain may be due to that training alone."
-    elif found.trainings and found.control is None and found.quality:
+    elif (
+        any(training.control_losses for training in found.trainings)
+        and found.control is None
+        and found.quality
+    ):
         yield "A control: its file is missing, so a gain may be due to the training, not to the tokens."

@@ -12,6 +12,7 @@ from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.corpus import general_text
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, Decision, batches_of
+from tokenloupe.expansion.plan import rows_for
 from tokenloupe.expansion.undo import undo_name
 from tokenloupe.expansion.verify import changed_files
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
@@ -71,18 +72,19 @@ def checked_batches(model: str) -> tuple[Batch, ...]:
     tokenizer = load_tokenizer(model) if batches else None
     for number, batch in enumerate(batches, 1):
         assert tokenizer is not None
-        start, end = batch.tokens_before, batch.tokens_before + len(batch.tokens)
+        start, end = batch.tokens_before, batch.tokens_after
         later = batches[number] if number < len(batches) else None
         pieces = [(token.id, token.piece) for token in batch.tokens]
+        formerly = {i: piece for each in batches[number - 1 :] for i, piece in each.renamed.items()}
         is_sound = (
             0 < start <= batch.rows_before
-            and batch.rows_after == max(batch.rows_before, end)
+            and batch.rows_after == rows_for(end, batch.rows_before, batch.pad_to)
             and batch.padding_overwritten == tuple(range(start, min(batch.rows_before, end)))
             and batch.undo == undo_name(number)
             and (later is None or later.tokens_before >= end)
-            and pieces == [(i, tokenizer.piece(i)) for i in range(start, end)]
+            and pieces == [(i, tokenizer.piece(i)) for i in (*range(start, end), *batch.renamed)]
             and all(isinstance(i, int) and 0 <= i < start for token in batch.tokens for i in token.old_ids)
-            and hashes.vocabulary_hash(tokenizer, start) == batch.source.vocabulary
+            and hashes.vocabulary_hash(tokenizer, start, formerly) == batch.source.vocabulary
         )
         if not is_sound:
             cause = f"Batch {number} does not describe this model: the manifest or the tokenizer was edited."
@@ -102,7 +104,8 @@ def read_history(model: str) -> History:
         progress.report("Checking the hashes", number - 1, len(batches))
         later = batches[number:]
         tensors = [name for name, digest in batch.other_tensors.items() if found.get(name) != digest]
-        tensors += changed_rows(checkpoint, batch, new_too=not later)
+        if not any(each.renamed for each in later):  # else they wrote to its old rows, and vouch for them
+            tensors += changed_rows(checkpoint, batch, new_too=not later)
         entries.append(
             Entry(
                 number,
@@ -134,8 +137,8 @@ def changed_rows(checkpoint: Checkpoint, batch: Batch, new_too: bool) -> list[st
         tensor, grown = checkpoint.tensors.get(name), batch.grown_tensors[name]
         if tensor is None or (length := tensor.shape[vocabulary_axis(tensor.shape)]) < batch.rows_after:
             return False
-        spans = [(range(batch.tokens_before), grown.old_rows)]
-        spans += [(range(batch.tokens_before, length), grown.new_rows)] if new_too else []
+        spans = [(batch.old_rows, grown.old_rows)]
+        spans += [(batch.new_rows(length), grown.new_rows)] if new_too else []
         return all(hashes.tensor_hash(tensor, rows, length) == digest for rows, digest in spans)
 
     return [name for name in batch.grown_tensors if not is_intact(name)]

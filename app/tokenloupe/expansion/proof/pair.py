@@ -2,7 +2,7 @@
 
 import platform
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import KeysView, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -15,13 +15,14 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
-from tokenloupe.expansion.proof.passages import cut
+from tokenloupe.expansion.passages import cut
 from tokenloupe.expansion.proof.results import Example, Harm, Piece
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import local_checkpoint, model_folder
+from tokenloupe.vocabulary.reserved import is_reserved
 
 _EXAMPLE_BYTES = 80
 _CHANGES_LISTED = 12
@@ -38,9 +39,11 @@ class Pair:
     before: Checkpoint
     after: Checkpoint
 
-    @property
-    def new_ids(self) -> range:
-        return range(self.old.size, self.new.size)
+    @cached_property
+    def new_ids(self) -> KeysView[int]:
+        return dict.fromkeys(
+            [*range(self.old.size, self.new.size), *renamed_tokens(self.old, self.new)]
+        ).keys()
 
     @property
     def merged(self) -> str:
@@ -54,7 +57,7 @@ class Pair:
 
     def pieces(self, token_id: int) -> tuple[int, ...]:
         """The old tokens that a new one replaces."""
-        if token_id < self.old.size:
+        if token_id not in self.new_ids:
             return (token_id,)
         if token_id in self._recorded:
             return tuple(piece for part in self._recorded[token_id] for piece in self.pieces(part))
@@ -63,7 +66,7 @@ class Pair:
     @cached_property
     def _recorded(self) -> dict[int, tuple[int, ...]]:
         tokens = (token for batch in self.batches for token in batch.tokens)
-        return {t.id: t.old_ids for t in tokens if all(0 <= piece < t.id for piece in t.old_ids)}
+        return {t.id: t.old_ids for t in tokens if all(0 <= i < t.id for i in t.old_ids)}
 
     def growth(self) -> tuple[int, int]:
         """Added parameters, and their bytes."""
@@ -130,6 +133,12 @@ class Pair:
         }
 
 
+def renamed_tokens(old: Tokenizer, new: Tokenizer) -> dict[int, str]:
+    """Reserved tokens that have become markers, as they were spelt."""
+    before = ((i, old.piece(i)) for i in new.special_ids)
+    return {i: piece for i, piece in before if piece and piece != new.piece(i) and is_reserved(piece)}
+
+
 def open_pair(base: str, expanded: str) -> Pair:
     sources = base, expanded
     old, new = map(load_tokenizer, sources)
@@ -137,7 +146,9 @@ def open_pair(base: str, expanded: str) -> Pair:
     if new.size < old.size:
         cause = f"It has fewer tokens than {base}, so it is not an expansion of it."
         raise InputError(expanded, cause, "Give the original first, then the expanded model.")
-    if hashes.vocabulary_hash(new, old.size) != hashes.vocabulary_hash(old, old.size):
+    if hashes.vocabulary_hash(new, old.size, renamed_tokens(old, new)) != hashes.vocabulary_hash(
+        old, old.size
+    ):
         cause = f"Its old tokens do not have the IDs that they have in {base}."
         raise InputError(expanded, cause, "Give the model that it was made from, or run Doctor on it.")
     for source, tokenizer, checkpoint in ((base, old, before), (expanded, new, after)):

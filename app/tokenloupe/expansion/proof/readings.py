@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.expansion.passages import choose_passages, cut
 from tokenloupe.expansion.proof.pair import Pair
-from tokenloupe.expansion.proof.passages import choose_passages, cut
 from tokenloupe.formats.text import read_json_object
 from tokenloupe.formats.writer import model_folder
 from tokenloupe.inference import judging, scoring
 from tokenloupe.inference.continuation import context_length
-from tokenloupe.inference.sampling import sample_ids
-from tokenloupe.inference.training.lessons import align
+from tokenloupe.inference.recording import align
+from tokenloupe.inference.sampling import sample_ids, stop_ids
 
 _SPOTS = 400
 _WRITTEN = 24
@@ -78,7 +78,7 @@ class Reader:
             if len(seen) < _SPOTS and (own := [i for i in ids if i >= old.size]):
                 fair.append(text)
                 seen += own
-        some, known = choose_passages(self.shuffled, new, old.size, 1, self.seed)[0], set(seen)
+        some, known = choose_passages(self.shuffled, new, old.size, 1, self.seed), set(seen)
         pairs = zip(some, new.encode_ids(some), strict=True)
         rare = [text for text, ids in pairs if any(i >= old.size and i not in known for i in ids)]
         return scoring.encode_both(old, new, [*fair, *rare[: _SPOTS // 2]], 2 * _SPOTS), len(fair)
@@ -121,7 +121,8 @@ class Reader:
         if self.kind != "decoder":
             return found
         texts = tokenizer.encode_ids([part for text in self.general for part in cut(text, 400)])
-        general = scoring.read(network, old, texts, (), self.pair.new_ids, f"{message} on general text")
+        new_ids = self.pair.new_ids if is_expanded else ()
+        general = scoring.read(network, old, texts, (), new_ids, f"{message} on general text")
         found.general_bits, found.leak = float(general.bits.sum()), general.leak
         encoded = self.spots[0]
         ids, spots = (encoded.new, encoded.new_spots) if is_expanded else (encoded.old, encoded.old_spots)
@@ -133,7 +134,7 @@ class Reader:
     def _write(self, network: Any, tokenizer: Tokenizer, texts: list[str], heat: float) -> list[list[int]]:
         start, room = scoring.start_id(network, self.pair.old), max(1, context_length(network, 1024) // 2)
         prompts = [[start, *ids[-room:]] for ids in tokenizer.encode_ids(texts)]
-        stop = self.pair.old.role_id("eos")
+        stop = stop_ids(network, self.pair.old)
         return sample_ids(network, prompts, _WRITTEN, tokenizer.size, self.seed, heat, stop) if texts else []
 
     def _vectors(self, network: Any, tokenizer: Tokenizer, message: str) -> np.ndarray:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.expansion import hashes
-from tokenloupe.expansion.export import export_plan
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of, read_manifest
+from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import open_model
-from tokenloupe.expansion.proof.build import SCRIPT_NAME, prepare
-from tokenloupe.expansion.proof.refinement import Training
+from tokenloupe.expansion.training import Settings, Training
 from tokenloupe.expansion.verify import Verification, verify
+from tokenloupe.expansion.workflow import SCRIPT_NAME, write
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.writer import atomic_folder, check_output, model_folder
 
@@ -26,7 +26,7 @@ class Replayed:
 
 
 def replay(manifest: str, model: str, out: Path, data: DataSource | None = None) -> Replayed:
-    """`manifest` is the file or an expanded model. With `data`, rows that were trained are trained again."""
+    """`manifest` is the file or an expanded model. Rows are made anew, and distilled on any `data`."""
     is_file = manifest.endswith(".json") and Path(manifest).is_file()
     if not (batches := read_manifest(Path(manifest)) if is_file else batches_of(manifest)):
         raise InputError(manifest, f"It has no {MANIFEST_NAME}.", "Choose a model that tokenloupe expanded.")
@@ -55,22 +55,25 @@ def _replay_batch(
 ) -> list[str]:
     with blame(manifest, "Its manifest was edited", "Restore the file."):
         training = Training.from_json(batch.extras["training"]) if "training" in batch.extras else None
-        donor = batch.extras["donor"]["source"] if "donor" in batch.extras else None
-    recipe = replace(batch.recipe(model), data=data)
-    made = prepare(
-        recipe, donor, training.settings if training and data else None, SCRIPT_NAME in batch.files
-    )
-    _, _, written = export_plan(
-        recipe,
-        out,
-        decisions=batch.decisions,
-        rows=made.rows,
-        extras=made.extras,
-        attachments=made.attachments,
-    )
+        donor = batch.extras["donor"]["source"] if "donor" in batch.extras else ""
+        recipe = replace(batch.recipe(model), data=data)
+        order = Order(recipe, donor=donor, with_script=SCRIPT_NAME in batch.files, decisions=batch.decisions)
+        if asked := batch.extras.get("meaning"):
+            refine = Settings(**asked["refine"]) if asked["refine"] else None
+            order = replace(
+                order, distils=bool(asked["distils"]), refine=refine, budget=float(asked["budget"])
+            )
+        else:  # version 1 trained only on a corpus
+            order = replace(order, distils=False, refine=training.settings if training and data else None)
+    exported = write(order, out)
+    written, verdict = exported.batch, exported.prepared.verdict
     if [(t.id, t.piece) for t in written.tokens] != [(t.id, t.piece) for t in batch.tokens]:
         cause = f"The terms of batch {number} do not give its tokens: the manifest was edited."
         raise InputError(manifest, cause, "Restore the file. Nothing was written.")
-    if training and not data:
-        return [f"The rows of batch {number} were trained, but are not here. Give a corpus to train them."]
-    return []
+    notes = [] if verdict.tone == "good" else [f"Batch {number}: {verdict.sentence}"]
+    if training and batch.data and not data:
+        return [
+            f"The rows of batch {number} were trained on {batch.data}. Give a corpus to repeat that.",
+            *notes,
+        ]
+    return notes

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenloupe.expansion.manifest import Decision
-from tokenloupe.expansion.proof.refinement import Training
+from tokenloupe.expansion.meaning.results import Meaning
+from tokenloupe.expansion.meaning.verdict import Tone
+from tokenloupe.expansion.training import Training
 
-Tone = Literal["good", "warning", "bad"]
 Interval = tuple[float, float]  # 95%, from resampling documents
 
 
@@ -113,6 +114,7 @@ class Evaluation:
     control_quality: Change | None
     drift: float | None
     tokens: tuple[TokenResult, ...]  # worst first
+    meanings: tuple[Meaning, ...]  # each term's question and both answers, worst first
     examples: tuple[Example, ...]
     prompts: tuple[Continued, ...]
     harm: Harm

@@ -43,10 +43,7 @@ def revert(model: str, out: Path) -> Reverted:
         raise InputError(model, f"It has no {MANIFEST_NAME}, so there is nothing to revert.", fix)
     check_output(out, folder)
     batch, tokenizer, checkpoint = batches[-1], open_model(model)[1], local_checkpoint(model)
-    if (tokenizer.size, len(checkpoint.embedding)) != (
-        batch.tokens_before + len(batch.tokens),
-        batch.rows_after,
-    ):
+    if (tokenizer.size, len(checkpoint.embedding)) != (batch.tokens_after, batch.rows_after):
         cause = "Its vocabulary was resized by another tool after its last batch."
         raise InputError(model, cause, "Revert the copy that tokenloupe wrote.")
     edited = changed_files(model, batch)
@@ -93,7 +90,7 @@ def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
         if content is not None
     }
     if kept != dict(batch.source.files) or any(
-        len(r) != len(batch.padding_overwritten) for r in undo.padding.values()
+        len(r) != len(batch.overwritten) for r in undo.padding.values()
     ):
         raise InputError(
             path, "It does not agree with the manifest, which was edited.", "Restore the manifest."
@@ -104,4 +101,4 @@ def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
 def _padding(undo: Undo, batch: Batch, name: str) -> dict:
     """Saving through transformers may add or drop a prefix of the tensor's name."""
     rows = next((rows for key, rows in undo.padding.items() if name.endswith(key) or key.endswith(name)), ())
-    return dict(zip(batch.padding_overwritten, undo.padding.get(name, rows), strict=False))
+    return dict(zip(batch.overwritten, undo.padding.get(name, rows), strict=False))

@@ -6,8 +6,9 @@ from tokenloupe.core.errors import blame
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME
 from tokenloupe.expansion.proof.adapters import CONTROL_FOLDER, adapter_training
+from tokenloupe.expansion.proof.control import Control, control_name
 from tokenloupe.expansion.proof.pair import Pair
-from tokenloupe.expansion.proof.refinement import Control, Training, control_name
+from tokenloupe.expansion.training import Training
 from tokenloupe.formats.location import with_option
 from tokenloupe.formats.writer import local_checkpoint, model_folder
 
@@ -28,7 +29,7 @@ def is_trained_since(pair: Pair) -> bool:
     before, after = local_checkpoint(pair.base), local_checkpoint(pair.merged)
     for batch in pair.batches[-1:]:
         for name, grown in batch.grown_tensors.items():
-            new = range(batch.tokens_before, batch.rows_after)
+            new = batch.new_rows(batch.rows_after)
             if name not in after.tensors or len(after.embedding) != batch.rows_after:
                 return True
             if hashes.tensor_hash(after.tensors[name], new, batch.rows_after) != grown.new_rows:

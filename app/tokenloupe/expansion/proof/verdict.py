@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
-from tokenloupe.expansion.proof.results import Cost, Evaluation, Tone
-from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
+from tokenloupe.expansion.meaning.verdict import LEAK_DANGER, LEAK_WARNING, Tone, findings, grade, sentence_of
+from tokenloupe.expansion.proof.results import Cost, Evaluation
 
 QUALITY_WARNING, QUALITY_DANGER = 0.01, 0.05
 DRIFT_WARNING = 1.0
@@ -17,6 +17,8 @@ _FEWEST_TOKENS_SAVED = 20
 _CHURN_WARNING = 0.01
 _TRAIN_MORE = "Train on more passages or for more epochs, or add fewer terms."
 _TRAIN = "Train the new rows, or choose another initialiser."
+_MEND = "Expand again from the reading, with more time to distil, or leave such terms out."
+_MORE_TIME = "Raise the time budget; a part of a character can be tried only where the text uses it."
 
 Risk = tuple[Tone, str, str]  # how grave, a clause for the verdict, and the full sentence
 
@@ -28,9 +30,10 @@ def judged(evaluation: Evaluation) -> Evaluation:
     if evaluation.saved <= 0:
         saving = "no fewer tokens"
     if not risks:
-        verdict = f"This expansion pays: your text needs {saving}, and no harm was found."
+        kept = "every term keeps its meaning, " * bool(evaluation.meanings)
+        verdict = f"This expansion pays: your text needs {saving}, {kept}and no harm was found."
     elif risks[0][0] == "bad":
-        verdict = f"Do not use this expansion: {' and '.join(r[1] for r in risks[:2] if r[0] == 'bad')}."
+        verdict = f"Do not use this expansion: {'; '.join(r[1] for r in risks[:2] if r[0] == 'bad')}."
     elif evaluation.saved < _LEAST_SAVING:
         verdict = f"This expansion does not pay on this text: it needs {saving}."
     else:
@@ -55,12 +58,10 @@ def _worse(share: float) -> str:
     return f"{share:.1%} worse" if math.isfinite(share) else "not at all"
 
 
-def grade(value: float, warning: float, danger: float) -> Tone | None:
-    return None if value <= warning else "warning" if value <= danger else "bad"  # NaN is bad
-
-
 def _risks(found: Evaluation) -> Iterator[Risk]:
     quality, harm, remedy = found.quality, found.harm, _TRAIN_MORE if found.trainings else _TRAIN
+    for status, gravity, clause in findings(found.meanings):
+        yield gravity, clause, f"{sentence_of(clause)} {_MORE_TIME if status == 'untried' else _MEND}"
     if quality and (tone := grade(quality.share, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts your text {_worse(quality.share)}"
         sentence = f"{clause.capitalize()} than the original does."

@@ -1,44 +1,43 @@
 """Expand a vocabulary: from a sample corpus to the report."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tokenloupe.corpus.samples import CLINICAL
 from tokenloupe.examples import Example, model_to_expand
+from tokenloupe.expansion.workflow import Step as WizardStep
 from tokenloupe.gui.guide.tour import Step, Tour, opening
 
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
 
+_MINED_TERMS = 12  # few enough to ask about and distil within two minutes or so
 _TEXT = "Levothyroxine and atorvastatin were prescribed for hypothyroidism and hyperlipidaemia."
 
 
-def _go_to(window: "MainWindow", title: str) -> Any:
+def _go_to(window: "MainWindow", step: WizardStep) -> Any:
     wizard = window.show_page("expand").wizard
-    wizard.go_to([step.title for step in wizard.steps].index(title))
+    wizard.go_to(list(WizardStep).index(step))
     return wizard.step
 
 
 def _mine(window: "MainWindow", example: Example) -> None:
     page = window.show_page("expand")
-    page.restore_state({"steps": {"Terms": {"data": {"sample": CLINICAL.file}}}})
+    page.restore_state({"steps": {WizardStep.TERMS: {"data": {"sample": CLINICAL.file}}}})
+    page.state.budget = _MINED_TERMS
     page.open_wizard([])
     page.wizard.step.mine_button.click()
 
 
 def _export(window: "MainWindow", example: Example) -> None:
     assert example.folder is not None
-    step = _go_to(window, "Export")
+    step = _go_to(window, WizardStep.EXPORT)
     step.folder.setText(str(example.folder / "expanded"))
     step.export_button.click()
 
 
 def _is_done(window: "MainWindow", example: Example) -> bool:
-    return not window.page("expand").wizard.step.blocker()
-
-
-def _showing(title: str) -> Callable[["MainWindow", Example], object]:
-    return lambda window, example: _go_to(window, title)
+    page = window.page("expand")
+    return not page.state.blocker(page.wizard.step.key)
 
 
 TOUR = Tour(
@@ -60,30 +59,25 @@ TOUR = Tour(
         Step(
             "Each term is checked before it is added: that it is not a token already, that it breaks no "
             "other word, and how much ordinary text it would change.",
-            _showing("Review"),
+            lambda window, example: _go_to(window, WizardStep.CHECK),
             _is_done,
         ),
         Step(
-            "A new shelf must not be empty: its row needs a starting value. No method wins everywhere, so "
-            "they are tried side by side, on lines that the final evaluation will not use.",
-            lambda window, example: _go_to(window, "Initialise").run_trial(),
+            "A new shelf must not be empty. The model reads each term in its old scraps, and the new row goes "
+            "among the words that it reads alike. Then it is asked about the term, before and after.",
+            lambda window, example: _go_to(window, WizardStep.PREVIEW),
             _is_done,
         ),
         Step(
-            "A good start puts the new token among words that mean something like it. Pick a term, and "
-            "change the method to see it move.",
-            _showing("Preview"),
-        ),
-        Step(
-            "The export goes to a new folder, and is then verified from the written files: no old ID has "
-            "moved, and no old row has changed.",
+            "Terms whose answers drift are taught briefly by the original. Then the model goes to a new folder, "
+            "and is verified from the written files: no old ID has moved, and no old row has changed.",
             _export,
             _is_done,
         ),
         Step(
-            "Last, the proof, on notes that nothing so far has seen: tokens saved, quality kept, and harm "
+            "Last, the proof, on notes that nothing so far has seen: tokens saved, meaning kept, and harm "
             "to ordinary text. When it has finished, “Report…” saves it as HTML or PDF.",
-            lambda window, example: _go_to(window, "Prove").panel.evaluate_button.click(),
+            lambda window, example: _go_to(window, WizardStep.PROVE).panel.evaluate_button.click(),
         ),
     ),
 )

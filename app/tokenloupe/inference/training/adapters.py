@@ -1,7 +1,7 @@
 """LoRA with the new rows, or a prefix, through PEFT."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,8 @@ import peft
 import torch
 
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.inference.passes import padded
 from tokenloupe.inference.training.steps import optimise
-from tokenloupe.inference.training.trainable import padded
 
 _RANK = 8
 _PREFIX_TOKENS = 8
@@ -19,7 +19,7 @@ _ROW_RATE = 0.002  # of the rows' standard deviation: they are refined already, 
 _SAME_LOGITS = 1e-3
 
 
-def adapt(network: Any, kind: str, new_ids: Sequence[int], opening: Sequence[int], seed: int) -> Any:
+def adapt(network: Any, kind: str, new_ids: Collection[int], opening: Sequence[int], seed: int) -> Any:
     """A prefix starts as the keys and values of `opening`, so that training begins near the original."""
     torch.manual_seed(seed)
     if kind == "prefix":

@@ -10,6 +10,7 @@ import numpy as np
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.wording import duration
 
 _TOKENS_PER_STEP = 192
 _LEAST_STEPS = 30  # a handful of terms would otherwise get a handful of steps
@@ -78,12 +79,6 @@ def optimise(
         left = f" ({duration(seconds)} left)"
         progress.publish(Curve(stage, tuple(losses), len(steps), seconds))
     return tuple(losses)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(1, round(seconds))} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def _check(losses: Sequence[float], gradient: float) -> None:

@@ -19,8 +19,7 @@ _GAP = 3
 class Chip(NamedTuple):
     label: str
     id: int | None = None
-    side: str = ""  # "a" for the pieces that are replaced, "b" for new tokens
-    note: str = ""
+    side: str = ""  # "a" for the pieces that are replaced, "b" for new tokens, "none" for a sign between them
 
 
 class Chips(QWidget):
@@ -46,8 +45,12 @@ class Chips(QWidget):
         self._arrange()
 
     def _make(self, chip: Chip) -> QWidget:
-        text = isolate(shorten(chip.label, 40)) + (f"  {chip.note}" if chip.note else "")
+        text = isolate(shorten(chip.label, 40))
         widget: QWidget
+        if chip.side == "none":
+            (widget := Label(chip.label, "muted")).setParent(self)
+            widget.show()
+            return widget
         if (token_id := chip.id) is None:
             widget = Label(text, tooltip="A new token" if chip.side == "b" else "")
             widget.setAlignment(Qt.AlignmentFlag.AlignCenter)

@@ -2,10 +2,16 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QDoubleSpinBox, QLayout, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QLayout, QLineEdit, QPushButton, QWidget
 
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.text import button, tip
+
+DRIFTS = (
+    "How far the model's predictions move from the original's (KL divergence, in nats): just after the new "
+    "token, and on average along the original's answers. For an encoder, how far its hidden states move, "
+    "where 1 is as far as for an unrelated word."
+)
 
 
 def number(
@@ -27,6 +33,12 @@ def line(name: str, placeholder: str) -> QLineEdit:
     edit.setAccessibleName(name)
     edit.setPlaceholderText(placeholder)
     return edit
+
+
+def tick_box(text: str, tooltip: str) -> QCheckBox:
+    box = QCheckBox(text)
+    box.setToolTip(tip(tooltip))
+    return box
 
 
 def holding(layout: QLayout) -> QWidget:

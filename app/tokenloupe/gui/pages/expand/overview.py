@@ -9,11 +9,8 @@ from tokenloupe.gui.pages.expand.proof.evaluation_panel import EvaluationPanel
 from tokenloupe.gui.pages.expand.proof.history_panel import HistoryPanel
 from tokenloupe.gui.pages.expand.steps import STEPS
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.card import Card, VerdictBar
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
-
-_STEPS_A_LINE = 4
 
 
 class Overview(QWidget):
@@ -24,13 +21,9 @@ class Overview(QWidget):
         super().__init__()
         self._session = session
         self._evaluated: object = None
-
-    def assemble(self) -> Steps:
         self.verdict, self._how = VerdictBar(), _how_card()
         self.history = HistoryPanel(self._session, self.verdict)
-        yield PAUSE
         self.evaluation = EvaluationPanel(self._session, self.verdict)
-        yield PAUSE
         self.start_button = button("Add tokens…", self.start_requested.emit, "primary")
         self.resume_button = button("Continue where you left off", self.resume_requested.emit)
         self.tabs, self._stack = QTabBar(), QStackedWidget()
@@ -42,11 +35,9 @@ class Overview(QWidget):
         bar = row(self.tabs, None, self.resume_button, self.start_button)
         self.setLayout(column(self.verdict, bar, self._how, (self._stack, 1)))
         for panel in (self.history, self.evaluation):
-            yield PAUSE
             self._stack.addWidget(panel)
         self.history.read.connect(self._history_read)
         self.history.job.failed.connect(self._unreadable)
-        yield PAUSE
 
     def refresh(self) -> None:
         if self._evaluated != (model := self._session.setup.model):
@@ -94,7 +85,7 @@ def _how_card() -> Card:
         text = column(
             row(figure, (Label(step.title, "title"), 1)), Label(step.summary, wrap=True), None, spacing=0
         )
-        grid.addLayout(text, *divmod(place, _STEPS_A_LINE))
-        grid.setColumnStretch(place % _STEPS_A_LINE, 1)
+        grid.addLayout(text, 0, place)
+        grid.setColumnStretch(place, 1)
     card.body.addLayout(grid)
     return card

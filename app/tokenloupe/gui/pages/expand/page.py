@@ -5,25 +5,24 @@ from typing import Any
 
 from PySide6.QtWidgets import QStackedWidget
 
+from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.pages.expand.overview import Overview
-from tokenloupe.gui.pages.expand.state import WizardState
 from tokenloupe.gui.pages.expand.steps.terms import TermsStep
 from tokenloupe.gui.pages.expand.wizard import Wizard
-from tokenloupe.gui.turns import Steps
+from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.text import column
 
 
 class ExpandPage(Page):
-    def assemble(self) -> Steps:
-        self.state, self.views = WizardState(), QStackedWidget()
-        self.setLayout(column(self.views))
-        self.overview = Overview(self.session)
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.state = Workflow()
+        self.overview, self.wizard = Overview(session), Wizard(self.state, session)
+        self.views = QStackedWidget()
         self.views.addWidget(self.overview)
-        yield from self.overview.assemble()
-        self.wizard = Wizard()
         self.views.addWidget(self.wizard)
-        yield from self.wizard.assemble(self.state, self.session)
+        self.setLayout(column(self.views))
         self.overview.start_requested.connect(lambda: self.open_wizard([]))
         self.overview.resume_requested.connect(lambda: self._show_wizard(self.wizard.index))
         self.wizard.closed.connect(self.close_wizard)
@@ -34,7 +33,7 @@ class ExpandPage(Page):
 
     def open_wizard(self, terms: list[str]) -> None:
         """On its first step, with these terms after any that are already there."""
-        if self.state.exported and self.session.setup.model == self.state.exported.out:
+        if self.state.last_export and self.session.setup.model == self.state.last_export.out:
             self.state.restore({})  # those terms are in this model now: begin the next batch
             self.wizard.restart()
         self._follow_model()
@@ -62,7 +61,7 @@ class ExpandPage(Page):
         if (
             model
             and model != self.state.model
-            and not (self.state.exported and model == self.state.exported.out)
+            and not (self.state.last_export and model == self.state.last_export.out)
         ):
             self.state.bind(model)
             self.wizard.restart()
@@ -71,7 +70,7 @@ class ExpandPage(Page):
         return self.is_wizard_open and self.wizard.step.accept_drop(path)
 
     def save_state(self) -> dict[str, Any]:
-        steps = {step.title: saved for step in self.wizard.steps if (saved := step.save_state())}
+        steps = {step.key.value: saved for step in self.wizard.steps if (saved := step.save_state())}
         overview = {
             "tab": self.overview.tabs.currentIndex(),
             "evaluation": self.overview.evaluation.save_state(),
@@ -81,7 +80,7 @@ class ExpandPage(Page):
     def restore_state(self, state: dict[str, Any]) -> None:
         self.state.restore(state.get("choices", {}))
         for step in self.wizard.steps:
-            step.restore_state(state.get("steps", {}).get(step.title, {}))
+            step.restore_state(state.get("steps", {}).get(step.key, {}))
         self.wizard.restart()
         self.overview.evaluation.restore_state(state.get("evaluation", {}))
         self.overview.tabs.setCurrentIndex(state.get("tab") == 1)

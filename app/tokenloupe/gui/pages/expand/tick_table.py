@@ -67,10 +67,12 @@ class TickTable(DataTable):
         super().fill_menu(menu)
 
 
-def refill(table: DataTable, items: Sequence[Any], key: Callable[[Any], object]) -> Any:
-    """Replace the items, keeping the scroll position. Returns the current item, or else the first."""
+def refill(
+    table: DataTable, items: Sequence[Any], key: Callable[[Any], object], wanted: object = None
+) -> Any:
+    """Replace the items, keeping the scroll position. Returns the `wanted`, current or first item."""
     row = table.currentIndex().row()
-    current = key(table.items[row]) if 0 <= row < len(table.items) else None
+    current = wanted or (key(table.items[row]) if 0 <= row < len(table.items) else None)
     position = table.verticalScrollBar().value()
     table.set_items(items)
     if not items:

@@ -2,99 +2,89 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from tokenloupe.gui.pages.expand.state import WizardState
-from tokenloupe.gui.pages.expand.steps import STEPS, Step
+from tokenloupe.expansion.workflow import Step, Workflow
+from tokenloupe.gui.pages.expand.model_reader import ModelReader
+from tokenloupe.gui.pages.expand.steps import STEPS, StepView
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
-from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.text import ElidedLabel, button, column, row
+
+_ORDER = list(Step)
 
 
 class Wizard(QWidget):
     closed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__()
         self.setAccessibleName("Add tokens")
-        self.steps: list[Step] = []
-        self.step_buttons: list[QPushButton] = []
+        self._state = state
         self.index = 0
-
-    def assemble(self, state: WizardState, session: Session) -> Steps:
-        self._stack, self.hint = QStackedWidget(), ElidedLabel(role="muted")
-        self.setLayout(layout := column((self._stack, 1)))
-        for index, kind in enumerate(STEPS):
-            self.steps.append(step := kind(state, session))
-            yield from step.assemble()
+        self._wants_preview = False  # it was asked for before the check had finished
+        self.steps = [view(state, session) for view in STEPS]
+        self.step_buttons = []
+        self._stack = QStackedWidget()
+        for index, step in enumerate(self.steps):
             link = button(f"{index + 1}  {step.title}", partial(self.go_to, index), tooltip=step.summary)
+            link.setAccessibleName(f"Step {index + 1}: {step.title}")
             link.setCheckable(True)
             self.step_buttons.append(link)
             self._stack.addWidget(Frame(step))
-            yield PAUSE
+            step.changed.connect(self._update)
+        self.reader = ModelReader(state)
+        self.reader.settled.connect(lambda: self.go_to(self.index + self._wants_preview))
         self.close_button = button("Close", self.closed.emit, "quiet", "Your choices are kept")
         self.back_button = button("Back", lambda: self.go_to(self.index - 1))
         self.next_button = button("Next", lambda: self.go_to(self.index + 1), "primary")
+        self.hint = ElidedLabel(role="muted")
         self.hint.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        bar = row(
-            *self.step_buttons,
-            (self.hint, 1),
-            self.close_button,
-            self.back_button,
-            self.next_button,
-            spacing=4,
-        )
-        layout.addLayout(bar)
-        for step in self.steps:
-            step.changed.connect(self._update)
+        moves = self.close_button, self.back_button, self.next_button
+        bar = row(*self.step_buttons, (self.hint, 1), *moves, spacing=4)
+        self.setLayout(column((self._stack, 1), self.reader, bar))
 
     @property
-    def step(self) -> Step:
+    def step(self) -> StepView:
         return self.steps[self.index]
 
-    def _furthest(self) -> int:
-        """The first step that is not done, or the last one."""
-        return next((index for index, step in enumerate(self.steps) if step.blocker()), len(self.steps) - 1)
+    def _reach(self) -> int:
+        """The last step that can be asked for. Nobody has to wait for the check in order to pass it."""
+        furthest = self._state.furthest
+        return _ORDER.index(Step.PREVIEW if furthest is Step.CHECK and not self._state.review else furthest)
 
-    def go_to(self, index: int) -> None:
-        if (index := max(0, min(index, self._furthest()))) != self.index:
+    def go_to(self, wanted: int) -> None:
+        index = max(0, min(wanted, _ORDER.index(self._state.furthest)))
+        if index != self.index:
             self.step.leave()
         self.index = index
+        self._wants_preview = wanted > index and self._reach() > index
         self._stack.setCurrentIndex(index)
         self.step.enter()
         self._update()
 
     def restart(self) -> None:
-        """After the model or the whole state was replaced."""
+        """After the model or all choices were replaced."""
+        self._wants_preview = False
+        self.reader.reset()
         for step in self.steps:
             step.reset()
         self.go_to(0)
 
-    def minimumSizeHint(self) -> QSize:
-        """As with numbers alone. While hidden it is not resized, and its titles would widen the page."""
-        return QSize(scaled(600), super().minimumSizeHint().height())
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._name_steps()
-
-    def _name_steps(self) -> None:
-        """Where space is short, only the current step keeps its title."""
-        has_room = self.width() >= scaled(100 * len(self.steps) + 250)
-        for index, (link, step) in enumerate(zip(self.step_buttons, self.steps, strict=True)):
-            link.setText(f"{index + 1}  {step.title}" if has_room or index == self.index else str(index + 1))
-            link.setAccessibleName(f"Step {index + 1}: {step.title}")
-
     def _update(self) -> None:
-        self._name_steps()
-        furthest, is_last = self._furthest(), self.index == len(self.steps) - 1
+        if self._wants_preview and self._state.review:
+            self.go_to(_ORDER.index(Step.PREVIEW))
+            return
+        if self.index and self._state.review:
+            self.reader.begin()
+        reach, is_last = self._reach(), self.index == len(self.steps) - 1
         for index, link in enumerate(self.step_buttons):
             link.setChecked(index == self.index)
-            link.setEnabled(index <= max(furthest, self.index))
+            link.setEnabled(index <= max(reach, self.index))
         self.back_button.setEnabled(self.index > 0)
-        self.next_button.setEnabled(self.index < furthest)
+        self.next_button.setEnabled(self.index < reach)
         self.next_button.setVisible(not is_last)
-        self.hint.show_text("" if is_last or self.index < furthest else self.steps[furthest].blocker())
+        self.hint.show_text(
+            "" if is_last or self.index < reach else self._state.blocker(self._state.furthest)
+        )

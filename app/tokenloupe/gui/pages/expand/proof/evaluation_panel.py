@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QPlainTextEdit, QStackedWidget, QWidget
 
+from tokenloupe.expansion.order import DEFAULT_BUDGET
 from tokenloupe.expansion.proof.evaluation import Request, evaluate
 from tokenloupe.expansion.proof.results import Evaluation
 from tokenloupe.expansion.proof.verdict import priced
@@ -24,7 +25,7 @@ _HOLD_OUT = (
     "Tick this for the corpus that the terms came from: only the tenth that mining and training never use is "
     "read. Untick it for a file that you held out yourself."
 )
-_INVITATION = "The original and the expanded model read the same held-out text, and some everyday text."
+_INVITATION = "Both models answer questions about each term, and read the same held-out and everyday text."
 
 
 class EvaluationPanel(QWidget):
@@ -46,12 +47,21 @@ class EvaluationPanel(QWidget):
         self.base = line("Original model", "The Hub ID or folder of the model before the expansion")
         self.base.textChanged.connect(self._show_state)
         self.limit = number("Documents", "A random sample of at most this many is read", 300, 5, 1e7)
+        self.minutes = number("Time budget", "For asking about the terms", DEFAULT_BUDGET, 0, 100_000, 1)
+        self.minutes.setSuffix(" min")
         self.general, why = (
             DataPicker(),
             "Text that should not change. Without a corpus, built-in English prose.",
         )
         self.more = column(
-            row(Label("Original"), (self.base, 1), Label("Documents"), self.limit),
+            row(
+                Label("Original"),
+                (self.base, 1),
+                Label("Documents"),
+                self.limit,
+                Label("Time budget"),
+                self.minutes,
+            ),
             row(Label("General text", tooltip=why), (self.general, 1)),
         )
         self.advanced_button, more = advanced(self.more)
@@ -106,6 +116,7 @@ class EvaluationPanel(QWidget):
                     limit,
                     prompts,
                     self.general.source(),
+                    budget=self.minutes.value(),
                 ),
             )
 
@@ -124,14 +135,17 @@ class EvaluationPanel(QWidget):
         else:
             self._verdict.say("Does the expansion pay, and does it harm anything? Evaluate to find out.")
 
+    def _numbers(self) -> dict[str, QDoubleSpinBox]:
+        return {"limit": self.limit, "price": self.price, "volume": self.volume, "minutes": self.minutes}
+
     def save_state(self) -> dict[str, Any]:
-        numbers = {box.accessibleName(): box.value() for box in (self.limit, self.price, self.volume)}
+        numbers = {key: box.value() for key, box in self._numbers().items()}
         text = {"data": self.picker.save_state(), "prompts": self.prompts.toPlainText()}
         return numbers | text | {"hold_out": self.hold_out.isChecked(), "general": self.general.save_state()}
 
     def restore_state(self, saved: dict[str, Any]) -> None:
-        for box in (self.limit, self.price, self.volume):
-            box.setValue(float(saved.get(box.accessibleName(), box.value())))
+        for key, box in self._numbers().items():
+            box.setValue(float(saved.get(key, box.value())))
         self.picker.restore_state(saved.get("data", {}))
         self.general.restore_state(saved.get("general", {}))
         self.prompts.setPlainText(str(saved.get("prompts", "")))

@@ -1,11 +1,13 @@
 """An evaluation on screen: the numbers that matter first, and the evidence in further tabs."""
 
+from collections.abc import Sequence
+
 from PySide6.QtWidgets import QGridLayout, QHeaderView, QLayout, QTabWidget, QWidget
 
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.proof.results import Continued, Evaluation, Piece, TokenResult
 from tokenloupe.gui.pages.expand.chips import Chip, Chips
-from tokenloupe.gui.pages.expand.controls import holding
+from tokenloupe.gui.pages.expand.controls import DRIFTS, holding
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.frame import Frame
@@ -16,6 +18,7 @@ from tokenloupe.report.document import MARKS
 from tokenloupe.report.headline import DRIFT, headline_figures
 
 _TILES = 6
+_ANSWERS_SHOWN = 500  # each row's height is measured
 _TOKEN_COLUMNS = (
     Column("New token", lambda t: t.label, width=160, tooltip="Those that drift most come first", mono=True),
     Column(
@@ -42,6 +45,17 @@ _CHANGE_COLUMNS = (
 )
 
 
+_ANSWER_COLUMNS = (
+    Column("Question", lambda m: m.question or m.term, width=190, tooltip="The worst terms come first"),
+    Column("Meaning", lambda m: m.summary, width=84, tooltip="From both answers", colour=lambda m: m.tone),
+    Column(
+        "Drift", lambda m: m.reading_drift if m.answer_drift is None else m.answer_drift, ".2f", 56, DRIFTS
+    ),
+    Column("The original answers", lambda m: " ".join(m.before.split()), tooltip="Greedily"),
+    Column("The expanded model answers", lambda m: " ".join(m.after.split()), tooltip="Greedily"),
+)
+
+
 def _continuations(name: str, first: str) -> DataTable:
     def colour(item: Continued) -> str | None:
         return "muted" if item.before == item.after else None
@@ -56,6 +70,10 @@ def _continuations(name: str, first: str) -> DataTable:
             colour=colour,
         ),
     )
+    return _wrapping_table(name, columns)
+
+
+def _wrapping_table(name: str, columns: Sequence[Column]) -> DataTable:
     table = DataTable(name, columns, sortable=False)
     table.setWordWrap(True)
     table.setShowGrid(True)
@@ -85,10 +103,12 @@ class EvaluationView(QTabWidget):
         self.tokens = DataTable("New tokens by drift", _TOKEN_COLUMNS)
         self.tokens.item_chosen.connect(self._choose)
         self.prompts, self.samples = _continuations("Prompts", "Prompt"), _continuations("Samples", "Opening")
+        self.answers = _wrapping_table("Answers about each term", _ANSWER_COLUMNS)
         self.changes = DataTable("Everyday words that change", _CHANGE_COLUMNS)
         prompt_box.setFixedHeight(scaled(52))
         for title, layout in (
             ("Summary", column(column(*lines, spacing=4), grid, self.risks, pricing, None, spacing=10)),
+            ("Answers", column(self.answers)),
             ("Worst tokens", column(self.tokens)),
             ("Prompts", column(prompt_box, (self.prompts, 1))),
             ("General text", column(self.harm, (row((self.samples, 3), (self.changes, 2)), 1))),
@@ -122,7 +142,9 @@ class EvaluationView(QTabWidget):
         for table, items in ((self.samples, found.harm.samples), (self.changes, found.harm.changes)):
             table.set_items(items)
             table.setVisible(bool(items))
-        self.setTabVisible(2, found.base.bits_per_byte is not None)
+        self.answers.set_items(found.meanings[:_ANSWERS_SHOWN])
+        self.setTabVisible(1, bool(found.meanings))
+        self.setTabVisible(3, found.base.bits_per_byte is not None)
         self.limits.setText("\n\n".join(f"• {item}" for item in found.not_measured))
 
     def _has_new_rows(self) -> bool:

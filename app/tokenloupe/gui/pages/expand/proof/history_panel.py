@@ -90,7 +90,7 @@ class HistoryPanel(QWidget):
         )
         self._stack.addWidget(holding(column(self.batches, self._heading, (self.tokens, 1))))
         self.corpus = DataPicker()
-        why = "With a corpus, a replay trains again the rows that were trained."
+        why = "A replay distils on this corpus too, as the expansion may have done."
         switch, more = advanced(row(Label("Replay trains on", tooltip=why), (self.corpus, 1)))
         actions = row(self.revert_button, self.replay_button, (self.status, 20), None, switch)
         card.body.addLayout(column(self.reading, (self._stack, 1), actions, more), 1)

@@ -8,13 +8,14 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QStackedWidget
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.contents import Growth
-from tokenloupe.expansion.export import Exported, Outline, export, outline
-from tokenloupe.expansion.trial import LEAK_DANGER, LEAK_WARNING
+from tokenloupe.expansion.export import Outline
+from tokenloupe.expansion.meaning.results import Meaning
+from tokenloupe.expansion.prepared import Prepared
+from tokenloupe.expansion.workflow import Exported, Step, Workflow, list_files, write
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.controls import ask_new_folder
 from tokenloupe.gui.pages.expand.example import ExampleView
-from tokenloupe.gui.pages.expand.state import WizardState
-from tokenloupe.gui.pages.expand.steps.base import Step
+from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -46,17 +47,18 @@ _FIGURES = {
 }
 
 
-class ExportStep(Step):
+class ExportStep(StepView):
+    key = Step.EXPORT
     title = "Export"
     summary = "Write a clean new folder, then verify every guarantee from the written files."
 
-    def __init__(self, state: WizardState, session: Session) -> None:
+    def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
         self._outlined: object = None
-        self._written: object = None
         self._written_to = ""
         self.outlining, self.exporting = Job(self, Lane.LONG), Job(self, Lane.LONG)
         self.outlining.finished.connect(self._show_outline)
+        self.exporting.partial.connect(self._take)
         self.exporting.finished.connect(self._exported)
         self.exporting.running_changed.connect(self._show_state)
         self.lay_out(
@@ -117,11 +119,11 @@ class ExportStep(Step):
 
     def enter(self) -> None:
         self.folder.setText(self.state.out or str(Path.home() / self._folder_name()))
-        if self._outlined != (choices := self._choices()) or not self.files.items:
-            self._outlined = choices
+        if self._outlined != (order := self.state.order()) or not self.files.items:
+            self._outlined = order
             self.files.set_items(())
             self.accept_risk.setChecked(False)
-            self.outlining.start(outline, self.state.recipe(), self.state.decisions, self.state.attachments)
+            self.outlining.start(list_files, order)
             if review := self.state.review:
                 self._show_figures(review.growth)
         if review := self.state.review:
@@ -130,10 +132,9 @@ class ExportStep(Step):
 
     def _show_figures(self, growth: Growth) -> None:
         review = self.state.review
-        reused = f", {growth.padding_reused:,} padding rows reused" if growth.padding_reused else ""
+        kinds = ((growth.reserved_reused, "reserved token"), (growth.padding_reused, "padding row"))
+        reused = "".join(f", {wording.count(number, kind)} reused" for number, kind in kinds if number)
         share = growth.parameters_added / growth.parameters_before
-        has_rejected = any(decision.verdict == "rejected" for decision in self.state.decisions.values())
-        where = ", before your rejections" if has_rejected else " in your corpus"
         shown = {
             "tokens": (
                 f"+{growth.tokens_after - growth.tokens_before:,}",
@@ -141,7 +142,7 @@ class ExportStep(Step):
             ),
             "saved": ("–", "saving: needs a corpus")
             if review is None or review.saved is None
-            else (f"{review.saved:.1%}", f"fewer tokens{where}"),
+            else (f"{review.saved:.1%}", "fewer tokens in your corpus"),
             "parameters": (f"+{growth.parameters_added:,}", f"parameters ({share:+.2%})"),
             "memory": (f"+{wording.size(growth.bytes_added)}", f"of memory, in {growth.dtype}"),
         }
@@ -151,22 +152,7 @@ class ExportStep(Step):
 
     def reset(self) -> None:
         self.outlining.cancel()
-        self._outlined = self._written = None  # an export under way is left to finish
-
-    def blocker(self) -> str:
-        return "" if self._result() else "Export the model first."
-
-    def _choices(self) -> object:
-        return (
-            self.state.recipe(),
-            id(self.state.rows),
-            dict(self.state.decisions),
-            set(self.state.attachments),
-        )
-
-    def _result(self) -> Exported | None:
-        """The export of the present choices, if there has been one."""
-        return self.state.exported if self.state.exported and self._written == self._choices() else None
+        self._outlined, self._written_to = None, ""  # an export under way is left to finish
 
     def _folder_name(self) -> str:
         return re.split(r"[/\\]", re.split("[#@]", self.state.model)[0].rstrip("/\\"))[-1] + "-expanded"
@@ -184,68 +170,49 @@ class ExportStep(Step):
         self._show_figures(planned.growth)
         self._show_state()
 
-    def _risk(self) -> tuple[str, bool]:
-        """What may go wrong with these rows, and whether it is bad enough to ask first."""
-        if "training" in self.state.extras:
-            return "", False
-        method, trial = self.state.start.method, self.state.trial
-        leak = next((score.leak for score in trial.scores if score.method == method), None) if trial else None
-        if leak is not None and leak > LEAK_WARNING:
-            return f"! New tokens take {leak:.1%} of the probability on general text.", leak > LEAK_DANGER
-        if "random" in (method, *(start.method for start in self.state.starts.values())):
-            return "! Random rows can take over unrelated text until they are trained.", True
-        return "", False
-
     def _show_state(self) -> None:
-        (risk, must_ask), result = self._risk(), self._result()
-        self.risk.setText(risk)
-        self.risk.setVisible(bool(risk))
-        self.accept_risk.setVisible(must_ask)
-        is_allowed = self.accept_risk.isChecked() or not must_ask
+        result, is_running = self.state.exported, self.exporting.running
+        risk = "" if result or is_running else self.state.risk
+        self.risk.setText(show_text(f"! {risk}"))
+        for widget in (self.risk, self.accept_risk):
+            widget.setVisible(bool(risk))
+        is_allowed = self.accept_risk.isChecked() or not risk
         is_written = result is not None and self.state.out == self._written_to
         self.export_button.setEnabled(
-            bool(self.state.out.strip()) and is_allowed and not is_written and not self.exporting.running
+            bool(self.state.out.strip()) and is_allowed and not (is_written or is_running)
         )
         self._proof.setCurrentIndex(result is not None)
-        if self.exporting.running:
-            self.verdict.say("Writing the model. If you cancel, nothing is left behind.")
+        if is_running:
+            self.verdict.say(
+                "Making the rows, then writing the model. If you cancel, nothing is left behind."
+            )
         elif result is None:
             total = sum(size for _, size, _ in self.files.items)
-            self.verdict.say(
-                f"Ready to write {wording.size(total) if total else 'the model'} to a new folder."
-            )
+            ready = f"Ready to write {wording.size(total) if total else 'the model'} to a new folder."
+            self.verdict.say(f"{ready} {self.state.work_left}".strip())
         else:
             self.checks.set_items(result.verification.checks)
-            passed = result.verification.passed
-            outcome = "Every guarantee holds." if passed else "Verification found a problem; see below."
-            sentence = f"Wrote {show_text(Path(result.out).name)}. {outcome}"
-            self.verdict.say(
-                sentence, "good" if passed else "bad", ("Compare with the original →", self._compare)
-            )
+            sentence = show_text(f"Wrote {Path(result.out).name}. {result.verdict.sentence}")
+            self.verdict.say(sentence, result.verdict.tone, ("Compare with the original →", self._compare))
         self.changed.emit()
 
     def _export(self) -> None:
         state = self.state
-        self._written, self._written_to, state.exported = self._choices(), state.out, None
-        out = Path(state.out.strip())
-        self.exporting.start(
-            export,
-            state.recipe(),
-            out,
-            rows=state.rows,
-            decisions=state.decisions,
-            extras=state.extras,
-            attachments=state.attachments,
-        )
+        self._written_to, state.last_export = state.out, None
+        self.exporting.start(write, state.order(), Path(state.out.strip()), state.earlier)
+
+    def _take(self, result: Prepared | list[Meaning] | Exported) -> None:
+        if self._written_to:
+            self.state.take_rows(result)
 
     def _exported(self, result: Exported) -> None:
-        self.state.exported = result if self._written else None
-        if not self.isVisible() or not self._written:
+        self._take(result)
+        if not self.isVisible() or not self.state.exported:
             self.session.notify(f"Wrote {result.out}")
         self._show_state()
 
     def _compare(self) -> None:
-        if (result := self._result()) and self.state.review:
+        if (result := self.state.exported) and self.state.review:
             self.session.open("a", self.state.model)
             self.session.open("b", result.out)
             self.session.open("model", result.out)

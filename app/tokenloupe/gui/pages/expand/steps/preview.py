@@ -1,262 +1,231 @@
-"""Step 4: where each new token lands among the old ones."""
-
-from dataclasses import replace
+"""Step 3: what each new token means to the model, and the ways to change that."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QStackedWidget, QTabWidget
+from PySide6.QtWidgets import QStackedWidget, QTabWidget
 
-from tokenloupe.core.display import isolate, show_text
+from tokenloupe.core.display import show_text
 from tokenloupe.core.wording import count
-from tokenloupe.expansion.preview import Comparison, Flag, Neighbour, compare_methods, flag_terms
-from tokenloupe.expansion.probe import Probe, probe_term
-from tokenloupe.expansion.review import TermReview
+from tokenloupe.expansion.meaning.results import Meaning
+from tokenloupe.expansion.prepared import Added, Prepared
+from tokenloupe.expansion.preview import TokenPreview, preview_term
+from tokenloupe.expansion.workflow import Step, Workflow, preview
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.chips import Chip, Chips
-from tokenloupe.gui.pages.expand.neighbour_grid import ORIGINAL, NeighbourGrid
-from tokenloupe.gui.pages.expand.start_editor import StartEditor
-from tokenloupe.gui.pages.expand.state import WizardState
-from tokenloupe.gui.pages.expand.steps.base import Step
+from tokenloupe.gui.pages.expand.controls import holding
+from tokenloupe.gui.pages.expand.preview.meaning_view import MeaningView
+from tokenloupe.gui.pages.expand.preview.methods_panel import MethodsPanel
+from tokenloupe.gui.pages.expand.preview.start_editor import StartEditor
+from tokenloupe.gui.pages.expand.preview.training_panel import TrainingPanel
+from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.pages.expand.tick_table import refill
-from tokenloupe.gui.pages.expand.token_map import NormPlot, TokenMap
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
-from tokenloupe.gui.turns import PAUSE, REPAINT, Steps, Turns
-from tokenloupe.gui.widgets.card import Card, EmptyState
+from tokenloupe.gui.widgets.card import Action, Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
-from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_tone, tip
+from tokenloupe.gui.widgets.text import column, row
 
-_FLAG_NAMES = {"outlier": "outlier", "near-duplicate": "twin", "untrained-neighbours": "adrift"}
-_WEAK = (
-    "Weak starts: an outlier's norm is far from the old rows', a twin can hardly be told from another "
-    "token, and “adrift” lands among rows that were never trained."
-)
-_NETWORK = (
-    "Neighbours in the network's hidden state after two layers. “Shared” counts those that today's "
-    "pieces have too. “Drift” is how far the next prediction is from the original's (KL, in nats)."
+_WAITING = (
+    "The model first reads its own words, to learn which of them each term is like. That is done once for a "
+    "model; terms that you add later are shown at once."
 )
 
 
-class PreviewStep(Step):
+class PreviewStep(StepView):
+    key = Step.PREVIEW
     title = "Preview"
-    summary = "See each new token among its pieces and neighbours, and catch weak starts."
+    summary = "See each new token among its neighbours, and hear whether the model still knows what it is."
 
-    def __init__(self, state: WizardState, session: Session) -> None:
+    def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
-        self.term_flags: dict[str, tuple[Flag, ...]] = {}
-        self.comparison: Comparison | None = None
-        self._probe: Probe | None = None
-        self._scanned: object = None
-        self._term, self._drawing = "", Turns(self)
-        self.scanning, self.comparing, self.probing = Job(self, Lane.LONG), Job(self), Job(self, Lane.LONG)
-        self.scanning.partial.connect(self._add_flags)
-        self.scanning.finished.connect(self._add_flags)
-        self.scanning.running_changed.connect(self._summarise)
-        self.comparing.finished.connect(self._show_comparison)
-        self.probing.finished.connect(self._show_probe)
-
-    def assemble(self) -> Steps:
-        self.map = TokenMap()
-        yield PAUSE
-        self.norms = NormPlot()
-        yield PAUSE
-        detail = column(self._token_card(), (row((self._map_card(), 1), (self._neighbours_card(), 1)), 1))
-        self.lay_out((row(self._list_card(), (detail, 1)), 1))
-        yield PAUSE
-
-    def _list_card(self) -> Card:
-        def start(item: TermReview) -> str:
-            flags = self.term_flags.get(item.term.text)
-            return "…" if flags is None else f"! {_FLAG_NAMES[flags[0].code]}" if flags else "✓"
-
+        self.shown: TokenPreview | None = None
+        self._made: Prepared | None = None
+        self._term = ""
+        self.preparing, self.looking = Job(self, Lane.LONG), Job(self)
+        self.status = JobStatus(self.preparing, "Reading the terms")
         columns = (
-            Column("New token", lambda item: item.label, tooltip="Choose one to see it", mono=True),
-            Column(
-                "Start",
-                start,
-                width=82,
-                tooltip=_WEAK,
-                colour=lambda item: "warning" if start(item)[0] == "!" else "muted",
-            ),
+            Column("New token", lambda added: added.token.term, tooltip="Choose one to see it", mono=True),
+            Column("Meaning", self._summary, width=84, tooltip="From the model's answers", colour=self._tone),
         )
-        card, self.table = Card(), DataTable("New tokens", columns)
-        card.setFixedWidth(scaled(250))
-        card.body.addWidget(self.table)
+        self.table, terms = DataTable("New tokens", columns), Card()
+        terms.setFixedWidth(scaled(260))
+        terms.body.addWidget(self.table)
+
+        self.pieces, self.editor = Chips(session, "Its pieces, and the new token"), StartEditor(state)
+        self.meaning, self.methods, self.training = (
+            MeaningView(session),
+            MethodsPanel(state),
+            TrainingPanel(state),
+        )
+        self.waiting, self._views = EmptyState(), QStackedWidget()
+        self._views.addWidget(self.waiting)
+        self._views.addWidget(
+            holding(column(row((self.pieces, 1), self.editor), (self.meaning, 1), spacing=6))
+        )
+        self.tabs, detail = QTabWidget(), Card()
+        for view, title in (
+            (self._views, "Meaning"),
+            (self.methods, "Other methods"),
+            (self.training, "Training"),
+        ):
+            view.setContentsMargins(0, 6, 0, 0)
+            self.tabs.addTab(view, title)
+        detail.body.setContentsMargins(14, 4, 14, 10)
+        detail.body.addWidget(self.tabs)
+        self.lay_out((row(terms, (detail, 1)), 1), self.status)
+
+        self.preparing.partial.connect(self._take)
+        self.preparing.finished.connect(self._take)
+        self.preparing.running_changed.connect(self._summarise)
+        self.looking.finished.connect(self._show_preview)
         self.table.item_chosen.connect(self._choose)
-        return card
-
-    def _token_card(self) -> Card:
-        card, self.name, self.editor = Card(), ElidedLabel(role="token"), StartEditor(self.state)
-        self.pieces, self.flags = Chips(self.session, "Its own pieces"), Label(wrap=True)
-        set_tone(self.flags, "warning")
-        own = Label(
-            "Own pieces", "muted", tooltip="With their cosines. They are always near, so they are set apart."
-        )
-        status = JobStatus(self.comparing, "Finding neighbours")
-        card.body.addLayout(
-            column(
-                row(self.name, (self.editor, 1), spacing=16),
-                row(own, (self.pieces, 1), status),
-                self.flags,
-                spacing=4,
-            )
-        )
-        self.editor.changed.connect(self._method_changed)
-        return card
-
-    def _map_card(self) -> Card:
-        card = Card("Map", "★ new   ■ own pieces   ● neighbours")
-        self.norm = ElidedLabel(role="muted")
-        self.map.setToolTip(tip("Similar rows lie near each other, roughly. Scroll to zoom; click a point."))
-        self.norms.setFixedHeight(scaled(52))
-        card.body.addLayout(column((self.map, 1), self.norm, self.norms, spacing=0), 1)
-        self.map.row_chosen.connect(self.session.select_row)
-        return card
-
-    def _neighbours_card(self) -> Card:
-        card, self.tabs, self._network = Card(), QTabWidget(), QStackedWidget()
-        self.grid, self.network_grid = NeighbourGrid("Nearest rows"), NeighbourGrid("Nearest hidden states")
-        self.invitation = EmptyState(
-            "Hidden states say more than rows do, but the model has to run.", ("Ask the network", self._ask)
-        )
-        self._network.addWidget(self.invitation)
-        self._network.addWidget(self.network_grid)
-        self.tabs.addTab(self.grid, "Nearest rows")
-        self.tabs.addTab(self._network, "In the network")
-        self.tabs.setTabToolTip(1, tip(_NETWORK))
-        self.untrained = QCheckBox("Show untrained rows")
-        self.untrained.setToolTip(
-            tip("Rows that were never trained lie near the middle of all rows, as averages do.")
-        )
-        self.untrained.toggled.connect(self._show_method)
-        self.tabs.currentChanged.connect(lambda tab: self.untrained.setVisible(tab == 0))
-        card.body.addLayout(
-            column((self.tabs, 1), self.untrained, JobStatus(self.probing, "Asking the network"), spacing=4),
-            1,
-        )
-        for grid in (self.grid, self.network_grid):
-            grid.row_chosen.connect(self.session.select_row)
-        return card
+        self.tabs.currentChanged.connect(self._compare)
+        self.meaning.described.connect(self._describe)
+        for part in (self.editor, self.methods, self.training):
+            part.changed.connect(self.enter)
 
     def enter(self) -> None:
-        terms = (
-            [term for term in self.state.review.terms if term.status == "added"] if self.state.review else []
-        )
-        if current := refill(self.table, terms, lambda item: item.term.text):
-            self._choose(current)
-        if self._scanned != (self.state.recipe(), id(self.state.rows)):
-            self.term_flags = {}
-            self._scan()
+        summary, made = self.session.model_summary, self.state.prepared
+        self.methods.refresh()
+        self.training.refresh(can_script=not summary or summary.kind == "decoder")
+        if self.state.blocker(Step.PREVIEW):
+            self.preparing.cancel()
+        elif not (made and (made.is_asked or made.is_final)):
+            self.methods.stop()
+            self.preparing.start(preview, self.state.order(), self.state.earlier)
+        self._show_rows()
 
     def leave(self) -> None:
-        if self.scanning.running:
-            self._scanned = None
-        for job in (self.scanning, self.comparing, self.probing):
+        self.methods.stop()
+        for job in (self.preparing, self.looking):
             job.cancel()
 
     def reset(self) -> None:
         self.leave()
-        self._scanned = None
+        self._term = ""
 
-    def _scan(self) -> None:
-        self._scanned = self.state.recipe(), id(self.state.rows)
-        self.scanning.start(flag_terms, self.state.recipe(), self.state.rows)
+    def distil(self) -> None:
+        self.preparing.start(preview, self.state.order(), self.state.earlier, "distil")
 
-    def _add_flags(self, found: dict[str, tuple[Flag, ...]]) -> None:
-        self.term_flags |= found
-        self.table.viewport().update()
-        self._summarise()
-        self._show_flags()
-
-    def _summarise(self) -> None:
-        total, done = len(self.table.items), len(self.term_flags)
-        weak = sum(map(bool, self.term_flags.values()))
-        if self.scanning.running:
-            self.verdict.say(
-                f"Checking the starts: {done:,} of {total:,}…", "", ("Cancel", self.scanning.cancel)
-            )
-        elif done < total:
-            self.verdict.say(f"{done:,} of {count(total, 'start')} checked.", "", ("Check all", self._scan))
-        elif weak:
-            share = f"{weak:,} of {count(total, 'new token')} {'starts' if weak == 1 else 'start'} weakly."
-            sentence = f"{share} Another method, or training, can help."
-            self.verdict.say(sentence, "warning", ("Show those first", self._sort_weak_first))
+    def _take(self, result: Prepared | list[Meaning]) -> None:
+        self.state.take_rows(result)
+        if isinstance(result, Prepared):
+            self._show_rows()
         else:
-            self.verdict.say("No new token is an outlier, a near-duplicate or among untrained rows.", "good")
+            self._made = self.state.earlier
+            self.table.viewport().update()
+            self._show_meaning()
 
-    def _sort_weak_first(self) -> None:
-        self.table.sortByColumn(1, Qt.SortOrder.AscendingOrder)
-        self.table.selectRow(0)
-        self._choose(self.table.items[0])
+    def _meaning(self, term: str) -> Meaning | None:
+        return self._made.meanings.get(term) if self._made else None
 
-    def _choose(self, item: TermReview) -> None:
-        self._term, self.comparison = item.term.text, None
+    def _summary(self, added: Added) -> str:
+        meaning = self._meaning(added.token.term)
+        if meaning and meaning.status == "untried" and self.preparing.running:
+            return "…"
+        return meaning.summary if meaning else "marker"
+
+    def _tone(self, added: Added) -> str:
+        meaning = self._meaning(added.token.term)
+        return meaning.tone if meaning and meaning.status != "untried" else "muted"
+
+    def _show_rows(self) -> None:
+        self._made = made = self.state.prepared
+        self._views.setCurrentIndex(bool(made and made.terms))
+        self.training.show_training(made.training if made else None)
+        if made is None:
+            self.table.set_items(())
+            self.looking.cancel()
+        elif added := refill(self.table, list(made.terms.values()), lambda each: each.token.term, self._term):
+            self._choose(added)
+        self._summarise()
+
+    def _choose(self, added: Added) -> None:
+        assert self._made is not None
+        if added.token.term != self._term:
+            self._show_preview(None)
+        self._term, rows = added.token.term, self._made.rows
         self.editor.edit([self._term])
+        self.meaning.show_term(added)
+        self.looking.start(
+            preview_term, self.state.model, added, rows.embedding[added.place], rows.methods[added.place]
+        )
+        self._show_meaning()
         self._compare()
 
     def _compare(self) -> None:
-        self.probing.cancel()
-        self._show_probe(None)
-        self.comparing.start(compare_methods, self.state.recipe(), self._term, self.state.rows)
+        if self.tabs.currentWidget() is not self.methods:
+            self.methods.comparing.cancel()
+        elif self._made and self._term in self._made.terms:
+            self.methods.compare(self._term)
 
-    def _method_changed(self) -> None:
-        start = self.state.starts.get(self._term, self.state.start)
-        known = (
-            self.comparison and start.method in self.comparison.methods and not self.comparison.has_own_tokens
-        )
-        if self.comparison and known and not start.tokens and self.state.rows is None:
-            self._show_comparison(replace(self.comparison, chosen=start.method))
-        else:
-            self._compare()
-        self.term_flags.pop(self._term, None)
-        self._scan()
-
-    def _show_comparison(self, comparison: Comparison) -> None:
-        self.comparison = comparison
-        self._show_method()
-        self._show_probe(self._probe)
-
-    def _show_method(self) -> None:
-        if not (comparison := self.comparison):
-            return
-        preview = comparison.methods[comparison.chosen]
-        self.name.show_text(isolate(preview.label))
+    def _show_preview(self, shown: TokenPreview | None) -> None:
+        self.shown = shown
+        self.meaning.show_preview(shown)
+        pieces = [Chip(piece.label, piece.id, "a") for piece in shown.pieces] if shown else []
         self.pieces.show_chips(
-            Chip(piece.label, piece.id, "a", f"{piece.cosine:.2f}") for piece in preview.pieces
+            [*pieces, Chip("→", side="none"), Chip(shown.label, side="b")] if shown else []
         )
-        self._drawing.start(self._draw_plots(comparison))
-        self.norm.show_text(
-            f"Norm {preview.norm:.2f}: longer than {preview.norm_percentile:.0%} of the old rows"
-        )
-        every = {method: each.neighbours for method, each in comparison.methods.items()}
-        self.grid.show_neighbours(
-            every if self.untrained.isChecked() else comparison.trained, comparison.chosen
-        )
-        self._show_flags()
 
-    def _draw_plots(self, comparison: Comparison) -> Steps:
-        yield REPAINT
-        self.map.show_comparison(comparison, comparison.chosen)
-        yield REPAINT
-        self.norms.show_comparison(comparison, comparison.chosen)
+    def _show_meaning(self) -> None:
+        meaning = self._meaning(self._term)
+        if meaning is None:
+            otherwise = "A marker has no meaning until it is trained, so the model is not asked about it."
+        else:
+            otherwise = "Asking the model…" if self.preparing.running else "The model was not asked about it."
+        self.meaning.show_meaning(meaning, otherwise)
 
-    def _show_flags(self) -> None:
-        """The scan of all terms also knows of twins among the new tokens."""
-        own = self.comparison.methods[self.comparison.chosen].flags if self.comparison else ()
-        flags = self.term_flags.get(self._term, own)
-        self.flags.setText(show_text(" ".join(f"! {flag.message}" for flag in flags)))
-        self.flags.setVisible(bool(self.flags.text()))
+    def _describe(self, text: str) -> None:
+        self.state.describe(self._term, text)
+        self.enter()
 
-    def _ask(self) -> None:
-        self.probing.start(probe_term, self.state.recipe(), self._term, self.state.rows)
+    def _summarise(self) -> None:
+        state, made = self.state, self.state.prepared
+        if blocker := state.blocker(Step.PREVIEW):
+            self.verdict.say(blocker)
+            self.waiting.say(_WAITING if state.waits_for_model else blocker)
+        elif self.preparing.running:
+            doing = "Distilling" if made and made.is_asked else "Asking the model about"
+            terms = len(made.to_distil if made.is_asked else made.meanings) if made else 0
+            self.verdict.say(f"{doing} {count(terms, 'term')}…" if terms else "Working on the new rows…")
+            self.waiting.say("Reading the terms…")
+        elif made is None:
+            self.verdict.say(
+                "The preview did not finish. Your choices are kept.", "warning", ("Try again", self.enter)
+            )
+            self.waiting.say("There are no rows to show yet.", ("Try again", self.enter))
+        else:
+            verdict = made.verdict
+            self.verdict.say(show_text(verdict.sentence), verdict.tone, self._remedy(made))
+        self.table.viewport().update()
+        self._show_meaning()
+        self.changed.emit()
 
-    def _show_probe(self, probe: Probe | None) -> None:
-        self._probe = probe
-        self._network.setCurrentIndex(probe is not None)
-        if probe and self.comparison:
-            cells: dict[str, list[Neighbour | str]] = {}
-            for method, reaction in probe.methods.items():
-                drift = [] if reaction.drift is None else [f"drift {reaction.drift:.2f}"]
-                cells[method] = [*drift, f"{reaction.shared} shared", *reaction.neighbours]
-            cells[ORIGINAL] = [*[""] * (len(drift) + 1), *probe.original]
-            self.network_grid.show_neighbours(cells, self.comparison.chosen)
+    def _remedy(self, made: Prepared) -> Action | None:
+        if not self.state.runs_network:
+            return "Run the model", self._run_after_all
+        if made.seconds_short:
+            return "Raise the budget", self._show_budget
+        if made.problem or not made.is_asked:
+            return "Try again", self._try_again
+        if made.to_distil and not made.is_final:
+            return "Distil now", self.distil
+        return ("Show the worst", self._show_worst) if made.verdict.tone != "good" and made.meanings else None
+
+    def _run_after_all(self) -> None:
+        self.state.runs_network = True
+        self.enter()
+
+    def _try_again(self) -> None:
+        self.preparing.start(preview, self.state.order(), self.state.earlier)
+
+    def _show_budget(self) -> None:
+        self.tabs.setCurrentWidget(self.training)
+        self.training.minutes.setFocus(Qt.FocusReason.TabFocusReason)
+
+    def _show_worst(self) -> None:
+        assert self._made is not None
+        self._term = min(self._made.meanings.values(), key=lambda meaning: meaning.rank).term
+        self.tabs.setCurrentIndex(0)
+        self._show_rows()
+        self.table.scrollTo(self.table.currentIndex())

@@ -7,15 +7,13 @@ from PySide6.QtWidgets import QComboBox
 
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.proof.adapters import TrainedAdapter, adapter_folder, train_adapter
-from tokenloupe.expansion.proof.refinement import Settings
+from tokenloupe.expansion.workflow import Step, Workflow
 from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.pages.expand.loss_plot import LossPlot
 from tokenloupe.gui.pages.expand.proof.evaluation_panel import EvaluationPanel
-from tokenloupe.gui.pages.expand.proof.loss_plot import LossPlot
-from tokenloupe.gui.pages.expand.state import WizardState
-from tokenloupe.gui.pages.expand.steps.base import Step
+from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
-from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import Label, button, column, row
 
@@ -24,17 +22,15 @@ _ADAPTER = (
 )
 
 
-class ProveStep(Step):
+class ProveStep(StepView):
+    key = Step.PROVE
     title = "Prove"
-    summary = "Measure it against the original on held-out text, and save a report."
+    summary = "Hear both models answer, measure them on held-out text, and save a report."
 
-    def __init__(self, state: WizardState, session: Session) -> None:
+    def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
         self._shown: object = None
-
-    def assemble(self) -> Steps:
         self.panel, self.training = EvaluationPanel(self.session, self.verdict), Job(self, Lane.LONG)
-        yield PAUSE
         self.kind, self.plot = QComboBox(), LossPlot()
         self.kind.setAccessibleName("Adapter")
         self.kind.addItem("New rows and LoRA", "lora")
@@ -52,7 +48,6 @@ class ProveStep(Step):
         self.training.running_changed.connect(self.adapter_button.setDisabled)
         self.training.finished.connect(self._trained)
         self.lay_out((self.panel, 1))
-        yield PAUSE
 
     def enter(self) -> None:
         if (exported := self.state.exported) and exported is not self._shown:
@@ -79,10 +74,16 @@ class ProveStep(Step):
             self.status.show_problem("An adapter needs a corpus. Choose one on the first step.")
         elif state.exported:
             self.plot.restart()
-            settings = Settings(**state.extras.get("training", {}).get("settings", {}))
             out = adapter_folder(Path(state.exported.out), kind)
             self.training.start(
-                train_adapter, state.model, state.exported.out, state.data, kind, settings, state.seed, out
+                train_adapter,
+                state.model,
+                state.exported.out,
+                state.data,
+                kind,
+                state.settings,
+                state.seed,
+                out,
             )
 
     def _trained(self, adapter: TrainedAdapter) -> None:

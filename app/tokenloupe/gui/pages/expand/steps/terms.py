@@ -9,12 +9,12 @@ from tokenloupe.core.wording import count
 from tokenloupe.expansion.mining import Mined, mine
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.expansion.terms_file import read_terms_file
+from tokenloupe.expansion.workflow import Step, Workflow
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.data.files import is_data
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.budget_plot import BudgetPlot
-from tokenloupe.gui.pages.expand.state import WizardState
-from tokenloupe.gui.pages.expand.steps.base import Step
+from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card, EmptyState
@@ -37,11 +37,12 @@ _COLUMNS = (
 )
 
 
-class TermsStep(Step):
+class TermsStep(StepView):
+    key = Step.TERMS
     title = "Terms"
     summary = "Type or import terms, or mine the ones that would save the most tokens from your own text."
 
-    def __init__(self, state: WizardState, session: Session) -> None:
+    def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
         self.importing, self.mining = Job(self), Job(self, Lane.LONG)
         self.importing.finished.connect(self._imported)
@@ -72,7 +73,7 @@ class TermsStep(Step):
         return card
 
     def _mining_card(self) -> Card:
-        card = Card("Mine a corpus", "It also gives counts, passages and a trial of the methods")
+        card = Card("Mine a corpus", "It also gives counts, passages and text to distil on")
         self.picker, self.mode, self.budget = DataPicker(), QComboBox(), QSpinBox()
         self.mode.setAccessibleName("What to mine")
         self.mode.setToolTip(tip("Continued training also finds parts of words, at one row each."))
@@ -111,11 +112,6 @@ class TermsStep(Step):
         self.mining.cancel()
         self.importing.cancel()
 
-    def blocker(self) -> str:
-        if not self.state.model:
-            return "Choose a model at the top first."
-        return "" if self.state.terms() else "Add at least one term."
-
     def add(self, texts: list[str]) -> None:
         lines = self.state.typed.rstrip().split("\n") if self.state.typed.strip() else []
         listed = set(map(str.strip, lines))
@@ -144,6 +140,7 @@ class TermsStep(Step):
 
     def _imported(self, terms: tuple[Term, ...]) -> None:
         self.state.variants |= {term.text: term.variants for term in terms if term.variants}
+        self.state.meanings |= {term.text: term.meaning for term in terms if term.meaning}
         self.state.pieces += tuple(term for term in terms if term.kind == "piece")
         self.state.markers = " ".join(
             [*self.state.markers.split(), *(t.text for t in terms if t.kind == "special")]

@@ -4,10 +4,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from tokenloupe.expansion.initialisers import INITIALISERS
-from tokenloupe.expansion.preview import find_tokens, similar_tokens
+from tokenloupe.expansion.methods import similar_tokens
+from tokenloupe.expansion.preview import find_tokens
 from tokenloupe.expansion.recipe import Start
-from tokenloupe.gui.jobs import Job
-from tokenloupe.gui.pages.expand.state import WizardState
+from tokenloupe.expansion.workflow import Workflow
+from tokenloupe.gui.jobs import Job, Lane
+from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import column, row, tip
 
@@ -19,27 +21,28 @@ class TokenField(QWidget):
 
     tokens_chosen = Signal(object)  # their IDs
 
-    def __init__(self, state: WizardState, name: str) -> None:
+    def __init__(self, state: Workflow, name: str) -> None:
         super().__init__()
         self._state = state
         self._shown: Named = ()
         self.edit = QLineEdit()
         self.edit.setAccessibleName(name)
         self.edit.setToolTip(tip("Old tokens, separated by spaces. A word means its token after a space."))
-        self.job = Job(self)
+        self.job, self.suggesting = Job(self), Job(self, Lane.LONG)
         self.setLayout(column(self.edit, JobStatus(self.job, "Looking up tokens"), spacing=2))
         self.edit.editingFinished.connect(self._look_up)
+        self.edit.textEdited.connect(self.suggesting.cancel)
         self.job.finished.connect(self._found)
-        self._is_suggestion = False
+        self.suggesting.finished.connect(self._show)
 
     def show_tokens(self, ids: tuple[int, ...]) -> None:
         self.job.cancel()
+        self.suggesting.cancel()
         self._show(tuple((i, self._state.labels.get(i, "?")) for i in ids))
 
     def suggest(self, term: str) -> None:
         self._show(())
-        self._is_suggestion = True
-        self.job.start(similar_tokens, self._state.recipe(), term)
+        self.suggesting.start(similar_tokens, self._state.order().accepted, term)
 
     def _show(self, tokens: Named) -> None:
         self._shown = tokens
@@ -48,14 +51,12 @@ class TokenField(QWidget):
 
     def _look_up(self) -> None:
         if self.edit.text().split() != [label for _, label in self._shown]:
-            self._is_suggestion = False
             self.job.start(find_tokens, self._state.model, self.edit.text(), self._shown)
 
     def _found(self, tokens: Named) -> None:
         self._show(tokens)
         self._state.labels |= dict(tokens)
-        if not self._is_suggestion:
-            self.tokens_chosen.emit(tuple(token_id for token_id, _ in tokens))
+        self.tokens_chosen.emit(tuple(token_id for token_id, _ in tokens))
 
 
 class StartEditor(QWidget):
@@ -63,7 +64,7 @@ class StartEditor(QWidget):
 
     changed = Signal()
 
-    def __init__(self, state: WizardState) -> None:
+    def __init__(self, state: Workflow) -> None:
         super().__init__()
         self._state = state
         self._terms: list[str] = []
@@ -72,9 +73,7 @@ class StartEditor(QWidget):
         self.method.addItem("As for all terms", "")
         for name, initialiser in INITIALISERS.items():
             self.method.addItem(initialiser.title, name)
-        policy = self.tokens.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
-        self.tokens.setSizePolicy(policy)
+        self.tokens.setFixedWidth(scaled(260))
         self.setLayout(row(self.method, (self.tokens, 1)))
         self.method.currentIndexChanged.connect(self._method_chosen)
         self.tokens.tokens_chosen.connect(self._store)

@@ -9,7 +9,6 @@ from tokenloupe.gui.widgets.plot import Plot
 from tokenloupe.gui.widgets.text import tip
 from tokenloupe.inference.training.steps import Curve
 
-KEY = "— with the new tokens    - - control, without them"
 _SMOOTHING = 6
 
 

@@ -1,6 +1,5 @@
 """Choosing the text to train on: a few passages for each new token, never from the held-out lines."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -26,24 +25,27 @@ def cut(document: str, size: int = _PASSAGE_BYTES) -> Iterator[str]:
     yield document[begin:]
 
 
-def choose_passages(
+def passages_by_token(
     documents: Sequence[str], new: Tokenizer, first_id: int, per_token: int, seed: int
-) -> tuple[list[str], Counter[int]]:
-    """The passages, and in how many of them each new ID stands."""
+) -> dict[int, list[str]]:
+    """For each new ID that occurs, up to `per_token` passages that hold it."""
     parts = list(dict.fromkeys(part for document in documents for part in cut(document) if part.strip()))
     order = np.random.default_rng(seed).permutation(len(parts))[:_MAX_SCANNED].tolist()
-    found: dict[int, list[int]] = {}
-    holds: dict[int, set[int]] = {}
+    found: dict[int, list[str]] = {}
     for first in range(0, len(order), _BATCH):
         progress.report("Finding passages with the new tokens", first, len(order))
-        batch = order[first : first + _BATCH]
-        for index, ids in zip(batch, new.encode_ids([parts[i] for i in batch]), strict=True):
-            own = {i for i in ids if i >= first_id}
-            for token_id in own:
-                if len(places := found.setdefault(token_id, [])) < per_token:
-                    places.append(index)
-                    holds[index] = own
-    # Round by round, so that every token has its first passage before any has its second.
-    rounds = (places[turn] for turn in range(per_token) for places in found.values() if turn < len(places))
-    chosen = list(dict.fromkeys(rounds))[: max(MAX_PASSAGES, len(found))]
-    return [parts[index] for index in chosen], Counter(i for index in chosen for i in holds[index])
+        batch = [parts[index] for index in order[first : first + _BATCH]]
+        for text, ids in zip(batch, new.encode_ids(batch), strict=True):
+            for token_id in {i for i in ids if i >= first_id}:
+                if len(texts := found.setdefault(token_id, [])) < per_token:
+                    texts.append(text)
+    return found
+
+
+def choose_passages(
+    documents: Sequence[str], new: Tokenizer, first_id: int, per_token: int, seed: int
+) -> list[str]:
+    """Round by round, so that every token has its first passage before any has its second."""
+    found = passages_by_token(documents, new, first_id, per_token, seed)
+    rounds = (texts[turn] for turn in range(per_token) for texts in found.values() if turn < len(texts))
+    return list(dict.fromkeys(rounds))[: max(MAX_PASSAGES, len(found))]

@@ -1,15 +1,17 @@
 """Step 2: what each term saves and what else it changes. Terms and variants are ticked in or out."""
 
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QTabWidget
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QLineEdit, QTabWidget
 
 from tokenloupe.core import wording
-from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.review import Review, TermReview, review
+from tokenloupe.expansion.workflow import Step, Workflow
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.state import WizardState
-from tokenloupe.gui.pages.expand.steps.base import Step
+from tokenloupe.gui.pages.expand.controls import number, tick_box
+from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.pages.expand.term_detail import CHANGE_COLUMNS, TermDetail
 from tokenloupe.gui.pages.expand.tick_table import TickTable, refill
+from tokenloupe.gui.pages.expand.watch_panel import WatchPanel
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -54,30 +56,39 @@ _CHURN_COLUMNS = (
 )
 
 
-class ReviewStep(Step):
-    title = "Review"
+class CheckStep(StepView):
+    key = Step.CHECK
+    title = "Check"
     summary = "See what each term saves and which other words it would change, and tick it in or out."
 
-    def __init__(self, state: WizardState, session: Session) -> None:
+    def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
-        self._asked: tuple[Recipe, frozenset[str]] | None = None
+        self._asked: object = None
+        self._shown: Review | None = None  # it stays on screen while a tick is being checked
         self.job = Job(self, Lane.LONG)
         self.table = TickTable("Terms", _COLUMNS, self._is_ticked)
         self.churn = DataTable("Other words that change", _CHURN_COLUMNS)
         self.tabs, self.filter = QTabWidget(), QLineEdit()
         self.tabs.addTab(self.table, "Terms")
         self.tabs.addTab(self.churn, "Churn")
+        self.watch = WatchPanel(state, session)
+        self.tabs.addTab(self.watch, "Watch list")
         self.tabs.setTabToolTip(1, tip("Churn: words that are not terms, but would be split differently."))
         self.filter.setPlaceholderText("Filter")
         self.filter.setAccessibleName("Filter terms and warnings")
         self.tabs.setCornerWidget(self.filter)
-        self.whole_words = QCheckBox("Match whole words only")
-        self.whole_words.setToolTip(
-            tip(
-                "Look words up whole instead of adding merges: one row each, and no other word changes. "
-                "It needs the plain tokenizer class, and some runtimes ignore it."
-            )
+        self.whole_words = tick_box(
+            "Whole words only",
+            "Look words up whole instead of adding merges: one row each, and no other word changes. "
+            "It needs the plain tokenizer class, and some runtimes ignore it.",
         )
+        self.reuse = tick_box(
+            "", "Markers take over tokens that only hold a place, so that nothing is resized"
+        )
+        self.pad_to = number(
+            "Pad rows to a multiple of", "Some kernels are faster at 64 or 128", 1, 1, 65_536
+        )
+        self.pad_to.setSpecialValueText("no")
         self.notes = Label(wrap=True)
         set_tone(self.notes, "warning")
         tick_all = button(
@@ -92,7 +103,10 @@ class ReviewStep(Step):
             column(
                 (self.tabs, 1),
                 self.notes,
-                row(tick_all, tick_none, (self.status, 100), None, self.whole_words),
+                self.status,
+                row(
+                    tick_all, tick_none, None, self.reuse, self.whole_words, Label("Pad rows to"), self.pad_to
+                ),
             ),
             1,
         )
@@ -106,84 +120,91 @@ class ReviewStep(Step):
         self.churn.item_activated.connect(lambda change: session.open_on_compare(change.text))
         self.detail.variants_chosen.connect(self._variants_chosen)
         self.filter.textChanged.connect(self._fill)
-        self.whole_words.clicked.connect(self._whole_words_chosen)
-
-    def _wanted(self) -> tuple[Recipe, frozenset[str]]:
-        return self.state.review_recipe(), self.state.left_out
+        self.whole_words.clicked.connect(self._options_chosen)
+        self.reuse.clicked.connect(self._options_chosen)
+        self.pad_to.valueChanged.connect(self._options_chosen)
+        self.watch.decided.connect(self._update)
+        self.watch.asked.connect(self._summarise)
 
     def enter(self) -> None:
         self.whole_words.setChecked(self.state.whole_words)
-        if self._asked != self._wanted():
-            self.state.review = None
+        self.reuse.setChecked(self.state.reuse_reserved)
+        with QSignalBlocker(self.pad_to):
+            self.pad_to.setValue(self.state.pad_to)
+        if not self.job.running or self._asked != self.state.to_review():
+            self._shown = self.state.review
             self._fill()
-            self.verdict.say("Checking each term against the tokenizer…")
-            self._start()
+            self._update()
+
+    def leave(self) -> None:
+        self.watch.job.cancel()
 
     def reset(self) -> None:
         self.job.cancel()
-        self._asked = None
+        self.watch.reset()
 
-    def blocker(self) -> str:
-        if self.job.running or self._asked != self._wanted() or self.state.review is None:
-            return "The review is not finished."
-        return (
-            ""
-            if any(term.status == "added" for term in self.state.review.terms)
-            else "No term is left to add."
-        )
-
-    def _start(self) -> None:
-        self._asked = self._wanted()
-        self.job.start(review, *self._asked)
-        self.changed.emit()
+    def _update(self) -> None:
+        if self.state.review:
+            self.job.cancel()
+            self.watch.refresh()
+        else:
+            self._asked = self.state.to_review()
+            self.job.start(review, *self._asked)
+        self._summarise()
 
     def _stopped(self) -> None:
-        self._asked = None
-        self.verdict.say("The review did not finish.", "warning", ("Try again", self._start))
-        self.changed.emit()
+        if not self.state.review:
+            self.verdict.say("The check did not finish.", "warning", ("Try again", self._update))
 
     def _is_ticked(self, item: TermReview) -> bool | None:
-        return None if item.status == "skipped" else item.term.text not in self.state.left_out
+        return None if item.status == "skipped" else self.state.is_ticked(item.term.text)
 
     def _ticked(self, items: list[TermReview], ticked: bool) -> None:
-        texts = {item.term.text for item in items}
-        self.state.left_out = self.state.left_out - texts if ticked else self.state.left_out | texts
-        self._start()
+        self.state.tick({item.term.text for item in items}, ticked)
+        self._update()
 
     def _variants_chosen(self, term: str, variants: tuple[str, ...]) -> None:
         self.state.variants[term] = variants
-        self._start()
+        self._update()
 
-    def _whole_words_chosen(self, whole_words: bool) -> None:
-        self.state.whole_words = whole_words
-        self._start()
+    def _options_chosen(self) -> None:
+        self.state.whole_words, self.state.reuse_reserved = (
+            self.whole_words.isChecked(),
+            self.reuse.isChecked(),
+        )
+        self.state.pad_to = int(self.pad_to.value())
+        self._update()
 
     def _reviewed(self, result: Review) -> None:
-        self.state.review = result
+        self.state.take_review(self._asked, result)
+        self._shown = result
         self._fill()
-        added, skipped = (
-            sum(term.status == status for term in result.terms) for status in ("added", "skipped")
-        )
-        if not added:
+        self._summarise()
+        if self.isVisible():
+            self.watch.refresh()
+
+    def _summarise(self) -> None:
+        waiting = self.watch.undecided
+        self.tabs.setTabText(2, f"Watch list ({waiting:,})" if waiting else "Watch list")
+        if not (result := self.state.review):
+            self.verdict.say("Checking each term against the tokenizer…")
+        elif not (added := sum(term.status == "added" for term in result.terms)):
             self.verdict.say("No term is left to add. Tick some, or go back for others.", "bad")
         else:
-            rows = wording.count(result.growth.tokens_after - result.growth.tokens_before, "row")
+            growth, skipped = result.growth, sum(term.status == "skipped" for term in result.terms)
+            rows = wording.count(growth.tokens_after - growth.tokens_before, "new row")
             saving = "" if result.saved is None else f" and {result.saved:.1%} fewer tokens"
-            words = f"{result.general_words:,} words of general text"
-            churn = (
-                f"{result.general_changed:,} of {words} would change."
-                if result.general_changed
-                else f"None of {words} changes."
-            )
+            changed, words = result.general_changed, f"{result.general_words:,} words of general text"
+            churn = f"{changed:,} of {words} would change." if changed else f"None of {words} changes."
             sentence = f"{wording.count(added, 'term')}, {rows}{saving}. {churn}"
-            self.verdict.say(
-                sentence + (f" {skipped:,} skipped." if skipped else ""),
-                "warning" if result.general_changed else "good",
-            )
+            sentence += f" {skipped:,} skipped." * bool(skipped)
+            sentence += f" {wording.count(waiting, 'term')} may deserve a look." * bool(waiting)
+            look = ("Watch list", lambda: self.tabs.setCurrentWidget(self.watch)) if waiting else None
+            self.verdict.say(sentence, "warning" if changed else "info" if waiting else "good", look)
         self.changed.emit()
 
     def _fill(self) -> None:
-        result, wanted = self.state.review, self.filter.text().casefold()
+        result, wanted = self._shown, self.filter.text().casefold()
         terms = [t for t in result.terms if wanted in f"{t.label} {t.warning}".casefold()] if result else []
         self.detail.show_term(refill(self.table, terms, lambda item: item.term.text))
         changes = result.changes if result else ()
@@ -196,3 +217,5 @@ class ReviewStep(Step):
         self.notes.setText(" ".join(result.notes) if result else "")
         self.notes.setVisible(bool(self.notes.text()))
         self.whole_words.setVisible(self.state.whole_words or bool(result and result.offers_whole_words))
+        self.reuse.setText(f"Reuse reserved tokens ({result.reserved if result else 0:,})")
+        self.reuse.setVisible(self.state.reuse_reserved or bool(result and result.reserved))

@@ -1,26 +1,30 @@
-"""All that the user has chosen in the wizard, and the results that later steps build on. No Qt."""
+"""All that the user has chosen in the wizard, and how a workspace keeps it."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
-from tokenloupe.expansion.export import Exported
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.manifest import Decision
 from tokenloupe.expansion.mining import Mined
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Start, Term
 from tokenloupe.expansion.review import Review
-from tokenloupe.expansion.rows import Rows
-from tokenloupe.expansion.trial import Trial
+from tokenloupe.expansion.training import Settings
 from tokenloupe.formats.data import DataSource
 
 _Made = TypeVar("_Made")
-_VERSION = 1
-_PLAIN = {"model": str, "typed": str, "markers": str, "seed": int, "whole_words": bool, "out": str}
+_PLAIN: dict[str, Any] = {
+    **dict.fromkeys(("model", "typed", "markers", "donor", "out"), str),
+    **dict.fromkeys(
+        ("whole_words", "reuse_reserved", "runs_network", "distils", "refines", "with_script"), bool
+    ),
+    **dict.fromkeys(("seed", "pad_to"), int),
+    "minutes": int | float,
+}
 
 
 @dataclass
-class WizardState:
+class Choices:
     model: str = ""
     typed: str = ""  # a term per line
     markers: str = ""  # separated by spaces
@@ -30,30 +34,32 @@ class WizardState:
     budget: int = 0  # how many of the mined terms are taken
     left_out: frozenset[str] = frozenset()
     variants: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the user's, by term
+    decisions: dict[str, Decision] = field(default_factory=dict)
     whole_words: bool = False
+    reuse_reserved: bool = False
+    pad_to: int = 1
+    runs_network: bool = True
     start: Start = field(default_factory=lambda: Start(DEFAULT_METHOD))  # for all terms
     starts: dict[str, Start] = field(default_factory=dict)  # for single terms
     labels: dict[int, str] = field(default_factory=dict)  # of the old tokens in those starts
+    meanings: dict[str, str] = field(default_factory=dict)  # synonyms and descriptions, by term
     seed: int = 0
+    distils: bool = True
+    refines: bool = False
+    settings: Settings = field(default_factory=Settings)
+    minutes: float | None = None  # the time budget
+    donor: str = ""
+    with_script: bool = False
     out: str = ""
-
-    review: Review | None = None
-    trial: Trial | None = None
-    rows: Rows | None = None  # if set, they are previewed and exported in place of the initial rows
-    decisions: dict[str, Decision] = field(default_factory=dict)
-    extras: dict[str, Any] = field(default_factory=dict)  # for the manifest
-    attachments: dict[str, bytes] = field(default_factory=dict)  # further files to write
-    exported: Exported | None = None
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, compare=False, repr=False)
 
     def bind(self, model: str) -> None:
-        """Words carry over to another model; IDs, pieces and results do not."""
+        """Words carry over to another model; IDs and pieces do not."""
         if self.model not in ("", model):
             self.typed, self.pieces, self.mined, self.budget = self._typed_and_mined(), (), None, 0
             self.start = Start(DEFAULT_METHOD) if self.start.tokens else self.start
             self.starts = {term: start for term, start in self.starts.items() if not start.tokens}
-            self.labels, self.extras, self.attachments, self.out = {}, {}, {}, ""
-            self.review = self.trial = self.rows = self.exported = None
+            self.labels, self.out, self.runs_network = {}, "", True
         self.model = model
 
     def mined_terms(self) -> list[Term]:
@@ -81,22 +87,36 @@ class WizardState:
         chosen = ((term, self.variants.get(term.text)) for term in terms)
         return tuple(t if t.variants == forms else Term(t.text, t.kind, forms) for t, forms in chosen)
 
-    def review_recipe(self) -> Recipe:
-        return Recipe(self.model, self.terms(), data=self.data, whole_words=self.whole_words)
+    def listed_recipe(self) -> Recipe:
+        """All terms, ticked or not, with the choices that decide their tokens."""
+        options: dict[str, Any] = {
+            name: getattr(self, name) for name in ("whole_words", "reuse_reserved", "pad_to")
+        }
+        return Recipe(self.model, self.terms(), data=self.data, **options)
 
-    def recipe(self, start: Start | None = None) -> Recipe:
-        """The ticked terms as last reviewed, under `start` or the chosen method."""
-        start = start or self.start
-        shared = start if start.tokens else None
+    def recipe(self, review: Review | None) -> Recipe:
+        """The ticked terms, with the variants that `review` showed for them."""
+        shared = self.start if self.start.tokens else None
 
         def ticked_terms() -> tuple[Term, ...]:
-            reviewed = [each.term for each in self.review.terms] if self.review else self.terms()
-            ticked = ((t, self.starts.get(t.text, shared)) for t in reviewed if t.text not in self.left_out)
-            return tuple(term if own is None else replace(term, start=own) for term, own in ticked)
+            listed = [each.term for each in review.terms] if review else self.terms()
+            return tuple(
+                Term(
+                    t.text, t.kind, t.variants, self.starts.get(t.text, shared), self.meanings.get(t.text, "")
+                )
+                for t in listed
+                if t.text not in self.left_out
+            )
 
-        inputs = self.review or self.terms(), self.left_out, dict(self.starts), shared
+        inputs = review or self.terms(), self.left_out, dict(self.starts), dict(self.meanings), shared
         terms = self._recall("ticked", inputs, ticked_terms)
-        return Recipe(self.model, terms, start.method, self.seed, self.data, self.whole_words)
+        return replace(
+            self.listed_recipe(),
+            terms=terms,
+            method=self.start.method,
+            seed=self.seed,
+            runs_network=self.runs_network,
+        )
 
     def _typed_and_mined(self) -> str:
         typed = self.typed.strip().split("\n") if self.typed.strip() else []
@@ -108,7 +128,6 @@ class WizardState:
         """The choices. Mined terms are kept as if they had been typed or imported."""
         pieces = [*self.pieces, *(term for term in self.mined_terms() if term.kind == "piece")]
         return {name: getattr(self, name) for name in _PLAIN} | {
-            "version": _VERSION,
             "typed": self._typed_and_mined(),
             "pieces": [term.text for term in pieces],
             "left_out": sorted(self.left_out),
@@ -116,10 +135,13 @@ class WizardState:
             "start": asdict(self.start),
             "starts": {term: asdict(start) for term, start in self.starts.items()},
             "labels": {str(token_id): label for token_id, label in self.labels.items()},
+            "meanings": dict(self.meanings),
+            "decisions": {term: asdict(decision) for term, decision in self.decisions.items()},
+            "settings": asdict(self.settings),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        fresh = WizardState(data=self.data)
+        fresh = Choices(data=self.data)
         for name, kind in _PLAIN.items():
             if isinstance(saved.get(name), kind):
                 setattr(fresh, name, saved[name])
@@ -129,6 +151,12 @@ class WizardState:
         fresh.start = _start(saved.get("start", {}))
         fresh.starts = {term: _start(start) for term, start in saved.get("starts", {}).items()}
         fresh.labels = {int(token_id): str(label) for token_id, label in saved.get("labels", {}).items()}
+        fresh.meanings = {term: str(meaning) for term, meaning in saved.get("meanings", {}).items()}
+        decisions = saved.get("decisions", {}).items()
+        fresh.decisions = {
+            term: Decision(str(each["verdict"]), str(each["note"])) for term, each in decisions
+        }
+        fresh.settings = Settings(**saved.get("settings", {}))
         vars(self).update(vars(fresh))
 
 

@@ -12,8 +12,7 @@ from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix, row_norms
 from tokenloupe.expansion.old_rows import old_rows
-from tokenloupe.expansion.plan import make_plan
-from tokenloupe.expansion.recipe import Recipe
+from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.rows import GIVEN, Rows, make_rows, starts_of
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 
@@ -24,18 +23,12 @@ _BATCH = 256
 
 @dataclass(frozen=True)
 class Donated:
-    donor: str
     rows: Rows  # only for the tokens that the donor has
     terms: tuple[str, ...]
-    anchors: int  # tokens that both models have
-
-    @property
-    def extras(self) -> dict[str, object]:
-        return {"donor": {"source": self.donor, "terms": self.terms}}
 
 
-def donate(recipe: Recipe, donor: str) -> Donated:
-    plan, theirs, their_tokenizer = make_plan(recipe), load_checkpoint(donor), load_tokenizer(donor)
+def donate(plan: Plan, donor: str) -> Donated:
+    theirs, their_tokenizer = load_checkpoint(donor), load_tokenizer(donor)
     edit, old = plan.edit, old_rows(plan.checkpoint, plan.edit.base)
     usable = list(enumerate(their_tokenizer.all_bytes[: len(theirs.embedding)]))
     ids = {raw: i for i, raw in reversed(usable) if raw and i not in their_tokenizer.special_ids}
@@ -46,7 +39,7 @@ def donate(recipe: Recipe, donor: str) -> Donated:
         )
     shared = [(i, ids[raw]) for i, raw in enumerate(edit.base.all_bytes) if raw in ids and old.is_trained[i]]
     if len(shared) < _FEWEST_ANCHORS:
-        cause = f"It shares only {len(shared)} tokens with {recipe.model}."
+        cause = f"It shares only {len(shared)} tokens with {plan.recipe.model}."
         raise InputError(donor, cause, "Choose a donor for the same language.")
     ours, anchors = np.array(shared[:: len(shared) // _MOST_ANCHORS + 1]).T
     wanted = [ids[edit.tokenizer.token_bytes(token.id) or b""] for token in tokens]
@@ -67,7 +60,7 @@ def donate(recipe: Recipe, donor: str) -> Donated:
     rows = replace(
         rows, methods=(GIVEN,) * len(tokens), embedding=carried(theirs.embedding, old.embedding), head=head
     )
-    return Donated(donor, rows, tuple(token.term for token in tokens if token.role == "term"), len(shared))
+    return Donated(rows, tuple(token.term for token in tokens if token.role == "term"))
 
 
 def matching_pursuit(atoms: np.ndarray, targets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from tokenloupe.core.matrix import unit_rows
 from tokenloupe.expansion.old_rows import OldRows, old_rows
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.recipe import Recipe
-from tokenloupe.expansion.rows import Rows, initial_rows
+from tokenloupe.expansion.rows import initial_rows
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.text import read_json_object
 
@@ -106,11 +106,11 @@ def save_lists(lists: Lists) -> None:
     )
 
 
-def ask(recipe: Recipe, given: Rows | None, lists: Lists) -> Questions:
+def ask(recipe: Recipe, lists: Lists) -> Questions:
     plan = make_plan(recipe)
     edit, old = plan.edit, old_rows(plan.checkpoint, plan.edit.base)
-    tokens = [edit.token(token_id) for token_id in edit.term_ids.values()]
-    rows = initial_rows(plan, given).embedding[[token.id - edit.base.size for token in tokens]]
+    tokens = edit.term_tokens
+    rows = initial_rows(plan).embedding[[edit.places[token.id] for token in tokens]]
     found = concerns_of(old, rows, [token.old_ids for token in tokens], lists)
     questions = [Question(t.term, t.id, t.label, *each) for t, each in zip(tokens, found, strict=True)]
     unusable = tuple(direction.name for direction in lists.directions if _axis(old, direction) is None)
@@ -123,7 +123,7 @@ def concerns_of(
     """For each row, its neighbours and its concerns."""
     watched, found = {word.strip().casefold() for word in lists.words}, []
     leanings = list(_leanings(old, rows, lists.directions))
-    for place, near in enumerate(old.nearest(rows, _NEIGHBOURS, pieces, old.is_trained)):
+    for place, near in enumerate(old.neighbours(rows, _NEIGHBOURS, pieces)):
         ids = near.ids.tolist()
         words = dict.fromkeys((old.tokenizer.text(i) or "").strip().casefold() for i in ids)
         hits = ", ".join(f"“{word}”" for word in words if word in watched)

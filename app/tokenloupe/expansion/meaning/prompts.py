@@ -1,0 +1,131 @@
+"""What the model is asked about a term. The questions that judge a row are never those that train it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+
+from tokenloupe.core.chat import render_chat
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.expansion.edit import Form
+
+_CHAT_QUESTIONS = ("What is {}?", "Give me one fact about {}.")
+_PLAIN_QUESTIONS = ("The term {} refers to", "The main thing to know about {} is")
+_CHAT_PRACTICE = (
+    "Explain {} briefly.",
+    "How does {} work?",
+    "Where would I come across {}?",
+    "Why does {} matter?",
+    "What are the main features of {}?",
+    "Is {} common?",
+    "Who should know about {}, and why?",
+    "What is {} similar to?",
+    "Write a sentence with {} in it.",
+    "What problems come with {}?",
+    "Describe {} to a beginner.",
+    "What do people use {} for?",
+)
+_PLAIN_PRACTICE = (
+    "In short, {}",
+    "Q: What does {} mean?\nA:",
+    "We looked at {}",
+    "An example of {}",
+    "Today's topic is {}.",
+    "It was {}",
+    "A report on the {}",
+    "Unlike {},",
+    "They asked about {}, and",
+    "Notes on {}:",
+    "With {}",
+    "There is no {}",
+)
+_SENTENCES = ("This page is about {} and what it means.", "She had never heard of {} before last week.")
+_PRACTICE_SENTENCES = (
+    "The {} was mentioned twice in the report.",
+    "What is {}?",
+    "{}",
+    "We know a great deal about {}, but not everything.",
+    "A history of {} and related things",
+    "It is often confused with {}.",
+    "They say that {} is a common example.",
+    "No sign of {} was found on the left.",
+    "He gave a short talk on {} in the morning.",
+    "Is {} the right word here?",
+    "Both {} and the others are listed below.",
+    "You can use {} for this.",
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A term to ask about."""
+
+    term: str
+    forms: Mapping[Form, int]  # its own first
+    is_described: bool = False
+    passages: Sequence[str] = ()  # of the user's corpus
+
+
+@dataclass(frozen=True)
+class Prompt:
+    question: str  # as a person reads it
+    text: str  # as the model reads it
+    lead: tuple[int, ...] | None  # the IDs before it; None for an encoder's own special tokens
+    opening: tuple[int, ...] = ()  # the IDs that it shares with all prompts of its kind
+
+
+class Prompter:
+    """`start` is the ID before a decoder's document, and None for an encoder."""
+
+    def __init__(self, old: Tokenizer, new: Tokenizer, start: int | None) -> None:
+        self._old, self._new, self._start = old, new, start
+
+    @cached_property
+    def _chat_opening(self) -> tuple[int, ...] | None:
+        """None without a template that works."""
+        with suppress(InputError):
+            first, second = self._old.encode_ids([self._rendered("One"), self._rendered("Two")])
+            if self._start is not None and first != second:
+                shared = takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
+                return tuple(token_id for token_id, _ in shared)[:-1]
+        return None
+
+    def _rendered(self, question: str) -> str:
+        return render_chat(self._old, [{"role": "user", "content": question}], add_generation_prompt=True)
+
+    def plain(self, text: str) -> Prompt:
+        return Prompt(text, text, None if self._start is None else (self._start,))
+
+    def questions(self, subject: Subject) -> list[Prompt]:
+        """None if no wording makes the tokenizer use the term's token, as with a part of a character."""
+        is_chat = self._chat_opening is not None
+        frames = _SENTENCES if self._start is None else _CHAT_QUESTIONS if is_chat else _PLAIN_QUESTIONS
+        own = next(iter(subject.forms.items()))
+        found = [prompt for frame in frames for prompt in self._holding(frame, *own, is_chat)]
+        return found or [self.plain(text) for text in subject.passages[:1]]
+
+    def practice(self, subject: Subject, count: int) -> list[Prompt]:
+        """Through the chat template and without it by turns, and with every form of the term."""
+        forms, found = list(subject.forms.items()), []
+        for turn in range(count):
+            is_chat = self._chat_opening is not None and turn % 2 == 0
+            frames = (
+                _PRACTICE_SENTENCES if self._start is None else _CHAT_PRACTICE if is_chat else _PLAIN_PRACTICE
+            )
+            frame = frames[(turn if self._chat_opening is None else turn // 2) % len(frames)]
+            form = forms[1 + turn // 4 % (len(forms) - 1)] if turn % 4 == 3 and len(forms) > 1 else forms[0]
+            found += self._holding(frame, *form, is_chat)
+        return found
+
+    def _holding(self, frame: str, form: Form, token_id: int, is_chat: bool) -> list[Prompt]:
+        """The frame, filled in the first way that gives the token."""
+        text = (self._new.text(token_id) or "").strip() if form.place == "piece" else form.text
+        spaced, bare = frame.replace("{}", text), frame.replace(" {}", "\n{}").replace("{}", text)
+        for question in (spaced, bare, frame.replace("{}", f"({text})")):
+            if token_id in self._new.encode_ids([question])[0]:
+                if is_chat:
+                    return [Prompt(question, self._rendered(question), (), self._chat_opening or ())]
+                return [self.plain(question)]
+        return []

@@ -1,0 +1,53 @@
+"""Naming the terms that the model's answers speak against, for the wizard and for an evaluation alike."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tokenloupe.core.display import isolate, shorten
+from tokenloupe.expansion.meaning.results import Meaning, Status, Tone
+
+LEAK_WARNING, LEAK_DANGER = 0.005, 0.05  # of the probability on general text
+_NAMED = 5
+_FINDINGS: dict[Status, tuple[str, str]] = {  # for one term, and for several
+    "loops": ("the model loops on {}", "the model loops on {}"),
+    "lost": ("{} has lost its meaning", "{} have lost their meaning"),
+    "drifts": ("{} drifts from its meaning", "{} drift from their meaning"),
+    "untried": ("{} was not tried", "{} were not tried"),
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sentence: str
+    tone: Tone
+
+
+def named(terms: Sequence[str]) -> str:
+    quoted = [f"“{isolate(shorten(term, 40))}”" for term in terms[:_NAMED]]
+    if len(terms) > _NAMED:
+        quoted.append(f"{len(terms) - _NAMED:,} more")
+    return " and ".join(filter(None, (", ".join(quoted[:-1]), quoted[-1])))
+
+
+def sentence_of(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def findings(meanings: Collection[Meaning]) -> Iterator[tuple[Status, Tone, str]]:
+    """The worst first, each as a clause."""
+    for status, (one, several) in _FINDINGS.items():
+        found = sorted((each for each in meanings if each.status == status), key=lambda each: -each.badness)
+        if found:
+            yield (
+                status,
+                found[0].tone,
+                (one if len(found) == 1 else several).format(named([m.term for m in found])),
+            )
+
+
+def grade(value: float, warning: float, danger: float) -> Tone | None:
+    return None if value <= warning else "warning" if value <= danger else "bad"  # NaN is bad
+
+
+def worst(tones: Iterable[Tone]) -> Tone:
+    return max(tones, key=("good", "warning", "bad").index, default="good")

@@ -1,0 +1,232 @@
+"""From an order to its rows: start them, ask the model about each term, and distil those that drift."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from tokenloupe.core import progress
+from tokenloupe.core.errors import InputError
+from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.donor import donate
+from tokenloupe.expansion.initialisers import INITIALISERS
+from tokenloupe.expansion.meaning import budget
+from tokenloupe.expansion.meaning.prompts import Subject
+from tokenloupe.expansion.meaning.results import Meaning
+from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.order import Order
+from tokenloupe.expansion.passages import passages_by_token
+from tokenloupe.expansion.plan import Plan
+from tokenloupe.expansion.prepared import Added, Prepared
+from tokenloupe.expansion.preview import twins_among
+from tokenloupe.expansion.reading.dictionary import weights_version
+from tokenloupe.expansion.rows import GIVEN, Rows, initial_rows, readings_of, starts_of
+from tokenloupe.expansion.training import BRIEF, Settings, Training, check_memory
+from tokenloupe.expansion.trial import leak_of
+
+if TYPE_CHECKING:
+    from tokenloupe.expansion.meaning.distilling import Distiller
+    from tokenloupe.expansion.meaning.examiner import Examiner
+
+Stage = Literal["start", "ask", "distil"]
+
+
+def prepare(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) -> Prepared:
+    """What `earlier` found for terms that have not changed is kept.
+
+    It publishes a `Prepared` whenever the rows change, and a list of `Meaning` for each batch that is asked.
+    """
+    work = _Work(plan, order, _started(plan, order, earlier))
+    progress.publish(work.made)
+    is_left_unrun = not order.recipe.runs_network or bool(work.made.rows.unread)
+    if until == "start" or (is_left_unrun and not order.refine):
+        return replace(
+            work.made, is_final=until != "start", problem="The model was not asked about the terms."
+        )
+    try:
+        work.ask()
+        # Asking leaves time for distilling, and gets back what that did not need.
+        while until == "distil" and (work.distil(0) | work.distil(1) | work.ask()):
+            pass
+        work.measure_leak()
+    except InputError as error:
+        if order.refine and until == "distil":
+            raise
+        stopped = "The work on the model stopped early." * work.made.is_asked
+        return replace(work.made, is_final=until == "distil", problem=f"{stopped} {error.cause}".strip())
+    made = work.made
+    is_final = until == "distil" or not (made.to_distil or made.unasked)
+    return replace(made, is_final=is_final, seconds_short=work.seconds_short())
+
+
+def _started(plan: Plan, order: Order, earlier: Prepared | None) -> Prepared:
+    edit, version = plan.edit, weights_version(plan.checkpoint)
+    donated = donate(plan, order.donor) if order.donor else None
+    rows = initial_rows(plan, donated.rows if donated else None)
+    starts = starts_of(plan, edit.term_tokens)
+    reads = [t for t, start in zip(edit.term_tokens, starts, strict=True) if INITIALISERS[start.method].reads]
+    readings = {} if rows.unread else readings_of(plan, reads)[0]
+    twins = twins_among(old_rows(plan.checkpoint, edit.base), edit, rows)
+    pieces: dict[str, tuple[str, ...]] = {}
+    for token in edit.tokens:
+        pieces[token.term] = (*pieces.get(token.term, ()), token.piece)
+    terms = {}
+    for (term, token_id), twin in zip(edit.term_ids.items(), twins, strict=True):
+        place, read = edit.places[token_id], readings.get(token_id)
+        terms[term] = Added(
+            plan.terms[term],
+            edit.tokens[place],
+            place,
+            pieces[term],
+            rows.methods[place],
+            alike=read.alike if read else None,
+            is_known=read.is_known if read else None,
+            twin=twin,
+        )
+    meanings = {term: Meaning(term, "untried") for term in terms if plan.terms[term].kind != "special"}
+    made = Prepared(order, version, rows, terms, meanings, donated.terms if donated else ())
+    return _with_earlier(made, earlier) if earlier and _basis(earlier) == _basis(made) else made
+
+
+def _basis(made: Prepared) -> object:
+    """All that every term's rows depend on."""
+    order = made.order
+    return made.version, replace(order.recipe, terms=(), pad_to=1), order.distils, order.refine, order.donor
+
+
+def _with_earlier(made: Prepared, earlier: Prepared) -> Prepared:
+    def essence(added: Added) -> object:
+        return added.term, added.pieces, added.method
+
+    same = {
+        t
+        for t, added in earlier.terms.items()
+        if t in made.terms and essence(made.terms[t]) == essence(added)
+    }
+    rounds = {term: count for term, count in earlier.rounds.items() if term in same}
+    trained = [p for term in rounds if earlier.meanings[term].distilled for p in made.terms[term].pieces]
+    return replace(
+        made,
+        rows=made.rows.taking(earlier.rows, trained, GIVEN),
+        meanings={**made.meanings, **{t: meaning for t, meaning in earlier.meanings.items() if t in same}},
+        rounds=rounds,
+        spent={term: seconds for term, seconds in earlier.spent.items() if term in same},
+        training=earlier.training if rounds else None,
+    )
+
+
+class _Work:
+    """`made` is whole after every batch, so a failure loses only the batch that it ends."""
+
+    def __init__(self, plan: Plan, order: Order, made: Prepared) -> None:
+        self._plan, self._order, self.made = plan, order, made
+        self._settings = (order.refine,) * 2 if order.refine else (BRIEF, Settings())  # of each round
+
+    @contextmanager
+    def _examining(self) -> Iterator["Examiner"]:
+        from tokenloupe.expansion.meaning.examiner import examining
+
+        with examining(self._plan) as examiner:
+            yield examiner
+
+    @cached_property
+    def _passages(self) -> dict[int, list[str]]:
+        recipe, edit = self._plan.recipe, self._plan.edit
+        documents = read_corpus(recipe.data).mining if recipe.data else ()
+        count = self._settings[-1].corpus_passages
+        return passages_by_token(documents, edit.tokenizer, edit.base.size, count, recipe.seed)
+
+    def _subjects(self, terms: list[str], passages: int) -> list[Subject]:
+        edit = self._plan.edit
+
+        def subject(term: str) -> Subject:
+            texts = [text for i in edit.forms[term].values() for text in self._passages.get(i, ())]
+            is_described = bool(self._plan.terms[term].meaning)
+            return Subject(term, edit.forms[term], is_described, texts[:passages])
+
+        return list(map(subject, terms))
+
+    def _seconds_left(self) -> float:
+        return 60 * self._order.minutes - sum(self.made.spent.values())
+
+    @cached_property
+    def _asking_pace(self) -> budget.Pace:
+        return budget.asking_pace(self._plan.checkpoint)
+
+    @cached_property
+    def _distilling_paces(self) -> list[budget.Pace]:
+        checkpoint, has_corpus = self._plan.checkpoint, self._plan.recipe.data is not None
+        return [
+            budget.distilling_pace(checkpoint, each.passages + has_corpus * each.corpus_passages, each.epochs)
+            for each in self._settings
+        ]
+
+    @cached_property
+    def _distiller(self) -> "Distiller":
+        from tokenloupe.expansion.meaning.distilling import Distiller
+
+        return Distiller(self._plan)
+
+    def seconds_short(self) -> float:
+        """How much more than the budget it would take to ask about every term, and distil those that are due."""
+        made = self.made
+        needed = self._asking_pace.seconds(len(made.unasked))
+        needed += sum(pace.seconds(len(made.due(n))) for n, pace in enumerate(self._distilling_paces))
+        return max(0.0, needed - self._seconds_left()) if needed else 0.0
+
+    @contextmanager
+    def _charging(self, pace: budget.Pace, batch: list[Subject]) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        pace.learn(len(batch), seconds := time.monotonic() - started)
+        spent = {each.term: self.made.spent.get(each.term, 0) + seconds / len(batch) for each in batch}
+        self.made = replace(self.made, spent={**self.made.spent, **spent}, is_asked=True)
+
+    def ask(self) -> bool:
+        """Whether any term was asked about. It leaves half of the time, if distilling may follow."""
+        order, unasked = self._order, self.made.unasked
+        if not unasked:
+            self.made = replace(self.made, is_asked=bool(order.minutes or self.made.spent))
+            return False
+        seconds = self._seconds_left() / (2 if order.distils or order.refine else 1)
+        for batch in self._asking_pace.batches(self._subjects(unasked, 1), seconds):
+            with self._charging(self._asking_pace, batch), self._examining() as examiner:
+                found = examiner.ask(batch, self.made.rows)
+                self.made = replace(self.made, meanings={**self.made.meanings, **{m.term: m for m in found}})
+            progress.publish(found)
+        self.made = replace(self.made, is_asked=bool(self.made.spent))
+        return len(self.made.unasked) < len(unasked)
+
+    def distil(self, rounds: int) -> bool:
+        """The terms that are due after so many rounds. Whether any was distilled."""
+        if not (due := self.made.due(rounds)):
+            return False
+        settings, pace = self._settings[rounds], self._distilling_paces[rounds]
+        for batch in pace.batches(self._subjects(due, settings.corpus_passages), self._seconds_left()):
+            check_memory(self._plan.checkpoint)
+            with self._charging(pace, batch), self._examining() as examiner:
+                trained, training = self._distiller.distil(examiner, batch, self.made.rows, settings)
+                self._take(trained, examiner.ask(batch, trained), training)
+            progress.publish(self.made)
+        return len(self.made.due(rounds)) < len(due)
+
+    def _take(self, trained: Rows, meanings: list[Meaning], training: Training) -> None:
+        """A row is kept only if it does better, on questions that it was not trained on."""
+        made = self.made
+        better = {m.term: replace(m, distilled=True) for m in meanings if m.beats(made.meanings[m.term])}
+        self.made = replace(
+            made,
+            rows=made.rows.taking(
+                trained, [piece for term in better for piece in made.terms[term].pieces], GIVEN
+            ),
+            meanings={**made.meanings, **better},
+            rounds={**made.rounds, **{m.term: made.rounds.get(m.term, 0) + 1 for m in meanings}},
+            training=made.training.followed_by(training) if made.training else training,
+        )
+
+    def measure_leak(self) -> None:
+        if self.made.is_asked and self._plan.checkpoint.kind == "decoder":
+            leak = leak_of(self._plan, self.made.rows, "Looking for the new tokens in other text")
+            self.made = replace(self.made, leak=leak)

@@ -1,0 +1,1 @@
+"""Finding what a term means to the model: the words that its first layers read alike."""
