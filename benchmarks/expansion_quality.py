@@ -1,69 +1,168 @@
-"""The quality figures of docs/prove.md: `python benchmarks/expansion_quality.py [CASE...]`.
+"""The quality figures of docs/expand.md: `python benchmarks/expansion_quality.py [agreement] [answers] [bits]`.
 
-Each case mines words, refines their rows with the defaults, exports, and evaluates on held-out lines. The
-second leak is on FLORES' English, which nothing in tokenloupe trains or tunes on.
+Models are expanded through the public API. Answers and bits per byte are then measured on the written
+folders with transformers alone, so that tokenloupe does not judge itself. Nothing was tuned on these terms.
 """
 
+import math
+import random
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import torch
 from harness import SHARED_DATA
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from tokenloupe.expansion.export import export
-from tokenloupe.expansion.mining import mine
-from tokenloupe.expansion.proof.build import Prepared, prepare
-from tokenloupe.expansion.proof.evaluation import Request, evaluate
-from tokenloupe.expansion.training import Settings
-from tokenloupe.expansion.proof.results import Change, Evaluation
-from tokenloupe.expansion.recipe import Recipe
+import tokenloupe
+from tokenloupe.core.matrix import unit_rows
+from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.formats.data import DataSource
-from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 
-ICD, GERMAN = SHARED_DATA / "icd10cm/descriptions.txt", SHARED_DATA / "flores/deu_Latn.devtest"
-CASES = {  # model, corpus, words, and held-out lines
-    "distilgpt2-icd": ("distilbert/distilgpt2", ICD, 100, 300),
-    "pythia-icd": ("EleutherAI/pythia-70m", ICD, 100, 300),
-    "pythia-german": ("EleutherAI/pythia-70m", GERMAN, 30, 40),
+SMOL, CHAT = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2, DISTILGPT2, PYTHIA = "openai-community/gpt2", "distilbert/distilgpt2", "EleutherAI/pythia-70m"
+JUDGES = {
+    SMOL: GPT2,
+    "HuggingFaceTB/SmolLM2-360M-Instruct": GPT2,
+    DISTILGPT2: SMOL,
+    PYTHIA: SMOL,
+    "google-bert/bert-base-uncased": GPT2,
 }
-_OTHER_LINES = 50
+QUESTIONS = {
+    "scapula": "Which muscles attach to the scapula?",
+    "warfarin": "Why do doctors prescribe warfarin?",
+    "Ljubljana": "Which country is Ljubljana in?",
+    "TypeScript": "Should I learn TypeScript?",
+    "kimchi": "How do you make kimchi?",
+    "Tchaikovsky": "Name a famous work by Tchaikovsky.",
+    "blood pressure": "How can I lower my blood pressure?",
+    "amortization": "How is amortization calculated?",
+    "H1N1": "What are the symptoms of H1N1?",
+    "trebuchet": "When was the trebuchet invented?",
+    "appendicitis": "How is appendicitis diagnosed?",
+    "stalactite": "How does a stalactite form?",
+}
+ICD = SHARED_DATA / "icd10cm/descriptions.txt"
+TUNED_WORDS, TUNED_ICD_WORDS = 300, 100  # the first so many were used to choose the blends
 
 
-def recipe_of(case: str) -> Recipe:
-    model, data = CASES[case][0], DataSource(str(CASES[case][1]))
-    return Recipe(
-        model, tuple(candidate.term for candidate in mine(model, data, CASES[case][2]).candidates), data=data
+def agreement(model: str, judge: str, init: str) -> float:
+    """The share of a new row's ten neighbours that are among the hundred of the judge's trained token."""
+    theirs, own = load_tokenizer(judge), set(load_tokenizer(model).all_bytes)
+    texts = [theirs.text(i) or "" for i in range(theirs.size)]
+    ids = [i for i, t in enumerate(texts) if t[:1] == " " and t[1:].isalpha() and t.islower() and len(t) > 5]
+    ids = [i for i in ids if texts[i].encode() not in own]
+    random.Random(0).shuffle(ids)
+    ids = ids[TUNED_WORDS : TUNED_WORDS + 150]
+    rows = load_checkpoint(judge).embedding.rows(range(theirs.size))
+    rows = unit_rows(rows - rows.mean(axis=0))
+    near = {
+        texts[i].strip(): {texts[j].strip().lower() for j in np.argsort(-rows @ rows[i])[1:101]} for i in ids
+    }
+    tokens = tokenloupe.expand(model, list(near), init=init).tokens
+    return float(np.mean([n.text.strip().lower() in near[t.term] for t in tokens for n in t.neighbours]))
+
+
+@contextmanager
+def expanded(model: str, terms: list[Any], **options: Any) -> Iterator[tuple[str, str]]:
+    """The written folder, and a line on how it went."""
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        result = tokenloupe.expand(model, terms, out=Path(folder, "model"), **options)
+        statuses = [meaning.status for meaning in result.meanings]
+        counts = ", ".join(f"{statuses.count(status)} {status}" for status in sorted(set(statuses)))
+        yield str(result.out), f"{counts}; {time.perf_counter() - started:.0f} s"
+
+
+def load(model: str) -> tuple[Any, Any]:
+    return AutoTokenizer.from_pretrained(model), AutoModelForCausalLM.from_pretrained(
+        model, dtype=torch.float32
     )
 
 
-def score(case: str, recipe: Recipe, made: Prepared, out: Path) -> Evaluation:
-    export(recipe, out, rows=made.rows, extras=made.extras, attachments=made.attachments)
-    found = evaluate(Request(recipe.model, str(out), recipe.data, hold_out=True, limit=CASES[case][3]))
-    print(
-        f"{case}: {found.new_tokens} rows, {found.documents} lines, saved {found.saved:.1%}, bits per byte "
-        f"{_change(found.quality)}, control {_change(found.control_quality)}, KL {found.drift:.3f}, "
-        f"leak {found.harm.leak:.3%}, on FLORES {_other_leak(recipe.model, str(out)):.3%}",
-        flush=True,
-    )
-    return found
+@torch.no_grad()
+def answer_kl(model: str, folder: str) -> tuple[float, list[str]]:
+    """Along the original's 28 greedy tokens, with a new token counted towards its first piece."""
+    (old, before), (new, after) = load(model), load(folder)
+    firsts = [old.encode(new.decode(i), add_special_tokens=False)[0] for i in range(len(old), len(new))]
+    drifts, answers = [], []
+
+    def answer(tokenizer: Any, network: Any, prompt: str) -> str:
+        ids = torch.tensor([tokenizer.encode(prompt)])
+        written = network.generate(
+            ids, attention_mask=torch.ones_like(ids), max_new_tokens=28, do_sample=False
+        )
+        return tokenizer.decode(written[0, ids.shape[1] :], skip_special_tokens=True)
+
+    def predictions(tokenizer: Any, network: Any, text: str) -> dict[int, Any]:
+        ids = tokenizer.encode(text)
+        ends = accumulate(len(piece) for piece in tokenizer.convert_ids_to_tokens(ids))
+        return dict(zip(ends, network(torch.tensor([ids])).logits[0].softmax(-1), strict=True))
+
+    for question in QUESTIONS.values():
+        messages = [{"role": "user", "content": question}]
+        prompt = old.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        text, start = prompt + answer(old, before, prompt), len("".join(old.tokenize(prompt)))
+        wanted, given = predictions(old, before, text), predictions(new, after, text)
+        shared = [end for end in wanted if end in given and end >= start][:-1]
+        p, q = (torch.stack([each[end] for end in shared]) for each in (wanted, given))
+        q = q[:, : len(old)].index_add(1, torch.tensor(firsts), q[:, len(old) : len(new)])
+        drifts.append((p * (p.clamp(min=1e-30).log() - q.clamp(min=1e-30).log())).sum(1).mean().item())
+        answers.append(answer(new, after, prompt))
+    return float(np.mean(drifts)), answers
 
 
-def _change(change: Change) -> str:
-    return f"{change.share:+.1%} ({change.interval[0]:+.1%} to {change.interval[1]:+.1%})"
+@torch.no_grad()
+def bits(model: str, lines: list[str]) -> float:
+    tokenizer, network = load(model)
+    start, nats = tokenizer.bos_token_id, 0.0
+    for ids in tokenizer(lines, add_special_tokens=False).input_ids:
+        tokens = torch.tensor([[start, *ids]])
+        nats += network(tokens, labels=tokens).loss.item() * len(ids)
+    return nats / math.log(2)
 
 
-def _other_leak(base: str, expanded: str) -> float:
-    from tokenloupe.inference import scoring
-    from tokenloupe.inference.network import load_network
+def report_agreement() -> None:
+    for model, judge in JUDGES.items():
+        shares = (f"{init} {agreement(model, judge, init):.0%}" for init in ("weighted", "reading"))
+        print(f"Agreement, {model}: {', '.join(shares)}", flush=True)
 
-    lines = (SHARED_DATA / "flores/eng_Latn.dev").read_text(encoding="utf-8").splitlines()
-    old, new = load_tokenizer(base), load_tokenizer(expanded)
-    texts = new.encode_ids(lines[:: len(lines) // _OTHER_LINES][:_OTHER_LINES])
-    return scoring.read(load_network(expanded), old, texts, (), range(old.size, new.size)).leak
+
+def report_answers() -> None:
+    ways: dict[str, dict[str, Any]] = {
+        "weighted": {"init": "weighted"},
+        "reading": {"init": "reading"},
+        "default": {},
+        "refine": {"refine": True},
+    }
+    for name, options in ways.items():
+        with expanded(CHAT, list(QUESTIONS), **options) as (folder, outcome):
+            drift, answers = answer_kl(CHAT, folder)
+        repeats = max(text.lower().count(term.lower()) for term, text in zip(QUESTIONS, answers, strict=True))
+        print(f"Answer KL, {name}: {drift:.3f}; a term comes {repeats} times at most; {outcome}", flush=True)
+
+
+def report_bits() -> None:
+    """The words are mined from the corpus, but nothing is trained on it."""
+    held_out = list(read_corpus(DataSource(str(ICD))).held_out)
+    for model in (DISTILGPT2, PYTHIA, SMOL):
+        terms = [each.term for each in tokenloupe.mine_terms(model, ICD, 200).candidates[TUNED_ICD_WORDS:]]
+        lines = [line for line in held_out if any(f" {term.text}" in line for term in terms)]
+        lines = random.Random(0).sample(lines, 150)
+        original = bits(model, lines)
+        for name, options in {"weighted": {"budget": 0}, "reading": {"budget": 0}, None: {}}.items():
+            with expanded(model, terms, init=name, **options) as (folder, outcome):
+                change = bits(folder, lines) / original - 1
+            print(f"Bits per byte, {model}, {name or 'default'}: {change:+.1%}; {outcome}", flush=True)
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or CASES:
-        with tempfile.TemporaryDirectory() as folder:
-            wanted = recipe_of(name)
-            score(name, wanted, prepare(wanted, None, Settings()), Path(folder, "expanded"))
+    for part in sys.argv[1:] or ("agreement", "answers", "bits"):
+        {"agreement": report_agreement, "answers": report_answers, "bits": report_bits}[part]()

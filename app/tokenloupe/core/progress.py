@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokenloupe.core.errors import Cancelled
@@ -67,6 +67,19 @@ def announce(sentence: str) -> None:
 def quietly() -> Iterator[None]:
     """For a step whose caller reports the whole: its own reports only check for a cancel."""
     with listen(is_cancelled=_listener.get().is_cancelled):
+        yield
+
+
+@contextmanager
+def within(part: Progress, size: float) -> Iterator[None]:
+    """Reports inside the block fill the next `size` of `part`, under its message. Nothing is published."""
+    outer = _listener.get()
+
+    def forward(step: Progress) -> None:
+        if outer.on_progress and step.total:
+            outer.on_progress(replace(part, done=part.done + size * step.done / step.total))
+
+    with listen(forward, is_cancelled=outer.is_cancelled):
         yield
 
 

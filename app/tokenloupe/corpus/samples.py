@@ -20,7 +20,8 @@ GENERAL = Sample("General prose", "general.txt")
 CODE = Sample("Source code", "code.jsonl")
 CLINICAL = Sample("Clinical notes", "clinical.txt")
 PARALLEL = Sample("Many languages", "parallel")
-SAMPLES = (GENERAL, CLINICAL, CODE, PARALLEL)
+FOLLOW_UP = Sample("Follow-up notes", "follow-up.txt")
+SAMPLES = (GENERAL, CLINICAL, FOLLOW_UP, CODE, PARALLEL)
 
 
 def sample_at(path: str) -> Sample | None:

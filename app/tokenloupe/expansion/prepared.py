@@ -86,6 +86,18 @@ class Prepared:
         return notes
 
     @property
+    def doing(self) -> str:
+        """What comes next, while the work is under way."""
+        if self.is_asked and (due := self.to_distil):
+            why = "" if self.order.refine else ", to bring the answers closer to the original's"
+            return f"Distilling {wording.count(len(due), 'term')}{why}…"
+        return (
+            f"Asking the model about {wording.count(len(self.unasked), 'term')}…"
+            if self.unasked
+            else "Checking…"
+        )
+
+    @property
     def verdict(self) -> Verdict:
         """Green only if the model was asked about every term, and nothing speaks against the rows."""
         faults = sorted(self._faults(), key=lambda fault: fault[0] != "bad")

@@ -42,9 +42,7 @@ def prepare(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) ->
     progress.publish(work.made)
     is_left_unrun = not order.recipe.runs_network or bool(work.made.rows.unread)
     if until == "start" or (is_left_unrun and not order.refine):
-        return replace(
-            work.made, is_final=until != "start", problem="The model was not asked about the terms."
-        )
+        return replace(work.made, is_final=is_left_unrun and not order.refine)
     try:
         work.ask()
         # Asking leaves time for distilling, and gets back what that did not need.
@@ -114,6 +112,7 @@ def _with_earlier(made: Prepared, earlier: Prepared) -> Prepared:
         rounds=rounds,
         spent={term: seconds for term, seconds in earlier.spent.items() if term in same},
         training=earlier.training if rounds else None,
+        is_asked=earlier.is_asked and bool(same),
     )
 
 
@@ -170,7 +169,7 @@ class _Work:
         return Distiller(self._plan)
 
     def seconds_short(self) -> float:
-        """How much more than the budget it would take to ask about every term, and distil those that are due."""
+        """What the budget lacks for asking about every term, and distilling those that are due."""
         made = self.made
         needed = self._asking_pace.seconds(len(made.unasked))
         needed += sum(pace.seconds(len(made.due(n))) for n, pace in enumerate(self._distilling_paces))
@@ -179,7 +178,8 @@ class _Work:
     @contextmanager
     def _charging(self, pace: budget.Pace, batch: list[Subject]) -> Iterator[None]:
         started = time.monotonic()
-        yield
+        with progress.within(pace.step, len(batch)):
+            yield
         pace.learn(len(batch), seconds := time.monotonic() - started)
         spent = {each.term: self.made.spent.get(each.term, 0) + seconds / len(batch) for each in batch}
         self.made = replace(self.made, spent={**self.made.spent, **spent}, is_asked=True)
@@ -197,6 +197,7 @@ class _Work:
                 self.made = replace(self.made, meanings={**self.made.meanings, **{m.term: m for m in found}})
             progress.publish(found)
         self.made = replace(self.made, is_asked=bool(self.made.spent))
+        progress.publish(self.made)
         return len(self.made.unasked) < len(unasked)
 
     def distil(self, rounds: int) -> bool:

@@ -19,7 +19,7 @@ from tokenloupe.formats.text import read_json_object
 
 _VERSION = 1
 _NEIGHBOURS = 10
-_ORDINARY_SHARE = 0.99
+_DEVIATIONS = 5.0
 _ORDINARY_SAMPLE = 8000
 _FEWEST_PAIRS = 2
 
@@ -123,10 +123,21 @@ def concerns_of(
     """For each row, its neighbours and its concerns."""
     watched, found = {word.strip().casefold() for word in lists.words}, []
     leanings = list(_leanings(old, rows, lists.directions))
-    for place, near in enumerate(old.neighbours(rows, _NEIGHBOURS, pieces)):
+
+    def word(token_id: int) -> str:
+        return (old.tokenizer.text(token_id) or "").strip().casefold()
+
+    nearest = old.neighbours(rows, _NEIGHBOURS, pieces)
+    # Any row has ten nearest tokens. It is really near a word only if it would be among that word's too.
+    met = sorted({i for near in nearest for i in near.ids.tolist() if word(i) in watched})
+    theirs = old.neighbours(old.embedding.rows(met), _NEIGHBOURS, [[i] for i in met])
+    reach = {i: near.scores[-1] for i, near in zip(met, theirs, strict=True)}
+    for place, near in enumerate(nearest):
         ids = near.ids.tolist()
-        words = dict.fromkeys((old.tokenizer.text(i) or "").strip().casefold() for i in ids)
-        hits = ", ".join(f"“{word}”" for word in words if word in watched)
+        close = (
+            word(i) for i, cosine in zip(ids, near.scores, strict=True) if cosine >= reach.get(i, np.inf)
+        )
+        hits = ", ".join(f"“{each}”" for each in dict.fromkeys(close))
         concerns = [f"Its neighbours include {hits}."] if hits else []
         concerns += [sentence for at, sentence in leanings if at == place]
         found.append((tuple((i, old.tokenizer.label(i)) for i in ids), tuple(concerns)))
@@ -154,11 +165,10 @@ def _leanings(old: OldRows, rows: np.ndarray, directions: Sequence[Direction]) -
     for direction in directions:
         if (axis := _axis(old, direction)) is None:
             continue
-        usual, leans = np.sort(np.abs(ordinary @ axis)), unit_rows(rows - old.mean_input) @ axis
-        for place in np.flatnonzero(np.abs(leans) > np.quantile(usual, _ORDINARY_SHARE)).tolist():
-            word = direction.pairs[0][0 if leans[place] > 0 else 1]
-            share = min(0.999, np.searchsorted(usual, abs(leans[place])) / len(usual))
-            yield (
-                place,
-                f"It leans towards “{word}” ({direction.name}) more than {share:.1%} of ordinary tokens.",
-            )
+        # A share of ordinary tokens would be no limit: that share of any list would pass it by chance.
+        usual, leans = ordinary @ axis, unit_rows(rows - old.mean_input) @ axis
+        deviations = (leans - usual.mean()) / usual.std()
+        for place in np.flatnonzero(np.abs(deviations) > _DEVIATIONS).tolist():
+            word = direction.pairs[0][0 if deviations[place] > 0 else 1]
+            distance = f"{abs(deviations[place]):.0f} standard deviations beyond ordinary tokens"
+            yield place, f"It leans towards “{word}” ({direction.name}), {distance}."

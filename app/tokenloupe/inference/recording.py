@@ -1,11 +1,13 @@
 """What the original makes of a passage, kept so that an expansion can be compared with it, or taught it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import torch
 
 from tokenloupe.core import progress
@@ -24,6 +26,7 @@ class Passage:
     old: list[int]
     new: list[int]
     ends: list[int]
+    read: np.ndarray  # how many characters of the text each token of `old` ends at
 
     @property
     def places(self) -> list[int]:
@@ -34,6 +37,11 @@ class Passage:
     def twins(self) -> list[int]:
         """The same places in `old`."""
         return [end for end in self.ends if end >= 0]
+
+    def writing(self, start: int, stop: float) -> np.ndarray:
+        """For each place, whether what it predicts lies within these characters."""
+        read = self.read[self.twins]
+        return (read < stop) & (np.append(read[1:], math.inf) > start)
 
     def spelling(self, at: int) -> range:
         """The places in `old` that were read since the last shared place before `at`."""
@@ -58,9 +66,10 @@ def align(
     for key, at in new_last.items():
         if key in old_last:
             ends[len(lead) + at] = len(lead) + old_last[key]
+    read = np.append(np.zeros(len(lead), np.int64), before.ends)
     skip = len(opening) if old_ids[: len(opening)] == new_ids[: len(opening)] == list(opening) else 0
     ends = [max(-1, end - skip) for end in ends[skip:]]
-    return Passage(tuple(opening[:skip]), old_ids[skip:], new_ids[skip:], ends)
+    return Passage(tuple(opening[:skip]), old_ids[skip:], new_ids[skip:], ends, read[skip:])
 
 
 @dataclass(frozen=True)

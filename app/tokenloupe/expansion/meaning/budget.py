@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tokenloupe.core import progress, wording
 from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.progress import Progress
 from tokenloupe.expansion.meaning.prompts import Subject
 from tokenloupe.expansion.reading.cost import seconds_per_token
 
@@ -23,6 +24,7 @@ class Pace:
     batch: int
     per_batch: float
     per_term: float
+    step: Progress = field(init=False)  # at the start of the present batch
 
     def seconds(self, terms: int) -> float:
         return -(-terms // self.batch) * self.per_batch + terms * self.per_term
@@ -42,7 +44,8 @@ class Pace:
             if size < 1:
                 return
             remaining = wording.duration(min(budget, self.seconds(len(left))))
-            progress.report(f"{self.message} (about {remaining} left)", total - len(left), total)
+            self.step = Progress(f"{self.message} (about {remaining} left)", total - len(left), total)
+            progress.report(self.step.message, self.step.done, total)
             yield left[:size]
             left = left[size:]
 

@@ -58,8 +58,7 @@ class Distiller:
                 else encoder_loss(rows, batch)
             )
 
-        with progress.quietly():
-            losses = optimise(rows.groups(settings.rate), steps, loss, "Distilling") if steps else ()
+        losses = optimise(rows.groups(settings.rate), steps, loss, "Distilling") if steps else ()
         data = self._plan.recipe.data
         training = Training(
             "rows",

@@ -1,5 +1,6 @@
 """Putting the same questions to the original and to the expanded model. Needs torch."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -89,20 +90,20 @@ class Examiner:
         answering, shown = None, 0
         if self.is_decoder:
             parts = zip(exam.prompts, exam.answers, exam.recordings, drifts, strict=True)
-            after_term, along, naming = np.array([self._split_drifts(subject, *part) for part in parts]).T
+            after_term, along, misnaming = np.array([self._split_drifts(subject, *part) for part in parts]).T
             # What follows a term in a question can be a toss-up, so one question alone proves little.
             reading, answering = float(after_term.min()), float(along.mean())
             # An answer about another word can be as fluent as ever, and hardly move the mean.
-            naming *= [subject.term.casefold() not in answer.casefold() for answer in answers]
+            misnaming *= [subject.term.casefold() not in answer.casefold() for answer in answers]
             measures = [(reading, results.DECODER_READING_LEVELS), (answering, results.ANSWER_LEVELS)]
-            measures.append((float(naming.max()), results.NAMING_LEVELS))
+            measures.append((float(misnaming.max()), results.NAMING_LEVELS))
         else:
             own, unrelated = np.sum(drifts, axis=0)
             reading = float(own / max(unrelated, 1e-12))
             measures = [(reading, results.ENCODER_READING_LEVELS)]
         status, badness = results.judge(measures)
         if self.is_decoder and status != "kept":
-            shown = int(np.argmax(along + naming))
+            shown = int(np.argmax(along + misnaming))
         if subject.is_described:
             status, badness = "described", 0.0
         watched, is_drifting = set(subject.forms.values()), status in ("drifts", "lost")
@@ -118,14 +119,12 @@ class Examiner:
         self, subject: Subject, prompt: Prompt, answer: str, recording: Recording, drifts: np.ndarray
     ) -> tuple[float, float, float]:
         """The mean drift just after the term and along the answer, and the sum where that names the term."""
-        passage, ends = recording.passage, self.old.encode(prompt.text + answer).ends
+        passage = recording.passage
         is_term = np.isin(np.array(passage.new)[passage.places], list(subject.forms.values()))
-        # How far into the answer each place has read, in characters.
-        read = np.append(np.zeros(len(prompt.lead or ())), ends)[len(passage.opening) :][passage.twins]
-        read -= len(prompt.text)
-        is_answer = np.append(read[1:] > 0, True)
-        start = answer.lower().find(subject.term.lower())
-        is_naming = (start >= 0) & (np.append(read[1:], 0) > start) & (read < start + len(subject.term))
+        is_answer, is_naming = (
+            passage.writing(len(prompt.text), math.inf),
+            _naming(subject, prompt, answer, passage),
+        )
         after_term = drifts[is_term].mean() if is_term.any() else 0.0
         return after_term, drifts[is_answer].mean(), drifts[is_naming].sum()
 
@@ -161,6 +160,13 @@ class Examiner:
                     errors="ignore"
                 )
         return [written[index] for index in range(len(prompts))]
+
+
+def _naming(subject: Subject, prompt: Prompt, answer: str, passage: Passage) -> np.ndarray:
+    """The places at which an answer first spells the term, in any case."""
+    if (at := answer.lower().find(subject.term.lower())) < 0:
+        return np.zeros(len(passage.places), bool)
+    return passage.writing(len(prompt.text) + at, len(prompt.text) + at + len(subject.term))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tokenloupe.corpus.samples import CLINICAL
+from tokenloupe.corpus.samples import CLINICAL, FOLLOW_UP
 from tokenloupe.examples import Example, model_to_expand
 from tokenloupe.expansion.workflow import Step as WizardStep
 from tokenloupe.gui.guide.tour import Step, Tour, opening
@@ -10,8 +10,9 @@ from tokenloupe.gui.guide.tour import Step, Tour, opening
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
 
-_MINED_TERMS = 12  # few enough to ask about and distil within two minutes or so
-_TEXT = "Levothyroxine and atorvastatin were prescribed for hypothyroidism and hyperlipidaemia."
+# Few enough to ask about and distil within a minute or two.
+_TYPED_TERMS, _MINED_TERMS = ("COVID-19", "humerus", "heart failure", "metformin"), 1
+_TEXT = "She had COVID-19 and pyelonephritis, and takes metformin."
 
 
 def _go_to(window: "MainWindow", step: WizardStep) -> Any:
@@ -24,7 +25,7 @@ def _mine(window: "MainWindow", example: Example) -> None:
     page = window.show_page("expand")
     page.restore_state({"steps": {WizardStep.TERMS: {"data": {"sample": CLINICAL.file}}}})
     page.state.budget = _MINED_TERMS
-    page.open_wizard([])
+    page.open_wizard(list(_TYPED_TERMS))
     page.wizard.step.mine_button.click()
 
 
@@ -33,6 +34,13 @@ def _export(window: "MainWindow", example: Example) -> None:
     step = _go_to(window, WizardStep.EXPORT)
     step.folder.setText(str(example.folder / "expanded"))
     step.export_button.click()
+
+
+def _prove(window: "MainWindow", example: Example) -> None:
+    panel = _go_to(window, WizardStep.PROVE).panel
+    panel.hold_out.setChecked(False)
+    panel.picker.restore_state({"sample": FOLLOW_UP.file})
+    panel.start()
 
 
 def _is_done(window: "MainWindow", example: Example) -> bool:
@@ -45,14 +53,14 @@ TOUR = Tour(
     (
         Step(
             "A tokenizer is a librarian who knows the shelf numbers. This one has no shelf for most medical "
-            "words, and fetches each as several scraps: count the chips that “Levothyroxine” takes below. "
+            "words, and fetches each as several scraps: count the chips that “pyelonephritis” takes below. "
             "Every scrap costs time, money and context.",
             opening(_TEXT),
             lambda window, example: window.session.setup.model is not None,
         ),
         Step(
-            "Mining reads a sample of clinical notes and ranks words by the tokens that they would save. "
-            "The curve shows what each further shelf buys; drag its line to set the budget.",
+            "Type the terms that you know you need. Mining reads your notes and ranks others by the tokens "
+            "that they would save; drag the curve's line to take more of them.",
             _mine,
             _is_done,
         ),
@@ -63,21 +71,21 @@ TOUR = Tour(
             _is_done,
         ),
         Step(
-            "A new shelf must not be empty. The model reads each term in its old scraps, and the new row goes "
-            "among the words that it reads alike. Then it is asked about the term, before and after.",
+            "A new shelf must not be empty. The new row goes among the words that the model reads as it read "
+            "the scraps. The model is then asked about each term, and taught where its answers drift.",
             lambda window, example: _go_to(window, WizardStep.PREVIEW),
             _is_done,
         ),
         Step(
-            "Terms whose answers drift are taught briefly by the original. Then the model goes to a new folder, "
-            "and is verified from the written files: no old ID has moved, and no old row has changed.",
+            "The export goes to a new folder, and is then verified from the written files: no old ID has "
+            "moved, and no old row has changed.",
             _export,
             _is_done,
         ),
         Step(
             "Last, the proof, on notes that nothing so far has seen: tokens saved, meaning kept, and harm "
             "to ordinary text. When it has finished, “Report…” saves it as HTML or PDF.",
-            lambda window, example: _go_to(window, WizardStep.PROVE).panel.evaluate_button.click(),
+            _prove,
         ),
     ),
 )

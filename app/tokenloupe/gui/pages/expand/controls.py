@@ -1,10 +1,12 @@
 """Small controls that the wizard's steps and the page's panels share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QLayout, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QHeaderView, QLayout, QLineEdit, QPushButton, QWidget
 
 from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import button, tip
 
 DRIFTS = (
@@ -39,6 +41,14 @@ def tick_box(text: str, tooltip: str) -> QCheckBox:
     box = QCheckBox(text)
     box.setToolTip(tip(tooltip))
     return box
+
+
+def wrapping_table(name: str, columns: Sequence[Column]) -> DataTable:
+    table = DataTable(name, columns, sortable=False)
+    table.setWordWrap(True)
+    table.setShowGrid(True)
+    table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    return table
 
 
 def holding(layout: QLayout) -> QWidget:

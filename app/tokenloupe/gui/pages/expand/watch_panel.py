@@ -21,7 +21,7 @@ from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row, tip
 
 DECISIONS = {"approved": "✓ approved", "rejected": "✕ rejected"}
-_DIRECTIONS = "A line each, as pairs of words. A token is flagged if it leans about as far as those words do."
+_DIRECTIONS = "A line each, as pairs of words. A token is flagged if it leans far beyond what chance gives."
 
 
 class WatchPanel(QWidget):

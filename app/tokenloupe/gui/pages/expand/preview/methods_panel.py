@@ -1,8 +1,9 @@
 """The other ways to start a row: for the chosen term side by side, and for all terms on the corpus."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QHeaderView, QTabWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QTabWidget, QWidget
 
+from tokenloupe.core.display import shorten
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.meaning.verdict import LEAK_WARNING
 from tokenloupe.expansion.methods import MethodResult, compare_methods
@@ -10,13 +11,13 @@ from tokenloupe.expansion.recipe import Start
 from tokenloupe.expansion.trial import Trial, run_trial
 from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.controls import holding, number
+from tokenloupe.gui.pages.expand.controls import holding, number, wrapping_table
 from tokenloupe.gui.pages.expand.preview.start_editor import TokenField
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row
 
-_NEIGHBOURS_SHOWN = 5
+_NEIGHBOURS_SHOWN = 4
 _METHOD = Column(
     "Method", lambda each: INITIALISERS[each.method].title, width=150, tooltip="How the row starts"
 )
@@ -37,7 +38,7 @@ _TERM_COLUMNS = (
     ),
     Column(
         "Answer",
-        lambda each: each.meaning and " ".join(each.meaning.after.split())[:90],
+        lambda each: each.meaning and shorten(" ".join(each.meaning.after.split()), 72),
         tooltip="What the model says with this row",
     ),
 )
@@ -67,9 +68,7 @@ class MethodsPanel(QWidget):
         self._compared: object = None
         self._tried: object = None
         self.comparing, self.trying = Job(self, Lane.LONG), Job(self, Lane.LONG)
-        self.table = DataTable("This term under each method", _TERM_COLUMNS, sortable=False)
-        self.table.setWordWrap(True)
-        self.table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table = wrapping_table("This term under each method", _TERM_COLUMNS)
         self.scores, self.reason = DataTable("All terms under each method", _TRIAL_COLUMNS), Label(wrap=True)
         self.trial_button = button("Run the trial", self._try, tooltip="On lines that mining does not use")
         self.method, self.copied = QComboBox(), TokenField(state, "The token to copy")

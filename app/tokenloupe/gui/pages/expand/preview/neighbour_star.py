@@ -59,7 +59,7 @@ class NeighbourStar(QWidget):
             far = (max(cosines) - neighbour.cosine) / max(max(cosines) - min(cosines), 1e-6)
             nearest = scaled(22) if line else centre.width() / 2 + scaled(12)
             wanted = QFontMetrics(face).horizontalAdvance(neighbour.label) + scaled(12)
-            reach = max(nearest, min(half * (0.16 + 0.34 * far), half - wanted - scaled(6)))
+            reach = max(nearest, min(half * (0.24 + 0.22 * far), half - wanted - scaled(6)))
             width = int(min(wanted, half - reach - scaled(6)))
             dot = QPointF(half + side * reach, (self.height() + line * (self.height() - height)) / 2)
             self._dots.append(dot)
@@ -70,7 +70,10 @@ class NeighbourStar(QWidget):
             link.setToolTip(
                 tip(f"{neighbour.label}: ID {neighbour.id}, centred cosine {neighbour.cosine:.2f}")
             )
-            link.setStyleSheet("QPushButton { border-color: transparent; padding: 0; }" + _focus_style())
+            link.setStyleSheet(
+                "QPushButton { background: transparent; border-color: transparent; padding: 0; }"
+                + _focus_style()
+            )
             link.setFont(face)
             left = dot.x() + scaled(5) if side > 0 else dot.x() - scaled(5) - width
             link.setGeometry(int(left), int(dot.y() - height / 2), width, height)

@@ -1,13 +1,11 @@
 """An evaluation on screen: the numbers that matter first, and the evidence in further tabs."""
 
-from collections.abc import Sequence
-
-from PySide6.QtWidgets import QGridLayout, QHeaderView, QLayout, QTabWidget, QWidget
+from PySide6.QtWidgets import QGridLayout, QLayout, QTabWidget, QWidget
 
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.proof.results import Continued, Evaluation, Piece, TokenResult
 from tokenloupe.gui.pages.expand.chips import Chip, Chips
-from tokenloupe.gui.pages.expand.controls import DRIFTS, holding
+from tokenloupe.gui.pages.expand.controls import DRIFTS, holding, wrapping_table
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.frame import Frame
@@ -70,15 +68,7 @@ def _continuations(name: str, first: str) -> DataTable:
             colour=colour,
         ),
     )
-    return _wrapping_table(name, columns)
-
-
-def _wrapping_table(name: str, columns: Sequence[Column]) -> DataTable:
-    table = DataTable(name, columns, sortable=False)
-    table.setWordWrap(True)
-    table.setShowGrid(True)
-    table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    return table
+    return wrapping_table(name, columns)
 
 
 class EvaluationView(QTabWidget):
@@ -103,7 +93,7 @@ class EvaluationView(QTabWidget):
         self.tokens = DataTable("New tokens by drift", _TOKEN_COLUMNS)
         self.tokens.item_chosen.connect(self._choose)
         self.prompts, self.samples = _continuations("Prompts", "Prompt"), _continuations("Samples", "Opening")
-        self.answers = _wrapping_table("Answers about each term", _ANSWER_COLUMNS)
+        self.answers = wrapping_table("Answers about each term", _ANSWER_COLUMNS)
         self.changes = DataTable("Everyday words that change", _CHANGE_COLUMNS)
         prompt_box.setFixedHeight(scaled(52))
         for title, layout in (

@@ -4,7 +4,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStackedWidget, QTabWidget
 
 from tokenloupe.core.display import show_text
-from tokenloupe.core.wording import count
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.prepared import Added, Prepared
 from tokenloupe.expansion.preview import TokenPreview, preview_term
@@ -79,7 +78,7 @@ class PreviewStep(StepView):
         self.preparing.running_changed.connect(self._summarise)
         self.looking.finished.connect(self._show_preview)
         self.table.item_chosen.connect(self._choose)
-        self.tabs.currentChanged.connect(self._compare)
+        self.tabs.currentChanged.connect(self._tab_chosen)
         self.meaning.described.connect(self._describe)
         for part in (self.editor, self.methods, self.training):
             part.changed.connect(self.enter)
@@ -90,10 +89,15 @@ class PreviewStep(StepView):
         self.training.refresh(can_script=not summary or summary.kind == "decoder")
         if self.state.blocker(Step.PREVIEW):
             self.preparing.cancel()
-        elif not (made and (made.is_asked or made.is_final)):
-            self.methods.stop()
-            self.preparing.start(preview, self.state.order(), self.state.earlier)
+        elif not (made and made.is_final):
+            self._prepare()
         self._show_rows()
+
+    def _prepare(self) -> None:
+        """Jobs take turns, so the long work waits while the methods are being compared."""
+        self.methods.stop()
+        until = "start" if self.tabs.currentWidget() is self.methods else "distil"
+        self.preparing.start(preview, self.state.order(), self.state.earlier, until)
 
     def leave(self) -> None:
         self.methods.stop()
@@ -103,9 +107,6 @@ class PreviewStep(StepView):
     def reset(self) -> None:
         self.leave()
         self._term = ""
-
-    def distil(self) -> None:
-        self.preparing.start(preview, self.state.order(), self.state.earlier, "distil")
 
     def _take(self, result: Prepared | list[Meaning]) -> None:
         self.state.take_rows(result)
@@ -153,10 +154,17 @@ class PreviewStep(StepView):
         self._show_meaning()
         self._compare()
 
+    def _tab_chosen(self) -> None:
+        if self.tabs.currentWidget() is self.methods:
+            if self._made:
+                self.preparing.cancel()
+            self._compare()
+        elif not self.preparing.running:
+            self.methods.stop()
+            self.enter()
+
     def _compare(self) -> None:
-        if self.tabs.currentWidget() is not self.methods:
-            self.methods.comparing.cancel()
-        elif self._made and self._term in self._made.terms:
+        if self.tabs.currentWidget() is self.methods and self._made and self._term in self._made.terms:
             self.methods.compare(self._term)
 
     def _show_preview(self, shown: TokenPreview | None) -> None:
@@ -185,9 +193,7 @@ class PreviewStep(StepView):
             self.verdict.say(blocker)
             self.waiting.say(_WAITING if state.waits_for_model else blocker)
         elif self.preparing.running:
-            doing = "Distilling" if made and made.is_asked else "Asking the model about"
-            terms = len(made.to_distil if made.is_asked else made.meanings) if made else 0
-            self.verdict.say(f"{doing} {count(terms, 'term')}…" if terms else "Working on the new rows…")
+            self.verdict.say(made.doing if made else "Working on the new rows…")
             self.waiting.say("Reading the terms…")
         elif made is None:
             self.verdict.say(
@@ -206,18 +212,19 @@ class PreviewStep(StepView):
             return "Run the model", self._run_after_all
         if made.seconds_short:
             return "Raise the budget", self._show_budget
-        if made.problem or not made.is_asked:
-            return "Try again", self._try_again
-        if made.to_distil and not made.is_final:
-            return "Distil now", self.distil
+        if made.is_final and (made.problem or not made.is_asked):
+            return "Try again", self._go_on
+        if not made.is_final:
+            return "Go on", self._go_on
         return ("Show the worst", self._show_worst) if made.verdict.tone != "good" and made.meanings else None
 
     def _run_after_all(self) -> None:
         self.state.runs_network = True
         self.enter()
 
-    def _try_again(self) -> None:
-        self.preparing.start(preview, self.state.order(), self.state.earlier)
+    def _go_on(self) -> None:
+        self.tabs.setCurrentIndex(0)
+        self._prepare()
 
     def _show_budget(self) -> None:
         self.tabs.setCurrentWidget(self.training)
