@@ -12,7 +12,10 @@ from harness import SHARED_DATA, Line, best_time, peak_growth, private_megabytes
 from tokenloupe.expansion import corpus
 from tokenloupe.expansion.export import write_expansion
 from tokenloupe.expansion.mining import mine
-from tokenloupe.expansion.plan import make_plan
+from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.plan import make_plan, open_model
+from tokenloupe.expansion.reading.dictionary import build_dictionary
+from tokenloupe.expansion.reading.words import word_ids
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.rows import initial_rows
 from tokenloupe.formats.data import DataSource, read_documents
@@ -45,7 +48,8 @@ def mining() -> list[Line]:
 def export() -> list[Line]:
     """From reviewed terms to the folder, without transformers' check. Both sides flush to disk."""
     model = big_checkpoint()
-    plan = make_plan(Recipe(model, tuple(candidate.term for candidate in mine(model, DATA, 100).candidates)))
+    terms = tuple(candidate.term for candidate in mine(model, DATA, 100).candidates)
+    plan = make_plan(Recipe(model, terms, "weighted"))
     before = private_megabytes()
 
     def copy(out: Path) -> None:
@@ -66,6 +70,25 @@ def export() -> list[Line]:
         Line("Export of 100 tokens on the big checkpoint", written, "copying the folder", copied, 2),
         Line("Private memory during that export", before + growth(), "the limit", 1000, 1, "MB"),
     ]
+
+
+def dictionary() -> list[Line]:
+    """With the search for the depth, and with loading the network, which the baseline has done before."""
+    import torch
+    from transformers import AutoModel
+
+    model = "HuggingFaceTB/SmolLM2-135M"
+    old = old_rows(*open_model(model))
+    word_ids(old)
+    started = time.perf_counter()
+    built = build_dictionary(old)
+    seconds = time.perf_counter() - started
+    network = AutoModel.from_pretrained(model, dtype=torch.float32, num_hidden_layers=built.depth)
+    pairs = torch.tensor([[*old.tokenizer.encode_ids(["\n"])[0], i] for i in built.ids.tolist()])
+    with torch.inference_mode():
+        bare = best_time(lambda: [network(batch, use_cache=False) and None for batch in pairs.split(256)], 1)
+    work = f"SmolLM2's dictionary of {len(pairs):,} words"
+    return [Line(work, seconds, f"a bare pass of those {built.depth} layers", bare, 1.3)]
 
 
 def wizard() -> list[Line]:
@@ -92,7 +115,7 @@ def wizard() -> list[Line]:
         wait_until_filled()
         idle = longest_gap(lambda: pause(3))
         for size in (50, 5000):
-            page.restore_state({})
+            page.restore_state({"choices": {"minutes": 0.5}})
             page.open_wizard(terms[:size])
             page.wizard.step.picker.set_source(DATA)
             gaps = [longest_gap(page.wizard.next_button.click)]
@@ -106,4 +129,4 @@ def wizard() -> list[Line]:
 
 
 def measure() -> list[Line]:
-    return [*export(), *mining(), *wizard()]
+    return [*export(), *mining(), *dictionary(), *wizard()]

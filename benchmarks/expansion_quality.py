@@ -1,4 +1,4 @@
-"""The quality figures of docs/expand.md: `python benchmarks/expansion_quality.py [agreement] [answers] [bits]`.
+"""The figures of docs/meaning.md: `python benchmarks/expansion_quality.py [agreement] [answers] [bits]`.
 
 Models are expanded through the public API. Answers and bits per byte are then measured on the written
 folders with transformers alone, so that tokenloupe does not judge itself. Nothing was tuned on these terms.

@@ -8,13 +8,17 @@ from pathlib import Path
 from harness import SHARED_DATA, Line, in_fresh_processes, peak_growth
 
 from tokenloupe.expansion.export import write_expansion
-from tokenloupe.expansion.plan import make_plan
-from tokenloupe.expansion.preview import flag_terms
+from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.order import Order
+from tokenloupe.expansion.plan import make_plan, open_model
+from tokenloupe.expansion.reading.dictionary import dictionary_of
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.review import review
 from tokenloupe.expansion.rows import initial_rows
+from tokenloupe.expansion.workflow import preview
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.inference.network import running
 
 MODEL = "distilbert/distilgpt2"
 USUAL = 1000
@@ -31,12 +35,13 @@ def _terms(count: int) -> tuple[Term, ...]:
 
 def _expand(terms: tuple[Term, ...]) -> tuple[dict[str, float], float]:
     recipe = Recipe(MODEL, terms, data=DataSource(str(SHARED_DATA / "icd10cm" / "descriptions.txt")))
-    load_tokenizer(MODEL)
+    with running(MODEL):
+        dictionary_of(old_rows(*open_model(MODEL)))
     seconds = {}
     with tempfile.TemporaryDirectory() as folder, peak_growth() as megabytes:
         steps = {
             "Reviewing": lambda: review(recipe, frozenset()),
-            "Checking the starts of": lambda: flag_terms(recipe, None),
+            "Reading": lambda: preview(Order(recipe), until="start"),
             "Writing": lambda: write_expansion(
                 plan := make_plan(recipe), initial_rows(plan), Path(folder, "m")
             ),

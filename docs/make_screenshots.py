@@ -18,7 +18,7 @@ from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.window import MainWindow
 
 IMAGES = Path(__file__).absolute().parent / "images"
-TOUR_STOPS = {"doctor": 2, "corpus": 4, "expand": 4}  # the step of each guided example to show
+TOUR_STOPS = {"doctor": 2, "corpus": 4, "expand": 3}  # the step of each guided example to show
 
 
 def main() -> None:

@@ -20,6 +20,14 @@ def icd():
     return DataSource(str(real.shared_data("icd10cm/descriptions.txt")))
 
 
+def export(recipe, out, **options):
+    """Without asking the model, unless a budget is given."""
+    from tokenloupe.expansion.order import Order
+    from tokenloupe.expansion.workflow import write
+
+    return write(Order(recipe, **{"budget": 0} | options), out)
+
+
 def mistral_file(name):
     return Path(str(files("mistral_common") / "data" / name))
 

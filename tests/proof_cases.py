@@ -5,18 +5,17 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from expansion_cases import export
 from tokenloupe.corpus.samples import CLINICAL
 from tokenloupe.expansion.corpus import read_corpus
-from tokenloupe.expansion.export import export
 from tokenloupe.expansion.mining import mine
-from tokenloupe.expansion.proof.build import prepare
 from tokenloupe.expansion.proof.evaluation import Request, evaluate
-from tokenloupe.expansion.training import Settings
 from tokenloupe.expansion.recipe import Recipe, Start
+from tokenloupe.expansion.training import Settings
 from tokenloupe.formats.loading import load_tokenizer
 
 MODEL, DATA = "example:model", CLINICAL.data
-QUICK = Settings(passages=2, epochs=1)
+QUICK = Settings(passages=4, epochs=1)
 _ROOT = tempfile.TemporaryDirectory(prefix="tokenloupe-tests-")
 
 
@@ -26,8 +25,9 @@ def recipe():
 
 
 @cache
-def prepared():
-    return prepare(recipe(), None, Settings(passages=4), with_script=True)
+def trained():
+    out = Path(_ROOT.name, "trained")
+    return export(recipe(), out, refine=Settings(passages=8), with_script=True, budget=60)
 
 
 @cache
@@ -35,8 +35,7 @@ def expanded(kind):
     """`trained`, `bad`, or the name of an initialiser."""
     out = Path(_ROOT.name, kind)
     if kind == "trained":
-        made = prepared()
-        export(recipe(), out, rows=made.rows, extras=made.extras, attachments=made.attachments)
+        trained()
     elif kind == "bad":
         common = Start("copy", (load_tokenizer(MODEL).find(" the"),))
         export(replace(recipe(), terms=tuple(replace(term, start=common) for term in recipe().terms)), out)

@@ -19,7 +19,7 @@ from tokenloupe.corpus.samples import CLINICAL
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = ROOT / "resources" / "tokenloupe_resources" / "example" / "model"
 # These pages' commands run a whole network, so the built-in model stands in.
-STAND_INS = {"doctor.md", "expand.md", "prove.md"}
+STAND_INS = {"doctor.md", "expand.md", "meaning.md", "prove.md"}
 HUB_MODELS = re.compile(r"(distilbert|HuggingFaceTB|EleutherAI|sentence-transformers|google)/[\w.-]+")
 
 
@@ -64,6 +64,7 @@ def test_documented_commands_run(page, users_folder, cli):
             exec(block, {})
             continue
         for line in block.replace("\\\n", " ").splitlines():
+            line = line.replace("-n 100", "-n 5") if page.name in STAND_INS else line  # each term is distilled
             program, *arguments = shlex.split(line, comments=True)
             assert program == "tokenloupe", line
             if "--screenshot" in arguments:

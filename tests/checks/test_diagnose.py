@@ -75,7 +75,7 @@ def test_an_expansion_names_its_base_and_is_healthy(shop, cli):
     terms, out = shop.path(".txt"), shop.path()
     terms.write_text("nephropathy\nneuropathy\nMénière\nheart failure\nrenal\n", encoding="utf-8")
     source = shop.save(model(PYTHIA), repo=PYTHIA)
-    assert cli("expand", source, "--terms", terms, "--out", out).code == 0
+    assert cli("expand", source, "--terms", terms, "--out", out, "--budget", 0).code == 0
     found = diagnose(out, quick=True)
     assert found.base == str(source)
     assert not [finding for finding in found.findings if finding.severity != "info"]

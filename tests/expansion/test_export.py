@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from expansion_cases import tiny_model
+from expansion_cases import export, tiny_model
 from tokenloupe.core.errors import InputError
-from tokenloupe.expansion.export import export, outline
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Decision, batches_of
+from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.recipe import Recipe, Start, Term
 from tokenloupe.expansion.rows import initial_rows
 from tokenloupe.expansion.undo import read_undo
 from tokenloupe.expansion.verify import verify
+from tokenloupe.expansion.workflow import SCRIPT_NAME, list_files
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.writer import TensorEdit, write_checkpoint
 
@@ -32,7 +33,7 @@ def exported(recipe, tmp_path_factory):
 
 
 def test_the_outline_is_what_gets_written(recipe, exported):
-    planned, out = outline(recipe), Path(exported.out)
+    planned, out = list_files(Order(recipe)), Path(exported.out)
     sizes = {p.relative_to(out).as_posix(): p.stat().st_size for p in out.rglob("*") if p.is_file()}
     assert {name: size for name, size, _ in planned.files} == sizes | {MANIFEST_NAME: 0}
     assert "special_tokens_map.json" in planned.left_out
@@ -60,19 +61,16 @@ def test_the_manifest_is_enough_to_replay_and_to_undo(recipe, exported, tmp_path
     assert contents(tmp_path / "undone") == contents(Path(recipe.model))
 
 
-def test_given_rows_and_decisions_are_honoured(recipe, tmp_path):
+def test_decisions_and_the_script_are_honoured(recipe, tmp_path):
     rows = initial_rows(make_plan(recipe))
-    trained = replace(rows, embedding=rows.embedding + 1)
     decisions = {"metacarpophalangeal": Decision("rejected", "too rare"), "puerperium": Decision("approved")}
-    batch = export(
-        recipe, tmp_path, rows=trained, decisions=decisions, extras={"steps": 3}, attachments={"run.py": b"1"}
-    ).batch
-    assert "run.py" in batch.files and read_undo(tmp_path / batch.undo).files["run.py"] is None
+    batch = export(recipe, tmp_path, decisions=decisions, with_script=True).batch
+    assert SCRIPT_NAME in batch.files and read_undo(tmp_path / batch.undo).files[SCRIPT_NAME] is None
     assert {token.term for token in batch.tokens} == {"E11.9", "puerperium"}
     for token in batch.tokens:
-        expected = trained.embedding[trained.pieces.index(token.piece)]
+        expected = rows.embedding[rows.pieces.index(token.piece)]
         assert np.allclose(load_checkpoint(tmp_path).embedding.row(token.id), expected, atol=1e-3)
-    assert (batches_of(str(tmp_path))[0].decisions, batch.extras) == (decisions, {"steps": 3})
+    assert batches_of(str(tmp_path))[0].decisions == decisions
 
 
 @pytest.mark.parametrize(
@@ -99,7 +97,7 @@ def test_verification_notices_the_old_tokenizer_and_a_strange_manifest(recipe, e
         "loaders",
     }
     for manifest, cause in (
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"version": 1, "batches": [{}]}, "not a manifest"),
     ):
         (tmp_path / MANIFEST_NAME).write_text(json.dumps(manifest))

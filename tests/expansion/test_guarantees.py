@@ -10,9 +10,8 @@ import tokenizers
 import torch
 from transformers import AutoTokenizer
 
-from expansion_cases import FAMILIES, auto_class, tiny_model
+from expansion_cases import FAMILIES, auto_class, export, tiny_model
 from tokenloupe.expansion.corpus import general_text
-from tokenloupe.expansion.export import export
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.review import review
@@ -37,7 +36,7 @@ def case(request, tmp_path_factory):
 @cache
 def expanded(family, root):
     source, out = tiny_model(family), root / f"expanded {family}"
-    recipe = Recipe(source, (*map(Term, WORDS), Term(MARKER, "special")))
+    recipe = Recipe(source, (*map(Term, WORDS), Term(MARKER, "special")), "weighted")
     result = export(recipe, out)
     return SimpleNamespace(
         family=family,
@@ -115,11 +114,12 @@ def test_old_rows_are_bit_identical_and_the_model_runs_as_previewed(case):
     for name, old in before.state_dict().items():
         assert torch.equal(after.state_dict()[name][:size], old[:size]), name
 
+    plan = make_plan(case.recipe)
     ids = torch.tensor([encode(case, f"the {' and '.join(WORDS)} {MARKER}")])
     inputs = {"input_ids": ids} | ({"decoder_input_ids": ids} if case.family == "unigram" else {})
     network = load_network(case.source)
     untouched = network.get_input_embeddings().weight.clone()
-    with torch.inference_mode(), with_rows(network, size, initial_rows(make_plan(case.recipe))):
+    with torch.inference_mode(), with_rows(network, list(plan.edit.places), initial_rows(plan)):
         assert torch.allclose(network(**inputs).logits, after.float()(**inputs).logits, atol=5e-3)
     assert torch.equal(network.get_input_embeddings().weight, untouched)
 

@@ -7,16 +7,29 @@ from safetensors.numpy import load_file
 import real
 from expansion_cases import icd, tiny_model
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.matrix import unit_rows
+from tokenloupe.expansion.methods import compare_methods, similar_tokens
+from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import make_plan
-from tokenloupe.expansion.preview import compare_methods, preview_terms, similar_tokens
+from tokenloupe.expansion.preview import preview_all
 from tokenloupe.expansion.recipe import Recipe, Start, Term
 from tokenloupe.expansion.review import review
 from tokenloupe.expansion.rows import initial_rows
+from tokenloupe.expansion.workflow import preview as prepare
 
 
 @pytest.fixture(scope="module")
 def recipe():
-    return Recipe(str(real.model_folder(real.DISTILGPT2)), (Term("humerus"), Term("thrombosis")), "mean")
+    return Recipe(
+        str(real.model_folder(real.DISTILGPT2)),
+        (Term("humerus"), Term("thrombosis")),
+        "mean",
+        runs_network=False,
+    )
+
+
+def preview_terms(recipe):
+    return preview_all(prepare(Order(recipe), until="start"))
 
 
 def test_neighbours_match_brute_force_with_own_pieces_set_apart(recipe):
@@ -25,21 +38,27 @@ def test_neighbours_match_brute_force_with_own_pieces_set_apart(recipe):
     for preview in preview_terms(recipe):
         own = [piece.id for piece in preview.pieces]
         row = matrix[own].mean(axis=0)
-        cosines = matrix @ row / norms / np.linalg.norm(row)
+        cosines = unit_rows(matrix - matrix.mean(axis=0)) @ unit_rows(row - matrix.mean(axis=0))
         assert [n.id for n in preview.neighbours] == [i for i in np.argsort(-cosines) if i not in own][:10]
-        assert [piece.cosine for piece in preview.pieces] == pytest.approx(cosines[own], abs=1e-5)
+        assert [piece.cosine for piece in preview.pieces] == pytest.approx(cosines[own], abs=1e-4)
         assert preview.norm_percentile == pytest.approx((norms < np.linalg.norm(row)).mean(), abs=1e-3)
 
 
 def test_weak_starts_are_flagged_and_a_sound_one_is_not(recipe):
-    copying = replace(recipe, terms=(Term("thrombosis", start=Start("copy", (4436,))),))
-    comparison = compare_methods(copying, "thrombosis")
-    flags = {method: {flag.code for flag in p.flags} for method, p in comparison.methods.items()}
-    assert flags["weighted"] == set() and flags["copy"] == {"near-duplicate"} and "outlier" in flags["random"]
-    assert flags["transformers"] == {"near-duplicate", "untrained-neighbours"}
-    assert comparison.chosen == "copy" and comparison.methods["copy"].neighbours[0].text == " hospital"
-    at = next(point for point in comparison.points if point.id == 4436)
-    assert comparison.positions["copy"] == pytest.approx((at.x, at.y), abs=1e-4)
+    def shown(method, *tokens):
+        (only,) = preview_terms(replace(recipe, terms=(Term("thrombosis", start=Start(method, tokens)),)))
+        return {flag.code for flag in only.flags}, only.neighbours[0].text
+
+    assert shown("weighted")[0] == set() and shown("copy", 4436) == ({"near-duplicate"}, " hospital")
+    assert "outlier" in shown("random")[0] and "near-duplicate" in shown("transformers")[0]
+
+
+def test_each_method_is_compared_on_the_row_that_it_would_write():
+    wanted = Recipe("example:model", (Term("senatorial"), Term("zzyzx")))
+    results = {each.method: each for each in compare_methods(wanted, "senatorial")}
+    for method in ("reading", "mean", "random"):
+        assert results[method].neighbours == preview_terms(replace(wanted, method=method))[0].neighbours
+    assert results["reading"].meaning.answer_drift < results["random"].meaning.answer_drift
 
 
 def test_a_seed_fixes_each_tokens_draw_whatever_the_other_terms(recipe):

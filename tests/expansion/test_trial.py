@@ -1,17 +1,15 @@
 import math
-import re
 
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import real
-from expansion_cases import icd, tiny_model
-from tokenloupe.expansion import probe, trial
+from expansion_cases import export, icd, tiny_model
+from tokenloupe.expansion import trial
 from tokenloupe.expansion.corpus import general_text, read_corpus
-from tokenloupe.expansion.export import export
 from tokenloupe.expansion.mining import mine
-from tokenloupe.expansion.recipe import Recipe, Start, Term
+from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.trial import MethodScore, recommend, run_trial
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.inference import scoring
@@ -76,17 +74,3 @@ def test_encoders_are_judged_by_how_far_their_vectors_move(family):
     result = run_trial(Recipe(tiny_model(family), (Term("humerus"),), data=icd()), ["random", "mean"])
     assert all(score.bits_change is None and score.drift > 0 for score in result.scores)
     assert result.recommended == min(result.scores, key=lambda score: score.drift).method
-
-
-@pytest.mark.parametrize("repo", [real.PYTHIA, real.MINILM])
-def test_in_the_network_a_copy_of_a_token_is_that_token(repo, monkeypatch):
-    monkeypatch.setattr(probe, "_MAX_WORDS", 300)
-    source = str(real.model_folder(repo))
-    spellings = enumerate(load_tokenizer(source).all_bytes)
-    word = max(i for i, raw in spellings if re.fullmatch(rb" [a-z]{4,}", raw))
-    recipe = Recipe(source, (Term("osteomyelitis", start=Start("copy", (word,))),))
-    methods = probe.probe_term(recipe, "osteomyelitis").methods
-    nearest = methods["copy"].neighbours[0]
-    assert (nearest.id, nearest.cosine) == (word, pytest.approx(1, abs=1e-3))
-    if repo == real.PYTHIA:
-        assert 0 < methods["weighted"].drift < methods["random"].drift

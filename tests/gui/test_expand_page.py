@@ -6,6 +6,7 @@ import tokenizers
 from PySide6.QtCore import QPoint, QPointF, Qt
 
 import real
+from tokenloupe.expansion.reading.cost import ReadingCost
 from tokenloupe.expansion.recipe import Start
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.widgets import files
@@ -40,10 +41,8 @@ def click(qtbot, settle):
 
 def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypatch):
     wizard, state = page.wizard, page.state
-    terms, review, initialise, preview, export = (
-        next(step for step in wizard.steps if step.title == title)
-        for title in ("Terms", "Review", "Initialise", "Preview", "Export")
-    )
+    assert [step.title for step in wizard.steps] == ["Terms", "Check", "Preview", "Export", "Prove"]
+    terms, review, preview, export, _ = wizard.steps
     click(page.overview.start_button)
     assert wizard.step is terms and not wizard.next_button.isEnabled()
 
@@ -70,39 +69,44 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
     click(review.detail.variants, 0)  # Ménière without its space
     assert "4 terms" in review.verdict.label.text() and state.variants == {"Ménière": ("Ménière",)}
 
+    state.distils = False
     click(wizard.next_button)
-    click(initialise.invitation.action_button)
-    assert len(initialise.scores.items) == 5 and state.start.method == state.trial.recommended
-    click(initialise.buttons["mean"])
-    click(initialise.table, 0)
-    initialise.editor.method.setCurrentText("Similar tokens")
+    click(preview.table, 2)
+    assert preview.shown.term == "osteomyelitis" and preview.meaning.after.text.text()
+    click(preview.meaning.star.links[0])
+    assert window.session.selection.row == preview.shown.neighbours[0].id
+    qtbot.keyClicks(preview.meaning.description, "pneumonia")
+    qtbot.keyClick(preview.meaning.description, Qt.Key.Key_Return)
     settle()
-    assert len(initialise.editor.tokens.edit.text().split()) == 8
-    initialise.editor.tokens.edit.selectAll()
-    qtbot.keyClicks(initialise.editor.tokens.edit, "hospital street")
-    qtbot.keyClick(initialise.editor.tokens.edit, Qt.Key.Key_Return)
+    assert (
+        preview.shown.neighbours[0].text == " pneumonia"
+        and "that you gave" in preview.meaning.after.heading.text()
+    )
+
+    click(preview.table, 0)
+    preview.editor.method.setCurrentText("Similar tokens")
+    settle()
+    assert preview.editor.tokens.edit.text().split() == [word.label for word in preview.shown.alike[:8]]
+    preview.editor.tokens.edit.selectAll()
+    qtbot.keyClicks(preview.editor.tokens.edit, "hospital street")
+    qtbot.keyClick(preview.editor.tokens.edit, Qt.Key.Key_Return)
     settle()
     assert state.starts == {"E11.9": Start("centroid", (4675, 6406))}
+    assert {each.id for each in preview.shown.neighbours[:2]} == {4675, 6406}
+    preview.tabs.setCurrentWidget(preview.methods)
+    settle()
+    assert [bool(each.meaning) for each in preview.methods.table.items] == [True] * 6
 
-    click(wizard.next_button)
-    assert {each.id for each in preview.comparison.trained["centroid"][:2]} == {4675, 6406}
-    click(preview.table, 3)
-    before = QPointF(preview.map.position)
-    preview.editor.method.setCurrentText("Weighted pieces")
-    qtbot.waitUntil(lambda: preview.map.position == QPointF(*preview.comparison.positions["weighted"]))
-    assert preview.map.position != before and preview.name.text() == "·osteomyelitis"
-    click(preview.grid, 0)
-    assert window.session.selection.row == preview.comparison.trained["weighted"][0].id
-
-    chosen = state.recipe()
+    chosen = state.order()
     while wizard.index:
         click(wizard.back_button)
     click(wizard.step_buttons[wizard.steps.index(export)])
-    assert wizard.step is export and state.recipe() == chosen and state.trial
+    assert wizard.step is export and state.order() == chosen
+    export.accept_risk.setChecked(True)
 
     export.folder.setText(str(tmp_path))
     click(export.export_button)
-    assert "not empty" in export.status.problem.text() and state.recipe() == chosen
+    assert "not empty" in export.status.problem.text() and state.order() == chosen
     export.folder.setText(str(tmp_path / "out"))
     click(export.export_button)
     assert state.exported.verification.passed and len(export.checks.items) == 8
@@ -111,45 +115,90 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
     methods = {token.term: token.method for token in state.exported.batch.tokens if token.role == "term"}
     assert methods == {
         "E11.9": "centroid",
-        "Ménière": "mean",
-        "<|tool|>": "mean",
-        "osteomyelitis": "weighted",
+        "Ménière": "reading",
+        "<|tool|>": "reading",
+        "osteomyelitis": "reading",
     }
+    assert export.verdict.property("tone") != "good" and "“E11.9”" in export.verdict.label.text()
 
     click(export.verdict.action_button)
     assert window.page_name == "compare" and Path(window.session.setup.b.source) == tmp_path / "out"
     window.show_page("expand")
-    assert wizard.step is export and state.recipe() == chosen
+    assert wizard.step is export and state.order() == chosen
 
 
-def test_choices_survive_a_workspace_and_random_rows_need_consent(window, page, settle, click):
-    page.open_wizard(["humerus", "puerperium", "osteomyelitis"])
-    wizard = page.wizard
+@pytest.fixture
+def toy(window, settle):
+    window.session.open("model", "example:model")
+    settle()
+    return window.show_page("expand")
+
+
+def choose_for_all(qtbot, preview, title):
+    preview.tabs.setCurrentWidget(preview.methods)
+    preview.methods.method.setCurrentText(title)
+    preview.methods.method.activated.emit(0)
+
+
+def test_two_clicks_lead_from_a_typed_term_to_its_neighbours(toy, qtbot, settle):
+    toy.open_wizard([])
+    qtbot.keyClicks(toy.wizard.step.editor, "senatorial")
+    for _ in range(2):
+        qtbot.mouseClick(toy.wizard.next_button, LEFT)
+    settle()
+    assert toy.wizard.step.title == "Preview" and len(toy.wizard.step.meaning.star.neighbours) == 10
+
+
+def test_choices_survive_a_workspace_and_random_rows_need_consent(window, toy, qtbot, settle, click):
+    toy.open_wizard(["humerus", "puerperium", "osteomyelitis"])
+    wizard, toy.state.distils = toy.wizard, False
     click(wizard.next_button)
     click(wizard.step.table, 1)
+    wizard.step.pad_to.setValue(64)
     click(wizard.next_button)
-    click(wizard.step.buttons["copy"])
+    choose_for_all(qtbot, wizard.step, "Copy of a token")
     assert not wizard.next_button.isEnabled() and "token to copy" in wizard.hint.text()
-    click(wizard.step.buttons["random"])
-    wizard.step.seed.setValue(5)
-    chosen, saved = page.state.recipe(), json.loads(json.dumps(page.save_state()))
+    choose_for_all(qtbot, wizard.step, "Small random")
+    wizard.step.methods.seed.setValue(5)
+    wizard.step.training.minutes.setValue(3)
+    settle()
+    chosen, saved = toy.state.order(), json.loads(json.dumps(toy.save_state()))
+    assert [term.text for term in chosen.recipe.terms] == ["humerus", "osteomyelitis"]
+    assert (chosen.recipe.seed, chosen.recipe.pad_to, chosen.minutes) == (5, 64, 3)
 
-    page.restore_state({})
-    assert not page.state.terms() and not page.is_wizard_open
-    page.restore_state(saved)
+    toy.restore_state({})
+    assert not toy.state.terms() and not toy.is_wizard_open
+    toy.restore_state(saved)
     click(wizard.next_button)
-    assert page.state.recipe() == chosen and [term.text for term in chosen.terms] == [
-        "humerus",
-        "osteomyelitis",
-    ]
-    click(wizard.step_buttons[[step.title for step in wizard.steps].index("Export")])
+    assert toy.state.order() == chosen
+    click(wizard.step_buttons[3])
     assert not wizard.step.export_button.isEnabled()
     click(wizard.step.accept_risk)
     assert wizard.step.export_button.isEnabled()
 
     window.session.open("model", str(real.model_folder(real.MINILM)))
     settle()
-    assert wizard.index == 0 and page.state.review is None and len(page.state.terms()) == 3
+    assert wizard.index == 0 and toy.state.review is None and len(toy.state.terms()) == 3
+
+
+def test_a_large_model_is_run_only_if_the_user_agrees(toy, settle, click):
+    toy.open_wizard(["senatorial"])
+    wizard, reader = toy.wizard, toy.wizard.reader
+    reader.show()  # as if its job were under way
+    click(wizard.next_button)
+    reader.job.finished.emit(ReadingCost(4096, 90_000, False, 280, 16_060_000_000))
+    click(wizard.next_button)
+    assert (
+        "4,096 of its 90,000 words once, in about 5 min, after a download of 16.1 GB"
+        in reader.sentence.text()
+    )
+    assert toy.state.earlier is None and not wizard.next_button.isEnabled()
+    click(reader.skip_button)
+    preview = wizard.step
+    assert preview.shown.method == "weighted" and "Meaning was not checked" in preview.verdict.label.text()
+    toy.state.distils = False
+    click(preview.verdict.action_button)
+    assert preview.shown.method == "reading" and toy.state.prepared.is_asked
 
 
 def test_without_a_model_the_terms_wait(window):

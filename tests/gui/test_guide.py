@@ -59,7 +59,7 @@ def test_families_ends_on_the_languages(window, tour):
 
 def test_expanding_ends_in_a_report(window, tour, monkeypatch, tmp_path):
     click, guide = tour(2)
-    for index in range(1, 7):
+    for index in range(1, 6):
         click(guide.next_button)
         assert guide.index == index
     monkeypatch.setattr("tokenloupe.gui.widgets.files.ask_save_file", lambda *_: tmp_path / "report.html")

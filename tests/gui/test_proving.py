@@ -2,12 +2,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 
-from proof_cases import DATA, MODEL, expanded, recipe
+from proof_cases import DATA, MODEL, QUICK, expanded, recipe
+from tokenloupe.expansion import watch
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Decision, batches_of
-from tokenloupe.expansion.proof import watch
-from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.gui.widgets import files
 
 
@@ -28,52 +28,58 @@ def open_page(window, settle, model):
     return page
 
 
-def test_train_approve_export_and_prove(window, qtbot, settle, click, tmp_path, monkeypatch):
+def test_judge_train_export_and_prove(window, qtbot, settle, click, tmp_path, monkeypatch):
     monkeypatch.setattr(watch, "lists_path", lambda: tmp_path / "lists.json")
     page = open_page(window, settle, MODEL)
-    page.open_wizard([term.text for term in recipe().terms[:4]])
+    page.open_wizard([*(term.text for term in recipe().terms[:3]), "lawmakers"])
+    page.state.describe("lawmakers", "Congress")
     wizard = page.wizard
     wizard.step.picker.set_source(DATA)
     settle()
     click(wizard.next_button)
-    click(next(link for link in wizard.step_buttons if link.toolTip().count("Optional")))
 
-    train = wizard.step
-    assert "Runs on" in train.memory.text()
-    click(train.advanced_button)
-    train.epochs.setValue(1)
-    train.training.partial.connect(train.training.cancel)
-    click(train.train_button)
-    assert page.state.rows is None and wizard.next_button.isEnabled()
-    train.training.partial.disconnect(train.training.cancel)
-    click(train.train_button)
-    assert len(train.plot.curves) == 2 and "Trained" in train.verdict.label.text()
-    assert len(train.table.items) == 4 and any(shift.before != shift.after for shift in train.table.items)
+    check, judging = wizard.step, wizard.step.watch
+    check.tabs.setCurrentWidget(judging)
+    click(judging.edit_button)
+    judging.words.setText("Congress")
+    click(judging.apply_button)
+    flagged = judging.table.items[0]
+    assert flagged.term == "lawmakers" and flagged.concerns and "no safety verdict" in judging.sentence.text()
+    assert "1 term may deserve a look" in check.verdict.label.text()
+    qtbot.keyClicks(judging.note, "not this")
+    click(judging.reject_button)
+    assert check.verdict.label.text().startswith("3 terms")
 
+    page.state.settings = QUICK
     click(wizard.next_button)
-    approve = wizard.step
-    watched = approve.table.items[-1]
-    approve.words.setText(load_tokenizer(MODEL).text(watched.neighbours[0][0]))
-    click(approve.apply_button)
-    flagged = approve.table.items[0]
-    assert flagged.concerns and "no safety verdict" in approve.verdict.label.text()
-    qtbot.keyClicks(approve.note, "not this")
-    click(approve.reject_button)
-    saved = page.save_state()
+    preview = wizard.step
+    preview.tabs.setCurrentWidget(preview.training)
+    preview.preparing.partial.connect(preview.preparing.cancel)
+    qtbot.mouseClick(preview.training.refines, Qt.MouseButton.LeftButton, pos=QPoint(8, 8))
+    settle()
+    assert page.state.refines and not page.state.prepared.training and wizard.next_button.isEnabled()
+    preview.preparing.partial.disconnect(preview.preparing.cancel)
+    click(preview.verdict.action_button)
+    assert preview.training.plot.curves and len(page.state.prepared.rounds) == 3
+    saved, previewed = page.save_state(), page.state.prepared.rows.embedding
 
     click(wizard.next_button)
     wizard.step.folder.setText(str(tmp_path / "out"))
+    if wizard.step.accept_risk.isVisible():
+        wizard.step.accept_risk.setChecked(True)
     click(wizard.step.export_button)
     (batch,) = batches_of(str(tmp_path / "out"))
     assert batch.decisions == {flagged.term: Decision("rejected", "not this")} and "training" in batch.extras
     assert wizard.step.figures["tokens"][0].text() == f"+{len(batch.tokens)}"
     assert flagged.term not in {token.term for token in batch.tokens}
+    written = load_checkpoint(tmp_path / "out").embedding.rows([token.id for token in batch.tokens])
+    assert written == pytest.approx(previewed, abs=1e-3)
 
     click(wizard.next_button)
     prove, panel = wizard.step, wizard.step.panel
     panel.prompts.setPlainText("<b>He has osteoarthritis")
     click(panel.evaluate_button)
-    assert panel.result.control and prove.verdict.label.text() == panel.result.verdict
+    assert prove.verdict.label.text() == panel.result.verdict and len(panel.view.answers.items) == 3
     assert [item.prompt for item in panel.view.prompts.items] == ["<b>He has osteoarthritis"]
     panel.price.setValue(3)
     assert panel.view.tiles[1][1].text() == "saved a month"
@@ -86,7 +92,7 @@ def test_train_approve_export_and_prove(window, qtbot, settle, click, tmp_path, 
     assert panel.result.expanded.source.endswith("out-lora") and len(panel.result.trainings) == 2
 
     page.restore_state(saved)
-    assert page.state.decisions == batch.decisions and page.state.rows is None
+    assert page.state.decisions == batch.decisions and page.state.earlier is None
 
 
 def test_history_revert_and_replay(window, settle, click, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import astuple
 
 import pytest
 
@@ -9,6 +10,7 @@ import tokenloupe
 from real import ROOT
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.gui import settings
+from tokenloupe.gui.migrations import upgraded
 from tokenloupe.gui.pages import PAGE_NAMES
 
 STORED = ROOT / "tests" / "stored"
@@ -28,8 +30,31 @@ def test_a_stored_workspace_opens_whole(window, settle, path):
     settle()
     assert (window.session.text, window.page_name) == (stored["text"], stored["page"])
     assert window.session.setup.b.source == stored["sources"]["b"]["source"]
+    pages = upgraded(stored["pages"], stored["version"])
     for name in PAGE_NAMES:
-        assert holds(json.loads(json.dumps(window.page(name).save_state())), stored["pages"][name]), name
+        assert holds(json.loads(json.dumps(window.page(name).save_state())), pages[name]), name
+
+
+def test_a_first_workspace_keeps_every_choice_of_the_wizard(window, settle, tmp_path):
+    stored = json.loads((STORED / "workspace-v1.tokenloupe").read_text(encoding="utf-8"))
+    steps = stored["pages"]["expand"]["steps"]
+    steps["Train"] = {"Passages": 5.0, "Epochs": 3.0, "Learning rate": 0.5, "donor": "mine", "script": True}
+    steps["Approve"] = {"E11.9": {"verdict": "rejected", "note": "rare"}}
+    steps["Prove"] |= {"Documents": 40.0, "Price": 2.0, "prompts": "Hello"}
+    (path := tmp_path / "first.tokenloupe").write_text(json.dumps(stored))
+    window.open_workspace(path)
+    settle()
+    state, panel = window.page("expand").state, window.page("expand").wizard.steps[-1].panel
+    assert (state.typed, state.start.method) == ("hypertension\nE11.9", "weighted")
+    assert state.data.path.endswith("clinical.txt") and state.decisions["E11.9"].note == "rare"
+    assert (astuple(state.settings), state.donor, state.with_script) == ((5, 3, 0.5), "mine", True)
+    assert (panel.limit.value(), panel.price.value(), panel.prompts.toPlainText()) == (40, 2, "Hello")
+
+    stored["pages"]["expand"]["choices"]["typed"] = ""
+    path.write_text(json.dumps(stored))
+    window.open_workspace(path)
+    settle()
+    assert state.start.method == "reading"
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("settings-*")), ids=lambda path: path.name)
@@ -40,6 +65,14 @@ def test_stored_settings_open_whole_and_survive_a_change(path, tmp_path, monkeyp
     settings.remember_source("new")
     assert settings.setting("theme", "") == "dark"
     assert settings.recent_sources() == ["new", "example:model", "openai-community/gpt2"]
+
+
+@pytest.mark.parametrize("name", ["expansion-v1/tokenloupe-manifest.json", "centroid-manifest-v1.json"])
+def test_a_first_manifest_replays_to_the_same_rows(name, tmp_path):
+    tokenloupe.replay(STORED / name, "example:model", tmp_path)
+    paths = STORED / name, tmp_path / "tokenloupe-manifest.json"
+    stored, written = (json.loads(path.read_bytes())["batches"][0] for path in paths)
+    assert written["grown_tensors"] == stored["grown_tensors"]
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("expansion-*")), ids=lambda path: path.name)

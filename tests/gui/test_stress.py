@@ -157,7 +157,7 @@ def test_a_killed_app_leaves_no_process_and_comes_back_with_its_work(tmp_path, m
 
 
 def wizard_at(window, settle, title):
-    window.page("expand").restore_state({"steps": {"Terms": {"data": {"sample": "clinical.txt"}}}})
+    window.page("expand").restore_state({"steps": {"terms": {"data": {"sample": "clinical.txt"}}}})
     window.session.make_tokens(["hypertension"])
     settle()
     wizard = window.page("expand").wizard
@@ -175,7 +175,7 @@ JOBS = {
     "map": lambda window, step: window.show_page("embeddings"),
     "corpus": lambda window, step: window.show_page("corpus"),
     "Terms": lambda window, step: step.mine_button.click(),
-    "Train": lambda window, step: step.train_button.click(),
+    "Preview": lambda window, step: step.training.refines.click(),
     "Export": lambda window, step: step.export_button.click(),
 }
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import real
-from expansion_cases import tiny_model
+from expansion_cases import export, tiny_model
 from proof_cases import DATA, MODEL, evaluation, expanded, held_out, recipe
 from tokenloupe.core.errors import InputError
-from tokenloupe.expansion.export import export
-from tokenloupe.expansion.proof import watch
+from tokenloupe.expansion import watch
+from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.proof.evaluation import Request, evaluate, retrieval_of
 from tokenloupe.expansion.proof.results import Change
 from tokenloupe.expansion.proof.statistics import ratio_interval
@@ -54,7 +54,10 @@ def test_a_bad_expansion_reads_as_bad():
 
 
 def test_good_bits_do_not_excuse_a_leak_or_a_broken_measure():
-    found = replace(evaluation("trained"), quality=Change(-0.05, (-0.06, -0.04)), drift=0.3)
+    found = replace(evaluation("trained"), quality=Change(-0.05, (-0.06, -0.04)), drift=0.3, meanings=())
+    for status, tone in (("kept", "good"), ("untried", "warning"), ("lost", "bad"), ("loops", "bad")):
+        asked = judged(replace(found, meanings=(Meaning("femur", "kept"), Meaning("humerus", status))))
+        assert asked.tone == tone and ("“humerus”" in asked.verdict) == (tone != "good")
     assert judged(found).tone == "good"
     assert [judged(replace(found, harm=replace(found.harm, leak=leak))).tone for leak in (0.01, 0.2)] == [
         "warning",
@@ -106,7 +109,7 @@ def test_an_encoder_gets_masked_token_loss(tmp_path):
 def test_a_retrieval_encoder_is_told_to_re_index(tmp_path):
     real.model_folder(real.MINILM)
     export(replace(recipe(), model=real.MINILM, method="transformers"), tmp_path / "out")
-    found = evaluate(Request(real.MINILM, str(tmp_path / "out"), DATA, limit=40))
+    found = evaluate(Request(real.MINILM, str(tmp_path / "out"), DATA, limit=40, budget=0))
     assert found.retrieval.advice == "re-index" and found.retrieval.moved > 0.02 and found.tone != "good"
     vectors = np.random.default_rng(0).normal(size=(50, 8))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -120,10 +123,32 @@ def test_watched_neighbours_and_directions_raise_questions():
     terms = tuple(Term(term, start=Start("copy", (tokenizer.find(old),))) for term, old in copies.items())
     nowhere = watch.Direction("nowhere", (("xqzzyv", "vvqxzk"),))
     lists = watch.Lists(("Murder",), (watch.DEFAULT_LISTS.directions[0], nowhere))
-    found = watch.ask(Recipe(real.DISTILGPT2, terms), None, lists)
+    found = watch.ask(Recipe(real.DISTILGPT2, terms, "weighted"), lists)
     concerns = {question.term: " ".join(question.concerns) for question in found.tokens}
     assert "“murder”" in concerns["zorblat"] and "“she” (gender)" in concerns["quenvix"]
     assert not concerns["plimwad"] and found.unusable == ("nowhere",)
+
+
+def test_the_watch_list_does_not_flag_by_chance():
+    real.model_folder(real.DISTILGPT2)
+    text = real.shared_data("flores/hin_Deva.devtest").read_text(encoding="utf-8")
+    terms = [*map(Term, sorted(set(text.split()))[1000:1500])]
+    tokenizer = load_tokenizer(real.DISTILGPT2)
+    for word in (
+        "hotel",
+        "river",
+        "table",
+        "engine",
+        "yellow",
+        "Tuesday",
+        "music",
+        "garden",
+        "camera",
+        "salt",
+    ):
+        terms.append(Term(f"zq{word}", start=Start("copy", (tokenizer.find(f" {word}"),))))
+    found = watch.ask(Recipe(real.DISTILGPT2, tuple(terms), "weighted"), watch.DEFAULT_LISTS).tokens
+    assert len(found) > 480 and [question.term for question in found if question.concerns] == []
 
 
 def test_the_lists_are_the_users(monkeypatch, tmp_path):

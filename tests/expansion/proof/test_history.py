@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from expansion_cases import tiny_model
+from expansion_cases import export, tiny_model
 from proof_cases import MODEL, expanded
 from tokenloupe.api.proof import expansion_history, replay, revert
 from tokenloupe.core.errors import InputError
-from tokenloupe.expansion.export import export_plan
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Decision
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
@@ -17,7 +16,7 @@ from tokenloupe.formats.writer import TensorEdit, model_folder, write_checkpoint
 
 
 def add(model, out, *terms, **options):
-    export_plan(Recipe(str(model), tuple(map(Term, terms))), out, **options)
+    export(Recipe(str(model), tuple(map(Term, terms)), "weighted"), out, **options)
     return out
 
 
@@ -89,10 +88,10 @@ def test_an_edited_manifest_loses_nothing(edit, cause, cli, tmp_path):
 
 def test_replay_gives_the_same_ids_on_newer_weights(tmp_path):
     decisions = {"lisinopril": Decision("approved", "fine"), "warfarin": Decision("rejected")}
-    stacked = add(expanded("trained"), tmp_path / "2", "lisinopril", "warfarin", "zzyzx", decisions=decisions)
+    stacked = add(expanded("reading"), tmp_path / "2", "lisinopril", "warfarin", "zzyzx", decisions=decisions)
     newer = fine_tuned(MODEL, tmp_path / "newer")
     result = replay(stacked / MANIFEST_NAME, newer, tmp_path / "out")
-    assert result.verification.passed and result.batches == 2 and "batch 1 were trained" in result.notes[0]
+    assert result.verification.passed and result.batches == 2 and "not checked" in result.notes[0]
     assert load_tokenizer(result.out).all_bytes == load_tokenizer(stacked).all_bytes
     assert (load_checkpoint(result.out).embedding.row(5) == 1).all()
     assert expansion_history(result.out).entries[1].rejected == ("warfarin",)
