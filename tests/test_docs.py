@@ -64,7 +64,9 @@ def test_documented_commands_run(page, users_folder, cli):
             exec(block, {})
             continue
         for line in block.replace("\\\n", " ").splitlines():
-            line = line.replace("-n 100", "-n 5") if page.name in STAND_INS else line  # each term is distilled
+            line = (
+                line.replace("-n 100", "-n 5") if page.name in STAND_INS else line
+            )  # each term is distilled
             program, *arguments = shlex.split(line, comments=True)
             assert program == "tokenloupe", line
             if "--screenshot" in arguments:

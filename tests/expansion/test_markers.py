@@ -27,7 +27,7 @@ def warnings_of(model):
 
 @pytest.mark.parametrize("repo", [real.SMOL_INSTRUCT, real.PYTHIA, real.DISTILGPT2])
 def test_markers_start_apart_and_are_not_written_unasked(repo, tmp_path):
-    source, meanings = real.model_folder(repo), {"<|slot_1|>": "a picture", "<think>": "<|endoftext|>"}
+    source, meanings = real.model_folder(repo), {"<|slot_1|>": "picture", "<think>": "<|endoftext|>"}
     result = tokenloupe.expand(source, [], special=MARKERS, meanings=meanings, pad_to=128, out=tmp_path)
     tokenizer = AutoTokenizer.from_pretrained(tmp_path)
     network = AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32).requires_grad_(False)

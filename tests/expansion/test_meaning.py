@@ -55,7 +55,8 @@ def test_a_chat_model_keeps_a_terms_meaning_by_default_and_loses_it_with_a_blend
 
 
 @torch.no_grad()
-def test_the_answer_drift_is_the_kl_that_transformers_gives(tmp_path):
+def test_the_answer_drift_is_the_kl_that_transformers_gives(tmp_path, monkeypatch):
+    monkeypatch.setattr("tokenloupe.inference.recording._LIKELIEST", 10**6)
     result = export(Recipe(MODEL, (Term("lawmakers"),), "mean"), tmp_path, budget=1)
     (old, before), (new, after) = load(model_folder(MODEL)), load(tmp_path)
     firsts, drifts = torch.tensor([token.old_ids[0] for token in result.batch.tokens]), []
@@ -74,7 +75,7 @@ def test_the_answer_drift_is_the_kl_that_transformers_gives(tmp_path):
         )
         q = q[:, : len(old)].index_add(1, firsts, q[:, len(old) :])
         drifts.append((p * (p.log() - q.log())).sum(1).mean().item())
-    assert result.prepared.meanings["lawmakers"].answer_drift == pytest.approx(np.mean(drifts), rel=0.15)
+    assert result.prepared.meanings["lawmakers"].answer_drift == pytest.approx(np.mean(drifts), rel=0.05)
 
 
 def test_prove_finds_a_loop_in_a_model_that_another_tool_trained(tmp_path):

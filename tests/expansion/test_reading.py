@@ -116,7 +116,7 @@ def test_the_dictionary_is_built_once_for_a_set_of_weights(tmp_path):
 def test_the_dictionary_is_sized_to_the_machine(monkeypatch):
     old = old_rows(*open_model(tiny_model("byte-level tied")))
     quick = cost.dictionary_cost(old)
-    monkeypatch.setattr("tokenloupe.inference.network.operations_per_second", lambda: 1e5)
+    monkeypatch.setattr("tokenloupe.inference.network.operations_per_second", lambda: 4e5)
     slow = cost.dictionary_cost(old)
     assert quick.words == quick.all_words > 30_000 and quick.measures_depth and not quick.is_large
     assert slow.words < 10_000 and slow.is_large and not slow.measures_depth and 200 < slow.seconds < 450

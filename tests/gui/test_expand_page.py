@@ -71,7 +71,7 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
 
     state.distils = False
     click(wizard.next_button)
-    click(preview.table, 2)
+    click(preview.table, 3)
     assert preview.shown.term == "osteomyelitis" and preview.meaning.after.text.text()
     click(preview.meaning.star.links[0])
     assert window.session.selection.row == preview.shown.neighbours[0].id

@@ -69,7 +69,9 @@ def test_the_first_page_has_the_verdict_pictures_and_numbers(kind, tmp_path):
         assert squeezed(part) in first and squeezed(part) in html
     for part in (*found.not_measured, found.provenance["Manifest, SHA-256"], found.tokens[0].label):
         assert squeezed(part) in "".join(rest) and squeezed(part) in html
-    assert ("Control" in html) == (kind == "trained")
+    assert ("Losswhiletraining" in html) == (kind == "trained") and squeezed(
+        found.meanings[0].question
+    ) in html
 
 
 def test_doctor_corpus_and_compare_share_the_machinery(tmp_path):

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import regex
 
-from tokenloupe.core.matrix import Matrix, row_norms, unit_rows
-from tokenloupe.expansion.edit import Form, NewToken
-from tokenloupe.expansion.edit.forms import old_splits
+from tokenloupe.core.matrix import row_norms, unit_rows
+from tokenloupe.expansion.edit import NewToken
 from tokenloupe.expansion.old_rows import OldRows
-from tokenloupe.expansion.reading.terms import TermReading
+from tokenloupe.expansion.reading.terms import TermReading, spelling_of
 from tokenloupe.expansion.recipe import Term
 
 _RANDOM_DEVIATION = 0.02
@@ -20,8 +19,8 @@ _TRANSFORMERS_DEVIATION = 1e-9**0.5  # as a share of the old rows' own
 _SIMILAR_WORDS = 8
 _SPELT_OUT = 0.6  # pieces a character
 _COMMONNESS_REMOVED = 0.8  # from a term's pieces, which are far commoner than the term
-_MARKER_MEANING, _MARKER_OWN = 0.6, 0.8  # of an ordinary row's distance from the mean
-_MARKER_DRAWS = 128
+_MARKER_MEANING, _MARKER_OWN = 0.4, 0.65  # of an ordinary row's distance from the mean
+_MARKER_DRAWS, _MARKER_RARE = 128, 7
 
 
 class Blend(NamedTuple):
@@ -140,23 +139,25 @@ def reading(request: Request) -> Row:
 
 
 def _marker(request: Request) -> Row:
-    """Towards its description or its own words, and as far again in a direction that no other marker has."""
+    """Towards its description or its own words, and further in a direction that no other marker has."""
     old, draw, term = request.old, request.random(), request.term
     like = old.tokenizer.backend.token_to_id(term.meaning.strip())
-    words = " ".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", term.meaning or term.text))
-    ids = [like] if like in old.tokenizer.added else old_splits(old.tokenizer, [Form(words)])[0]
-    ids = ids if words and ids else list(request.token.old_ids)
+    words = term.meaning or " ".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", term.text))
+    spelt = [i for split in spelling_of(old, words, term.text) for i in split] if words else []
+    ids = [like] if like in old.tokenizer.added else spelt or list(request.token.old_ids)
     # Made of old rows, the direction is as quiet as they are where the head is touchy.
     others = draw.choice(np.flatnonzero(old.is_trained), _MARKER_DRAWS)
     signs = np.resize(np.array([1, -1], np.float32), _MARKER_DRAWS)
 
-    def placed(matrix: Matrix, mean: np.ndarray) -> np.ndarray:
-        usual = np.nan_to_num(matrix.rows(others) - mean)
-        meaning, own = unit_rows(matrix.rows(ids).mean(axis=0) - mean), unit_rows(signs @ usual)
-        return mean + np.median(row_norms(usual)) * (_MARKER_MEANING * meaning + _MARKER_OWN * own)
-
-    row = placed(old.embedding, old.mean_input)
-    return Row(row, row if old.head is None else placed(old.head, old.mean_head), old.mean_bias)
+    usual, axes = np.nan_to_num(old.centred.rows(others)), old.common_directions
+    parts = np.stack([old.centred.rows(ids).mean(axis=0), signs @ usual])
+    meaning, own = unit_rows(parts - parts @ axes.T @ axes)
+    row = old.mean_input + np.median(row_norms(usual)) * (_MARKER_MEANING * meaning + _MARKER_OWN * own)
+    if old.head is None:
+        return Row(row, row, old.mean_bias)
+    # An untied head should not write a marker before it is trained, so its row is mostly a few rare tokens'.
+    rare = draw.choice(np.flatnonzero(old.is_trained)[-old.tokenizer.size // 10 :], _MARKER_RARE)
+    return Row(row, request.blend((*rare.tolist(), ids[-1])).head, old.mean_bias)
 
 
 @initialiser("weighted", "Weighted pieces")

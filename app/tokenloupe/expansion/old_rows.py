@@ -69,6 +69,8 @@ class OldRows:
         named = str([value for key, value in settings.items() if key.endswith(("_token", "_template"))])
         numbered = [value for key, value in settings.items() if key.endswith(("_token_id", "_token_index"))]
         in_use = {i for value in numbered for i in (value if isinstance(value, list) else [value])}
+        # T5's class would add its sentinels again, as new IDs.
+        named += "".join(f"<extra_id_{number}>" for number in range(settings.get("extra_ids") or 0))
         pieces = ((i, tokenizer.piece(i)) for i in sorted(self.untrained - in_use))
         return tuple(i for i, piece in pieces if piece and is_reserved(piece) and piece not in named)
 

@@ -26,6 +26,7 @@ class _Widened(torch.nn.Module):
 
 def widen_on_use(network: Any) -> Any:
     """Make the network compute in float32. The embedding and the head are never widened whole."""
+    head = network.get_output_embeddings()
     for module in list(network.modules()):
         if type(module) is torch.nn.Linear:
             module.forward = partial(linear, module)
@@ -36,15 +37,16 @@ def widen_on_use(network: Any) -> Any:
                 weight.data = weight.data.float()
             elif isinstance(module, torch.nn.Embedding):
                 module.register_forward_hook(lambda _module, _inputs, rows: rows.float())
-            elif type(module) is not torch.nn.Linear:
+            elif module is not head:  # for layers of other kinds, and code that reads a layer's weight
                 parametrize.register_parametrization(module, name, _Widened(), unsafe=True)
     return network
 
 
 def linear(layer: Any, inputs: Any) -> Any:
     """What a linear layer gives, in float32 whatever its own dtype."""
-    outputs = _Product.apply(inputs.float().reshape(-1, inputs.shape[-1]), layer.weight)
-    outputs = outputs.reshape(*inputs.shape[:-1], len(layer.weight))
+    stored = layer.parametrizations.weight.original if parametrize.is_parametrized(layer) else layer.weight
+    outputs = _Product.apply(inputs.float().reshape(-1, inputs.shape[-1]), stored)
+    outputs = outputs.reshape(*inputs.shape[:-1], len(stored))
     return outputs if layer.bias is None else outputs + layer.bias
 
 

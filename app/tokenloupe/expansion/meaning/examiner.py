@@ -45,6 +45,8 @@ class Examiner:
     ) -> None:
         self.original, self.old, self.new, self.first_pieces = original, old, new, first_pieces
         self.kind, self.is_decoder = kind, kind == "decoder"
+        has_start = getattr(original.config, "decoder_start_token_id", None) is not None
+        self._writes = self.is_decoder or (kind != "encoder" and has_start)
         self.prompter = Prompter(old, new, start_id(original, old) if self.is_decoder else None)
 
     def ask(self, subjects: Sequence[Subject], rows: NewRows) -> list[Meaning]:
@@ -109,7 +111,7 @@ class Examiner:
         watched, is_drifting = set(subject.forms.values()), status in ("drifts", "lost")
         for place, pair in enumerate(zip(exam.answers, answers, strict=True)):
             old, new = self.new.encode_ids([" " + " ".join(answer.split()) for answer in pair])
-            if self.kind != "encoder" and results.loops(old, new, watched, is_drifting):
+            if self._writes and results.loops(old, new, watched, is_drifting):
                 status, shown = "loops", place
         question = self._mask_question(exam.prompts[shown]) or exam.prompts[shown].question
         before, after = exam.answers[shown].strip(), answers[shown].strip()
@@ -135,7 +137,7 @@ class Examiner:
         return f"{prompt.text} It is a kind of {mask}." if mask else ""
 
     def _answers(self, network: Any, tokenizer: Tokenizer, prompts: Sequence[Prompt]) -> list[str]:
-        if self.kind != "encoder":
+        if self._writes:
             return self.write(network, tokenizer, prompts)
         if not prompts or not self._mask_question(prompts[0]):
             return [""] * len(prompts)

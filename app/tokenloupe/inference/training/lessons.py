@@ -17,6 +17,7 @@ from tokenloupe.inference.scoring import batches
 from tokenloupe.inference.training.trainable import Damping, TrainableRows, old_logits
 
 _STATE_WEIGHT = 1.0
+_AFTER_TERM_WEIGHT = 0.1
 _SPLIT_WEIGHT = 0.2
 _SPELT_WEIGHT = 0.05
 _GENERAL_WEIGHT = 20.0
@@ -81,7 +82,10 @@ def _decoder_batch_loss(
     new_ids, firsts = torch.tensor(list(first_pieces.items()), device=found.device).T
     log_q = rows.logits(found).log_softmax(1)
     given = log_q.exp()
-    loss = divergence(chances, folded(given, new_ids, firsts).gather(1, likeliest)).mean()
+    drifts = divergence(chances, folded(given, new_ids, firsts).gather(1, likeliest))
+    just_read = torch.tensor([each.passage.new[at] for each in batch for at in each.passage.places])
+    after_term = drifts[torch.isin(just_read.to(found.device), new_ids)]
+    loss = drifts.mean() + _AFTER_TERM_WEIGHT * after_term.sum() / max(1, len(after_term))
     loss = loss + _STATE_WEIGHT * ((found - wanted) / general.spread).square().mean()
     # That leaves open how a first piece shares its probability with the tokens that begin like it.
     is_new = torch.isin(following, new_ids)
