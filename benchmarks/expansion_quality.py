@@ -157,8 +157,8 @@ def report_bits() -> None:
         lines = [line for line in held_out if any(f" {term.text}" in line for term in terms)]
         lines = random.Random(0).sample(lines, 150)
         original = bits(model, lines)
-        for name, options in {"weighted": {"budget": 0}, "reading": {"budget": 0}, None: {}}.items():
-            with expanded(model, terms, init=name, **options) as (folder, outcome):
+        for name, minutes in (("weighted", 0), ("reading", 0), (None, 2)):
+            with expanded(model, terms, init=name, budget=minutes) as (folder, outcome):
                 change = bits(folder, lines) / original - 1
             print(f"Bits per byte, {model}, {name or 'default'}: {change:+.1%}; {outcome}", flush=True)
 

@@ -71,5 +71,6 @@ def test_bad_input_gets_one_message_and_writes_nothing(cli, model, tmp_path):
 
 def test_a_dry_run_of_a_blend_needs_no_torch(model):
     script = "import sys; from tokenloupe.api.expansion import expand;"
-    script += "assert expand(sys.argv[1], ['humerus'], init='mean').tokens[0].neighbours; assert 'torch' not in sys.modules"
+    script += "assert expand(sys.argv[1], ['humerus'], init='mean').tokens[0].neighbours;"
+    script += "assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, model], check=True)

@@ -11,6 +11,7 @@ import real
 import tokenloupe
 from expansion_cases import export
 from proof_cases import DATA, MODEL, QUICK
+from tokenloupe.core import progress
 from tokenloupe.expansion.meaning import budget
 from tokenloupe.expansion.meaning.results import loops
 from tokenloupe.expansion.order import Order
@@ -140,6 +141,17 @@ def test_terms_added_after_training_are_not_written_random_under_a_green_verdict
     assert flow.exported is None and "Random rows" in flow.risk
     verdict = write(flow.order(), tmp_path / "random", flow.earlier).verdict
     assert verdict.tone == "bad" and "random rows" in verdict.sentence
+
+
+def test_nothing_unchecked_is_green():
+    described = Recipe(MODEL, (Term("zzyzx", meaning="war"),))
+    with progress.listen(on_partial=(partials := []).append):
+        assert preview(Order(described)).verdict.tone == "good"
+    assert all(each.verdict.tone != "good" for each in partials if not isinstance(each, list))
+    assert preview(Order(replace(described, method="mean"))).meanings["zzyzx"].status != "described"
+    marker = Recipe(MODEL, (Term("<|a|>", "special"),), "transformers")
+    assert preview(Order(marker)).verdict.tone != "good"
+    assert tokenloupe.expand(MODEL, ["the"], ask=True).tone != "good"
 
 
 def test_a_default_expansion_is_distilled_and_replays_to_the_same_rows(cli, tmp_path):

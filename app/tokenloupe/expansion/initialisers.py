@@ -105,6 +105,12 @@ def initialiser(
     return register
 
 
+def follows_meaning(term: Term, method: str) -> bool:
+    """Whether a row that started by `method` came from the user's description. Blends of pieces ignore it."""
+    has_tokens = bool(term.start and term.start.tokens)
+    return bool(term.meaning) and method in INITIALISERS and INITIALISERS[method].reads and not has_tokens
+
+
 def automatic_methods() -> list[str]:
     return [name for name, method in INITIALISERS.items() if not method.needs_token]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tokenloupe.core import wording
 from tokenloupe.core.neighbours import Nearest
 from tokenloupe.expansion.edit import NewToken
+from tokenloupe.expansion.initialisers import follows_meaning
 from tokenloupe.expansion.meaning import verdict
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.meaning.verdict import Tone, Verdict, named, sentence_of
@@ -28,6 +29,10 @@ class Added:
     is_known: bool | None = None
     twin: str | None = None  # the label of another new token with nearly the same row
 
+    @property
+    def is_described(self) -> bool:
+        return follows_meaning(self.term, self.method)
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -44,6 +49,7 @@ class Prepared:
     leak: float | None = None
     training: Training | None = None
     is_asked: bool = False  # whether the model was asked, as far as the budget allowed
+    is_checked: bool = False  # whether the work ran to its last check, that for leaks
     is_final: bool = False  # whether all that the order asks for was done, as far as the budget allowed
     seconds_short: float = 0  # what the budget lacked
     problem: str = ""  # why the model could not be asked, or distilled
@@ -53,7 +59,7 @@ class Prepared:
 
         def is_due(meaning: Meaning) -> bool:
             added = self.terms[meaning.term]
-            if self.rounds.get(meaning.term, 0) != rounds or added.term.meaning:
+            if self.rounds.get(meaning.term, 0) != rounds or added.is_described:
                 return False
             if self.order.refine:
                 return not rounds
@@ -73,7 +79,7 @@ class Prepared:
     @property
     def unknown(self) -> list[str]:
         return [
-            term for term, added in self.terms.items() if added.is_known is False and not added.term.meaning
+            term for term, added in self.terms.items() if added.is_known is False and not added.is_described
         ]
 
     @property
@@ -100,6 +106,8 @@ class Prepared:
     @property
     def verdict(self) -> Verdict:
         """Green only if the model was asked about every term, and nothing speaks against the rows."""
+        if not self.terms:
+            return Verdict("There is no term to add.", "warning")
         faults = sorted(self._faults(), key=lambda fault: fault[0] != "bad")
         sentences = [sentence for _, sentence in faults] or [self._all_is_well()]
         if unknown := self.unknown:
@@ -112,7 +120,6 @@ class Prepared:
         return Verdict(" ".join(sentences), verdict.worst(tone for tone, _ in faults))
 
     def _faults(self) -> Iterator[tuple[Tone, str]]:
-        untried = {term for term, meaning in self.meanings.items() if meaning.status == "untried"}
         random = [term for term, added in self.terms.items() if added.method == "random"]
         distilled = {term for term, meaning in self.meanings.items() if meaning.distilled}
         if random := [term for term in random if term not in distilled]:
@@ -124,17 +131,19 @@ class Prepared:
             yield "warning", f"Meaning was not checked. {self.problem}".strip()
         elif self.problem:
             yield "warning", self.problem
-        for status, tone, clause in verdict.findings(self.meanings.values()):
-            if status != "untried" or self.is_asked or len(untried) < len(self.meanings):
-                yield tone, sentence_of(clause)
+        elif not self.is_checked:
+            yield "warning", "The check is not finished."
+        for _, tone, clause in verdict.findings(self.meanings.values()):
+            yield tone, sentence_of(clause)
         if self.order.refine and self.is_final and (left := self.due(0)):
             yield "warning", f"There was no time to train {named(left)}."
         if self.leak is not None and (
             tone_of_leak := verdict.grade(self.leak, verdict.LEAK_WARNING, verdict.LEAK_DANGER)
         ):
             yield tone_of_leak, f"The new tokens take {self.leak:.1%} of the probability on general text."
-        if alike := [term for term, added in self.terms.items() if added.twin and term not in self.meanings]:
-            yield "warning", f"The model can hardly tell {named(alike)} from other new tokens."
+        markers = [added for term, added in self.terms.items() if term not in self.meanings]
+        if alike := [added.token.term for added in markers if added.twin or added.method == "transformers"]:
+            yield "warning", f"The model can hardly tell {named(alike)} from other tokens."
 
     def _all_is_well(self) -> str:
         kept = [term for term, meaning in self.meanings.items() if meaning.status == "kept"]

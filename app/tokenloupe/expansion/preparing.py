@@ -56,7 +56,7 @@ def prepare(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) ->
         return replace(work.made, is_final=until == "distil", problem=f"{stopped} {error.cause}".strip())
     made = work.made
     is_final = until == "distil" or not (made.to_distil or made.unasked)
-    return replace(made, is_final=is_final, seconds_short=work.seconds_short())
+    return replace(made, is_checked=True, is_final=is_final, seconds_short=work.seconds_short())
 
 
 def _started(plan: Plan, order: Order, earlier: Prepared | None) -> Prepared:
@@ -142,8 +142,7 @@ class _Work:
 
         def subject(term: str) -> Subject:
             texts = [text for i in edit.forms[term].values() for text in self._passages.get(i, ())]
-            is_described = bool(self._plan.terms[term].meaning)
-            return Subject(term, edit.forms[term], is_described, texts[:passages])
+            return Subject(term, edit.forms[term], self.made.terms[term].is_described, texts[:passages])
 
         return list(map(subject, terms))
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokenloupe.expansion.edit import Form
+from tokenloupe.expansion.initialisers import follows_meaning
 from tokenloupe.expansion.meaning.budget import asking_pace
 from tokenloupe.expansion.meaning.examiner import Examiner
 from tokenloupe.expansion.meaning.prompts import Subject
@@ -37,7 +38,9 @@ def _subjects(pair: Pair, documents: Sequence[str]) -> list[Subject]:
     """The manifest's terms, and every other new token that is not a marker, whatever tool added it."""
     records = {token.id: token for batch in pair.batches for token in batch.tokens}
     recorded = {record.id: record.form for batch in pair.batches for record in batch.forms}
-    described = {term.text.strip() for batch in pair.batches for term in batch.terms if term.meaning}
+    methods = {token.term: token.method for token in records.values() if token.role == "term"}
+    terms = {term.text.strip(): term for batch in pair.batches for term in batch.terms}
+    described = {text for text, term in terms.items() if follows_meaning(term, methods.get(text, ""))}
     forms: dict[str, dict[Form, int]] = {}
     for i in sorted(pair.new_ids, key=lambda i: i in records and records[i].role != "term"):
         if i in pair.new.special_ids or (i in records and i not in recorded):
