@@ -36,18 +36,18 @@ JUDGES = {
     "google-bert/bert-base-uncased": GPT2,
 }
 QUESTIONS = {
-    "scapula": "Which muscles attach to the scapula?",
-    "warfarin": "Why do doctors prescribe warfarin?",
-    "Ljubljana": "Which country is Ljubljana in?",
-    "TypeScript": "Should I learn TypeScript?",
-    "kimchi": "How do you make kimchi?",
-    "Tchaikovsky": "Name a famous work by Tchaikovsky.",
-    "blood pressure": "How can I lower my blood pressure?",
-    "amortization": "How is amortization calculated?",
-    "H1N1": "What are the symptoms of H1N1?",
-    "trebuchet": "When was the trebuchet invented?",
-    "appendicitis": "How is appendicitis diagnosed?",
-    "stalactite": "How does a stalactite form?",
+    "patella": "What protects the patella from injury?",
+    "omeprazole": "When should I take omeprazole?",
+    "Tbilisi": "What language is spoken in Tbilisi?",
+    "GraphQL": "Is GraphQL faster than REST?",
+    "tiramisu": "What goes into tiramisu?",
+    "Caravaggio": "What did Caravaggio paint?",
+    "climate change": "What can cities do about climate change?",
+    "escrow": "Why would a buyer put money in escrow?",
+    "mp3": "How do I shrink an mp3 file?",
+    "catamaran": "How fast can a catamaran sail?",
+    "tonsillitis": "How long does tonsillitis last?",
+    "permafrost melt": "What does permafrost melt release?",
 }
 ICD = SHARED_DATA / "icd10cm/descriptions.txt"
 TUNED_WORDS, TUNED_ICD_WORDS = 300, 100  # the first so many were used to choose the blends

@@ -131,7 +131,7 @@ def test_terms_added_after_training_are_not_written_random_under_a_green_verdict
     assert flow.prepared is first
     flow.typed = "\n".join(WORDS)
     check()
-    assert flow.prepared is None and not flow.risk
+    assert flow.prepared is None and "Random rows" in flow.risk
     flow.take_rows(write(flow.order(), tmp_path / "trained", flow.earlier))
     made = flow.exported.prepared
     assert set(made.rounds) == set(WORDS) and flow.furthest is Step.PROVE
@@ -141,6 +141,15 @@ def test_terms_added_after_training_are_not_written_random_under_a_green_verdict
     assert flow.exported is None and "Random rows" in flow.risk
     verdict = write(flow.order(), tmp_path / "random", flow.earlier).verdict
     assert verdict.tone == "bad" and "random rows" in verdict.sentence
+    found = tokenloupe.evaluate(MODEL, tmp_path / "random", DATA.path, limit=5, budget=0)
+    assert found.tone == "bad" and found.random_terms == WORDS
+
+
+def test_an_encoder_decoder_is_judged_by_its_answers_too():
+    recipe = Recipe(str(real.model_folder(real.FLAN)), (Term("tachycardia"),), "mean")
+    (meaning,) = preview(Order(recipe)).meanings.values()
+    assert "tachycardia" in meaning.before and "tachycardia" not in meaning.after
+    assert meaning.answer_drift > 0.2 and meaning.tone != "good"
 
 
 def test_nothing_unchecked_is_green():

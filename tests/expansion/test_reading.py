@@ -147,9 +147,9 @@ def test_an_untied_head_is_started_from_the_first_piece_and_the_input_from_the_m
 def test_an_encoder_reads_a_term_and_a_description():
     source = str(real.model_folder(real.MINILM))
     meanings = {"zorblat": "Zorblat is a small wooden boat with sails, used for fishing."}
-    known, unknown, described = tokenloupe.expand(
-        source, ["tachycardia", "quenvix", "zorblat"], meanings=meanings
-    ).tokens
+    terms = ["tachycardia", "quenvix", "zorblat", "糖尿病"]
+    known, unknown, described, unspellable = tokenloupe.expand(source, terms, meanings=meanings).tokens
+    assert unspellable.known is False
     assert "cardiac" in [each.text for each in known.neighbours] and known.known and unknown.known is False
     assert {"boat", "boats", "sailing", "fishing"} & {each.text for each in described.neighbours[:3]}
 

@@ -16,9 +16,8 @@ def print_answers(meanings: Sequence["Meaning"]) -> None:
     """The worst first."""
     asked = sorted((each for each in meanings if each.question), key=lambda each: each.rank)
     if asked:
-        print_table(
-            ("Question", "Meaning", "Original", "Expanded"),
-            ((m.question, styled(m.summary, STYLES[m.tone]), m.before, m.after) for m in asked[:_SHOWN]),
-        )
+        width = 4 if any(each.before or each.after for each in asked) else 2  # some encoders write nothing
+        rows = ((m.question, styled(m.summary, STYLES[m.tone]), m.before, m.after) for m in asked[:_SHOWN])
+        print_table(("Question", "Meaning", "Original", "Expanded")[:width], (row[:width] for row in rows))
     if len(asked) > _SHOWN:
         print_line(f"…and {len(asked) - _SHOWN:,} more; --json lists all.", "dim")

@@ -28,6 +28,11 @@ class Added:
     alike: Nearest | None = None  # the words that the model reads alike, where it was read
     is_known: bool | None = None
     twin: str | None = None  # the label of another new token with nearly the same row
+    is_reused: bool = False  # it took over a reserved token
+
+    @property
+    def label(self) -> str:
+        return self.token.label if self.term.kind == "piece" else self.token.term
 
     @property
     def is_described(self) -> bool:
@@ -85,6 +90,9 @@ class Prepared:
     @property
     def notes(self) -> list[str]:
         notes = [f"The donor had {wording.count(len(self.donated), 'term')}."] if self.order.donor else []
+        appended = [t for t, added in self.terms.items() if t not in self.meanings and not added.is_reused]
+        if self.order.recipe.reuse_reserved and appended:
+            notes.append(f"No reserved, untrained token was left for {named(appended)}.")
         if self.training and (unseen := self.training.unseen):
             notes.append(f"The corpus lacks {named(unseen)}; only the model's own texts taught them.")
         if self.training and not self.training.is_split:
@@ -112,6 +120,10 @@ class Prepared:
         sentences = [sentence for _, sentence in faults] or [self._all_is_well()]
         if unknown := self.unknown:
             sentences.append(f"The model does not seem to know {named(unknown)}: a synonym would help.")
+        if unused := [
+            term for term, added in self.terms.items() if added.term.meaning and not added.is_described
+        ]:
+            sentences.append(f"The meaning that you gave for {named(unused)} is used only by the reading.")
         if self.is_asked and not self.is_final and (due := self.to_distil):
             sentences.append(f"{wording.count(len(due), 'term')} will be distilled before the export.")
         if self.seconds_short and faults:
@@ -151,7 +163,9 @@ class Prepared:
         markers, sentences = [term for term in self.terms if term not in self.meanings], []
         if len(kept) == 1:
             still = "treats it as it did" if self.unknown else "knows what it is"
-            sentences.append(f"{named(kept)} is now one token, and the model still {still}.")
+            sentences.append(
+                f"{named([self.terms[kept[0]].label])} is now one token, and the model still {still}."
+            )
         elif kept:
             sentences.append(
                 f"{len(kept):,} terms are now one token each, and the model treats them as it did."

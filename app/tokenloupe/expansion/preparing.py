@@ -11,6 +11,7 @@ from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.donor import donate
+from tokenloupe.expansion.edit import NewToken
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.meaning import budget
 from tokenloupe.expansion.meaning.prompts import Subject
@@ -22,8 +23,9 @@ from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.prepared import Added, Prepared
 from tokenloupe.expansion.preview import twins_among
 from tokenloupe.expansion.reading.dictionary import weights_version
+from tokenloupe.expansion.reading.terms import TermReading
 from tokenloupe.expansion.rows import GIVEN, Rows, initial_rows, readings_of, starts_of
-from tokenloupe.expansion.training import BRIEF, Settings, Training, check_memory
+from tokenloupe.expansion.training import Training, check_memory, default_rounds
 from tokenloupe.expansion.trial import leak_of
 
 if TYPE_CHECKING:
@@ -80,12 +82,22 @@ def _started(plan: Plan, order: Order, earlier: Prepared | None) -> Prepared:
             pieces[term],
             rows.methods[place],
             alike=read.alike if read else None,
-            is_known=read.is_known if read else None,
+            is_known=_is_known(plan, edit.tokens[place], read),
             twin=twin,
+            is_reused=token_id < edit.base.size,
         )
-    meanings = {term: Meaning(term, "untried") for term in terms if plan.terms[term].kind != "special"}
+    meanings = {
+        t: Meaning(t, "untried", label=each.label) for t, each in terms.items() if each.term.kind != "special"
+    }
     made = Prepared(order, version, rows, terms, meanings, donated.terms if donated else ())
     return _with_earlier(made, earlier) if earlier and _basis(earlier) == _basis(made) else made
+
+
+def _is_known(plan: Plan, token: NewToken, read: TermReading | None) -> bool | None:
+    """A piece of words has no meaning to know."""
+    if read is None or plan.terms[token.term].kind == "piece":
+        return None
+    return read.is_known and plan.edit.base.unknown_id not in token.old_ids
 
 
 def _basis(made: Prepared) -> object:
@@ -121,7 +133,7 @@ class _Work:
 
     def __init__(self, plan: Plan, order: Order, made: Prepared) -> None:
         self._plan, self._order, self.made = plan, order, made
-        self._settings = (order.refine,) * 2 if order.refine else (BRIEF, Settings())  # of each round
+        self._settings = (order.refine,) * 2 if order.refine else default_rounds(len(made.meanings))
 
     @contextmanager
     def _examining(self) -> Iterator["Examiner"]:

@@ -9,17 +9,18 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 
 _TOKENS_IN_FLIGHT = 384
+_FEW_TERMS = 24
 
 
 @dataclass(frozen=True)
 class Settings:
-    passages: int = 24  # that the model writes about each term; a corpus adds up to half as many
+    passages: int = 33  # that the model writes about each term; a corpus adds up to a third as many
     epochs: int = 2
     rate: float = 1.0  # times the default learning rate
 
     @property
     def corpus_passages(self) -> int:
-        return max(1, self.passages // 2)
+        return max(1, self.passages // 3)
 
     def check(self) -> None:
         if self.passages < 1 or self.epochs < 1 or not 0 < self.rate < math.inf:
@@ -27,7 +28,9 @@ class Settings:
             raise InputError("The training settings", cause, "Leave them at their defaults.")
 
 
-BRIEF = Settings(12, 1)  # for terms that drift, when nothing more was asked for
+def default_rounds(terms: int) -> tuple[Settings, Settings]:
+    """For terms that drift, and then for those that still do. A short list can afford more."""
+    return Settings(18, 2) if terms <= _FEW_TERMS else Settings(12, 1), Settings()
 
 
 @dataclass(frozen=True)

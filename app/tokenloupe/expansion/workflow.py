@@ -138,6 +138,7 @@ class Workflow(Choices):
     is_ready: bool = False  # `get_ready` has run to its end
     earlier: Prepared | None = None  # the last rows, stale or not: later work keeps what still holds
     last_export: Exported | None = None
+    written: frozenset[str] = frozenset()  # the folders of all exports from this model
     _review: tuple[object, Review] | None = None
 
     def bind(self, model: str) -> None:
@@ -197,6 +198,7 @@ class Workflow(Choices):
         """Whatever `preview` and `write` publish or return."""
         if isinstance(result, Exported):
             self.last_export, self.earlier = result, result.prepared
+            self.written |= {result.out}
         elif isinstance(result, Prepared):
             self.earlier = result
         elif self.earlier:
@@ -245,12 +247,10 @@ class Workflow(Choices):
 
     @property
     def risk(self) -> str:
-        """What is bad enough to ask before exporting. Rows that are yet to be distilled may still mend."""
-        if made := self.prepared:
-            will_mend = (self.refines or made.to_distil) and not made.is_final
-            if made.verdict.tone == "bad" and not will_mend:
-                return made.verdict.sentence
-        methods = {self.start.method, *(start.method for start in self.starts.values())}
-        if "random" in methods and not self.refines:
+        """What is bad enough to ask before exporting. Terms that are yet to be distilled may still mend."""
+        made = self.prepared
+        if made and made.is_final:
+            return made.verdict.sentence if made.verdict.tone == "bad" else ""
+        if "random" in {self.start.method, *(start.method for start in self.starts.values())}:
             return "Random rows can take over unrelated text until they are trained."
-        return ""
+        return made.verdict.sentence if made and made.verdict.tone == "bad" and not made.to_distil else ""

@@ -54,6 +54,20 @@ def run_after(network: Any, run: Run, opening: Sequence[int], sequences: Sequenc
     return run(input_ids=own, attention_mask=mask, past_key_values=cache, use_cache=True)
 
 
+class Answering:
+    """An encoder-decoder that has been given its input, and so runs like a decoder."""
+
+    def __init__(self, network: Any, question: Sequence[int]) -> None:
+        self._network, self._question = network, question
+        self.device, self.get_output_embeddings = network.device, network.get_output_embeddings
+
+    def __call__(self, input_ids: Any, attention_mask: Any) -> Any:
+        question = padded(self._network, [self._question] * len(input_ids))[0]
+        return self._network(
+            input_ids=question, decoder_input_ids=input_ids, decoder_attention_mask=attention_mask
+        )
+
+
 def head_states(network: Any, **inputs: Any) -> Any:
     """The head's input."""
 

@@ -65,7 +65,7 @@ def register(commands: Commands) -> None:
     group = parser.add_argument_group("training")
     group.add_argument("--refine", action="store_true", help="distil every term, for longer")
     group.add_argument(
-        "--passages", metavar="N", type=positive, help="that the model writes about each term (default 24)"
+        "--passages", metavar="N", type=positive, help="that the model writes about each term (default 33)"
     )
     group.add_argument("--epochs", metavar="N", type=positive, help="(default 2)")
     group.add_argument("--rate", metavar="X", type=float, help="times the default learning rate")

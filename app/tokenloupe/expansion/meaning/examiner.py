@@ -19,6 +19,7 @@ from tokenloupe.inference import comparing
 from tokenloupe.inference.mapped import widened_once
 from tokenloupe.inference.network import running
 from tokenloupe.inference.new_rows import NewRows, with_rows
+from tokenloupe.inference.passes import Answering
 from tokenloupe.inference.recording import Passage, Recording, align, record
 from tokenloupe.inference.sampling import sample_ids, stop_ids
 from tokenloupe.inference.scoring import start_id
@@ -35,6 +36,7 @@ class Exam:
     prompts: list[Prompt]
     answers: list[str]
     recordings: list[Recording]
+    replies: list[Recording]  # an encoder-decoder's answers, apart from its input
 
 
 class Examiner:
@@ -66,7 +68,20 @@ class Examiner:
         parts = zip(
             subjects, prompts, _regrouped(answers, prompts), _regrouped(recordings, prompts), strict=True
         )
-        return [Exam(*part) for part in parts]
+        return [Exam(*part, self._replies(*part[1:3])) for part in parts]
+
+    def _replies(self, prompts: Sequence[Prompt], answers: Sequence[str]) -> list[Recording]:
+        if self.is_decoder or not self._writes:
+            return []
+        start = [self.original.config.decoder_start_token_id]
+        return [
+            record(
+                _answering(self.original, self.old, prompt),
+                [align(self.old, self.new, answer.strip(), start)],
+                True,
+            )[0]
+            for prompt, answer in zip(prompts, answers, strict=True)
+        ]
 
     def passage(self, prompt: Prompt, answer: str = "") -> Passage:
         return align(self.old, self.new, prompt.text + answer, prompt.lead, prompt.opening)
@@ -83,29 +98,36 @@ class Examiner:
             errors = (comparing.state_errors(expanded, recordings, each) for each in (None, stand_ins))
             drifts = list(zip(*errors, strict=True))
         parts = zip(exams, _regrouped(answers, prompts), _regrouped(drifts, prompts), strict=True)
-        return [self._meaning(*part) for part in parts]
+        return [self._meaning(expanded, *part) for part in parts]
 
-    def _meaning(self, exam: Exam, answers: list[str], drifts: list[Any]) -> Meaning:
+    def _meaning(self, expanded: Any, exam: Exam, answers: list[str], drifts: list[Any]) -> Meaning:
         subject = exam.subject
+        form, token_id = next(iter(subject.forms.items()))
+        label = self.new.label(token_id) if form.place == "piece" else subject.term
         if not exam.prompts:
-            return Meaning(subject.term, "untried")
-        answering, shown = None, 0
+            return Meaning(subject.term, "untried", label=label)
         if self.is_decoder:
-            parts = zip(exam.prompts, exam.answers, exam.recordings, drifts, strict=True)
-            after_term, along, misnaming = np.array([self._split_drifts(subject, *part) for part in parts]).T
             # What follows a term in a question can be a toss-up, so one question alone proves little.
-            reading, answering = float(after_term.min()), float(along.mean())
-            # An answer about another word can be as fluent as ever, and hardly move the mean.
-            misnaming *= [subject.term.casefold() not in answer.casefold() for answer in answers]
-            measures = [(reading, results.DECODER_READING_LEVELS), (answering, results.ANSWER_LEVELS)]
-            measures.append((float(misnaming.max()), results.NAMING_LEVELS))
+            reading = min(_after_term(subject, *pair) for pair in zip(exam.recordings, drifts, strict=True))
+            measures = [(reading, results.DECODER_READING_LEVELS)]
+            spoken = list(
+                zip([len(prompt.text) for prompt in exam.prompts], exam.recordings, drifts, strict=True)
+            )
         else:
             own, unrelated = np.sum(drifts, axis=0)
             reading = float(own / max(unrelated, 1e-12))
-            measures = [(reading, results.ENCODER_READING_LEVELS)]
+            measures, spoken = [(reading, results.ENCODER_READING_LEVELS)], []
+            for prompt, reply in zip(exam.prompts, exam.replies, strict=False):
+                network = _answering(expanded, self.new, prompt)
+                spoken.append((0, reply, comparing.prediction_drifts(network, [reply], self.first_pieces)[0]))
+        answering, worst = None, 0
+        if spoken:
+            parts = zip(exam.answers, answers, spoken, strict=True)
+            along, misnaming = np.array([_along(subject.term, old, new, *rest) for old, new, rest in parts]).T
+            answering, worst = float(along.mean()), int(np.argmax(along + misnaming))
+            measures += [(answering, results.ANSWER_LEVELS), (float(misnaming.max()), results.NAMING_LEVELS)]
         status, badness = results.judge(measures)
-        if self.is_decoder and status != "kept":
-            shown = int(np.argmax(along + misnaming))
+        shown = 0 if status == "kept" else worst
         if subject.is_described:
             status, badness = "described", 0.0
         watched, is_drifting = set(subject.forms.values()), status in ("drifts", "lost")
@@ -115,20 +137,9 @@ class Examiner:
                 status, shown = "loops", place
         question = self._mask_question(exam.prompts[shown]) or exam.prompts[shown].question
         before, after = exam.answers[shown].strip(), answers[shown].strip()
-        return Meaning(subject.term, status, reading, answering, question, before, after, badness)
-
-    def _split_drifts(
-        self, subject: Subject, prompt: Prompt, answer: str, recording: Recording, drifts: np.ndarray
-    ) -> tuple[float, float, float]:
-        """The mean drift just after the term and along the answer, and the sum where that names the term."""
-        passage = recording.passage
-        is_term = np.isin(np.array(passage.new)[passage.places], list(subject.forms.values()))
-        is_answer, is_naming = (
-            passage.writing(len(prompt.text), math.inf),
-            _naming(subject, prompt, answer, passage),
+        return Meaning(
+            subject.term, status, reading, answering, question, before, after, badness, label=label
         )
-        after_term = drifts[is_term].mean() if is_term.any() else 0.0
-        return after_term, drifts[is_answer].mean(), drifts[is_naming].sum()
 
     def _mask_question(self, prompt: Prompt) -> str:
         """For an encoder that can fill a mask."""
@@ -164,11 +175,27 @@ class Examiner:
         return [written[index] for index in range(len(prompts))]
 
 
-def _naming(subject: Subject, prompt: Prompt, answer: str, passage: Passage) -> np.ndarray:
-    """The places at which an answer first spells the term, in any case."""
-    if (at := answer.lower().find(subject.term.lower())) < 0:
-        return np.zeros(len(passage.places), bool)
-    return passage.writing(len(prompt.text) + at, len(prompt.text) + at + len(subject.term))
+def _answering(network: Any, tokenizer: Tokenizer, prompt: Prompt) -> Answering:
+    return Answering(network, tokenizer.encode_ids([prompt.text], special_tokens=True)[0])
+
+
+def _after_term(subject: Subject, recording: Recording, drifts: np.ndarray) -> float:
+    passage = recording.passage
+    is_term = np.isin(np.array(passage.new)[passage.places], list(subject.forms.values()))
+    return float(drifts[is_term].mean()) if is_term.any() else 0.0
+
+
+def _along(
+    term: str, before: str, after: str, start: int, recording: Recording, drifts: np.ndarray
+) -> tuple[float, float]:
+    """The mean drift along an answer from `start` on, and the sum where only the original names the term.
+
+    An answer about another word can be as fluent as ever, and hardly move the mean.
+    """
+    passage, at = recording.passage, (before if start else before.strip()).lower().find(term.lower())
+    is_left_out = at >= 0 and term.lower() not in after.lower()
+    misnaming = drifts[passage.writing(start + at, start + at + len(term))].sum() if is_left_out else 0.0
+    return drifts[passage.writing(start, math.inf)].mean(), misnaming
 
 
 @contextmanager

@@ -26,6 +26,16 @@ _CHAT_PRACTICE = (
     "What problems come with {}?",
     "Describe {} to a beginner.",
     "What do people use {} for?",
+    "What are the parts of {}?",
+    "What is the history of {}?",
+    "How do I deal with {}?",
+    "List three things to do with {}.",
+    "Where does {} come from?",
+    "How can I recognise {}?",
+    "Is {} good or bad?",
+    "What kinds of {} are there?",
+    "Which field does {} belong to?",
+    "Can you give an example of {}?",
 )
 _PLAIN_PRACTICE = (
     "In short, {}",
@@ -107,14 +117,16 @@ class Prompter:
         return found or [self.plain(text) for text in subject.passages[:1]]
 
     def practice(self, subject: Subject, count: int) -> list[Prompt]:
-        """Through the chat template and without it by turns, and with every form of the term."""
+        """Two in three go through the chat template, and every form of the term has its turn."""
         forms, found = list(subject.forms.items()), []
+        used = [0, 0]  # frames without the template, and with it
         for turn in range(count):
-            is_chat = self._chat_opening is not None and turn % 2 == 0
+            is_chat = self._chat_opening is not None and turn % 3 < 2
             frames = (
                 _PRACTICE_SENTENCES if self._start is None else _CHAT_PRACTICE if is_chat else _PLAIN_PRACTICE
             )
-            frame = frames[(turn if self._chat_opening is None else turn // 2) % len(frames)]
+            frame = frames[used[is_chat] % len(frames)]
+            used[is_chat] += 1
             form = forms[1 + turn // 4 % (len(forms) - 1)] if turn % 4 == 3 and len(forms) > 1 else forms[0]
             found += self._holding(frame, *form, is_chat)
         return found

@@ -41,6 +41,7 @@ class Meaning:
     after: str = ""
     badness: float = 0  # the worse drift, where 1 is the level at which a term is distilled
     distilled: bool = False
+    label: str = ""  # as a person reads it, where the term is in the vocabulary's own spelling
 
     @property
     def rank(self) -> tuple[int, float]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tokenloupe.core.display import isolate, shorten
+from tokenloupe.core.display import shorten
 from tokenloupe.expansion.meaning.results import Meaning, Status, Tone
 
 LEAK_WARNING, LEAK_DANGER = 0.005, 0.05  # of the probability on general text
@@ -23,7 +23,7 @@ class Verdict:
 
 
 def named(terms: Sequence[str]) -> str:
-    quoted = [f"“{isolate(shorten(term, 40))}”" for term in terms[:_NAMED]]
+    quoted = [f"“{shorten(term, 40)}”" for term in terms[:_NAMED]]
     if len(terms) > _NAMED:
         quoted.append(f"{len(terms) - _NAMED:,} more")
     return " and ".join(filter(None, (", ".join(quoted[:-1]), quoted[-1])))
@@ -41,7 +41,7 @@ def findings(meanings: Collection[Meaning]) -> Iterator[tuple[Status, Tone, str]
             yield (
                 status,
                 found[0].tone,
-                (one if len(found) == 1 else several).format(named([m.term for m in found])),
+                (one if len(found) == 1 else several).format(named([m.label or m.term for m in found])),
             )
 
 

@@ -144,6 +144,7 @@ def evaluate(request: Request) -> Evaluation:
         retrieval=retrieval_of(before.vectors, after.vectors),
         trainings=trainings,
         not_measured=(),
+        random_terms=trained.random_terms(pair),
         provenance=pair.provenance() | run | {"Evaluated on": when},
     )
     return judged(replace(evaluation, not_measured=tuple(_not_measured(evaluation, pair, request, uses))))

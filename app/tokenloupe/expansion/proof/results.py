@@ -122,6 +122,7 @@ class Evaluation:
     trainings: tuple[Training, ...]
     not_measured: tuple[str, ...]
     provenance: dict[str, str]  # hashes, versions and seeds
+    random_terms: tuple[str, ...] = ()  # whose rows are still the noise that they started as
     cost: Cost | None = None
     verdict: str = ""
     tone: Tone = "warning"

@@ -43,6 +43,13 @@ def is_trained_since(pair: Pair) -> bool:
     return hashes.tensor_hashes(before, others) != hashes.tensor_hashes(after, others)
 
 
+def random_terms(pair: Pair) -> tuple[str, ...]:
+    terms = [
+        t.term for batch in pair.batches for t in batch.tokens if (t.method, t.role) == ("random", "term")
+    ]
+    return tuple(terms) if terms and pair.merged == pair.expanded and not is_trained_since(pair) else ()
+
+
 def control_network(pair: Pair) -> Any:
     """The original after the same training and no new tokens; None if nothing was trained."""
     from tokenloupe.inference import judging

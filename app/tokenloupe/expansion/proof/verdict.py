@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
-from tokenloupe.expansion.meaning.verdict import LEAK_DANGER, LEAK_WARNING, Tone, findings, grade, sentence_of
+from tokenloupe.expansion.meaning.verdict import (
+    LEAK_DANGER,
+    LEAK_WARNING,
+    Tone,
+    findings,
+    grade,
+    named,
+    sentence_of,
+)
 from tokenloupe.expansion.proof.results import Cost, Evaluation
 
 QUALITY_WARNING, QUALITY_DANGER = 0.01, 0.05
@@ -35,7 +43,8 @@ def judged(evaluation: Evaluation) -> Evaluation:
     elif risks[0][0] == "bad":
         verdict = f"Do not use this expansion: {'; '.join(r[1] for r in risks[:2] if r[0] == 'bad')}."
     elif evaluation.saved < _LEAST_SAVING:
-        verdict = f"This expansion does not pay on this text: it needs {saving}."
+        drift = "".join(f" {sentence_of(clause)}" for _, _, clause in findings(evaluation.meanings))
+        verdict = f"This expansion does not pay on this text: it needs {saving}.{drift}"
     else:
         verdict = f"Your text needs {saving}, but {risks[0][1]}."
     tone = risks[0][0] if risks else "good"
@@ -62,6 +71,9 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
     quality, harm, remedy = found.quality, found.harm, _TRAIN_MORE if found.trainings else _TRAIN
     for status, gravity, clause in findings(found.meanings):
         yield gravity, clause, f"{sentence_of(clause)} {_MORE_TIME if status == 'untried' else _MEND}"
+    if found.random_terms:
+        clause = f"the random rows of {named(found.random_terms)} were never trained"
+        yield "bad", clause, f"{sentence_of(clause)} {_TRAIN}"
     if quality and (tone := grade(quality.share, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts your text {_worse(quality.share)}"
         sentence = f"{clause.capitalize()} than the original does."
@@ -90,7 +102,11 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
         yield "bad", clause, f"{clause.capitalize()}. {remedy}"
     elif search and search.advice == "re-index":
         kept = f"With the old index, {search.kept:.0%} of the top {search.top} results survive"
-        yield "warning", "you must re-index", f"{kept}: re-index your documents."
+        yield (
+            "warning",
+            "you must re-index",
+            f"{kept}, and vectors move by {search.moved:.3f}: re-index your documents.",
+        )
     if harm.words_changed > _CHURN_WARNING * harm.words:
         clause = f"{harm.words_changed / harm.words:.1%} of everyday words are split differently"
         yield "warning", clause, f"{clause}. Leave out the short terms that cause it."

@@ -28,7 +28,9 @@ class ModelReader(QWidget):
         self.status = JobStatus(self.job, "Getting the model ready")
         self.setLayout(column(self.question, self.status, spacing=0))
         self.job.finished.connect(self._finished)
-        self.job.cancelled.connect(lambda: self._ask("The model has not read its words yet."))
+        self.job.cancelled.connect(
+            lambda: self._ask("Cancelled. Without running the model, meaning is not checked.")
+        )
         self.job.failed.connect(lambda problem: self._ask(str(problem)))
         self.hide()
 

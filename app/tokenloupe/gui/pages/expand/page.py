@@ -33,7 +33,7 @@ class ExpandPage(Page):
 
     def open_wizard(self, terms: list[str]) -> None:
         """On its first step, with these terms after any that are already there."""
-        if self.state.last_export and self.session.setup.model == self.state.last_export.out:
+        if self.session.setup.model in self.state.written:
             self.state.restore({})  # those terms are in this model now: begin the next batch
             self.wizard.restart()
         self._follow_model()
@@ -56,13 +56,9 @@ class ExpandPage(Page):
         self.overview.resume_button.setVisible(self.wizard.index > 0)
 
     def _follow_model(self) -> None:
-        """Opening the model that the wizard has just written does not end the wizard."""
+        """Opening a model that the wizard has written does not end the wizard."""
         model = self.session.setup.model
-        if (
-            model
-            and model != self.state.model
-            and not (self.state.last_export and model == self.state.last_export.out)
-        ):
+        if model and model != self.state.model and model not in self.state.written:
             self.state.bind(model)
             self.wizard.restart()
 

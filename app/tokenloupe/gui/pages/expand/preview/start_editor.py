@@ -71,6 +71,7 @@ class StartEditor(QWidget):
         self.method, self.tokens = QComboBox(), TokenField(state, "Tokens for this term")
         self.method.setAccessibleName("Method for this term")
         self.method.addItem("As for all terms", "")
+        self.method.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         for name, initialiser in INITIALISERS.items():
             self.method.addItem(initialiser.title, name)
         self.tokens.setFixedWidth(scaled(260))

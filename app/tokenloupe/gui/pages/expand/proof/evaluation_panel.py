@@ -4,6 +4,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QPlainTextEdit, QStackedWidget, QWidget
 
+from tokenloupe.corpus.samples import GENERAL
 from tokenloupe.expansion.order import DEFAULT_BUDGET
 from tokenloupe.expansion.proof.evaluation import Request, evaluate
 from tokenloupe.expansion.proof.results import Evaluation
@@ -39,7 +40,7 @@ class EvaluationPanel(QWidget):
         self.job.finished.connect(self._finished)
         self.job.running_changed.connect(self._show_state)
         self.picker, self.hold_out = DataPicker(), QCheckBox("Held-out tenth")
-        self.picker.changed.connect(self._show_state)
+        self.picker.changed.connect(self._text_chosen)
         self.hold_out.setToolTip(tip(_HOLD_OUT))
         self.hold_out.setChecked(True)
         self.evaluate_button = button("Evaluate", self.start, "primary", _INVITATION)
@@ -97,8 +98,14 @@ class EvaluationPanel(QWidget):
         self._show_state()
 
     def offer(self, data: DataSource | None) -> None:
-        """The corpus that the terms came from, unless the user has chosen other text."""
-        if data and (self.hold_out.isChecked() or not self.picker.source()):
+        """The corpus that the terms came from, unless the user has chosen other text.
+
+        With neither, everyday prose stands in, so that the models can still be asked about the terms.
+        """
+        if not data and not self.picker.source():
+            self.picker.set_source(GENERAL.data)
+            self.hold_out.setChecked(False)
+        if data and (self.hold_out.isChecked() or self.picker.source() in (None, GENERAL.data)):
             self.picker.set_source(data)
             self.hold_out.setChecked(True)
 
@@ -150,6 +157,11 @@ class EvaluationPanel(QWidget):
         self.general.restore_state(saved.get("general", {}))
         self.prompts.setPlainText(str(saved.get("prompts", "")))
         self.hold_out.setChecked(bool(saved.get("hold_out", True)))
+
+    def _text_chosen(self) -> None:
+        self.job.cancel()
+        self.result = None
+        self._show_state()
 
     def _contents(self) -> tuple[Any, ...] | None:
         return (expansion_report, self.result) if self.result else None

@@ -39,11 +39,11 @@ class PreviewStep(StepView):
         super().__init__(state, session)
         self.shown: TokenPreview | None = None
         self._made: Prepared | None = None
-        self._term = ""
+        self._term = self._until = ""
         self.preparing, self.looking = Job(self, Lane.LONG), Job(self)
         self.status = JobStatus(self.preparing, "Reading the terms")
         columns = (
-            Column("New token", lambda added: added.token.term, tooltip="Choose one to see it", mono=True),
+            Column("New token", lambda added: added.label, tooltip="Choose one to see it", mono=True),
             Column("Meaning", self._summary, width=84, tooltip="From the model's answers", colour=self._tone),
         )
         self.table, terms = DataTable("New tokens", columns), Card()
@@ -96,8 +96,8 @@ class PreviewStep(StepView):
     def _prepare(self) -> None:
         """Jobs take turns, so the long work waits while the methods are being compared."""
         self.methods.stop()
-        until = "start" if self.tabs.currentWidget() is self.methods else "distil"
-        self.preparing.start(preview, self.state.order(), self.state.earlier, until)
+        self._until = "start" if self.tabs.currentWidget() is self.methods else "distil"
+        self.preparing.start(preview, self.state.order(), self.state.earlier, self._until)
 
     def leave(self) -> None:
         self.methods.stop()
@@ -159,7 +159,7 @@ class PreviewStep(StepView):
             if self._made:
                 self.preparing.cancel()
             self._compare()
-        elif not self.preparing.running:
+        elif not self.preparing.running or self._until == "start":
             self.methods.stop()
             self.enter()
 
@@ -216,7 +216,11 @@ class PreviewStep(StepView):
             return "Try again", self._go_on
         if not made.is_final:
             return "Go on", self._go_on
-        return ("Show the worst", self._show_worst) if made.verdict.tone != "good" and made.meanings else None
+        return (
+            ("Show the worst", self._show_worst)
+            if any(each.tone != "good" for each in made.meanings.values())
+            else None
+        )
 
     def _run_after_all(self) -> None:
         self.state.runs_network = True
