@@ -61,14 +61,12 @@ def tensor_edits(plan: Plan, rows: Rows) -> dict[str, TensorEdit]:
     if roles.head:
         values[roles.head] = rows.embedding if rows.head is None else rows.head
     padding = range(max(plan.rows_before, plan.edit.tokenizer.size), plan.rows_after)
-    return {
-        name: TensorEdit(
-            plan.rows_after,
-            dict.fromkeys(padding, _padding_row(plan, name) if padding else None)
-            | dict(zip(ids, new, strict=True)),
-        )
-        for name, new in values.items()
-    }
+
+    def edit(name: str) -> TensorEdit:
+        filled = dict.fromkeys(padding, _padding_row(plan, name)) if padding else {}
+        return TensorEdit(plan.rows_after, filled | dict(zip(ids, values[name], strict=True)))
+
+    return {name: edit(name) for name in values}
 
 
 def _padding_row(plan: Plan, name: str) -> Any:
