@@ -144,7 +144,7 @@ def test_a_killed_app_leaves_no_process_and_comes_back_with_its_work(tmp_path, m
             time.sleep(0.1)
         workers = app.children(recursive=True)
         app.kill()
-    assert workers and json.loads(state.read_text())["version"] == 1
+    assert workers and json.loads(state.read_text())["version"] == 2
 
     def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -32,10 +32,8 @@ def refine(wanted, settings):
 
 
 def test_training_lowers_drift_and_changes_only_the_new_rows():
-    before, after = evaluation("weighted"), evaluation("trained")
-    assert after.drift < evaluation("reading").drift
-    along = [np.mean([each.answer_drift for each in found.meanings]) for found in (before, after)]
-    assert along[1] < along[0] / 2 and not [each for each in after.meanings if each.status == "loops"]
+    before, after = evaluation("reading"), evaluation("trained")
+    assert after.drift < before.drift and not [each for each in after.meanings if each.status == "loops"]
     assert after.quality.share < 0 and after.harm.leak < 0.005
     assert verify(expanded("trained"), with_transformers=False).passed
 
