@@ -24,7 +24,7 @@ from tokenloupe.expansion.proof.adapters import (
 )
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Skipped, Start, Term
 from tokenloupe.expansion.review import share_saved
-from tokenloupe.expansion.terms_file import read_terms_file, write_terms_file
+from tokenloupe.expansion.terms_file import check_terms_path, read_terms_file, write_terms_file
 from tokenloupe.expansion.training import Settings as TrainingSettings
 from tokenloupe.expansion.training import Training
 from tokenloupe.expansion.trial import Trial, run_trial
@@ -84,8 +84,8 @@ def mine_terms(
     `mode` is "words" (with codes and identifiers), "phrases" (those too), or "continue", which goes on with
     the tokenizer's own BPE or Unigram training.
     """
-    if out is not None and Path(out).resolve() == Path(data).resolve():
-        raise InputError(out, "It is the corpus itself.", "Choose another file for the terms.")
+    if out is not None:
+        check_terms_path(Path(out), (model, data))
     mined = mining.mine(os.fspath(model), DataSource(os.fspath(data), field), n, mode)
     if out is not None:
         write_terms_file(Path(out), [candidate.term for candidate in mined.candidates])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.expansion.occurrences import is_capitalised, is_unspaced
 from tokenloupe.expansion.recipe import Term
-from tokenloupe.formats.atomic import write_text
+from tokenloupe.formats.atomic import Input, check_not_input, note_output, write_text
 from tokenloupe.formats.data import read_terms
 from tokenloupe.formats.text import read_json_object, read_text, sniff_encoding
 from tokenloupe.formats.writer import json_text
@@ -35,20 +36,27 @@ def read_terms_file(path: Path) -> tuple[Term, ...]:
     return tuple(known.get(text, Term(text)) for text in texts)
 
 
+def check_terms_path(path: Path, inputs: Sequence[Input]) -> None:
+    check_not_input(path, inputs)
+    check_not_input(_variants_file(path), inputs)
+
+
 def write_terms_file(path: Path, terms: Sequence[Term]) -> None:
     are_words = all(term.kind == "word" for term in terms)
     write_text(
         path, _plain([term.text for term in terms], path.suffix.lower()) if are_words else _full(terms)
     )
+    note_output(path)
     # `expand` need not be given the corpus, so the variants that only it calls for go beside the list.
     if unusual := [t for t in terms if t.variants and not (is_unspaced(t.text) or is_capitalised(t.text))]:
         write_text(_variants_file(path), _full(unusual))
+        note_output(_variants_file(path))
     else:
         _variants_file(path).unlink(missing_ok=True)
 
 
 def _variants_file(path: Path) -> Path:
-    return path.with_name(f"{path.name}.variants.json")
+    return Path(os.path.expanduser(f"{path}.variants.json"))  # noqa: PTH111 - it never raises
 
 
 def _plain(texts: Sequence[str], suffix: str) -> str:
