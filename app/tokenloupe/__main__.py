@@ -1,6 +1,5 @@
 """The entry point of the `tokenloupe` command and of its worker processes."""
 
-import io
 import sys
 
 from tokenloupe.workers import WORKER_FLAG
@@ -11,14 +10,20 @@ def main() -> int:
         from tokenloupe.workers.child import serve
 
         return serve()
+    from tokenloupe.cli.streams import finish_output, guard_streams
+
+    guard_streams()
+    return finish_output(_run_command())
+
+
+def _run_command() -> int:
     from tokenloupe.cli.main import main as run_command
 
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a console's encoding lacks most tokens
     try:
         return run_command(sys.argv[1:])
-    except (SystemExit, KeyboardInterrupt):
+    except SystemExit as stop:  # argparse's, after the help or a usage message
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
         raise
     except BaseException as error:  # Python's own exit code, 1, would read as a verdict of `doctor`
         from tokenloupe.core.log import log_to_file

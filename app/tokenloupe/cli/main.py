@@ -1,7 +1,6 @@
 """Parsing the command line, and turning errors into one message and an exit code."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -57,7 +56,3 @@ def main(argv: Sequence[str]) -> int:
     except (KeyboardInterrupt, Cancelled):
         print("tokenloupe: cancelled", file=sys.stderr)
         return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough; Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
