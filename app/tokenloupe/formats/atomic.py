@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from tokenloupe.core.directories import cache_directory
+from tokenloupe.core.directories import cache_directory, config_directory, make_private
 from tokenloupe.core.errors import InputError
 
 Input = str | os.PathLike[str] | None
@@ -19,8 +19,7 @@ def atomic_file(path: Path, sync: bool = True) -> Iterator[Path]:
     path = _expanded(path)
     draft = path.parent / f".{path.stem[:80]}.{uuid4().hex[:8]}.partial{path.suffix}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        mode = stat.S_IMODE(path.stat().st_mode) if path.is_file() else None
+        mode = _prepare(path)
         try:
             if mode is not None:
                 draft.touch(0o600)  # never more open than the file that it replaces
@@ -37,6 +36,18 @@ def atomic_file(path: Path, sync: bool = True) -> Iterator[Path]:
     except OSError as error:
         cause = f"It cannot be written ({error.strerror or error})."
         raise InputError(path, cause, "Free some space, or choose another place.") from error
+
+
+def _prepare(path: Path) -> int | None:
+    """Make its folder, and give the mode that it must have. What tokenloupe keeps for itself is private."""
+    for own in (config_directory(), cache_directory()):
+        if path.is_relative_to(own):
+            make_private(own)
+    if path.is_relative_to(config_directory()):
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        return 0o600
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return stat.S_IMODE(path.stat().st_mode) if path.is_file() else None
 
 
 def write_text(path: Path, text: str, sync: bool = True) -> None:
@@ -56,7 +67,7 @@ def check_not_input(out: Path, inputs: Iterable[Input]) -> None:
         raise InputError(out, f"It is {kind}, not a file.", "Give the name of a file to write.")
     from tokenloupe.formats.inputs import input_files  # it imports the readers, which import this
 
-    for source in map(os.fspath, filter(None, inputs)):
+    for source in (os.fspath(each) for each in inputs if each):
         for path, is_read in input_files(source):
             with suppress(OSError):
                 if os.path.samestat(target, path.stat()) and (is_read or not _receipt(path).exists()):
@@ -70,7 +81,7 @@ def note_output(path: Path) -> None:
     """Let a later run replace this file, while it is unchanged, though it lies in an input's folder."""
     with suppress(OSError):
         receipt = _receipt(_expanded(path))
-        receipt.parent.mkdir(parents=True, exist_ok=True)
+        _prepare(receipt)
         receipt.touch()
 
 

@@ -61,7 +61,7 @@ def _inside(folder: Path) -> Iterator[tuple[Path, bool]]:
     has_weights = any(_WEIGHTS.fullmatch(path.name) for path in folder.glob("*"))
     is_model = has_weights or not is_data(folder)
     # No reader takes these from such a folder. Beside other weights, a GGUF file is a conversion of them.
-    unread = (".png", ".pdf", *(".html", ".htm", ".svg") * is_model, *(".gguf",) * has_weights)
+    unread = (".png", ".pdf", ".tokenloupe", *(".html", ".htm", ".svg") * is_model, *(".gguf",) * has_weights)
     for path in _walk(folder):
         if not path.name.lower().endswith(unread):
             is_part = is_model_file(path.name) or path.suffix == ".gguf"
