@@ -10,6 +10,7 @@ from tokenloupe.compare.sources import Loader, Setup, TokenizerSource
 from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.expansion.proof.results import Evaluation
+from tokenloupe.formats.atomic import Input, check_not_input
 from tokenloupe.formats.loading import Source
 from tokenloupe.report.comparison import comparison_report
 from tokenloupe.report.corpus import corpus_report
@@ -23,22 +24,29 @@ __all__ = ["write_comparison_report", "write_report"]
 def write_report(
     result: Evaluation | Diagnosis | LanguageComparison | CorpusComparison | Sequence[CorpusComparison],
     path: Source,
+    *,
+    quote_data: bool = False,
 ) -> None:
-    """HTML or PDF, as the name ends. It needs no display."""
+    """HTML or PDF, as the name ends. It needs no display, and quotes your data only with `quote_data`."""
+    inputs: list[Input]
+    if isinstance(result, CorpusComparison):
+        result = [result]
     if isinstance(result, Evaluation):
-        document = expansion_report(result)
+        document = expansion_report(result, quote_data)
+        inputs = [result.base.source, result.expanded.source, result.data]
     elif isinstance(result, Diagnosis):
-        document = diagnosis_report(result)
+        document = diagnosis_report(result, quote_data)
+        inputs = [result.model, result.base, result.tokenizer]
     elif isinstance(result, LanguageComparison):
-        document = corpus_report((), result)
-    elif isinstance(result, CorpusComparison):
-        document = corpus_report([result])
+        document, inputs = corpus_report((), result), [*result.tokenizers, result.folder]
     elif (
         isinstance(result, Sequence) and result and all(isinstance(each, CorpusComparison) for each in result)
     ):
-        document = corpus_report(result)
+        document = corpus_report(result, quote_data=quote_data)
+        inputs = [source for each in result for row in each.results for source in (row.tokenizer, row.data)]
     else:
         raise TypeError(f"there is no report for a {type(result).__name__}")
+    check_not_input(Path(path), inputs)
     write_document(document, Path(path))
 
 
@@ -54,6 +62,7 @@ def write_comparison_report(
     loader: Loader = "files",
 ) -> None:
     """The report of `compare_tokenizers`, with the same options."""
+    check_not_input(Path(path), (a, b, model))
     first, second = (TokenizerSource(os.fspath(each), loader) for each in (a, b))
     setup = Setup(first, second, None if model is None else os.fspath(model))
     write_document(comparison_report(setup, text, TextOptions(special_tokens, chat_template)), Path(path))

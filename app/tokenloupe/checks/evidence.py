@@ -1,8 +1,9 @@
 """What a finding shows to prove itself. Plain values, which the window draws and the reports print."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,11 +28,24 @@ class Token:
 Cell = Token | str | int | float | None
 
 
+class DataText(str):
+    """A text of the user's, among others that are ours. Evidence that is made from it is a quote."""
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Marks evidence that shows the user's data. Where it is left out, the finding is worded like this."""
+
+    message: str = ""  # if the finding's own quotes the data too
+    fix: str = ""
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
     headers: tuple[str, ...]
     rows: tuple[tuple[Cell, ...], ...]
+    quote: Quote | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,7 @@ class Strip:
 class Rows:
     title: str
     strips: tuple[Strip, ...]
+    quote: Quote | None = None
 
 
 @dataclass(frozen=True)
@@ -74,9 +89,16 @@ class Split:
     a: str
     b: str
     b_through_transformers: bool = False
+    quote: Quote | None = None
 
 
 Evidence = Table | FitCurve | Rows | Split
+_Shown = TypeVar("_Shown", Table, Rows, Split)
+
+
+def quoting(evidence: _Shown, message: str = "", fix: str = "", *, when: object = True) -> _Shown:
+    """For all evidence that shows the user's data, as text, tokens or IDs: see `sharing.py`."""
+    return replace(evidence, quote=Quote(message, fix)) if when else evidence
 
 
 def token(tokenizer: Tokenizer | None, token_id: int) -> Token:
@@ -136,4 +158,5 @@ def contrast(
     start = shared_start(left, right)
     tail = shared_start(left[start:][::-1], right[start:][::-1])
     lines = (line(name, by, ids, range(start, len(ids) - tail), start) for name, by, ids in sides)
-    return Split(title, text[:_MOST_CHARS], tuple(lines), first.name, b or second.name)
+    split = Split(title, text[:_MOST_CHARS], tuple(lines), first.name, b or second.name)
+    return quoting(split, when=isinstance(text, DataText))

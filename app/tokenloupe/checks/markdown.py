@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from tokenloupe import __version__
 from tokenloupe.checks.evidence import Cell, Evidence, FitCurve, Split, Table
 from tokenloupe.checks.findings import Diagnosis
+from tokenloupe.checks.sharing import for_sharing, sample_numbers
 from tokenloupe.core.display import show_text
 
 _MOST_ROWS = 12
 
 
-def as_markdown(diagnosis: Diagnosis) -> str:
-    return "\n\n".join(_blocks(diagnosis)) + "\n"
+def as_markdown(diagnosis: Diagnosis, quote_data: bool = False) -> str:
+    return "\n\n".join(_blocks(for_sharing(diagnosis, quote_data))) + "\n"
 
 
 def _blocks(diagnosis: Diagnosis) -> Iterator[str]:
@@ -26,7 +27,7 @@ def _blocks(diagnosis: Diagnosis) -> Iterator[str]:
     for finding in diagnosis.findings:
         level, cause = ("###", f", follows from `{finding.caused_by}`") if finding.caused_by else ("##", "")
         yield f"{level} {finding.severity.capitalize()}: {finding.title} (`{finding.code}`{cause})"
-        yield _text(finding.message)
+        yield _text(f"{finding.message} {sample_numbers(finding)}".rstrip())
         yield f"**Fix.** {_text(finding.fix)}"
         yield from filter(None, map(_evidence, finding.evidence))
     if diagnosis.skipped:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tokenloupe.checks.case import Case
+from tokenloupe.checks.evidence import DataText
 from tokenloupe.core.tokenizer import Tokenizer
 
 # Any text has these features, so a difference here touches every sample.
@@ -45,7 +46,7 @@ def probe_texts(case: Case) -> list[str]:
     tokenizer = case.tokenizer
     marker = tokenizer.role_token("eos") or tokenizer.role_token("sep")
     around = [f"{marker}Hello there{marker} and\n{marker}\nagain"] if marker else []
-    data = [row.text[:2000] for row in case.sources.rows[:_DATA_TEXTS] if row.text]
+    data = [DataText(row.text[:2000]) for row in case.sources.rows[:_DATA_TEXTS] if row.text]
     return [*PLAIN, *TIDY, *UNTIDY, *around, *data]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from tokenloupe.core.errors import InputError
 
 
-def add_report(parser: argparse.ArgumentParser) -> None:
+def add_report(parser: argparse.ArgumentParser, can_quote: bool = True) -> None:
     parser.add_argument(
         "--report",
         metavar="F",
@@ -15,6 +15,18 @@ def add_report(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="also write a report, as F.html or F.pdf (may be given twice)",
     )
+    if can_quote:
+        parser.add_argument(
+            "--quote-data", action="store_true", help="let reports quote your data; by default they do not"
+        )
+
+
+def check_reports(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:
+    """Before the work starts, since it can be long."""
+    from tokenloupe.formats.atomic import check_not_input
+
+    for path in arguments.report:
+        check_not_input(path, inputs)
 
 
 def _report_path(value: str) -> Path:

@@ -1,13 +1,16 @@
 """Tokenizers on a corpus, and across languages, as a report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.core.wording import count
 from tokenloupe.corpus.cost import Cost, money
 from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.measures import MEASURES
 from tokenloupe.corpus.results import CorpusComparison, Word
+from tokenloupe.corpus.samples import sample_at
 from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent, visible_loss
 from tokenloupe.report.document import (
     Bar,
@@ -32,10 +35,13 @@ def corpus_report(
     comparisons: Sequence[CorpusComparison],
     languages: LanguageComparison | None = None,
     costs: Sequence[Cost] = (),
+    quote_data: bool = False,
 ) -> Document:
     """A comparison for each corpus. `costs` are for the first."""
     sections = [
-        each for found in comparisons for each in _corpus_sections(found, found is not comparisons[0])
+        each
+        for found in comparisons
+        for each in _corpus_sections(found, found is not comparisons[0], quote_data)
     ]
     if costs:
         names = comparisons[0].names
@@ -67,7 +73,7 @@ def corpus_report(
     )
 
 
-def _corpus_sections(found: CorpusComparison, is_later: bool) -> list[Section]:
+def _corpus_sections(found: CorpusComparison, is_later: bool, quote_data: bool) -> list[Section]:
     def tokens(n: int) -> Bar:
         result = found.results[n]
         lost = f", loses {percent(result.lost_share)}" if result.lost_share else ""
@@ -81,6 +87,9 @@ def _corpus_sections(found: CorpusComparison, is_later: bool) -> list[Section]:
         )
 
     first, pictures = found.results[0], []
+    if not quote_data and not sample_at(first.data):
+        notes = (*found.notes, LEFT_OUT)
+        found = replace(found, differing_words=(), fragmented_words=((),), notes=notes)
     for word in found.differing_words[:2]:
         a, b = (split.labels for split in word.splits[:2])
         lines = (

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tokenloupe.core.display import defuse
-from tokenloupe.formats.atomic import write_text
+from tokenloupe.formats.atomic import note_output, write_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
@@ -30,6 +30,7 @@ def to_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def write_csv(path: Path, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     write_text(path, "\ufeff" + to_csv(headers, rows))  # without the BOM, Excel assumes a legacy encoding
+    note_output(path)
 
 
 def _cell(value: object) -> object:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tokenloupe.checks import evidence
 from tokenloupe.checks.findings import Diagnosis, Finding
+from tokenloupe.checks.sharing import for_sharing, sample_numbers
 from tokenloupe.report.document import (
     Block,
     Bullets,
@@ -27,7 +28,8 @@ _TONES: dict[str, Tone] = {"error": "bad", "warning": "warning", "info": ""}
 _MOST_ROWS, _MOST_TOKENS = 10, 80
 
 
-def diagnosis_report(found: Diagnosis) -> Document:
+def diagnosis_report(found: Diagnosis, quote_data: bool = False) -> Document:
+    found = for_sharing(found, quote_data)
     errors, warnings = found.count("error"), found.count("warning")
     figures = (
         Figure(
@@ -72,6 +74,7 @@ def _finding(finding: Finding) -> Iterator[Block]:
     cause = f", which follows from {finding.caused_by}" if finding.caused_by else ""
     yield Paragraph(f"{finding.severity.capitalize()}: {finding.code}{cause}", True)
     yield Notice(finding.message, _TONES[finding.severity])
+    yield Paragraph(sample_numbers(finding), True)
     yield Paragraph(f"Fix: {finding.fix}{' tokenloupe repair can do this.' * finding.repairable}")
     for item in finding.evidence:
         if isinstance(item, evidence.FitCurve):

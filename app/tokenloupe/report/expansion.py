@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tokenloupe.core import wording
+from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.corpus.names import short_names
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.proof.results import (
@@ -36,6 +37,7 @@ from tokenloupe.report.document import (
     section,
 )
 from tokenloupe.report.headline import CONTROL, DRIFT, MASKED, QUALITY, change_text, headline_figures
+from tokenloupe.report.unquoted import unquoted
 
 _WORST, _DESCRIBED = 10, 25
 _METHODS = {"rows": "the new rows", "lora": "a LoRA adapter", "prefix": "a prefix"}
@@ -45,18 +47,20 @@ _JUDGE = "A question here is a prompt for a person's judgement, not a safety ver
 _TOKENS = "A model reads text in pieces called tokens. Each one costs time and money. A dot is a space."
 
 
-def expansion_report(found: Evaluation) -> Document:
+def expansion_report(found: Evaluation, quote_data: bool = False) -> Document:
+    found = found if quote_data else unquoted(found)
     names = short_names([found.base.source, found.expanded.source])
     documents = wording.count(found.documents, "document")
     harm, rows = found.harm, wording.count(found.new_tokens, "new row")
     sections = (
         section(
-            "The same text, before and after",
+            "The same text, before and after" if quote_data else "The commonest terms, before and after",
             Paragraph(
                 _TOKENS,
                 True,
             ),
             *map(_picture, found.examples),
+            None if quote_data else Paragraph(LEFT_OUT, True),
         ),
         section("The numbers that matter", Figures(headline_figures(found))),
         section(
@@ -188,9 +192,8 @@ def harm_sentence(found: Evaluation) -> str:
     sentence = f"{harm.words_changed:,} of {harm.words:,} everyday words are split differently."
     if harm.leak is not None and harm.bits_change is not None:
         sentence += f" New tokens take {harm.leak:.3%} of the probability there, and bits per byte change by"
-        sentence += (
-            f" {harm.bits_change:+.2%}. Below, both continue the same openings with the same random draws."
-        )
+        sentence += f" {harm.bits_change:+.2%}."
+        sentence += " Below, both continue the same openings with the same random draws." * bool(harm.samples)
     return sentence
 
 

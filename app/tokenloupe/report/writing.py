@@ -6,7 +6,7 @@ from typing import Any
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.atomic import atomic_file
+from tokenloupe.formats.atomic import atomic_file, note_output
 from tokenloupe.report.document import Document
 from tokenloupe.report.html import to_html
 from tokenloupe.report.pdf import to_pdf
@@ -25,9 +25,10 @@ def write_document(document: Document, path: Path) -> Path:
     progress.check_cancelled()
     with atomic_file(path) as draft:
         draft.write_bytes(content)
+    note_output(path)
     return path
 
 
-def save_report(path: Path, build: Callable[..., Document], *arguments: Any) -> Path:
+def save_report(path: Path, build: Callable[..., Document], *arguments: Any, **options: Any) -> Path:
     """As a job: the document is built in the worker too."""
-    return write_document(build(*arguments), path)
+    return write_document(build(*arguments, **options), path)

@@ -1,11 +1,11 @@
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import regex
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
-from tokenloupe.checks.evidence import Split, line, table, token
+from tokenloupe.checks.evidence import Split, line, quoting, table, token
 from tokenloupe.checks.sentences import listed
 from tokenloupe.checks.vocabularies import pieces
 from tokenloupe.core.tokenizer import Tokenizer
@@ -28,7 +28,8 @@ def find(case: Case) -> Problem | None:
     }
     if not suspects:
         return None
-    words = _known_words(case)
+    in_data = dict.fromkeys(word for row in case.sources.rows for word in re.findall(r"[^\W_]+", row.text))
+    words = _known_words(tokenizer, in_data)
     captured = {
         item: found
         for item, text in suspects.items()
@@ -41,27 +42,27 @@ def find(case: Case) -> Problem | None:
     lines = tuple(line(word, tokenizer, ids, [ids.index(first)]) for word, ids in encoded)
     others = f" {len(captured) - 1:,} more added tokens do the same." if len(captured) > 2 else ""
     base = case.sources.base_tokenizer or tokenizer
+    fault = f"The added token {tokenizer.label(first)} is also matched inside other words"
+    split = Split("Words that it splits", " ".join(["", *victims]), lines, base.name, tokenizer.name)
+    rows = ((token(tokenizer, item), item, ", ".join(found)) for item, found in captured.items())
     return Problem(
         "warning",
-        f"The added token {tokenizer.label(first)} is also matched inside other words, and splits "
-        f"{listed(victims)}.{others}",
+        f"{fault}, and splits {listed(victims)}.{others}",
         captured,
         (
-            Split("Words that it splits", " ".join(["", *victims]), lines, base.name, tokenizer.name),
-            table(
-                "Added tokens",
-                ["Token", "ID", "Splits"],
-                ((token(tokenizer, item), item, ", ".join(found)) for item, found in captured.items()),
+            quoting(split, f"{fault}, and splits words of the data.{others}", when=in_data.keys() & victims),
+            quoting(
+                table("Added tokens", ["Token", "ID", "Splits"], rows),
+                when=any(in_data.keys() & found for found in captured.values()),
             ),
         ),
         [place for place, row in enumerate(case.sources.rows) if any(word in row.text for word in victims)],
     )
 
 
-def _known_words(case: Case) -> str:
+def _known_words(tokenizer: Tokenizer, in_data: Iterable[str]) -> str:
     """The words of the data and of the vocabulary, each on a line after a space."""
-    tokenizer = case.tokenizer
-    words = dict.fromkeys(word for row in case.sources.rows for word in re.findall(r"[^\W_]+", row.text))
+    words = dict.fromkeys(in_data)
     spelling = tokenizer.spelling
     mark = "Ġ" if spelling.byte_level else spelling.space_mark
     for token_id, piece in enumerate(pieces(tokenizer)):

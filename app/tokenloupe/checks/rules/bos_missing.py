@@ -2,7 +2,7 @@ from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import contrast, example, line
+from tokenloupe.checks.evidence import contrast, example, line, quoting
 from tokenloupe.checks.probes import PLAIN
 from tokenloupe.checks.samples import Sample, prefix_of
 from tokenloupe.checks.sentences import share, verb
@@ -81,7 +81,7 @@ def _in_data(case: Case, bos: int, kinds: tuple[str, ...]) -> Problem | None:
         f"{share(lacking, len(samples))} {verb(lacking, 'starts')} without "
         f"{tokenizer.label(bos)}, which this family expects before every text.",
         [bos],
-        (example("The first tokens", tokenizer, first.text, start),),
+        (quoting(example("The first tokens", tokenizer, first.text, start)),),
         lacking,
         fix="Start the chat template with {{ bos_token }}."
         if first.kind == "chat"

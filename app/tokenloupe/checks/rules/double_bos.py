@@ -2,7 +2,7 @@ import numpy as np
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
-from tokenloupe.checks.evidence import Split, example, line
+from tokenloupe.checks.evidence import Split, example, line, quoting
 from tokenloupe.checks.samples import Sample, prefix_of
 from tokenloupe.checks.sentences import share, verb
 
@@ -31,7 +31,7 @@ def find(case: Case) -> Problem | None:
             "error",
             message,
             [bos],
-            (shown(f"sample {doubled[0] + 1}", first.text, first.ids.tolist()),),
+            (quoting(shown(f"sample {doubled[0] + 1}", first.text, first.ids.tolist())),),
             doubled,
         )
     if template and added is not None and template.exchange.ids[:1] == [bos]:

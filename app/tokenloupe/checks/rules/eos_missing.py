@@ -2,7 +2,7 @@ import numpy as np
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import example, line
+from tokenloupe.checks.evidence import example, line, quoting
 from tokenloupe.checks.samples import Sample, unpadded_length
 from tokenloupe.checks.sentences import named, share, verb
 
@@ -38,7 +38,7 @@ def find(case: Case) -> Problem | None:
         + (f" ({named(tokenizer, case.stops)})" if case.stops else "")
         + ("." if is_final else ", unless your trainer appends one."),
         case.stops,
-        (example("The end of a sample", tokenizer, first.text[-2000:], ending),),
+        (quoting(example("The end of a sample", tokenizer, first.text[-2000:], ending)),),
         lacking,
         fix="The samples end as they should: add their last token to the stop set." if ends_turn else "",
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
-from tokenloupe.checks.evidence import Line, Split, Token, contrast
+from tokenloupe.checks.evidence import Line, Split, Token, contrast, quoting
 from tokenloupe.checks.probes import PLAIN, TIDY, disagreements, probe_texts
 from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.core.display import shorten, show_text, show_token
@@ -78,9 +78,7 @@ def _against_transformers(case: Case) -> Problem | None:
     loader = f"AutoTokenizer ({auto.file_format.rpartition(' ')[2]})"
     if found := disagreements(tokenizer, auto, texts):
         text, ids, other_ids = found[0].text, found[0].ids, found[0].other_ids
-        what = (
-            f"other IDs than the files for {len(found)} of {len(texts)} probe texts, such as {_quoted(text)}"
-        )
+        what = f"other IDs than the files for {len(found)} of {len(texts)} probe texts"
     elif wrapping(tokenizer) != wrapping(auto):
         text, what = PLAIN[1], "other special tokens around each text than the files"
         ids, other_ids = (each.encode_ids([text], special_tokens=True)[0] for each in (tokenizer, auto))
@@ -88,9 +86,10 @@ def _against_transformers(case: Case) -> Problem | None:
         return None
     sides = ("the files", tokenizer, ids), ("AutoTokenizer", auto, other_ids)
     split = contrast("One text, both loaders", text, *sides)
+    split = quoting(split, f"{loader} gives {what}.", when=split.quote)
     return Problem(
         "warning",
-        f"{loader} gives {what}.",
+        f"{loader} gives {what}, such as {_quoted(text)}." if found else f"{loader} gives {what}.",
         evidence=(replace(split, b_through_transformers=True),),
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 from tokenloupe.checks.case import NEEDS_DATA, Case
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import example, line, table
+from tokenloupe.checks.evidence import example, line, quoting, table
 from tokenloupe.checks.probes import PLAIN
 from tokenloupe.checks.sentences import listed, share, verb
 from tokenloupe.core.display import show_token
@@ -35,14 +35,21 @@ def find(case: Case) -> Problem | None:
         (show_token(char), unicodedata.name(char, "").capitalize(), counts[char], fate)
         for char, fate in lost.items()
     )
+    fault = (
+        f"{share(places, len(texts))} {verb(places, 'holds')} characters that do not survive "
+        "tokenizing and decoding"
+    )
+    fates = listed([f"{number:,} {fate}" for fate, number in Counter(lost.values()).most_common()])
     return Problem(
         "warning",
-        f"{share(places, len(texts))} {verb(places, 'holds')} characters that do not survive "
-        f"tokenizing and decoding: {listed([show_token(char) for char in lost], most=5)}.",
+        f"{fault}: {listed([show_token(char) for char in lost], most=5)}.",
         [tokenizer.unknown_id] if unknown and tokenizer.unknown_id is not None else (),
         (
-            table("Lost characters", ["Character", "Name", "Times", "It is"], rows),
-            example("A sample", tokenizer, text, shown),
+            quoting(
+                table("Lost characters", ["Character", "Name", "Times", "It is"], rows),
+                f"{fault}. Of the distinct ones: {fates}.",
+            ),
+            quoting(example("A sample", tokenizer, text, shown)),
         ),
         places,
     )

@@ -1,10 +1,18 @@
+import re
+
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import example, line
+from tokenloupe.checks.evidence import example, line, quoting
 from tokenloupe.checks.markers import markers_in
 from tokenloupe.checks.sentences import listed
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
+
+# Naming these gives nothing of the data away.
+_WELL_KNOWN = re.compile(
+    r"<\|(im_(start|end|sep)|endoftext|(begin|end)_of_text|(start|end)_header_id|eo[tm]_id|system|user|assistant"
+    r"|end)\|>|<(start|end)_of_turn>|<[be]os>|</s>"
+)
 
 
 def find(case: Case) -> Problem | None:
@@ -45,11 +53,22 @@ def find(case: Case) -> Problem | None:
     lines = tuple(
         line(show_token(marker), tokenizer, ids, range(len(ids))) for marker, ids in list(split.items())[:6]
     )
+    tokenizers = (tokenizer, *(each.tokenizer for each in case.references))
+    public = [
+        show_token(marker)
+        for marker in split
+        if marker in in_template
+        or _WELL_KNOWN.fullmatch(marker)
+        or any(each.backend.token_to_id(marker) is not None for each in tokenizers)
+    ]
+    private = len(split) - len(public)
+    unquoted = listed([*public, f"{wording.count(private, 'marker')} of the data's own"])
+    shown = example("The markers as tokenized", tokenizer, " ".join(split), *lines)
     return Problem(
         error_if(ends_turn or was_token or splits_all),
         f"{listed([show_token(marker) for marker in split])} in {where} "
         f"{'is not a token' if len(split) == 1 else 'are not tokens'}: {how}.",
-        evidence=(example("The markers as tokenized", tokenizer, " ".join(split), *lines),),
+        evidence=(quoting(shown, f"Read as ordinary tokens: {unquoted}.", when=private),),
         samples=[
             place for place, text in enumerate(texts) if any(marker in text for marker in list(split)[:20])
         ],

@@ -3,7 +3,7 @@ from functools import partial
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
-from tokenloupe.checks.evidence import Evidence, contrast, table
+from tokenloupe.checks.evidence import Evidence, contrast, quoting, table
 from tokenloupe.checks.probes import PLAIN, disagreements, probe_texts, touches_all_text
 from tokenloupe.checks.sentences import listed
 from tokenloupe.core.display import shorten, show_text
@@ -52,11 +52,13 @@ def find(case: Case) -> Problem | None:
     if found:
         first = found[0]
         sides = (reference.name, other, first.other_ids), ("this tokenizer", tokenizer, first.ids)
-        evidence.insert(0, contrast("One text, both tokenizers", first.text, *sides))
-        message = (
+        fault = (
             f"The vocabulary is that of {reference.name}, yet {len(found)} of {len(texts)} probe "
-            f"texts get other IDs, such as “{shorten(show_text(first.text), 40)}”."
+            "texts get other IDs"
         )
+        split = contrast("One text, both tokenizers", first.text, *sides)
+        evidence.insert(0, quoting(split, f"{fault}.{blamed}", when=split.quote))
+        message = f"{fault}, such as “{shorten(show_text(first.text), 40)}”."
     else:
         message = (
             f"The same IDs decode to other text than with {reference.name}: "

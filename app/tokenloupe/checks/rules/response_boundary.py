@@ -2,7 +2,7 @@ import re
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import contrast, shared_start
+from tokenloupe.checks.evidence import contrast, quoting, shared_start
 from tokenloupe.checks.sentences import share
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
@@ -44,12 +44,13 @@ def _not_a_prefix(tokenizer: Tokenizer, pairs: dict[int, tuple[str, str]], in_da
     is_merged = text.startswith(prompt_text)
     who = f"In {share(list(broken), len(pairs)).lower()}" if in_data else "With this chat template"
     sides = ("the prompt alone", tokenizer, prompt), ("prompt and answer", tokenizer, whole[: at + 2])
+    fault = f"{who}, the prompt's IDs are not the start of prompt plus answer"
     return Problem(
         error_if(in_data and is_merged and len(broken) > len(pairs) / 2),
-        f"{who}, the prompt's IDs are not the start of prompt plus answer: alone it has "
+        f"{fault}: alone it has "
         f"{tokenizer.label(prompt[at])} where training sees {tokenizer.label(whole[at])}.",
         [prompt[at]],
-        (contrast("Where the answer starts", text, *sides),),
+        (quoting(contrast("Where the answer starts", text, *sides), f"{fault}.", when=in_data),),
         broken if in_data else (),
         fix=""
         if is_merged
@@ -69,19 +70,15 @@ def _heading_varies(tokenizer: Tokenizer, texts: dict[int, str], in_data: bool) 
         return None
     place, (heading, alone, inside) = next(iter(broken.items()))
     where = f"in {share(list(broken), len(texts)).lower()}" if in_data else "in the chat template"
+    sides = ("on its own", tokenizer, alone), ("in context", tokenizer, inside)
+    # The heading is one of ours, but its tokens in context can reach into the text around it.
+    unquoted_fix = "Search for the IDs that it has in context, or make it a special token."
     return Problem(
         "warning",
         f"{show_token(heading)} has other IDs {where} than on its own, so a collator that searches for "
         "it finds no answer.",
         inside,
-        (
-            contrast(
-                "The heading",
-                texts[place],
-                ("on its own", tokenizer, alone),
-                ("in context", tokenizer, inside),
-            ),
-        ),
+        (quoting(contrast("The heading", texts[place], *sides), fix=unquoted_fix, when=in_data),),
         broken if in_data else (),
         fix=f"Search for the IDs that it has in context ({', '.join(map(str, inside))}), or make it a "
         "special token.",

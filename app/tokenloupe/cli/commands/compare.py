@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from tokenloupe.cli import arguments as shared
-from tokenloupe.cli.reports import add_report
+from tokenloupe.cli.reports import add_report, check_reports
 
 if TYPE_CHECKING:
     from tokenloupe.api.compare import TextComparison, Token
@@ -29,7 +29,7 @@ def register(commands: shared.Commands) -> None:
     shared.add_special_tokens(parser)
     parser.add_argument("--chat-template", action="store_true", help="render the text as a chat first")
     shared.add_loader(parser)
-    add_report(parser)
+    add_report(parser, can_quote=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -37,6 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.reports import write_comparison_report
     from tokenloupe.cli.output import print_json, showing_progress
 
+    check_reports(arguments, arguments.a, arguments.b, arguments.model, arguments.text_file)
     inputs = arguments.a, arguments.b, shared.given_text(arguments) or ""
     options = {
         name: getattr(arguments, name) for name in ("model", "special_tokens", "chat_template", "loader")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenloupe.cli.arguments import Commands, add_command, add_data, add_loader, positive
 from tokenloupe.cli.output import Cell, print_json, print_line, print_table, showing_progress, styled
-from tokenloupe.cli.reports import add_report
+from tokenloupe.cli.reports import add_report, check_reports
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count, size
 
@@ -94,7 +94,9 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.csv, *(languages_table(languages) if languages and not results else flat_table(results))
         )
     for path in arguments.report:
-        write_document(corpus_report(compared, languages, costs[0] if costs else ()), path)
+        write_document(
+            corpus_report(compared, languages, costs[0] if costs else (), arguments.quote_data), path
+        )
 
     if arguments.json:
         rows = [
@@ -112,13 +114,17 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _check(arguments: argparse.Namespace) -> None:
     """Before the work starts, since it can be long."""
+    from tokenloupe.formats.atomic import check_not_input
     from tokenloupe.formats.data.files import DataFiles
 
     if not arguments.data and arguments.languages is None:
         raise InputError("corpus", "It has no text to measure.", "Give --data F, or --languages.")
-    inputs = [path for data in arguments.data or () for path in DataFiles(data).paths]
-    if arguments.csv and arguments.csv.resolve() in map(Path.resolve, inputs):
-        raise InputError(arguments.csv, "It is part of the data.", "Give --csv another name.")
+    for data in arguments.data or ():
+        DataFiles(data)  # the last may be missing
+    inputs = [*arguments.sources, *(arguments.data or ()), arguments.languages]
+    check_reports(arguments, *inputs)
+    if arguments.csv:
+        check_not_input(arguments.csv, inputs)
 
 
 def _rates(arguments: argparse.Namespace) -> tuple[list[float], list[float]] | None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
-from tokenloupe.cli.reports import add_report
+from tokenloupe.cli.reports import add_report, check_reports
 
 if TYPE_CHECKING:
     from tokenloupe.checks.findings import Diagnosis
@@ -51,18 +51,19 @@ def run(arguments: argparse.Namespace) -> int:
     from tokenloupe.api.doctor import diagnose
     from tokenloupe.checks.markdown import as_markdown
 
+    check_reports(arguments, arguments.model, arguments.base, arguments.tokenizer, arguments.data)
     with showing_progress():
         diagnosis = diagnose(arguments.model, quick=arguments.quick, **given_options(arguments))
         for path in arguments.report:
             from tokenloupe.api.reports import write_report
 
-            write_report(diagnosis, path)
+            write_report(diagnosis, path, quote_data=arguments.quote_data)
     if diagnosis.unreadable and (arguments.json or not diagnosis.count("error")):
         raise diagnosis.unreadable[0]
     if arguments.json:
         print_json(as_json(diagnosis))
     elif arguments.markdown:
-        print(as_markdown(diagnosis), end="")
+        print(as_markdown(diagnosis, arguments.quote_data), end="")
     else:
         print_diagnosis(diagnosis)
     if diagnosis.unreadable:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tokenloupe.cli.answers import STYLES, print_answers
 from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
-from tokenloupe.cli.reports import add_report
+from tokenloupe.cli.reports import add_report, check_reports
 
 if TYPE_CHECKING:
     from tokenloupe.api.proof import Evaluation
@@ -43,6 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.proof import evaluate
     from tokenloupe.api.reports import write_report
 
+    check_reports(arguments, arguments.base, arguments.expanded, arguments.data, arguments.general)
     names = ("field", "hold_out", "limit", "general", "price", "volume", "seed", "budget")
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     with showing_progress():
@@ -56,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
         _print(result)
     with showing_progress():
         for path in arguments.report:
-            write_report(result, path)
+            write_report(result, path, quote_data=arguments.quote_data)
 
 
 def _print(found: "Evaluation") -> None:

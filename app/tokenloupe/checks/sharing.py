@@ -1,0 +1,46 @@
+"""A diagnosis for other people to read: all that it found, without the user's data."""
+
+import re
+from dataclasses import replace
+
+from tokenloupe.checks.evidence import Evidence, FitCurve, Quote
+from tokenloupe.checks.findings import Diagnosis, Finding
+from tokenloupe.checks.sentences import listed
+from tokenloupe.core.sharing import LEFT_OUT
+
+# A template, or a library, can put the text that it failed on into its error.
+_ERROR_DETAIL = re.compile(r"(The data cannot be rendered\.|It could not make sense).*?(?= \()")
+
+
+def for_sharing(diagnosis: Diagnosis, quote_data: bool) -> Diagnosis:
+    if quote_data:
+        return diagnosis
+    skipped = (
+        replace(item, reason=f"{start[0]}.") if (start := _ERROR_DETAIL.match(item.reason)) else item
+        for item in diagnosis.skipped
+    )
+    shared = replace(diagnosis, findings=tuple(map(_unquoted, diagnosis.findings)), skipped=tuple(skipped))
+    return diagnosis if shared == diagnosis else replace(shared, notes=(*shared.notes, LEFT_OUT))
+
+
+def sample_numbers(finding: Finding) -> str:
+    """So that the owner of the data can look them up."""
+    numbers = [f"{place + 1}" for place in finding.samples[:11]]
+    noun = "samples" if len(numbers) > 1 else "sample"
+    return f"In {noun} {listed(numbers, len(finding.samples), 10)}." if numbers else ""
+
+
+def _quote(evidence: Evidence) -> Quote | None:
+    return None if isinstance(evidence, FitCurve) else evidence.quote
+
+
+def _unquoted(finding: Finding) -> Finding:
+    if not (quotes := list(filter(None, map(_quote, finding.evidence)))):
+        return finding
+    return replace(
+        finding,
+        message=next((quote.message for quote in quotes if quote.message), finding.message),
+        fix=next((quote.fix for quote in quotes if quote.fix), finding.fix),
+        ids=(),
+        evidence=tuple(item for item in finding.evidence if not _quote(item)),
+    )

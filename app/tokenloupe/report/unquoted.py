@@ -1,0 +1,45 @@
+"""An evaluation without the user's data. The added terms are its subject, and stay."""
+
+import re
+from dataclasses import replace
+
+from tokenloupe.expansion.corpus import general_text
+from tokenloupe.expansion.meaning.prompts import _CHAT_QUESTIONS, _PLAIN_QUESTIONS, _SENTENCES
+from tokenloupe.expansion.meaning.results import Meaning
+from tokenloupe.expansion.proof.results import Evaluation, Example, Harm, Piece
+
+_TERMS_PICTURED = 5
+
+
+def unquoted(found: Evaluation) -> Evaluation:
+    """Prompts are typed or taken from the documents, so they go, with what the models wrote after them."""
+    return replace(
+        found,
+        examples=_terms_as_example(found),
+        prompts=(),
+        meanings=tuple(map(_meaning, found.meanings)),
+        harm=found.harm if _is_on_our_text(found.harm) else replace(found.harm, changes=(), samples=()),
+    )
+
+
+def _terms_as_example(found: Evaluation) -> tuple[Example, ...]:
+    commonest = sorted(found.tokens, key=lambda token: -token.uses)[:_TERMS_PICTURED]
+    before = tuple(Piece(-1, piece, True) for token in commonest for piece in token.pieces)
+    after = tuple(Piece(token.id, token.label, True) for token in commonest)
+    return (Example(before, after),) if after else ()
+
+
+def _meaning(meaning: Meaning) -> Meaning:
+    """A term that fits none of our questions is tried on a passage of the corpus."""
+    term = rf"\s?.{{1,{len(meaning.term) + 2}}}"
+    frames = (frame.split("{}") for frame in (*_CHAT_QUESTIONS, *_PLAIN_QUESTIONS, *_SENTENCES))
+    ours = "|".join(re.escape(start.rstrip()) + term + re.escape(end) for start, end in frames)
+    if re.fullmatch(rf"({ours})( It is a kind of \S+\.)?", meaning.question):
+        return meaning
+    return replace(meaning, question="", before="", after="")
+
+
+def _is_on_our_text(harm: Harm) -> bool:
+    words = [word for text in general_text() for word in text.split()]
+    prose = " ".join(words)
+    return harm.words == len(words) and all(sample.prompt in prose for sample in harm.samples)
