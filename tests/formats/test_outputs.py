@@ -6,7 +6,9 @@ import stat
 
 import pytest
 
+from tokenloupe.api.corpus import compare_on_corpus
 from tokenloupe.api.expansion import mine_terms
+from tokenloupe.api.reports import write_comparison_report, write_report
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.atomic import atomic_file, check_not_input
 from tokenloupe.formats.location import locate
@@ -93,3 +95,38 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
         draft.write_text("new")
         assert stat.S_IMODE(draft.stat().st_mode) & ~mode == 0
     assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", mode)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "doctor model --data corpus --report {}",
+        "corpus model --data corpus --report {}",
+        "corpus model --data corpus --csv {}",
+        "corpus model --languages corpus --csv {}",
+        "evaluate model model --data corpus/inner/a.txt --general corpus --report {}",
+        "compare model model --text-file {0} --report {0}",
+        "mine model --data corpus -n 1 --out {}",
+        "gui -m model --text-file {0} --screenshot {0}",
+    ],
+)
+def test_every_command_refuses_before_the_work(work, cli, command):
+    (page := work / "corpus/page.html").write_text(TEXT)
+    done = cli(*command.format(page).split())
+    assert done.code == 2 and "would replace it" in done.err and page.read_text() == TEXT
+
+
+@pytest.mark.parametrize("folder", ["corpus", "model"])
+def test_reports_and_tables_can_be_written_again(work, cli, folder):
+    for _ in range(2):
+        assert cli("corpus", "model", "--data", "corpus", "--report", f"{folder}/r.html").code == 0
+        assert cli("corpus", "model", "--data", "corpus", "--csv", "model/table.csv").code == 0
+
+
+def test_the_api_refuses_too(work):
+    (work / "corpus/page.html").write_text(TEXT)
+    (work / "link.html").symlink_to("model/config.json")
+    with pytest.raises(InputError, match="would replace it"):
+        write_report(compare_on_corpus(["model"], "corpus"), "corpus/page.html")
+    with pytest.raises(InputError, match="would replace it"):
+        write_comparison_report("model", "model", "text", "link.html")

@@ -60,7 +60,8 @@ def run(window: MainWindow) -> int:
 
     log_to_file()
     sys.excepthook = lambda _, error, __: window.show_problem(Problem.of(error))
-    autosave = Autosave(window, window.capture)
+    autosave = Autosave(window, window.capture, window.restored)
+    autosave.displaced.connect(window.tell_of_earlier_work)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QApplication.quit())  # seen when the autosave timer next fires
     window.resize(window.size().boundedTo(window.screen().availableSize() - _DECORATION))

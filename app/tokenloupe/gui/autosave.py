@@ -4,18 +4,21 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.gui.workspace import Workspace, last_state_path, save_workspace
+from tokenloupe.gui.recovery import LastState
+from tokenloupe.gui.workspace import Workspace
 
 _INTERVAL_MS = 2000
 
 
 class Autosave(QObject):
-    def __init__(self, parent: QObject, capture: Callable[[], Workspace]) -> None:
+    displaced = Signal()  # work that this window did not open was moved to the earlier work
+
+    def __init__(self, parent: QObject, capture: Callable[[], Workspace], opened_with: Workspace) -> None:
         super().__init__(parent)
-        self._capture = capture
+        self._capture, self._state = capture, LastState(opened_with)
         self._saved: Workspace | None = None
         self._writer = ThreadPoolExecutor(1)
         self._timer = QTimer(self, interval=_INTERVAL_MS)
@@ -25,16 +28,16 @@ class Autosave(QObject):
     def save(self) -> None:
         if (workspace := self._capture()) != self._saved:
             self._saved = workspace
-            self._writer.submit(_write, workspace)
+            self._writer.submit(self._write, self._state.save, workspace)
 
     def finish(self) -> None:
         self._timer.stop()
-        self.save()
+        self._writer.submit(self._write, self._state.close, self._capture())
         self._writer.shutdown()
 
-
-def _write(workspace: Workspace) -> None:
-    try:
-        save_workspace(workspace, last_state_path())
-    except InputError as error:
-        logging.getLogger(__name__).warning("%s", error)
+    def _write(self, write: Callable[[Workspace], bool | None], workspace: Workspace) -> None:
+        try:
+            if write(workspace):
+                self.displaced.emit()
+        except InputError as error:
+            logging.getLogger(__name__).warning("%s", error)

@@ -15,11 +15,13 @@ from tokenloupe.gui.pages import PAGE_NAMES
 from tokenloupe.gui.settings import store_setting
 from tokenloupe.gui.theme import THEME_NAMES, ThemeName, theme
 from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.text import literal
 
 if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
 
 _Key = QKeySequence.StandardKey
+_EARLIER_LISTED = 15
 
 
 def build_menus(window: "MainWindow") -> None:
@@ -35,6 +37,8 @@ def build_menus(window: "MainWindow") -> None:
 
     menu = bar.addMenu("&File")
     add(menu, "&Open workspace…", window.ask_open_workspace, _Key.Open)
+    earlier = menu.addMenu("&Earlier work")
+    earlier.aboutToShow.connect(partial(_list_earlier_work, window, earlier))
     add(menu, "&Save workspace", lambda: window.ask_save_workspace(window.workspace_path), _Key.Save)
     add(menu, "Save workspace &as…", window.ask_save_workspace, "Ctrl+Shift+S")
     menu.addSeparator()
@@ -89,6 +93,21 @@ def build_menus(window: "MainWindow") -> None:
     menu.addSeparator()
     add(menu, "Open the &log folder", partial(_show_log, window))
     add(menu, "&About tokenloupe", partial(_show_about, window)).setMenuRole(QAction.MenuRole.AboutRole)
+
+
+def _list_earlier_work(window: "MainWindow", menu: QMenu) -> None:
+    from tokenloupe.gui.recovery import describe, earlier_directory, earlier_work
+
+    menu.clear()
+    paths = earlier_work()
+    for path in paths[:_EARLIER_LISTED]:
+        menu.addAction(literal(describe(path)), partial(window.open_workspace, path))
+    if paths:
+        menu.addSeparator()
+        folder = QUrl.fromLocalFile(earlier_directory())
+        menu.addAction(f"Show the folder ({len(paths):,} kept)", lambda: QDesktopServices.openUrl(folder))
+    else:
+        menu.addAction("No work has been displaced").setEnabled(False)
 
 
 def _ask_focused_widget(method: str) -> None:

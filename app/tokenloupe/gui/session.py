@@ -20,6 +20,7 @@ class Session(QObject):
     page_requested = Signal(str)
     expansion_requested = Signal(object)  # a list of terms for the wizard
     notified = Signal(str)
+    quote_data_changed = Signal(bool)
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -30,6 +31,7 @@ class Session(QObject):
         self.text = ""
         self.selection: Selection | None = None
         self.background_extras = True  # off for screenshots: start no work that nobody asked for
+        self.quote_data = False  # in reports; never saved, so that no workspace can switch it on
         self._a_follows_model = False
         self._dropped = ""
         self._sorting = Job(self)
@@ -74,6 +76,10 @@ class Session(QObject):
         if text != self.text:
             self.text = text
             self.text_changed.emit()
+
+    def set_quote_data(self, quote_data: bool) -> None:
+        self.quote_data = quote_data
+        self.quote_data_changed.emit(quote_data)
 
     def select(self, selection: Selection | None) -> None:
         self.selection = selection

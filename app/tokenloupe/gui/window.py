@@ -1,5 +1,6 @@
 """The main window: pages on the left, sources on top, the selected token on the right."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 from shiboken6 import isValid
 
 from tokenloupe.core.display import show_text
+from tokenloupe.core.errors import InputError
 from tokenloupe.gui.jobs import Job, dispatcher
 from tokenloupe.gui.menus import build_menus
 from tokenloupe.gui.pages.base import Page
@@ -20,7 +22,7 @@ from tokenloupe.gui.source_card import SourceBar
 from tokenloupe.gui.theme import theme
 from tokenloupe.gui.turns import PAUSE, REPAINT, PacedPainting, Steps
 from tokenloupe.gui.widgets import files
-from tokenloupe.gui.widgets.card import VerdictBar
+from tokenloupe.gui.widgets.card import Action, VerdictBar
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.text import column, row
 from tokenloupe.gui.workspace import SUFFIX, SavedSource, Workspace, load_workspace, save_workspace
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from tokenloupe.gui.guide.banner import GuideBanner
 
 _WORKSPACES = f"tokenloupe workspace (*{SUFFIX})"
+_EARLIER = "File ▸ Earlier work"
 _NOTICE_MS = 12_000
 
 
@@ -59,6 +62,7 @@ class MainWindow(QMainWindow):
         self.page_name = ""
         self.presenting = False
         self.workspace_path: Path | None = None
+        self.restored = Workspace()
         self.guide: GuideBanner | None = None
         self.error_dialog: ErrorDialog | None = None
         self._states_of_unopened_pages: dict[str, dict[str, Any]] = {}
@@ -66,7 +70,7 @@ class MainWindow(QMainWindow):
         PacedPainting(self)
         build_menus(self)
         self._loading, self._saving = Job(self), Job(self)
-        self._loading.finished.connect(self.restore)
+        self._loading.finished.connect(self._open_instead)
         self._loading.failed.connect(self._workspace_failed)
         self._saving.finished.connect(lambda: self.notify(f"Saved {self.workspace_path}"))
         self.sidebar.page_chosen.connect(self.show_page)
@@ -157,6 +161,8 @@ class MainWindow(QMainWindow):
         if self.guide is None:
             self.guide = GuideBanner(self)
             self._content.insertWidget(0, self.guide)
+        if self.guide.interrupted_work is None:
+            self._keep(self.capture())  # the guide holds it only until it is closed
         self.guide.begin(title)
 
     def present(self, presenting: bool) -> None:
@@ -171,8 +177,8 @@ class MainWindow(QMainWindow):
         else:
             self.notice.hide()
 
-    def notify(self, message: str, tone: str = "info") -> None:
-        self.notice.say(show_text(message), tone, ("Dismiss", self.notice.hide))
+    def notify(self, message: str, tone: str = "info", action: Action | None = None) -> None:
+        self.notice.say(show_text(message), tone, action or ("Dismiss", self.notice.hide))
         self.notice.show()
         (self._notice_timer.stop if tone == "bad" else self._notice_timer.start)()
 
@@ -196,6 +202,7 @@ class MainWindow(QMainWindow):
         return Workspace(sources, self.session.text, self.page_name, states)
 
     def restore(self, workspace: Workspace) -> None:
+        self.restored = workspace
         self.session.set_text(workspace.text)
         for name, slot in self.session.slots.items():
             saved = workspace.sources.get(name, SavedSource())
@@ -217,8 +224,41 @@ class MainWindow(QMainWindow):
             )
 
     def open_workspace(self, path: Path) -> None:
-        self.workspace_path = path
+        from tokenloupe.gui.recovery import earlier_directory
+
+        self.workspace_path = None if path.parent == earlier_directory() else path
         self._loading.start(load_workspace, path)
+
+    def _open_instead(self, workspace: Workspace) -> None:
+        before = self.capture()
+        if before.work() != workspace.work():
+            back = "Go back to it", partial(self._go_back, before)
+            if self._keep(before):
+                self.notify(f"What was open before is kept under {_EARLIER}.", "info", back)
+            else:
+                self.notify("What was open before could not be kept on disk.", "bad", back)
+        self.restore(workspace)
+
+    def _go_back(self, work: Workspace) -> None:
+        self.workspace_path = None
+        self._open_instead(work)
+
+    def _keep(self, work: Workspace) -> bool:
+        """At once, not as a job: the autosave is about to be overwritten."""
+        from tokenloupe.gui.recovery import keep_as_earlier
+
+        try:
+            keep_as_earlier(work)
+        except InputError:
+            return False
+        return True
+
+    def tell_of_earlier_work(self) -> None:
+        self.notify(f"Your last work is not what is open here. It is kept under {_EARLIER}.")
+
+    def inputs(self) -> list[str]:
+        """What no save dialog may replace."""
+        return self.capture().inputs()
 
     def _workspace_failed(self, problem: Problem) -> None:
         self.workspace_path = None  # or Save would overwrite what could not be read
@@ -229,7 +269,7 @@ class MainWindow(QMainWindow):
             self.open_workspace(path)
 
     def ask_save_workspace(self, path: Path | None = None) -> None:
-        if path := path or files.ask_save_file(self, "Save the workspace", f"workspace{SUFFIX}", _WORKSPACES):
+        if path := path or files.ask_output(self, "Save the workspace", f"workspace{SUFFIX}", _WORKSPACES):
             self.workspace_path = path
             self._saving.start(save_workspace, self.capture(), path)
 

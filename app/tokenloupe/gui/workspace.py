@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,16 @@ from tokenloupe.gui.pages import PAGE_NAMES
 SUFFIX = ".tokenloupe"
 VERSION = 2
 _FORMAT = "tokenloupe workspace"
+_INPUT_KEYS = (
+    "path",
+    "parallel",
+    "model",
+    "base",
+    "before",
+    "donor",
+    "tokenizer",
+    "tokenizers",
+)  # in `pages`
 
 
 @dataclass(frozen=True)
@@ -39,23 +50,50 @@ class Workspace:
     def of(cls, sources: dict[str, str], text: str) -> "Workspace":
         return cls({name: SavedSource(source) for name, source in sources.items()}, text)
 
+    def work(self) -> str:
+        """The same for the same work, whichever page is open and however a path is spelt."""
+        sources = {name: SavedSource(s.source, s.loader) for name, s in self.sources.items() if s.source}
+        places = {name: _stored(saved) for name, saved in sources.items()}
+        return json.dumps([places, self.text, self.pages], sort_keys=True)
 
-def last_state_path() -> Path:
-    return config_directory() / f"last{SUFFIX}"
+    def inputs(self) -> list[str]:
+        """Every source and corpus that it names."""
+        return [*(saved.source for saved in self.sources.values()), *_named_inputs(self.pages)]
+
+
+def _named_inputs(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _named_inputs(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _named_inputs(item, key)
+    elif isinstance(value, str) and key in _INPUT_KEYS:
+        yield value
+
+
+def newest_first(paths: Iterable[Path]) -> list[Path]:
+    times = {}
+    for path in paths:
+        with suppress(OSError):  # another window may be moving it
+            times[path] = path.stat().st_mtime_ns
+    return sorted(times, key=lambda path: -times[path])
+
+
+def last_states() -> list[Path]:
+    """A file for each window: see recovery.py."""
+    return newest_first(config_directory().glob(f"last*{SUFFIX}"))
 
 
 def load_last_state() -> Workspace | None:
-    """None on the first start. A file that cannot be read is set aside, so that the next save spares it."""
-    path = last_state_path()
-    try:
-        return load_workspace(path) if path.is_file() else None
-    except InputError:
-        with suppress(OSError):
-            path.replace(path.with_name(f"unreadable{SUFFIX}"))
-        return None
+    """The newest that can be read; None on the first start."""
+    for path in last_states():
+        with suppress(InputError):
+            return load_workspace(path)
+    return None
 
 
-def save_workspace(workspace: Workspace, path: Path) -> None:
+def save_workspace(workspace: Workspace, path: Path, sync: bool = True) -> None:
     stored = {
         "format": _FORMAT,
         "version": VERSION,
@@ -66,7 +104,7 @@ def save_workspace(workspace: Workspace, path: Path) -> None:
         "text": workspace.text,
     }
     readable = json.dumps(stored, indent=2, ensure_ascii=False)
-    write_text(path, readable.encode(errors="backslashreplace").decode() + "\n")
+    write_text(path, readable.encode(errors="backslashreplace").decode() + "\n", sync)
 
 
 def load_workspace(path: Path) -> Workspace:

@@ -73,16 +73,23 @@ def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
     if screenshot and sys.platform == "linux":
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     workspace = _first_workspace(arguments, may_restore=not screenshot)
+    if screenshot:
+        from tokenloupe.formats.atomic import check_not_input
+
+        check_not_input(screenshot, [*workspace.inputs(), arguments.text_file, arguments.workspace])
     sources = {name: saved.source for name, saved in workspace.sources.items() if saved.loader == "files"}
     warm_up(worker, sources, workspace.text if workspace.page == "compare" else "", hurry=not screenshot)
     system.check_libraries(offscreen=os.environ.get("QT_QPA_PLATFORM") == "offscreen")
     system.import_qt()
     from tokenloupe.gui import app
+    from tokenloupe.gui.widgets import files
 
     window = app.open_window(workspace, worker, interactive=not screenshot, theme_name=arguments.theme)
     gc.freeze()
     gc.enable()
     window.workspace_path = arguments.workspace
+    if arguments.text_file:
+        files.note_opened(arguments.text_file)
     if arguments.size:
         window.resize(*arguments.size)
     if not screenshot:

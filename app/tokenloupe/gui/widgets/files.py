@@ -1,5 +1,6 @@
 """Asking for files, taking dropped ones, and saving any view as an image."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -8,13 +9,22 @@ from PySide6.QtGui import QGuiApplication, QPainter, QPixmap
 from PySide6.QtWidgets import QFileDialog, QGraphicsView, QMenu, QWidget
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.atomic import atomic_file
+from tokenloupe.formats.atomic import Input, atomic_file, check_not_input, note_output
 from tokenloupe.gui.jobs import dispatcher
 from tokenloupe.gui.settings import setting, store_setting
 from tokenloupe.gui.theme import colours
+from tokenloupe.gui.workspace import SUFFIX
 from tokenloupe.workers.messages import Problem
 
 IMAGE_FILTERS = "PNG image (*.png);;SVG image (*.svg)"
+_opened: set[Path] = set()
+
+
+def note_opened(path: Path | None) -> Path | None:
+    """A text or a list of terms is read once, and no page remembers its file; yet it is an input."""
+    if path and path.suffix != SUFFIX and os.path.isfile(path):  # noqa: PTH113 - it never raises
+        _opened.add(path.absolute())
+    return path
 
 
 def _chosen(name: str) -> Path | None:
@@ -25,7 +35,7 @@ def _chosen(name: str) -> Path | None:
 
 
 def ask_open_file(parent: QWidget, title: str, filters: str = "") -> Path | None:
-    return _chosen(QFileDialog.getOpenFileName(parent, title, setting("folder", ""), filters)[0])
+    return note_opened(_chosen(QFileDialog.getOpenFileName(parent, title, setting("folder", ""), filters)[0]))
 
 
 def ask_folder(parent: QWidget, title: str) -> Path | None:
@@ -42,8 +52,22 @@ def ask_save_file(parent: QWidget, title: str, suggested: str, filters: str) -> 
     return _chosen(name)
 
 
+def ask_output(parent: QWidget, title: str, suggested: str, filters: str, *inputs: Input) -> Path | None:
+    """Every save asks through this. It refuses an input of the window, or one of `inputs`, and says why."""
+    if path := ask_save_file(parent, title, suggested, filters):
+        owner = parent.window()
+        while above := owner.parentWidget():  # a dialog's inputs are its window's
+            owner = above.window()
+        try:
+            check_not_input(path, [*inputs, *_opened, *getattr(owner, "inputs", list)()])
+        except InputError as error:
+            dispatcher().unhandled.emit(Problem.of(error))
+            return None
+    return path
+
+
 def dropped_path(data: QMimeData) -> Path | None:
-    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
+    return note_opened(next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None))
 
 
 def save_image(view: QWidget, path: Path, zoom: int = 1) -> None:
@@ -55,12 +79,14 @@ def save_image(view: QWidget, path: Path, zoom: int = 1) -> None:
             str(draft), None if path.suffix.lower() in (".jpg", ".jpeg") else "PNG"
         ):
             raise OSError("the image could not be saved")
+    if path.suffix.lower() != ".png":  # which is never taken for data
+        note_output(path)
 
 
 def ask_save_image(view: QWidget) -> None:
     """Sharp enough for a slide. A view with a `save` of its own, such as a chart, is left to it."""
     name = "-".join((view.accessibleName() or "tokenloupe").lower().split())
-    if path := ask_save_file(view, "Save as image", f"{name}.png", IMAGE_FILTERS):
+    if path := ask_output(view, "Save as image", f"{name}.png", IMAGE_FILTERS):
         try:
             getattr(view, "save", partial(save_image, view, zoom=2))(path)
         except InputError as error:

@@ -1,33 +1,53 @@
 """Every page's way to save its result as an HTML or PDF report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
-from tokenloupe.gui.widgets.text import button, row
+from tokenloupe.gui.widgets.text import button, row, tip
 
 Contents = tuple[Any, ...]  # a report's builder, then its arguments
+_FILTERS = "HTML (*.html);;PDF (*.pdf)"
 _TITLE = "Report…"
+_QUOTE = "Let reports and copied findings quote your data. Leave it off for anything that you will share."
 
 
 class ReportButton(QWidget):
-    """`contents` gives what to report when the button is pressed, or None while there is nothing."""
+    """`contents` gives what to report when the button is pressed, or None while there is nothing.
+
+    With `can_quote`, the builder takes `quote_data`. `inputs` are those that the workspace does not name.
+    """
 
     def __init__(
-        self, session: Session, name: str, contents: Callable[[], Contents | None], role: str = ""
+        self,
+        session: Session,
+        name: str,
+        contents: Callable[[], Contents | None],
+        role: str = "",
+        *,
+        can_quote: bool = True,
+        inputs: Callable[[], Sequence[str]] = tuple,
     ) -> None:
         super().__init__()
         self._session, self._name, self._contents = session, name, contents
+        self._inputs = inputs
         self.job = Job(self, Lane.SOLO)
         self.button = button(
             _TITLE, self.ask, role, "Save this as one HTML file or a PDF, for people to read"
         )
-        self.setLayout(row(self.button))
+        self.setLayout(line := row(self.button))
+        self.quote_box = QCheckBox("Quote data") if can_quote else None
+        if box := self.quote_box:  # one choice, shown on each page that it matters to
+            box.setToolTip(tip(_QUOTE))
+            box.setChecked(session.quote_data)
+            box.clicked.connect(session.set_quote_data)
+            session.quote_data_changed.connect(box.setChecked)
+            line.addWidget(box)
         self.job.running_changed.connect(
             lambda running: self.button.setText("Cancel report" if running else _TITLE)
         )
@@ -40,8 +60,9 @@ class ReportButton(QWidget):
             self.job.cancel()
         elif (contents := self._contents()) is None:
             self._session.notify("There is nothing to report yet.")
-        elif path := files.ask_save_file(self, "Save the report", self._name, "HTML (*.html);;PDF (*.pdf)"):
-            self.job.start(save_report, path, *contents)
+        elif path := files.ask_output(self, "Save the report", self._name, _FILTERS, *self._inputs()):
+            options = {"quote_data": self._session.quote_data} if self.quote_box else {}
+            self.job.start(save_report, path, *contents, **options)
 
     def _saved(self, path: Path) -> None:
         self._session.notify(f"Saved {path}")

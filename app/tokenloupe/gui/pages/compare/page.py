@@ -43,7 +43,9 @@ class ComparePage(Page):
         self._shown_for: Setup | None = None
         self._to_doctor = "Open in Doctor →", lambda: session.page_requested.emit("doctor")
         self.verdict = VerdictBar()
-        self.report = ReportButton(session, "comparison.html", self._report_contents, "quiet")
+        self.report = ReportButton(
+            session, "comparison.html", self._report_contents, "quiet", can_quote=False
+        )
         self.verdict.line.addWidget(self.report)
         self.notices = {side: LoaderNotice(session, side) for side in SIDES}
         self.text_card, self.lanes_card = TextCard(session), LanesCard()

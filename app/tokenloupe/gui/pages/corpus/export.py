@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtWidgets import QMenu
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.atomic import write_text
+from tokenloupe.formats.atomic import note_output, write_text
 from tokenloupe.gui.pages.corpus.charts import Chart
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.report_button import Contents
@@ -80,12 +80,13 @@ class ExportMenu(QMenu):
         self.addAction(text, lambda: self._save(suggested, filters, write))
 
     def _save(self, suggested: str, filters: str, write: Callable[[Path], None]) -> None:
-        if path := files.ask_save_file(self._page, "Export", suggested, filters):
+        if path := files.ask_output(self._page, "Export", suggested, filters):
             try:
                 write(path)
             except InputError as error:
                 self._page.status.show_problem(str(error))
             else:
+                note_output(path)
                 self._page.session.notify(f"Saved {path.name}")
 
 

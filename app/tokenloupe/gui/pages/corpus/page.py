@@ -81,7 +81,8 @@ class CorpusPage(Page):
 
         self.report = ReportButton(session, "corpus-report.html", self.export_menu.report_contents, "link")
         self.tabs.currentChanged.connect(self.more.dismiss_problem)
-        tools = row(self.tabs, None, self.more, self.report, self.export_button)
+        self.verdict.line.addWidget(self.report)
+        tools = row(self.tabs, None, self.more, self.export_button)
         self.setLayout(
             column(
                 self.verdict, self.picker, tools, self.more.status, self.status, (self._stack, 1), spacing=6

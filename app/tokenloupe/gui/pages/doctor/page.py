@@ -76,6 +76,7 @@ class DoctorPage(Page):
             "doctor.html",
             lambda: (diagnosis_report, self.diagnosis) if self.diagnosis else None,
             "link",
+            inputs=lambda: [self.diagnosis.base or ""] if self.diagnosis else [],
         )
         corner = QWidget()
         corner.setLayout(row(self.again_button, self.copy_button, self.report_button))
@@ -169,8 +170,9 @@ class DoctorPage(Page):
 
     def _copy(self) -> None:
         if self.diagnosis:
-            QGuiApplication.clipboard().setText(as_markdown(self.diagnosis))
-            self.session.notify("Copied the findings as Markdown.")
+            QGuiApplication.clipboard().setText(as_markdown(self.diagnosis, self.session.quote_data))
+            how = "with" if self.session.quote_data else "without"
+            self.session.notify(f"Copied the findings as Markdown, {how} quotes from your data.")
 
     def show_tab(self, name: str) -> None:
         self.tabs.setCurrentIndex(list(_TABS).index(name))

@@ -44,7 +44,12 @@ class EvaluationPanel(QWidget):
         self.hold_out.setToolTip(tip(_HOLD_OUT))
         self.hold_out.setChecked(True)
         self.evaluate_button = button("Evaluate", self.start, "primary", _INVITATION)
-        self.report = ReportButton(session, "expansion-report.html", self._contents)
+        self.report = ReportButton(
+            session,
+            "expansion-report.html",
+            self._contents,
+            inputs=lambda: (self.base.text().strip(), self._expanded),
+        )
         self.base = line("Original model", "The Hub ID or folder of the model before the expansion")
         self.base.textChanged.connect(self._show_state)
         self.limit = number("Documents", "A random sample of at most this many is read", 300, 5, 1e7)
