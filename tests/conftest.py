@@ -19,6 +19,7 @@ settings.load_profile("seeded")
 def private_home(tmp_path_factory):
     """Keep settings and caches of the tests away from the user's."""
     os.environ["TOKENLOUPE_HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ.pop("LLAMA_CPP_DIR", None)
 
 
 @pytest.fixture

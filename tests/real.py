@@ -1,5 +1,6 @@
 """Real models and shared data for tests. Whatever is unavailable skips its test, saying why."""
 
+import os
 import shutil
 from functools import cache
 from pathlib import Path
@@ -62,3 +63,17 @@ def shared_data(name):
     if not path.exists():
         pytest.skip(f"the shared test data is absent: ../shared/data/{name}")
     return path
+
+
+# Read now, because the tests' own exports must not run the converter unasked.
+_LLAMA_CPP = os.environ.get("LLAMA_CPP_DIR")
+
+
+def llama_cpp_checkout():
+    if not _LLAMA_CPP:
+        pytest.skip("LLAMA_CPP_DIR does not name a checkout of llama.cpp")
+    return Path(_LLAMA_CPP)
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not on the PATH")

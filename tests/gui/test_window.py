@@ -79,9 +79,13 @@ def test_themes_and_presentation_mode(filled, qtbot):
 def test_about_and_unexpected_errors(window, qtbot):
     choose(window, "About tokenloupe")
     assert "transformers 5" in window.findChild(AboutDialog).details.toPlainText()
-    window.show_problem(Problem.of(ZeroDivisionError("<b>oops")))
+    with pytest.raises(ValueError, match="oops") as raised:
+        int("oops".center(9, "<"))
+    window.show_problem(Problem.of(raised.value))
     qtbot.mouseClick(window.error_dialog.copy_button, Qt.MouseButton.LeftButton)
-    assert "ZeroDivisionError: <b>oops" in QGuiApplication.clipboard().text()
+    copied = QGuiApplication.clipboard().text()
+    assert "<oops" in window.error_dialog.details.toPlainText()
+    assert "ValueError" in copied and "<oops" not in copied
 
 
 def test_views_save_as_images_and_tables_copy_as_text(filled, settle, tmp_path):

@@ -63,7 +63,7 @@ def test_tokens_stay_text_in_every_block(tmp_path):
 @pytest.mark.parametrize("kind", ["trained", "bad"])
 def test_the_first_page_has_the_verdict_pictures_and_numbers(kind, tmp_path):
     found = evaluation(kind)
-    html, first, *rest = texts(lambda path: write_report(found, path), tmp_path)
+    html, first, *rest = texts(lambda path: write_report(found, path, quote_data=True), tmp_path)
     picture = "".join(piece.label for piece in found.examples[0].after)
     for part in (found.verdict, picture, f"{found.saved:.1%}", *found.risks):
         assert squeezed(part) in first and squeezed(part) in html

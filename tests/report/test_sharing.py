@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import pytest
 from pypdf import PdfReader
+from safetensors.numpy import load_file, save_file
 
 from doctor_workshop import Workshop, chats, edit_json
 from proof_cases import DATA, MODEL, evaluation, expanded
@@ -18,6 +19,7 @@ from tokenloupe.api.doctor import diagnose
 from tokenloupe.api.proof import evaluate
 from tokenloupe.api.reports import write_report
 from tokenloupe.checks.markdown import as_markdown
+from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import read_documents
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.report.expansion import expansion_report
@@ -100,6 +102,19 @@ def test_doctor_quotes_no_data(case, model, tmp_path):
         alone = replace(found, findings=(finding,))
         assert "--quote-data" in as_markdown(alone) and "--quote-data" not in as_markdown(alone, True)
         assert leaks(as_markdown(alone, True)) or case == "response-boundary/heading"
+
+
+def test_rows_and_ids_name_nothing_of_the_data(model, tmp_path):
+    tensors = load_file(model / "model.safetensors")
+    tensors["model.embed_tokens.weight"][ID] = 0
+    save_file(tensors, model / "model.safetensors")
+    data = Workshop(tmp_path).data([{"input_ids": [ID, 98_765]}]).rename(tmp_path / "train.html")
+    found = diagnose(model, data=data, quick=True)
+    shared, whole = (as_markdown(found, asked).replace(",", "") for asked in (False, True))
+    assert "Error: Some token IDs" in shared and "never learnt" in shared
+    assert WORD in whole and "98765" in whole and not leaks(shared) and "98765" not in shared
+    with pytest.raises(InputError, match="would replace it"):
+        write_report(found, data)
 
 
 def test_a_template_that_fails_on_the_data_does_not_quote_it(model, tmp_path):

@@ -32,6 +32,7 @@ from tokenloupe.api.doctor import (
     TrainingChanges,
     diagnose,
     plan_repair,
+    preview_repair,
     repair,
     training_changes,
     training_sample,
@@ -58,6 +59,7 @@ from tokenloupe.api.proof import (
     revert,
 )
 from tokenloupe.api.reports import write_comparison_report, write_report
+from tokenloupe.api.serving import Converted, Runtime, convert_to_gguf
 from tokenloupe.api.vocabulary import (
     FamilyCard,
     Overlap,
@@ -76,6 +78,7 @@ __all__ = [
     "Cancelled",
     "Change",
     "Continuation",
+    "Converted",
     "CorpusComparison",
     "CorpusResult",
     "Diagnosis",
@@ -96,6 +99,7 @@ __all__ = [
     "Repair",
     "Replayed",
     "Reverted",
+    "Runtime",
     "SeenSample",
     "Start",
     "Term",
@@ -112,6 +116,7 @@ __all__ = [
     "compare_on_corpus",
     "compare_tokenizers",
     "compare_vocabularies",
+    "convert_to_gguf",
     "diagnose",
     "encode_corpus",
     "evaluate",
@@ -125,6 +130,7 @@ __all__ = [
     "mine_terms",
     "neighbours",
     "plan_repair",
+    "preview_repair",
     "repair",
     "replay",
     "revert",

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from tokenloupe.checks import changes, trainer_view
 from tokenloupe.checks import diagnose as diagnosis
@@ -9,9 +10,10 @@ from tokenloupe.checks import repair as mending
 from tokenloupe.checks.changes import TrainingChanges
 from tokenloupe.checks.draft import Change
 from tokenloupe.checks.findings import Diagnosis, Finding, Request
-from tokenloupe.checks.repair import Repair
+from tokenloupe.checks.repair import Repair, RepairPlan
 from tokenloupe.checks.trainer_view import SeenSample
 from tokenloupe.core.errors import InputError
+from tokenloupe.expansion.recipe import DEFAULT_METHOD
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
 
@@ -24,6 +26,7 @@ __all__ = [
     "TrainingChanges",
     "diagnose",
     "plan_repair",
+    "preview_repair",
     "repair",
     "training_changes",
     "training_sample",
@@ -48,7 +51,7 @@ def diagnose(
     return diagnosis.diagnose(_request(model, base, tokenizer, data, field, max_length), not quick)
 
 
-def plan_repair(
+def preview_repair(
     model: Source,
     *,
     base: Source | None = None,
@@ -56,9 +59,14 @@ def plan_repair(
     data: Source | None = None,
     field: str | None = None,
     max_length: int | None = None,
-) -> tuple[Change, ...]:
-    """What `repair` would change, without writing anything."""
+) -> RepairPlan:
+    """What `repair` would change, and which files it would leave out, without writing anything."""
     return mending.plan_repair(_request(model, base, tokenizer, data, field, max_length))
+
+
+def plan_repair(model: Source, **options: Any) -> tuple[Change, ...]:
+    """The changes of `preview_repair`, with the same options."""
+    return preview_repair(model, **options).changes
 
 
 def repair(
@@ -71,9 +79,14 @@ def repair(
     field: str | None = None,
     max_length: int | None = None,
     quick: bool = False,
+    init: str = DEFAULT_METHOD,
 ) -> Repair:
-    """Write a copy to the new folder `out` with every fix that the files determine, and check it again."""
-    return mending.repair(_request(model, base, tokenizer, data, field, max_length), Path(out), not quick)
+    """Write a copy to the new folder `out` with every fix that the files determine, and check it again.
+
+    `init` is the initialiser, as for `expand`, of rows that are missing or untrained.
+    """
+    request = _request(model, base, tokenizer, data, field, max_length)
+    return mending.repair(request, Path(out), not quick, init)
 
 
 def training_sample(

@@ -10,10 +10,11 @@ from tokenloupe.expansion import mining, workflow
 from tokenloupe.expansion.churn import Change, find_churn
 from tokenloupe.expansion.contents import Growth, growth
 from tokenloupe.expansion.corpus import read_corpus
-from tokenloupe.expansion.initialisers import automatic_methods
+from tokenloupe.expansion.initialisers import check_automatic
 from tokenloupe.expansion.meaning.results import Meaning, Tone
 from tokenloupe.expansion.mining import Mined, Mode
 from tokenloupe.expansion.order import Order
+from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.preview import TokenPreview, preview_all
 from tokenloupe.expansion.proof.adapters import (
     AdapterKind,
@@ -31,6 +32,8 @@ from tokenloupe.expansion.trial import Trial, run_trial
 from tokenloupe.expansion.verify import Verification, verify
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
+from tokenloupe.formats.writer import LeftOut
+from tokenloupe.serving.runtimes import Runtime
 
 __all__ = [
     "Expansion",
@@ -66,6 +69,8 @@ class Expansion:
     notes: tuple[str, ...]
     out: str | None
     verification: Verification | None
+    left_out: tuple[LeftOut, ...]  # files beside the model that the copy does not get
+    runtimes: tuple[Runtime, ...]  # whether each program gives the IDs of training; empty in a dry run
     training: Training | None = None
     adapter: TrainedAdapter | None = None
 
@@ -113,6 +118,7 @@ def expand(
     budget: float | None = None,
     ask: bool = False,
     trial: bool = False,
+    llama_cpp: Source | None = None,
 ) -> Expansion:
     """Make each term one token. Without `out` nothing is written, and the result says what would be.
 
@@ -127,14 +133,12 @@ def expand(
 
     `refine` distils every term, for longer. `adapter`, "lora" or "prefix", does so too, then goes on through
     PEFT into a folder beside `out`. `donor` is a model that already has some of the terms, to take rows from.
-    `training_script` adds a script that trains the rows on a larger machine.
+    `training_script` adds a script that trains the rows on a larger machine. `llama_cpp` is a checkout of
+    llama.cpp, in which the written model's IDs are checked too.
     """
     if isinstance(terms, str):
         raise TypeError("terms must be a list of terms or a pathlib.Path, not a string")
-    if init is not None and init not in automatic_methods():
-        raise InputError(
-            init, "It is not an initialiser for all terms.", f"Use {', '.join(automatic_methods())}."
-        )
+    check_automatic(init or DEFAULT_METHOD)
     listed = read_terms_file(Path(terms)) if isinstance(terms, os.PathLike) else terms
     wanted = [
         *(t if isinstance(t, Term) else Term(t) for t in listed),
@@ -162,10 +166,11 @@ def expand(
     scores = run_trial(recipe) if trial else None
     if out is None:
         exported, made = None, workflow.preview(order, until="ask" if ask else "start")
-        plan = workflow.plan_of(order, for_writing=False)
+        plan = make_plan(order.accepted)
     else:
-        exported = workflow.write(order, Path(out))
-        plan, made = workflow.plan_of(order, for_writing=True), exported.prepared
+        plan, checkout = workflow.plan_for(order, Path(out)), Path(llama_cpp) if llama_cpp else None
+        exported = workflow.write_planned(plan, order, Path(out), llama_cpp=checkout)
+        made = exported.prepared
     verdict, edit = exported.verdict if exported else made.verdict, plan.edit
     return Expansion(
         verdict.sentence,
@@ -183,6 +188,8 @@ def expand(
         (*made.notes, *edit.notes),
         exported.out if exported else None,
         exported.verification if exported else None,
+        exported.left_out if exported else workflow.left_out_by(plan),
+        exported.runtimes if exported else (),
         made.training,
         _adapt(order, exported.out, adapter) if adapter and exported else None,
     )

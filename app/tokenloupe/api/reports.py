@@ -33,10 +33,10 @@ def write_report(
         result = [result]
     if isinstance(result, Evaluation):
         document = expansion_report(result, quote_data)
-        inputs = [result.base.source, result.expanded.source, result.data]
+        inputs = [result.base.source, result.expanded.source, *result.corpora]
     elif isinstance(result, Diagnosis):
         document = diagnosis_report(result, quote_data)
-        inputs = [result.model, result.base, result.tokenizer]
+        inputs = [result.model, result.base, result.tokenizer, result.data]
     elif isinstance(result, LanguageComparison):
         document, inputs = corpus_report((), result), [*result.tokenizers, result.folder]
     elif (

@@ -6,7 +6,7 @@ A part that is not there raises `Needs`, which skips the check and tells the use
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,9 +21,14 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.roles import text_config
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.saving.resize import layout_of
+
+if TYPE_CHECKING:
+    from tokenloupe.inference.layout import Layout
 
 NEEDS_BASE = "It needs the base model (--base)."
 NEEDS_DATA = "It needs a sample of the training data (--data)."
+NEEDS_TRANSFORMERS = "It needs transformers, which a quick run does not load."
 _T = TypeVar("_T")
 
 
@@ -82,6 +87,20 @@ class Case:
     @property
     def row_count(self) -> int:
         return row_count(self.checkpoint)
+
+    def layout(self, is_in_doubt: bool) -> "Layout | None":
+        """What transformers builds from the config. A quick run asks it only if the files leave a doubt."""
+        checkpoint = self.base if self.adapter else self.checkpoint
+        return layout_of(checkpoint, self.config) if is_in_doubt or self.sources.cross_check else None
+
+    @property
+    def ties_head(self) -> bool:
+        """Whether loading makes the head and the embedding one matrix."""
+        said = declared_tying(self.config)
+        layout = self.layout(is_in_doubt=True)
+        if layout is None:
+            return bool(said)
+        return said is not False and layout.head == self.checkpoint.roles.head and bool(layout.head_source)
 
     @cached_property
     def matrices(self) -> dict[str, Matrix]:
@@ -241,6 +260,12 @@ def row_count(checkpoint: Checkpoint) -> int:
     """The embedding's rows, without reading them."""
     shape = checkpoint.tensors[checkpoint.roles.embeddings[0]].shape if checkpoint.roles.embeddings else ()
     return shape[0] if len(shape) == 2 and 0 not in shape else len(checkpoint.embedding)
+
+
+def declared_tying(config: Mapping[str, Any]) -> bool | None:
+    """What the file itself says. A multimodal model's outer config comes first."""
+    said = (part.get("tie_word_embeddings") for part in (config, text_config(config)))
+    return next((value for value in said if isinstance(value, bool)), None)
 
 
 def id_list(value: object) -> tuple[int, ...]:

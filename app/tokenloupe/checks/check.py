@@ -27,7 +27,8 @@ class Cost(IntEnum):
     FILES = 0
     ROWS = 1
     DATA = 2
-    TRANSFORMERS = 3
+    LAYOUT = 3  # what transformers builds from the config
+    TRANSFORMERS = 4
 
 
 class Needs(Exception):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tokenloupe.checks.case import Case
+from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Check, Cost, Needs, Problem
 from tokenloupe.checks.findings import SEVERITIES, Diagnosis, Finding, Request, Skipped
@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 
 def diagnose(request: Request, cross_check: bool = True) -> Diagnosis:
-    """Early results are published as they come. Without `cross_check`, transformers is never loaded."""
+    """Early results are published as they come. Without `cross_check`, transformers only settles doubts."""
     sources = Sources(request, cross_check)
     case = Case(sources)
     checks = sorted(applicable(case), key=lambda check: check.cost)
@@ -31,9 +31,7 @@ def diagnose(request: Request, cross_check: bool = True) -> Diagnosis:
         case = Case(sources)
     for place, check in enumerate(checks):
         if check.cost == Cost.TRANSFORMERS and not cross_check:
-            outcomes[check.code] = Skipped(
-                check.code, "It needs transformers, which a quick run does not load."
-            )
+            outcomes[check.code] = Skipped(check.code, NEEDS_TRANSFORMERS)
             continue
         if check.cost > Cost.FILES:
             progress.publish(_summary(case, checks, outcomes))
@@ -80,6 +78,7 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         pending=tuple(check.code for check in checks if check.code not in outcomes),
         unreadable=sources.unreadable,
         knows_cause=knows_cause,
+        data=case.request.data.path if case.request.data else None,
         notes=tuple(dict.fromkeys(notes)),
     )
 

@@ -1,20 +1,23 @@
 """A repair in the making: the changes so far, kept in memory until they are written."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tokenloupe.checks.architecture import declared_tying
 from tokenloupe.checks.case import Case, Reference
 from tokenloupe.checks.sources import Sources
-from tokenloupe.checks.starting_rows import starting_rows
+from tokenloupe.checks.starting_rows import starting_plan
 from tokenloupe.checks.vocabularies import added_entries, rebuilt
+from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.roles import text_config
 from tokenloupe.core.tokenizer import ROLES, Tokenizer
-from tokenloupe.formats.writer import TensorEdit, json_text, tokenizer_files
+from tokenloupe.expansion.rows import make_rows, starts_of, with_other_rows
+from tokenloupe.formats.writer import Files, TensorEdit, json_text, tokenizer_files
+from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES
+from tokenloupe.saving.resize import Resize, plan_resize, token_tables
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,17 @@ class Draft:
         self.case = Case(sources, configs=deepcopy(sources.configs))
         self.code = ""  # of the check that is being repaired
         self.changes: list[Change] = []
-        self.edits: dict[str, TensorEdit] = {}
-        self.dropped: list[str] = []
+        self._tokens = 0
+        self._resize: Resize | None = None
+        self._given: dict[str, dict[int, np.ndarray]] = {}  # by tensor and ID
+        self._restarted: dict[str, set[int]] = {}  # IDs, by the role of their table
         self._changed_configs: set[str] = set()
         self._writes_tokenizer = sources.serving is not None
+
+    @property
+    def source(self) -> str:
+        """What the copy is made from."""
+        return self.sources.model_source if self.sources.adapter else self.sources.folder_source
 
     def note(self, place: str, before: object, after: object) -> None:
         self.changes.append(
@@ -98,54 +108,70 @@ class Draft:
             self.case = Case(self.sources, self.case.stored_tokenizer, self.case.configs)
 
     def set_model_setting(self, key: str, value: object) -> None:
-        """Set a key of config.json wherever it is declared, and at least for the language model."""
+        """Set a key of config.json at its top, for the language model, and wherever it is between them."""
         for path, part in list(_language_parts(self.case.config)):
-            if key in part or part is text_config(self.case.config):
+            if key in part or not path or part is text_config(self.case.config):
                 self.set_config("config.json", (*path, key), value)
 
-    @property
-    def row_count(self) -> int:
-        edit = self.edits.get(self.case.checkpoint.roles.embeddings[0])
-        return edit.rows if edit else self.case.row_count
+    def resize(self, tokens: int = 0) -> None:
+        """Give every table a row for so many tokens at least, and make the config say its size."""
+        self._tokens, earlier = max(self._tokens, tokens), self._resize.rows if self._resize else {}
+        self._resize = plan_resize(self.case.checkpoint, self._tokens, config=self.case.config)
+        for table in self._resize.tables:
+            before, after = earlier.get(table.name, table.rows), self._resize.rows[table.name]
+            if before != after:
+                self.note(table.name, f"{before:,} rows", f"{after:,} rows")
+        for path, size in self._resize.settings.items():
+            self.set_config("config.json", path, size)
 
-    def vocabulary_tensors(self, which: str | None = None) -> list[str]:
-        """The stored tensors with a row per token: all, or those that hold the "embedding" or the "head"."""
-        roles, has_own_head = self.case.checkpoint.roles, "head" in self.case.matrices
-        head = [roles.head] if roles.head else []
-        if which == "head":
-            return head
-        if which == "embedding":
-            return [*roles.embeddings, *(() if has_own_head else head)]
-        return [*roles.embeddings, *head, *roles.biases]
+    def restore_rows(self, base: Checkpoint) -> None:
+        """Take the rows that a table lacks from the base."""
+        self.resize(len(base.embedding))
+        assert self._resize
+        theirs = {t.name if t.role == "other" else t.role: t for t in reversed(token_tables(base))}
+        for table in self._resize.tables:
+            key = table.name if table.role == "other" else table.role
+            if source := theirs.get(key, theirs["embedding"] if key == "head" else None):
+                rows = source.matrix(base).take(slice(table.rows, self._resize.rows[table.name]))
+                self._given[table.name] = dict(enumerate(rows, table.rows))
 
-    def set_rows(self, name: str, values: Mapping[int, np.ndarray], rows: int | None = None) -> None:
-        old = self.edits.get(name) or TensorEdit(self.case.checkpoint.tensors[name].shape[0], {})
-        length = rows or old.rows
-        merged = {**old.values, **values}
-        self.edits[name] = TensorEdit(length, {row: value for row, value in merged.items() if row < length})
+    def restart_rows(self, matrix: str, ids: Collection[int]) -> None:
+        """Start these rows of the "embedding" or the "head" afresh."""
+        self.resize()
+        is_shared = matrix == "embedding" and "head" not in self.case.matrices
+        for role in (matrix, "head") if is_shared else (matrix,):
+            self._restarted.setdefault(role, set()).update(ids)
 
-    def resize(self, rows: int) -> None:
-        """Give the embedding, the head and its bias this many rows. New ones start from their pieces."""
-        tensors, roles = self.case.checkpoint.tensors, self.case.checkpoint.roles
-        for name in self.vocabulary_tensors():
-            length = self.edits[name].rows if name in self.edits else tensors[name].shape[0]
-            if length != rows:
-                values = starting_rows(self.case, tensors[name], range(length, rows))
-                if name == roles.head and declared_tying(self.case.config):
-                    shared = range(length, min(rows, self.case.row_count))
-                    values |= zip(shared, self.case.checkpoint.embedding.rows(shared), strict=True)
-                self.set_rows(name, values, rows)
-                self.note(name, f"{length:,} rows", f"{rows:,} rows")
-        if self.case.config:
-            self.set_model_setting("vocab_size", rows)
-
-    def files(self) -> dict[str, str | None]:
-        files: dict[str, str | None] = {
-            name: json_text(self.case.configs[name]) for name in self._changed_configs
+    def edits(self, method: str) -> tuple[dict[str, TensorEdit], str]:
+        """The changes to the tensors; and why the model could not be run, if new rows are blends for that."""
+        if not (resize := self._resize):
+            return {}, ""
+        checkpoint, tokenizer = self.case.checkpoint, self.case.stored_tokenizer
+        values = {table.name: dict(self._given.get(table.name, {})) for table in resize.tables}
+        if (head := checkpoint.roles.head) in values and self.case.ties_head:
+            shared = range(checkpoint.tensors[head].shape[0], len(checkpoint.embedding))
+            values[head] |= zip(shared, checkpoint.embedding.rows(shared), strict=True)
+        size, unread = tokenizer.size if tokenizer else 0, ""
+        wanted = {
+            table: {*range(table.rows, min(size, resize.rows[table.name]))} - values[table.name].keys()
+            | self._restarted.get(table.role, set())
+            for table in resize.tables
         }
-        if self._writes_tokenizer:
-            files |= tokenizer_files(self.case.tokenizer)
-        return files
+        if tokenizer and (ids := set().union(*wanted.values())):
+            plan = starting_plan(checkpoint, tokenizer, ids, method)
+            rows = make_rows(plan, plan.edit.tokens, starts_of(plan, plan.edit.tokens))
+            rows, unread = with_other_rows(rows, plan, resize), rows.unread
+            rows = replace(rows, head=None) if self.case.ties_head else rows
+            for table, own in wanted.items():
+                values[table.name] |= {i: rows.of(table)[plan.edit.places[i]] for i in own}
+        changed = (t for t in resize.tables if values[t.name] or resize.rows[t.name] != t.rows)
+        return {table.name: resize.edit(checkpoint, table, values[table.name]) for table in changed}, unread
+
+    def files(self) -> Files:
+        files = {name: json_text(self.case.configs[name]) for name in self._changed_configs}
+        if not self._writes_tokenizer:
+            return files
+        return {**files, **tokenizer_files(self.case.tokenizer, self.sources.location.names())}
 
 
 def _language_parts(
@@ -165,5 +191,6 @@ def can_edit_rows(case: Case) -> bool:
         return False
     names = filter(None, (*checkpoint.roles.embeddings, checkpoint.roles.head))
     stored = [checkpoint.tensors[name] for name in names]
-    plain = ("float64", "float32", "float16", "bfloat16")
-    return all(tensor.dtype in plain and len(tensor.shape) == 2 and tensor.shape[0] for tensor in stored)
+    return all(
+        tensor.dtype in EDITABLE_DTYPES and len(tensor.shape) == 2 and tensor.shape[0] for tensor in stored
+    )

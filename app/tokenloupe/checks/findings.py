@@ -57,6 +57,7 @@ class Diagnosis:
     unreadable: tuple[InputError, ...] = ()  # the model's files that could not be read at all
     notes: tuple[str, ...] = ()
     knows_cause: bool = True  # false while a check that could explain the findings is still to run
+    data: str | None = None
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)

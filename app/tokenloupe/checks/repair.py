@@ -11,7 +11,10 @@ from tokenloupe.checks.findings import Diagnosis, Request
 from tokenloupe.checks.sources import Sources
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.writer import check_output, write_checkpoint
+from tokenloupe.expansion.initialisers import check_automatic
+from tokenloupe.expansion.recipe import DEFAULT_METHOD
+from tokenloupe.formats.writer import LeftOut, check_output, side_files
+from tokenloupe.saving.write import write_model
 
 
 @dataclass(frozen=True)
@@ -24,34 +27,46 @@ class Repair:
     remaining: tuple[str, ...]
     advice: tuple[str, ...]  # what a repair of the files cannot do
     after: Diagnosis
+    left_out: tuple[LeftOut, ...]  # files beside the model that the copy does not have
 
 
-def plan_repair(request: Request) -> tuple[Change, ...]:
-    """What `repair` would change. Nothing is written."""
-    return tuple(_draft(request).changes)
+@dataclass(frozen=True)
+class RepairPlan:
+    changes: tuple[Change, ...]
+    left_out: tuple[LeftOut, ...]
+    starts_rows: bool  # whether the initialiser matters
 
 
-def repair(request: Request, out: Path, cross_check: bool = True) -> Repair:
-    check_output(out)
+def plan_repair(request: Request, cross_check: bool = True) -> RepairPlan:
+    """What `repair` would do. Nothing is written."""
+    draft = _draft(request, cross_check)
+    left_out = side_files(draft.source, draft.files())[1]
+    return RepairPlan(tuple(draft.changes), tuple(left_out), _starts_rows(draft))
+
+
+def repair(request: Request, out: Path, cross_check: bool = True, method: str = DEFAULT_METHOD) -> Repair:
+    """`method` is the initialiser of rows that are missing or untrained."""
+    check_automatic(method)
+    out = check_output(out)
     draft = _draft(request, cross_check, "Preparing the copy")
-    before = diagnose(request, cross_check=False)
-    sources = draft.sources
-    write_checkpoint(
-        sources.model_source if sources.adapter else sources.folder_source,
-        out,
-        edits=draft.edits,
-        files=draft.files(),
-        drop_tensors=draft.dropped,
-    )
+    before, sources = diagnose(request, cross_check=False), draft.sources
+    edits, unread = draft.edits(method)
+    left_out = write_model(draft.source, out, edits, draft.files())
     # The copy holds the serving tokenizer, or whichever took its place.
     base = sources.base_source if sources.base or sources.base_tokenizer else None
-    after = diagnose(replace(request, model=str(out.expanduser()), tokenizer=None, base=base), cross_check)
+    after = diagnose(replace(request, model=str(out), tokenizer=None, base=base), cross_check)
     remaining = tuple(finding.code for finding in after.findings if finding.severity != "info")
     unconfirmed = {item.code for item in after.skipped} - {change.code for change in draft.changes}
     left = unconfirmed | {finding.code for finding in after.findings}
     found = dict.fromkeys([item.code for item in before.findings] + [item.code for item in draft.changes])
     fixed = tuple(code for code in found if code not in left)
-    return Repair(out, tuple(draft.changes), fixed, remaining, _advice(draft, fixed, before, after), after)
+    advice = _advice(draft, fixed, before, after)
+    advice += (f"The new rows are blends of their pieces. {unread}",) * bool(unread)
+    return Repair(out, tuple(draft.changes), fixed, remaining, advice, after, left_out)
+
+
+def _starts_rows(draft: Draft) -> bool:
+    return not {"untrained-rows", "ids-out-of-range", "head-size"}.isdisjoint(c.code for c in draft.changes)
 
 
 def _draft(request: Request, cross_check: bool = True, activity: str = "Planning the repair") -> Draft:
@@ -87,7 +102,7 @@ def _advice(draft: Draft, fixed: tuple[str, ...], before: Diagnosis, after: Diag
         and checks[finding.code].retrain
         and not checks[finding.code].blocks_repairs
     ]
-    if {"untrained-rows", "ids-out-of-range", "head-size"} & {change.code for change in draft.changes}:
+    if _starts_rows(draft):
         advice.append(
             "New rows are only a good start: train the embedding and the head to give them meaning."
         )

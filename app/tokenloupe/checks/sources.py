@@ -13,6 +13,7 @@ from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.roles import has_language_head, model_kind
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.manifest import batches_of
+from tokenloupe.expansion.origins import origin_of
 from tokenloupe.formats.checkpoints.adapter import BaseMissing, read_adapter
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.data import Row
@@ -52,7 +53,7 @@ class Sources:
         if batches and not self.base_source:
             origin = batches[-1].source
             is_pinned = origin.revision and "@" not in origin.name and "#" not in origin.name
-            self.base_source = f"{origin.name}@{origin.revision}" if is_pinned else origin.name
+            self.base_source = f"{origin.name}@{origin.revision}" if is_pinned else origin_of(origin.name)
         self.base: Checkpoint | None = None
         self.base_tokenizer: Tokenizer | None = None
         if self.base_source:
@@ -83,19 +84,16 @@ class Sources:
             raise self._errors["base"]
 
     def _read_configs(self) -> dict[str, dict[str, Any]]:
-        """An adapter runs with its base's configs, unless it brings its own."""
+        """An adapter runs with its base's configs: PEFT reads none from its folder, and nor does a merge."""
         if self.checkpoint and self.checkpoint.file_format == "GGUF":
             return {"config.json": self.checkpoint.config}
         if self.own and self.own.file_format == "GGUF":
             return {}
-        places = [self.location]
-        if self.adapter and self.base:
-            places.insert(0, resolve_step(locate(self.base.name)))
+        place = resolve_step(locate(self.base.name)) if self.adapter and self.base else self.location
         configs = {}
-        for place in places:
-            for name in CONFIGS:
-                if config := self._try(name, lambda: read_json_object(place.fetch(name))):  # noqa: B023
-                    configs[name] = config
+        for name in CONFIGS:
+            if config := self._try(name, lambda: read_json_object(place.fetch(name))):  # noqa: B023
+                configs[name] = config
         return configs
 
     def why_not(self, part: str) -> str:

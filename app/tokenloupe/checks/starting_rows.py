@@ -1,49 +1,37 @@
-"""Distinct rows for tokens that have none, or none that learnt anything: the mean of the token's pieces."""
+"""Rows for tokens that have none, or none that learnt anything, by the initialisers that Expand has."""
 
-import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Collection
 
-import numpy as np
-
-from tokenloupe.checks.case import Case
-from tokenloupe.checks.vocabularies import rebuilt
-from tokenloupe.core.checkpoint import Tensor
-from tokenloupe.core.matrix import Matrix
+from tokenloupe.checks.vocabularies import added_entries, is_control, rebuilt
+from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.tokenizer import Tokenizer
-
-_MOST_PIECES = 4  # the mean of more is too close to the mean of all rows
-# The share of an unrelated row, mixed in so that tokens with the same pieces still differ.
-_OWN_SHARE = 0.2
-
-
-def starting_rows(case: Case, tensor: Tensor, ids: Iterable[int]) -> dict[int, np.ndarray]:
-    """The weights sum to one, so a new head row scores like its pieces and takes over no text."""
-    wanted = list(ids)
-    stored = tensor.array()
-    matrix = Matrix(stored.reshape(len(stored), -1))
-    tokenizer = case.tokenizer if case.stored_tokenizer else None
-    unusable = frozenset(wanted)
-    rows = {}
-    for token_id in wanted:
-        parts = [part for part in _pieces(tokenizer, token_id) if part < len(matrix) and part not in unusable]
-        unrelated = np.random.default_rng(token_id).integers(len(matrix) // 50, len(matrix) // 2, size=3)
-        others = matrix.rows(unrelated)
-        centre = matrix.rows(parts[-_MOST_PIECES:]).mean(axis=0) if parts else others[1:].mean(axis=0)
-        row = (1 - _OWN_SHARE) * centre + _OWN_SHARE * others[0]
-        rows[token_id] = row.reshape(stored.shape[1:])
-    return rows
+from tokenloupe.expansion.edit import Edit, NewToken
+from tokenloupe.expansion.old_rows import old_rows
+from tokenloupe.expansion.plan import Plan
+from tokenloupe.expansion.recipe import Recipe, Term
 
 
-def _pieces(tokenizer: Tokenizer | None, token_id: int) -> list[int]:
-    text = tokenizer.text(token_id) if tokenizer else None
-    if not tokenizer or not text:
-        return []
-    # A marker's brackets say nothing about it, and all markers share them.
-    words = " ".join(re.findall(r"[^\W_]+", text)) or text
-    return _without_added(tokenizer).encode_ids([f" {words}"])[0]
+def starting_plan(checkpoint: Checkpoint, tokenizer: Tokenizer, ids: Collection[int], method: str) -> Plan:
+    """As if these tokens were being added to a model that lacks them."""
+    kept = [entry for entry in added_entries(tokenizer) if entry["special"] or entry["id"] not in ids]
+    base, plain = (rebuilt(tokenizer, {"added_tokens": entries}) for entries in (kept, []))
+    size, tokens, terms, seen = old_rows(checkpoint, base).size, [], [], set()
 
+    def pieces(texts: list[str]) -> tuple[int, ...]:
+        found = [i for split in plain.encode_ids(texts) for i in split]
+        return tuple(found) if all(i < size and i not in ids for i in found) else ()
 
-@lru_cache(maxsize=1)
-def _without_added(tokenizer: Tokenizer) -> Tokenizer:
-    return rebuilt(tokenizer, {"added_tokens": []})
+    for token_id in sorted(ids):
+        piece, text = tokenizer.piece(token_id) or "", tokenizer.text(token_id) or ""
+        # A token of the vocabulary itself is reached by its text, so that is cut in two, or into letters.
+        halves = ([text[:at], text[at:]] for at in range(len(text) - 1, 0, -1))
+        splits = (pieces(parts) for parts in ([text], *halves, list(text)))
+        old_ids = next(filter(None, splits), (size // 2,))
+        # A marker gets a direction of its own, which a word needs too if it would be another's twin.
+        is_marker = is_control(tokenizer, token_id) or len(old_ids) == 1 or old_ids in seen
+        seen.add(old_ids)
+        name = text.strip() if text.strip() and not is_marker else piece.strip() or f"<{token_id}>"
+        terms.append(Term(name, "special" if is_marker else "word"))
+        tokens.append(NewToken(token_id, piece, tokenizer.label(token_id), "term", name, old_ids))
+    edit = Edit(base, tokenizer, tuple(tokens), {}, (), {}, ())
+    return Plan(Recipe(checkpoint.name, tuple(terms), method), checkpoint, edit)

@@ -9,14 +9,9 @@ from typing import Any
 import orjson
 
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.vocabulary.reserved import is_reserved
+from tokenloupe.vocabulary.reserved import is_marker, is_reserved
 
 _MODEL_KEY = re.compile(r'"model"\s*:\s*\{')
-_MARKER = re.compile(r"\s*(<.+>|\[.+\]|\{.+\}|【.+】)\s*")
-
-
-def is_marker(piece: str | None) -> bool:
-    return bool(_MARKER.fullmatch(piece or ""))
 
 
 def is_control(tokenizer: Tokenizer, token_id: int) -> bool:

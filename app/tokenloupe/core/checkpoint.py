@@ -77,7 +77,9 @@ class Checkpoint:
     @cached_property
     def tied(self) -> bool:
         """Whether the head is the embedding: it is not stored, or stored as a copy."""
-        declared = self.text_config.get("tie_word_embeddings", self.config.get("tie_word_embeddings"))
+        # A multimodal model ties as its outer config says. Where that is silent, a missing head is tied.
+        inner = self.text_config.get("tie_word_embeddings") if self.roles.head else None
+        declared = self.config.get("tie_word_embeddings", inner)
         if self.roles.head is None or declared is False:
             return self.has_head and declared is not False
         stored = self.tensors[self.roles.head]

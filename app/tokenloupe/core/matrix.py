@@ -54,6 +54,13 @@ class Matrix:
     def row(self, token_id: int) -> np.ndarray:
         return self.rows([token_id])[0]
 
+    def mean(self, stop: int) -> np.ndarray:
+        """Of the first `stop` rows. What is not finite counts as zero."""
+        total = np.zeros(self.width)
+        for _, block in self.blocks(0, stop):
+            total += np.nan_to_num(block, posinf=0, neginf=0).sum(axis=0)
+        return (total / stop).astype(np.float32)
+
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, np.ndarray]]:
         """The first ID and float32 rows of each block: the way to scan a matrix in little memory."""
         stop = len(self) if stop is None else min(stop, len(self))

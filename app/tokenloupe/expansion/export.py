@@ -1,7 +1,7 @@
 """Writing the expanded model, with its manifest."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -24,18 +24,22 @@ from tokenloupe.expansion.manifest import (
     batches_of,
     manifest_text,
 )
-from tokenloupe.expansion.plan import Plan, vocabulary_tensors
+from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.recipe import Skipped
 from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.undo import undo_name
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import (
+    LeftOut,
     TensorEdit,
     local_checkpoint,
+    model_folder,
     plan_checkpoint,
-    write_checkpoint,
 )
+from tokenloupe.formats.writer.stream import Copied
+from tokenloupe.saving.resize import Table
+from tokenloupe.saving.write import write_model
 
 
 @dataclass(frozen=True)
@@ -44,21 +48,23 @@ class Outline:
 
     growth: contents.Growth
     files: tuple[tuple[str, int, str], ...]  # name, bytes, and "changed", "new" or "copied"
-    left_out: tuple[str, ...]
+    left_out: tuple[LeftOut, ...]
     notes: tuple[str, ...]
 
 
 def outline(plan: Plan, attachments: Mapping[str, bytes]) -> Outline:
-    recipe = plan.recipe
+    model, resize = plan.recipe.model, plan.resize
     files = {**contents.small_files(plan), **attachments}
-    undo = {undo_name(len(batches_of(recipe.model)) + 1): contents.make_undo(plan, files).to_bytes()}
-    edits = dict.fromkeys(vocabulary_tensors(plan.checkpoint), TensorEdit(plan.rows_after))
-    copy = plan_checkpoint(recipe.model, edits=edits, files={**files, **undo, MANIFEST_NAME: ""})
+    undo = contents.make_undo(plan, files)
+    files |= {undo_name(len(batches_of(model)) + 1): undo.to_bytes(), MANIFEST_NAME: b""}
+    edits = {t.name: TensorEdit(resize.rows[t.name], axis=t.axis) for t in resize.tables}
+    copy, folder = plan_checkpoint(model, edits=edits, files=files), model_folder(model)
 
     def status(name: str) -> str:
-        if not (copy.folder / name).exists():
-            return "new"
-        return "copied" if copy.is_copied(name) else "changed"
+        first, *rest = copy.contents[name]
+        if not rest and (isinstance(first, Copied) or first == undo.files.get(name)):
+            return "copied"
+        return "changed" if (folder / name).exists() else "new"
 
     listed = tuple((name, size, status(name)) for name, size in sorted(copy.sizes.items()))
     return Outline(contents.growth(plan), listed, copy.left_out, plan.edit.notes)
@@ -71,13 +77,13 @@ def write_expansion(
     decisions: Mapping[str, Decision] | None = None,
     extras: Mapping[str, Any] | None = None,
     attachments: Mapping[str, bytes] | None = None,
-) -> Batch:
+) -> tuple[Batch, tuple[LeftOut, ...]]:
     """`decisions` and `extras` go into the manifest. `attachments` are further small files, by name."""
     model, edit = plan.recipe.model, plan.edit
     earlier, location = batches_of(model), locate(model)
     files = contents.small_files(plan)
     undo, undo_file = contents.make_undo(plan, {**files, **(attachments or {})}), undo_name(len(earlier) + 1)
-    written = {name: text.encode() for name, text in files.items() if text is not None}
+    written = {name: content for name, content in files.items() if content is not None}
     written |= {**(attachments or {}), undo_file: undo.to_bytes()}
     batch = Batch(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -117,33 +123,38 @@ def write_expansion(
     def add_manifest(draft: Path) -> None:
         nonlocal batch
         old_rows, others = _await(hashing)
-        result, new = load_checkpoint(draft), batch.new_rows(plan.rows_after)
-        grown = {
-            name: GrownTensor(old, hashes.tensor_hash(result.tensors[name], new, plan.rows_after))
-            for name, old in old_rows.items()
-        }
+        result, grown = load_checkpoint(draft), {}
+        for table in plan.resize.tables:
+            sizes = table.rows, plan.resize.rows[table.name]
+            new_rows = hashes.tensor_hash(result.tensors[table.name], batch.new_rows(*sizes), table.axis)
+            grown[table.name] = GrownTensor(old_rows[table.name], new_rows, *sizes, table.axis)
         batch = replace(batch, grown_tensors=grown, other_tensors=others)
         (draft / MANIFEST_NAME).write_bytes(manifest_text([*earlier, batch]).encode())
 
     stop = Event()
     with ThreadPoolExecutor(1) as pool:
         # Beside the copy, so that a model larger than memory is read from disk about once.
-        hashing = pool.submit(_hash_source, local_checkpoint(model), batch.old_rows, stop)
+        hashing = pool.submit(_hash_source, local_checkpoint(model), plan.resize.tables, batch, stop)
         try:
             changed = {**files, **written, MANIFEST_NAME: None}
             edits = contents.tensor_edits(plan, rows)
-            write_checkpoint(model, out, edits=edits, files=changed, finish=add_manifest)
+            left_out = write_model(model, out, edits, changed, add_manifest)
         finally:
             stop.set()
-    return batch
+    return batch, left_out
 
 
-def _hash_source(source: Checkpoint, rows: list[range], stop: Event) -> tuple[dict[str, str], dict[str, str]]:
-    grown, length = vocabulary_tensors(source), len(source.embedding)
-    old_rows = {name: hashes.tensor_hash(source.tensors[name], rows, length, stop) for name in grown}
-    return old_rows, hashes.tensor_hashes(
-        source, (name for name in source.tensors if name not in grown), stop
-    )
+def _hash_source(
+    source: Checkpoint, tables: Sequence[Table], batch: Batch, stop: Event
+) -> tuple[dict[str, str], dict[str, str]]:
+    old_rows = {
+        table.name: hashes.tensor_hash(
+            source.tensors[table.name], batch.old_rows(table.rows), table.axis, stop
+        )
+        for table in tables
+    }
+    others = (name for name in source.tensors if name not in old_rows)
+    return old_rows, hashes.tensor_hashes(source, others, stop)
 
 
 def _await(work: Future[Any]) -> Any:

@@ -28,11 +28,11 @@ def vocabulary_hash(tokenizer: Tokenizer, size: int, formerly: Mapping[int, str]
 
 
 def tensor_hash(
-    tensor: Tensor, spans: Sequence[range] = (range(1),), length: int = 1, stop: Event | None = None
+    tensor: Tensor, spans: Sequence[range] = (range(1),), axis: int | None = None, stop: Event | None = None
 ) -> str:
-    """Of the stored bytes: all of them, or those of some `spans` of its `length` rows."""
-    digest = xxhash.xxh3_128()
-    if isinstance(tensor, MappedTensor) and tensor.strides is None:
+    """Of the stored bytes: all of them, or those of some `spans` along an `axis`."""
+    digest, length = xxhash.xxh3_128(), 1 if axis is None else tensor.shape[axis]
+    if isinstance(tensor, MappedTensor) and tensor.strides is None and not axis:
         per_row, buffer = tensor.byte_count // length, memoryview(bytearray(_CHUNK))
         # Read, not mapped: mapped pages would count against the process, and a cut file would kill it.
         with tensor.path.open("rb", buffering=0) as file:
@@ -43,7 +43,8 @@ def tensor_hash(
                     digest.update(buffer[:size])
                     left -= size
     else:
-        raw = np.ascontiguousarray(tensor.array()).reshape(length, -1)
+        raw = np.ascontiguousarray(tensor.array().swapaxes(0, axis) if axis else tensor.array())
+        raw = raw.reshape(length, -1)
         for rows in spans:
             digest.update(raw[rows.start : rows.stop].ravel().view(np.uint8).data)
     return digest.hexdigest()

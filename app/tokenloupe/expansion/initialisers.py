@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import regex
 
+from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import row_norms, unit_rows
 from tokenloupe.expansion.edit import NewToken
 from tokenloupe.expansion.old_rows import OldRows
@@ -115,6 +116,13 @@ def automatic_methods() -> list[str]:
     return [name for name, method in INITIALISERS.items() if not method.needs_token]
 
 
+def check_automatic(method: str) -> None:
+    if method not in automatic_methods():
+        raise InputError(
+            method, "It is not an initialiser for all terms.", f"Use {', '.join(automatic_methods())}."
+        )
+
+
 @initialiser("reading", "Reading", reads=True)
 def reading(request: Request) -> Row:
     """The words that the model's first layers read as they read the term, and the row that this predicts."""
@@ -150,7 +158,7 @@ def _marker(request: Request) -> Row:
     like = old.tokenizer.backend.token_to_id(term.meaning.strip())
     words = term.meaning or " ".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", term.text))
     spelt = [i for split in spelling_of(old, words, term.text) for i in split] if words else []
-    ids = [like] if like in old.tokenizer.added else spelt or list(request.token.old_ids)
+    ids = [like] if like in old.tokenizer.added and like < old.size else spelt or list(request.token.old_ids)
     # Made of old rows, the direction is as quiet as they are where the head is touchy.
     others = draw.choice(np.flatnonzero(old.is_trained), _MARKER_DRAWS)
     signs = np.resize(np.array([1, -1], np.float32), _MARKER_DRAWS)
@@ -162,7 +170,7 @@ def _marker(request: Request) -> Row:
     if old.head is None:
         return Row(row, row, old.mean_bias)
     # An untied head should not write a marker before it is trained, so its row is mostly a few rare tokens'.
-    rare = draw.choice(np.flatnonzero(old.is_trained)[-old.tokenizer.size // 10 :], _MARKER_RARE)
+    rare = draw.choice(np.flatnonzero(old.is_trained)[-old.size // 10 :], _MARKER_RARE)
     return Row(row, request.blend((*rare.tolist(), ids[-1])).head, old.mean_bias)
 
 
@@ -206,7 +214,7 @@ def transformers_default(request: Request) -> Row:
     """The mean of all old rows, as resize_token_embeddings gives. Every new token looks the same."""
     old, draw = request.old, request.random()
     # A scaled step from the mean towards a random old row has the old rows' covariance, scaled.
-    other = request.blend((int(draw.integers(old.tokenizer.size)),))
+    other = request.blend((int(draw.integers(old.size)),))
     step = np.float32(_TRANSFORMERS_DEVIATION * draw.normal())
     row = old.mean_input + step * (other.input - old.mean_input)
     return Row(row, old.mean_head + step * (other.head - old.mean_head), old.mean_bias)

@@ -10,13 +10,14 @@ import orjson
 
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.expansion.edit import Form
+from tokenloupe.expansion.origins import portable
 from tokenloupe.expansion.recipe import Recipe, Skipped, Term
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.text import read_json_object
 
 MANIFEST_NAME = "tokenloupe-manifest.json"
-MANIFEST_VERSION = 2
+MANIFEST_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class FormRecord:
 class GrownTensor:
     old_rows: str  # the hash of the rows of the old tokens
     new_rows: str  # the hash of all later rows, as written
+    rows_before: int
+    rows_after: int
+    axis: int
 
 
 @dataclass(frozen=True)
@@ -105,14 +109,14 @@ class Batch:
         """The rows that the undo file keeps."""
         return [*self.renamed, *self.padding_overwritten]
 
-    @property
-    def old_rows(self) -> list[range]:
-        """Those that the batch left as they were."""
+    def old_rows(self, before: int) -> list[range]:
+        """Those that the batch left as they were, in a tensor that had `before` rows."""
         edges = [-1, *sorted(self.renamed), self.tokens_before]
-        return [range(low + 1, high) for low, high in pairwise(edges)]
+        return [range(low + 1, min(high, before)) for low, high in pairwise(edges)]
 
-    def new_rows(self, length: int) -> list[range]:
-        return [*(range(i, i + 1) for i in self.renamed), range(self.tokens_before, length)]
+    def new_rows(self, before: int, after: int) -> list[range]:
+        renamed = (range(i, i + 1) for i in self.renamed if i < before)
+        return [*renamed, range(min(self.tokens_before, before), after)]
 
     def recipe(self, model: str) -> Recipe:
         """The same expansion, for another checkpoint."""
@@ -138,7 +142,9 @@ class Batch:
             ),
             "forms": tuple(FormRecord(**item) for item in value["forms"]),
             "padding_overwritten": tuple(value["padding_overwritten"]),
-            "grown_tensors": {name: GrownTensor(**item) for name, item in value["grown_tensors"].items()},
+            "grown_tensors": {
+                name: _grown(name, item, value) for name, item in value["grown_tensors"].items()
+            },
             "decisions": {term: Decision(**item) for term, item in value["decisions"].items()},
         }
         numbers = {key: int(value[key]) for key in ("seed", "tokens_before", "rows_before", "rows_after")}
@@ -147,8 +153,22 @@ class Batch:
         return cls(**{**value, **nested, **numbers, **hashes})
 
 
+def _grown(name: str, item: Mapping[str, Any], batch: Mapping[str, Any]) -> GrownTensor:
+    """Before version 3, every tensor had the embedding's length, and only BART's bias lay across."""
+    usual = {"rows_before": batch["rows_before"], "rows_after": batch["rows_after"]}
+    sizes = {key: int(item.get(key, size)) for key, size in usual.items()}
+    axis = int(item.get("axis", name.endswith("final_logits_bias")))
+    return GrownTensor(item["old_rows"], item["new_rows"], axis=axis, **sizes)
+
+
 def manifest_text(batches: Sequence[Batch]) -> str:
-    manifest = {"version": MANIFEST_VERSION, "batches": [asdict(batch) for batch in batches]}
+    """A manifest travels with its model, so it names no folder of this machine."""
+    stored = [asdict(batch) for batch in batches]
+    for batch in stored:
+        batch["source"]["name"] = portable(batch["source"]["name"])
+        if donor := batch["extras"].get("donor"):
+            donor["source"] = portable(donor["source"])
+    manifest = {"version": MANIFEST_VERSION, "batches": stored}
     return orjson.dumps(manifest, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
 
 

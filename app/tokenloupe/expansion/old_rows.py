@@ -42,24 +42,25 @@ class OldRows:
         self.embedding = checkpoint.embedding
         self.head = checkpoint.head if checkpoint.roles.head and not checkpoint.tied else None
         self.bias = checkpoint.bias
+        tables = (self.embedding, self.head, self.bias)
+        self.size = min(tokenizer.size, *(len(each) for each in tables if each is not None))  # with all rows
         self._similar: dict[tuple[int, ...], tuple[int, ...]] = {}
 
     @cached_property
     def is_token(self) -> np.ndarray:
         """False for padding rows."""
-        return np.arange(len(self.embedding)) < self.tokenizer.size
+        return np.arange(len(self.embedding)) < self.size
 
     @cached_property
     def untrained(self) -> frozenset[int]:
-        scores = score_rows(self.checkpoint.name, TokenizerSource(self.checkpoint.name), k=0)
+        scores = score_rows(self.checkpoint.name, TokenizerSource(self.tokenizer.name), k=0)
         return frozenset(np.flatnonzero(scores.values < scores.result.threshold).tolist())
 
     @cached_property
     def is_trained(self) -> np.ndarray:
         """True for ordinary tokens whose rows were trained."""
-        trained = self.is_token.copy()
-        trained[[*self.untrained, *self.tokenizer.special_ids]] = False
-        return trained
+        others = [*self.untrained, *self.tokenizer.special_ids]
+        return self.is_token & ~np.isin(np.arange(len(self.embedding)), others)
 
     @cached_property
     def reserved(self) -> tuple[int, ...]:
@@ -91,26 +92,20 @@ class OldRows:
 
     @cached_property
     def norms(self) -> np.ndarray:
-        norms = self.embedding.norms[: self.tokenizer.size]
+        norms = self.embedding.norms[: self.size]
         return np.sort(norms[np.isfinite(norms)])
 
     @cached_property
     def mean_input(self) -> np.ndarray:
-        return self._mean(self.embedding)
+        return self.embedding.mean(self.size)
 
     @cached_property
     def mean_head(self) -> np.ndarray:
-        return self.mean_input if self.head is None else self._mean(self.head)
+        return self.mean_input if self.head is None else self.head.mean(self.size)
 
     @cached_property
     def mean_bias(self) -> float:
-        return 0.0 if self.bias is None else float(self.bias[: self.tokenizer.size].mean())
-
-    def _mean(self, matrix: Matrix) -> np.ndarray:
-        total = np.zeros(matrix.width)
-        for _, block in matrix.blocks(0, self.tokenizer.size):
-            total += np.nan_to_num(block, posinf=0, neginf=0).sum(axis=0)
-        return (total / self.tokenizer.size).astype(np.float32)
+        return 0.0 if self.bias is None else float(self.bias[: self.size].mean())
 
     def neighbours(self, rows: np.ndarray, k: int, exclude: Sequence[Sequence[int]]) -> list[Nearest]:
         """The tokens nearest to each row, by centred cosine."""

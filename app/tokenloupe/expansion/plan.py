@@ -1,6 +1,5 @@
 """From a recipe to the edited tokenizer, after checking that the model can take new rows."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -8,7 +7,8 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import Corpus, read_corpus
-from tokenloupe.expansion.edit import Edit, edit_tokenizer, problem_with
+from tokenloupe.expansion.edit import Edit, Form, edit_tokenizer, problem_with
+from tokenloupe.expansion.edit.forms import model_words
 from tokenloupe.expansion.occurrences import (
     Occurrences,
     Spacing,
@@ -21,10 +21,12 @@ from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
-from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES, UNQUANTISED, vocabulary_axis
+from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES, UNQUANTISED
+from tokenloupe.saving.resize import Resize, check_appendable, named_tables, plan_resize
+from tokenloupe.saving.write import misfits
+from tokenloupe.vocabulary.reserved import is_marker
 
 _REPAIR = "Run Doctor on it, and expand the repaired copy."
-_TOKEN_TABLE = re.compile(r"embed_tokens|lm_head|shared_head|word_embeddings|wte")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,19 +44,18 @@ class Plan:
     def rows_before(self) -> int:
         return len(self.checkpoint.embedding)
 
+    @cached_property
+    def resize(self) -> Resize:
+        return plan_resize(self.checkpoint, self.edit.tokenizer.size, self.recipe.pad_to)
+
     @property
     def rows_after(self) -> int:
-        return rows_for(self.edit.tokenizer.size, self.rows_before, self.recipe.pad_to)
+        return self.resize.rows[self.checkpoint.roles.embeddings[0]]
 
     @property
     def padding_ids(self) -> range:
         """New IDs that take over padding rows."""
         return range(self.edit.base.size, min(self.rows_before, self.edit.tokenizer.size))
-
-
-def rows_for(tokens: int, rows_before: int, multiple: int) -> int:
-    """A matrix is never shrunk."""
-    return -(-max(tokens, rows_before) // multiple) * multiple
 
 
 def make_plan(recipe: Recipe) -> Plan:
@@ -63,7 +64,10 @@ def make_plan(recipe: Recipe) -> Plan:
     recipe = decide_variants(recipe, base)
     terms = tuple(Term(term.text, term.kind, term.variants) for term in recipe.terms)
     reserved = old_rows(checkpoint, base).reserved if recipe.reuse_reserved else ()
-    return Plan(recipe, checkpoint, _edit(base, terms, recipe.whole_words, reserved))
+    edit = _edit(base, terms, recipe.whole_words, reserved)
+    if edit.tokenizer.size > base.size:
+        check_appendable(checkpoint)
+    return Plan(recipe, checkpoint, edit)
 
 
 @lru_cache(maxsize=1)
@@ -74,11 +78,10 @@ def _edit(base: Tokenizer, terms: tuple[Term, ...], whole_words: bool, reserved:
 def decide_variants(recipe: Recipe, base: Tokenizer) -> Recipe:
     texts = {term.text.strip() for term in recipe.terms if term.variants is None and term.kind == "word"}
     found: dict[str, Occurrences] = {}
-    spacing = spacing_of(base)
     if recipe.data and texts:
         usable = frozenset(text for text in texts if not problem_with(text))
-        found = _counted(read_corpus(recipe.data), usable, spacing)
-    terms = (with_variants(term, found.get(term.text.strip()), spacing) for term in recipe.terms)
+        found = _counted(read_corpus(recipe.data), usable, spacing_of(base))
+    terms = (with_variants(term, found.get(term.text.strip()), base) for term in recipe.terms)
     return replace(recipe, terms=tuple(terms))
 
 
@@ -87,20 +90,15 @@ def _counted(corpus: Corpus, texts: frozenset[str], spacing: Spacing) -> dict[st
     return count_terms(corpus.text, texts, spacing)
 
 
-def with_variants(term: Term, found: Occurrences | None, spacing: Spacing) -> Term:
+def with_variants(term: Term, found: Occurrences | None, base: Tokenizer) -> Term:
     """With no corpus to go by, a capitalised word is taken to start lines."""
     if term.variants is not None:
         return term
     text = term.text.strip()
-    starts_lines = found.calls_for_bare if found else spacing == "literal" and is_capitalised(text)
-    return replace(
-        term, variants=(text,) if term.kind == "word" and (starts_lines or is_unspaced(text)) else ()
-    )
-
-
-def vocabulary_tensors(checkpoint: Checkpoint) -> list[str]:
-    roles = checkpoint.roles
-    return [*roles.embeddings, *([roles.head] if roles.head else []), *roles.biases]
+    starts_lines = found.calls_for_bare if found else is_capitalised(text) and spacing_of(base) == "literal"
+    # Without its space, an added token is matched inside other words too, unless a capital keeps it out.
+    is_safe = starts_lines and (text[:1].isupper() or len(model_words(base, Form(text, "bare"))) == 1)
+    return replace(term, variants=(text,) if term.kind == "word" and (is_safe or is_unspaced(text)) else ())
 
 
 def open_model(model: str) -> tuple[Checkpoint, Tokenizer]:
@@ -112,15 +110,25 @@ def open_model(model: str) -> tuple[Checkpoint, Tokenizer]:
         fix = "Expand the Hugging Face checkpoint that it was made from, and convert the result."
         raise InputError(model, "A GGUF file cannot be written back.", fix)
     rows, base = len(checkpoint.embedding), load_tokenizer(model)
-    if base.size > rows:
-        raise InputError(model, f"Its tokenizer has {base.size:,} tokens, but it has {rows:,} rows.", _REPAIR)
-    known = vocabulary_tensors(checkpoint)
-    for name, tensor in checkpoint.tensors.items():
-        if name in known and tensor.dtype not in EDITABLE_DTYPES:
-            raise InputError(model, f"{name} is stored as {tensor.dtype}.", UNQUANTISED)
-        if name in known and tensor.shape[vocabulary_axis(tensor.shape)] != rows:
+    check_has_rows(checkpoint, base)
+    for name, table in named_tables(checkpoint).items():
+        if (dtype := checkpoint.tensors[name].dtype) not in EDITABLE_DTYPES:
+            raise InputError(model, f"{name} is stored as {dtype}.", UNQUANTISED)
+        if table.rows != rows and table.role != "other" and _is_misfit(checkpoint, name):
             raise InputError(model, f"{name} does not have the embedding's {rows:,} rows.", _REPAIR)
-        if name not in known and tensor.shape[:1] == (rows,) and _TOKEN_TABLE.search(name):
-            cause = f"{name} also has a row per token, and its part in the model is unknown."
-            raise InputError(model, cause, "Open a checkpoint with one plain embedding and head.")
     return checkpoint, base
+
+
+def check_has_rows(checkpoint: Checkpoint, tokenizer: Tokenizer) -> None:
+    """Markers may lack theirs: Gemma 3's last is for pictures, which its text models never meet."""
+    rows = len(checkpoint.embedding)
+    if not all(
+        i in tokenizer.special_ids or is_marker(tokenizer.piece(i)) for i in range(rows, tokenizer.size)
+    ):
+        cause = f"Its tokenizer has {tokenizer.size:,} tokens, but it has {rows:,} rows."
+        raise InputError(checkpoint.name, cause, _REPAIR)
+
+
+def _is_misfit(checkpoint: Checkpoint, name: str) -> bool:
+    found = misfits(checkpoint)
+    return found is None or not found.keys().isdisjoint([name, *checkpoint.roles.embeddings])

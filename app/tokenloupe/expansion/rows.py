@@ -1,7 +1,7 @@
 """The values of all new rows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.reading.terms import TermReading, read_terms, spelling_of
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, FALLBACK_METHOD, Start
+from tokenloupe.saving.resize import Resize, Table
 
 GIVEN = "given"  # the method of a row that was made elsewhere, such as by training
 
@@ -27,6 +28,13 @@ class Rows:
     head: np.ndarray | None
     bias: np.ndarray | None
     unread: str = ""  # why the network could not be run, if some rows are blends for that reason
+    others: Mapping[str, tuple[int, np.ndarray]] = field(default_factory=dict)  # as in `NewRows`
+
+    def of(self, table: Table) -> np.ndarray:
+        own = {"head": self.head, "bias": self.bias}.get(table.role)
+        if table.role == "other":
+            return self.others[table.name][1]
+        return self.embedding if own is None else own
 
     def taking(self, other: "Rows", pieces: Collection[str], method: str) -> "Rows":
         """These rows, with `other`'s values for `pieces`."""
@@ -66,7 +74,17 @@ def starts_of(plan: Plan, tokens: Sequence[NewToken]) -> list[Start]:
 def initial_rows(plan: Plan, given: Rows | None = None) -> Rows:
     """Rows for every new token. Those in `given`, such as a donor's, are taken as they are."""
     rows = make_rows(plan, plan.edit.tokens, starts_of(plan, plan.edit.tokens))
-    return rows.taking(given, given.pieces, GIVEN) if given else rows
+    return with_other_rows(rows.taking(given, given.pieces, GIVEN) if given else rows, plan, plan.resize)
+
+
+def with_other_rows(rows: Rows, plan: Plan, resize: Resize) -> Rows:
+    """In further tables, a token has the mean of its pieces, whatever the method."""
+    others = {}
+    for table in (table for table in resize.tables if table.role == "other"):
+        matrix = table.matrix(plan.checkpoint)
+        splits = ([i for i in token.old_ids if i < table.rows] or [0] for token in plan.edit.tokens)
+        others[table.name] = table.axis, np.array([matrix.rows(ids).mean(axis=0) for ids in splits])
+    return replace(rows, others=others)
 
 
 def readings_of(plan: Plan, tokens: Sequence[NewToken]) -> tuple[dict[int, TermReading], str]:

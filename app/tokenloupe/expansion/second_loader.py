@@ -8,10 +8,9 @@ from pathlib import Path
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.expansion.contents import small_files
 from tokenloupe.expansion.edit import Form, broken_guarantees, edit_tokenizer
 from tokenloupe.expansion.plan import Plan
-from tokenloupe.formats.writer import model_folder
+from tokenloupe.formats.writer import model_folder, tokenizer_files
 
 
 def agreed_plan(plan: Plan) -> Plan:
@@ -35,9 +34,9 @@ def agreed_plan(plan: Plan) -> Plan:
         with tempfile.TemporaryDirectory() as folder:
             if config.is_file():
                 shutil.copyfile(config, Path(folder, "config.json"))
-            for name, text in small_files(plan, edited).items():
-                if text is not None:
-                    Path(folder, name).write_bytes(text.encode())
+            for name, content in tokenizer_files(edited).items():
+                if content is not None:
+                    Path(folder, name).write_bytes(content)
             broken = broken_guarantees(load_auto_tokenizer(folder), ids)
         return {form: f"AutoTokenizer would disagree. {reason}" for form, reason in broken.items()}
 

@@ -14,7 +14,7 @@ from tokenloupe.expansion.edit import broken_guarantees
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.formats.writer import local_checkpoint, model_folder
-from tokenloupe.formats.writer.tensors import vocabulary_axis
+from tokenloupe.saving.write import misfits
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,11 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
             "Tokenizer, embedding, head and config agree",
             lambda: _shapes(checkpoint, tokenizer, batch),
         ),
-        ("old-rows", f"All {old} old rows are bit-identical", lambda: _old_rows(checkpoint, batch)),
+        (
+            "old-rows",
+            f"All {old} old rows are bit-identical",
+            lambda: _listing(changed_old_rows(checkpoint, batch), "Changed"),
+        ),
         ("new-rows", "The new rows are finite, and as written", lambda: _new_rows(checkpoint, batch)),
         ("other-tensors", "Every other tensor is bit-identical", lambda: _other_tensors(checkpoint, batch)),
         (
@@ -100,39 +104,50 @@ def _loaders(model: str, batch: Batch) -> str | None:
 def _shapes(checkpoint: Checkpoint, tokenizer: Tokenizer, batch: Batch) -> str | None:
     if tokenizer.size != batch.tokens_after:
         return f"The tokenizer has {tokenizer.size:,} tokens."
-    if checkpoint.config and checkpoint.text_config.get("vocab_size", batch.rows_after) != batch.rows_after:
+    wrong = [name for name in batch.grown_tensors if _length(checkpoint, batch, name) is None]
+    if (found := misfits(checkpoint)) is not None:
+        wrong += [name for name in batch.grown_tensors if name in found]
+    elif checkpoint.text_config.get("vocab_size", batch.rows_after) != batch.rows_after:
         return f"The config's vocab_size is not {batch.rows_after:,}."
-    return _listing(_misshapen(checkpoint, batch), f"Not {batch.rows_after:,} rows")
+    return _listing(dict.fromkeys(wrong), "Of another size")
 
 
-def _misshapen(checkpoint: Checkpoint, batch: Batch) -> list[str]:
-    shapes = {name: tensor.shape for name, tensor in checkpoint.tensors.items() if tensor.shape}
-    lengths = {name: shape[vocabulary_axis(shape)] for name, shape in shapes.items()}
-    return [name for name in batch.grown_tensors if lengths.get(name) != batch.rows_after]
+def _length(checkpoint: Checkpoint, batch: Batch, name: str, may_be_longer: bool = False) -> int | None:
+    """The rows of a grown tensor; None if it is missing, or has not those that the batch gave it."""
+    grown, tensor = batch.grown_tensors[name], checkpoint.tensors.get(name)
+    length = tensor.shape[grown.axis] if tensor and 0 <= grown.axis < len(tensor.shape) else -1
+    return length if length == grown.rows_after or (may_be_longer and length > grown.rows_after) else None
 
 
-def _changed_rows(
-    checkpoint: Checkpoint, batch: Batch, rows: list[range], expected: dict[str, str]
-) -> str | None:
-    changed = _misshapen(checkpoint, batch) or [
+def changed_old_rows(checkpoint: Checkpoint, batch: Batch) -> list[str]:
+    """The grown tensors whose old rows no longer match their hashes."""
+    return [
         name
-        for name, digest in expected.items()
-        if hashes.tensor_hash(checkpoint.tensors[name], rows, batch.rows_after) != digest
+        for name, grown in batch.grown_tensors.items()
+        if not _length(checkpoint, batch, name, may_be_longer=True)
+        or hashes.tensor_hash(checkpoint.tensors[name], batch.old_rows(grown.rows_before), grown.axis)
+        != grown.old_rows
     ]
-    return _listing(changed, "Changed")
 
 
-def _old_rows(checkpoint: Checkpoint, batch: Batch) -> str | None:
-    expected = {name: grown.old_rows for name, grown in batch.grown_tensors.items()}
-    return _changed_rows(checkpoint, batch, batch.old_rows, expected)
+def changed_new_rows(checkpoint: Checkpoint, batch: Batch) -> list[str]:
+    return [
+        name
+        for name, grown in batch.grown_tensors.items()
+        if not (length := _length(checkpoint, batch, name))
+        or hashes.tensor_hash(checkpoint.tensors[name], batch.new_rows(grown.rows_before, length), grown.axis)
+        != grown.new_rows
+    ]
 
 
 def _new_rows(checkpoint: Checkpoint, batch: Batch) -> str | None:
-    expected = {name: grown.new_rows for name, grown in batch.grown_tensors.items()}
-    if problem := _changed_rows(checkpoint, batch, batch.new_rows(batch.rows_after), expected):
-        return problem
+    if changed := changed_new_rows(checkpoint, batch):
+        return _listing(changed, "Changed")
     new = [token.id for token in batch.tokens]
-    rows = {name: checkpoint.tensors[name].array().reshape(batch.rows_after, -1)[new] for name in expected}
+    rows = {
+        name: np.moveaxis(checkpoint.tensors[name].array(), grown.axis, 0)[new]
+        for name, grown in batch.grown_tensors.items()
+    }
     return _listing((name for name in rows if not np.isfinite(rows[name]).all()), "NaN or infinity in")
 
 

@@ -13,7 +13,8 @@ from typing import Any
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
 from tokenloupe.expansion.choices import Choices
-from tokenloupe.expansion.contents import Growth, growth
+from tokenloupe.expansion.contents import Growth, growth, small_files
+from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.export import Outline, outline, write_expansion
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.manifest import Batch, Decision
@@ -24,13 +25,16 @@ from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import Plan, make_plan, open_model
 from tokenloupe.expansion.prepared import Prepared
 from tokenloupe.expansion.preparing import Stage, prepare
+from tokenloupe.expansion.probes import probe_texts
 from tokenloupe.expansion.reading.cost import ReadingCost
 from tokenloupe.expansion.reading.dictionary import dictionary_of, reading_cost
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Start
 from tokenloupe.expansion.review import Review
 from tokenloupe.expansion.second_loader import agreed_plan
 from tokenloupe.expansion.verify import Verification, verify
-from tokenloupe.formats.writer import check_output, model_folder
+from tokenloupe.formats.writer import LeftOut, check_output, model_folder, side_files
+from tokenloupe.serving.llama_cpp import LlamaCpp
+from tokenloupe.serving.runtimes import Runtime, check_runtimes
 from tokenloupe_resources import ROOT
 
 SCRIPT_NAME = "train_new_rows.py"
@@ -51,13 +55,19 @@ class Exported:
     growth: Growth
     verification: Verification
     prepared: Prepared
+    left_out: tuple[LeftOut, ...]  # files beside the original that the copy does not have
+    runtimes: tuple[Runtime, ...]
 
     @property
     def verdict(self) -> Verdict:
         """Of the files and of the meaning together."""
         if failed := [check for check in self.verification.checks if check.problem]:
             return Verdict(f"Verification failed. {failed[0].claim}: {failed[0].problem}", "bad")
-        return self.prepared.verdict
+        verdict, faults = self.prepared.verdict, [each.name for each in self.runtimes if each.is_fault]
+        if faults:
+            sentence = f"{' and '.join(faults)} would give other IDs than training. {verdict.sentence}"
+            return Verdict(sentence, "bad" if verdict.tone == "bad" else "warning")
+        return verdict
 
 
 def get_ready(model: str, method: str, is_agreed: bool) -> ReadingCost | None:
@@ -71,16 +81,10 @@ def get_ready(model: str, method: str, is_agreed: bool) -> ReadingCost | None:
     return None
 
 
-def plan_of(order: Order, for_writing: bool) -> Plan:
-    """Only a plan for writing asks AutoTokenizer, which may have a term added another way, or skipped."""
-    plan = make_plan(order.accepted)
-    return _worth_writing(agreed_plan(_worth_writing(plan))) if for_writing else plan
-
-
 def preview(order: Order, earlier: Prepared | None = None, until: Stage = "ask") -> Prepared:
     """The rows as far as `until`, with nothing written. It publishes what `prepare` does."""
     order.check()
-    return prepare(plan_of(order, for_writing=False), order, earlier, until)
+    return prepare(make_plan(order.accepted), order, earlier, until)
 
 
 def list_files(order: Order) -> Outline:
@@ -88,15 +92,39 @@ def list_files(order: Order) -> Outline:
     return outline(plan, _attachments(plan, order))
 
 
-def write(order: Order, out: Path, earlier: Prepared | None = None) -> Exported:
+def left_out_by(plan: Plan) -> tuple[LeftOut, ...]:
+    """As an export would list them, without downloading the weights."""
+    return tuple(side_files(plan.recipe.model, small_files(plan))[1])
+
+
+def write(
+    order: Order, out: Path, earlier: Prepared | None = None, llama_cpp: Path | None = None
+) -> Exported:
     """Do all that `earlier` has not done, write the model to a new folder, and verify it from its files."""
+    return write_planned(plan_for(order, out), order, out, earlier, llama_cpp)
+
+
+def plan_for(order: Order, out: Path) -> Plan:
+    """Only a plan for writing asks AutoTokenizer, which may have a term added another way, or skipped."""
     order.check()
     check_output(out, model_folder(order.recipe.model))
-    plan = plan_of(order, for_writing=True)
+    return _worth_writing(agreed_plan(_worth_writing(make_plan(order.accepted))))
+
+
+def write_planned(
+    plan: Plan, order: Order, out: Path, earlier: Prepared | None = None, llama_cpp: Path | None = None
+) -> Exported:
+    """`llama_cpp` is a checkout, in which the IDs are then checked too."""
+    checkout, recipe, edit = LlamaCpp.given(llama_cpp), plan.recipe, plan.edit
     attachments, made = _attachments(plan, order), prepare(plan, order, earlier, "distil")
-    batch = write_expansion(plan, made.rows, out, order.decisions, _record(made), attachments)
-    folder = str(out.expanduser().resolve())
-    return Exported(folder, batch, growth(plan), verify(folder), made)
+    batch, left_out = write_expansion(plan, made.rows, out, order.decisions, _record(made), attachments)
+    folder, documents = (
+        str(out.expanduser().resolve()),
+        read_corpus(recipe.data).mining if recipe.data else (),
+    )
+    texts = probe_texts(edit.tokenizer, (record.form for record in batch.forms), documents)
+    runtimes = check_runtimes(folder, edit.tokenizer, texts, recipe.model, checkout)
+    return Exported(folder, batch, growth(plan), verify(folder), made, left_out, runtimes)
 
 
 def _worth_writing(plan: Plan) -> Plan:

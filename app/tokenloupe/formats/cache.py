@@ -15,6 +15,7 @@ from tokenloupe.formats.hub.cache import download_directory, repository_of
 _HOLDS = {
     "dictionaries": "How models read their words",
     "transformers": "Tokenizers as transformers loads them",
+    "outputs": "Which files tokenloupe wrote, and may write again",
     "layouts": "Layouts of embedding maps",
 }
 

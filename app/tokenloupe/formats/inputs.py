@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.checkpoints.adapter import _declared_base
+from tokenloupe.formats.checkpoints.adapter import declared_base
 from tokenloupe.formats.data.files import is_data
 from tokenloupe.formats.hub.cache import Snapshot, repository_directory
 from tokenloupe.formats.hub.repository import HubRepository
@@ -45,7 +45,7 @@ def input_files(source: str, depth: int = 0) -> Iterator[tuple[Path, bool]]:
     bases = [split_options(source)[1].get("base")]
     for config in (folder / "adapter_config.json" for folder in folders):
         with suppress(InputError, OSError):
-            bases.append(_declared_base(location, read_json_object(config)) if config.is_file() else None)
+            bases.append(declared_base(location, read_json_object(config)) if config.is_file() else None)
     for base in filter(None, bases if depth < _MOST_BASES else ()):
         yield from input_files(base, depth + 1)
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QDialog, QLabel, QPlainTextEdit, QWidget
 
 from tokenloupe import __version__
 from tokenloupe.core.directories import log_path
+from tokenloupe.core.log import without_messages
 from tokenloupe.gui.theme import font
 from tokenloupe.gui.widgets.text import Label, button, column, row
 
@@ -36,7 +37,7 @@ class _DetailsDialog(QDialog):
         icon = QLabel()
         icon.setPixmap(parent.windowIcon().pixmap(56))
         self.copy_button = button(
-            "Copy details", lambda: QGuiApplication.clipboard().setText(self.details.toPlainText())
+            "Copy details", lambda: QGuiApplication.clipboard().setText(self._to_copy())
         )
         top = row(
             icon, (column(Label(heading, "heading"), Label(message, wrap=True), spacing=2), 1), spacing=14
@@ -47,6 +48,9 @@ class _DetailsDialog(QDialog):
         layout.setContentsMargins(16, 16, 16, 14)
         self.setLayout(layout)
         self.resize(580, 420)
+
+    def _to_copy(self) -> str:
+        return self.details.toPlainText()
 
 
 class AboutDialog(_DetailsDialog):
@@ -62,10 +66,14 @@ class AboutDialog(_DetailsDialog):
 
 class ErrorDialog(_DetailsDialog):
     def __init__(self, parent: QWidget) -> None:
-        message = f"Your files and your work are safe. The details below are also in {log_path()}."
+        message = f"Your files and your work are safe. The error is noted in {log_path()}."
         super().__init__(parent, "Unexpected error", "Something went wrong", message)
 
     def report(self, details: str) -> None:
         logging.getLogger(__name__).error("%s", details)
         self.details.setPlainText(f"{details}\n{versions()}")
         self.show()
+
+    def _to_copy(self) -> str:
+        """For a bug report, and so without the error's message, which may quote the user's data."""
+        return without_messages(super()._to_copy().removesuffix(versions())) + versions()

@@ -15,6 +15,7 @@ import transformers
 from tokenloupe.core import progress, wording
 from tokenloupe.core.checkpoint import Checkpoint, Tensor
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.core.roles import ModelKind
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG, STANDARD_WEIGHTS
 from tokenloupe.formats.checkpoints.trainer import resolve_step
@@ -144,7 +145,10 @@ def _load(checkpoint: Checkpoint, dtype: Any) -> Any:
         return merge_adapter(_load(checkpoint.base, dtype), checkpoint, folder)
     progress.report("Loading the network")
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    architecture = _architecture(checkpoint, config)
+    architecture = task_class(checkpoint.kind, checkpoint.has_head, config)
+    if architecture is None:
+        cause = f"transformers cannot run a {config.model_type} model on text alone."
+        raise InputError(checkpoint.name, cause, "Tokens, rows and neighbours work as it is.")
     if architecture.config_class is type(config.get_text_config()):
         config = config.get_text_config()
     options = {"config": config, "dtype": dtype, "output_loading_info": True}
@@ -162,10 +166,11 @@ def _load(checkpoint: Checkpoint, dtype: Any) -> Any:
     return network
 
 
-def _architecture(checkpoint: Checkpoint, config: Any) -> Any:
-    if checkpoint.kind == "encoder":
-        tasks = ["FOR_MASKED_LM_", ""] if checkpoint.has_head else [""]
-    elif checkpoint.kind == "decoder":
+def task_class(kind: ModelKind, has_head: bool, config: Any) -> Any:
+    """The class that runs such a network on text; None if transformers has none."""
+    if kind == "encoder":
+        tasks = ["FOR_MASKED_LM_", ""] if has_head else [""]
+    elif kind == "decoder":
         tasks = ["FOR_IMAGE_TEXT_TO_TEXT_", "FOR_CAUSAL_LM_", "FOR_SEQ_TO_SEQ_CAUSAL_LM_"]
     else:
         tasks = ["FOR_SEQ_TO_SEQ_CAUSAL_LM_"]
@@ -173,8 +178,7 @@ def _architecture(checkpoint: Checkpoint, config: Any) -> Any:
         if type(config) in mapping:
             found = mapping[type(config)]
             return found[0] if isinstance(found, tuple) else found
-    cause = f"transformers cannot run a {config.model_type} model on text alone."
-    raise InputError(checkpoint.name, cause, "Tokens, rows and neighbours work as it is.")
+    return None
 
 
 def _is_what_transformers_reads(location: Location, folder: Path) -> bool:

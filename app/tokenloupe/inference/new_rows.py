@@ -1,6 +1,6 @@
 """Running a network with rows that have not been written to any file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -17,6 +17,22 @@ class NewRows(Protocol):
     def head(self) -> np.ndarray | None: ...
     @property
     def bias(self) -> np.ndarray | None: ...
+    @property
+    def others(self) -> Mapping[str, tuple[int, np.ndarray]]:
+        """For each further table with a row per token, by its stored name: its axis, and the rows."""
+
+
+def other_layers(network: Any, rows: NewRows) -> Iterator[tuple[Any, int, np.ndarray]]:
+    """Loading changes only the start of a name."""
+    own = network.get_input_embeddings(), network.get_output_embeddings()
+    size = len(own[0].weight)
+    for stored, (axis, values) in rows.others.items():
+        ending = "." + stored.split(".")[-2]
+        for name, layer in network.named_modules():
+            shape = getattr(layer, "weight", np.empty(0)).shape if name.endswith(ending) else ()
+            is_table = len(shape) == 2 and shape[axis] > size / 2 and shape[1 - axis] == values.shape[1]
+            if is_table and layer not in own:
+                yield layer, axis, values
 
 
 @contextmanager
@@ -30,11 +46,15 @@ def with_rows(network: Any, ids: Sequence[int], rows: NewRows) -> Iterator[None]
     targets = [(embedding, rows.embedding, 0)]
     for name, module in network.named_modules():
         if name.endswith("embed_tokens") and module.weight.shape == embedding.shape:
-            targets.append((module.weight, rows.embedding, 0))
+            is_head = head is not None and module.weight is head.weight  # T5Gemma's decoder has its own pair
+            targets.append((module.weight, head_rows if is_head else rows.embedding, 0))
     bias = np.zeros(len(rows.embedding), np.float32) if rows.bias is None else rows.bias
     if head is not None:
         targets += [(head.weight, head_rows, 0), (getattr(head, "bias", None), bias, 0)]
     targets.append((getattr(network, "final_logits_bias", None), bias[None], 1))
+    targets += [
+        (layer.weight, values.swapaxes(0, axis), axis) for layer, axis, values in other_layers(network, rows)
+    ]
     saved: dict[int, tuple[Any, Any]] = {}
     try:
         for tensor, values, axis in targets:

@@ -44,7 +44,8 @@ def sample_ids(
         if not temperature:
             return scores
         # The Gumbel-max trick, with noise that depends on the ID and not on the vocabulary's size.
-        noise = [np.random.default_rng([seed, step, row]).random(size, np.float32) for row in range(len(ids))]
+        draws = (np.random.default_rng([seed, step, row]) for row in range(len(ids)))
+        noise = [draw.random(min(size, scores.shape[1]), np.float32) for draw in draws]
         gumbel = -(-torch.from_numpy(np.stack(noise)).clamp(min=1e-12).log()).log()
         scores[:, :size] = scores[:, :size] / temperature + gumbel.to(device)
         return scores

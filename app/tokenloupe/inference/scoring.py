@@ -112,7 +112,7 @@ def read(
     wanted: dict[int, list[tuple[int, int]]] = {}
     for number, (text, place) in enumerate(spots):
         wanted.setdefault(text, []).append((number, place))
-    predictions = torch.empty(len(spots), old.size)
+    predictions = torch.full((len(spots), old.size), -math.inf)  # a last marker may have no row in the head
     for chosen, ids, mask in batches(network, [[start, *ids] for ids in sequences], message):
         logits = network(input_ids=ids, attention_mask=mask, use_cache=False).logits
         for row, text in enumerate(chosen):
@@ -121,7 +121,7 @@ def read(
             bits[text] = -log_p[:-1].gather(1, ids[row, 1 : length + 1, None]).sum().item() / math.log(2)
             leaked += log_p[:-1, list(new_ids)].exp().sum().item()
             for number, place in wanted.get(text, ()):
-                predictions[number] = log_p[place + 1, : old.size].log_softmax(-1)
+                predictions[number, : log_p.shape[1]] = log_p[place + 1, : old.size].log_softmax(-1)
     return Reading(bits, leaked / max(1, sum(map(len, sequences))), predictions)
 
 

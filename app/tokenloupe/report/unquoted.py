@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from tokenloupe.expansion.corpus import general_text
-from tokenloupe.expansion.meaning.prompts import _CHAT_QUESTIONS, _PLAIN_QUESTIONS, _SENTENCES
+from tokenloupe.expansion.meaning.prompts import CHAT_QUESTIONS, PLAIN_QUESTIONS, SENTENCES
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.proof.results import Evaluation, Example, Harm, Piece
 
@@ -32,7 +32,7 @@ def _terms_as_example(found: Evaluation) -> tuple[Example, ...]:
 def _meaning(meaning: Meaning) -> Meaning:
     """A term that fits none of our questions is tried on a passage of the corpus."""
     term = rf"\s?.{{1,{len(meaning.term) + 2}}}"
-    frames = (frame.split("{}") for frame in (*_CHAT_QUESTIONS, *_PLAIN_QUESTIONS, *_SENTENCES))
+    frames = (frame.split("{}") for frame in (*CHAT_QUESTIONS, *PLAIN_QUESTIONS, *SENTENCES))
     ours = "|".join(re.escape(start.rstrip()) + term + re.escape(end) for start, end in frames)
     if re.fullmatch(rf"({ours})( It is a kind of \S+\.)?", meaning.question):
         return meaning

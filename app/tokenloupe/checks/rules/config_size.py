@@ -1,7 +1,9 @@
 from tokenloupe.checks.case import Case
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom
+from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom
+from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.rules.head_size import shape_table
 from tokenloupe.core.roles import text_config
+from tokenloupe.saving.resize import token_tables
 
 
 def find(case: Case) -> Problem | None:
@@ -23,29 +25,42 @@ def find(case: Case) -> Problem | None:
     # An adapter's own size is the subject of adapter-size.
     config = checkpoint.config if case.adapter else case.config
     declared = text_config(config).get("vocab_size", config.get("vocab_size"))
-    if declared is None:
+    layout = None if case.adapter else case.layout(is_in_doubt=declared not in (None, shape[0]))
+    if layout and name in layout.shapes:
+        inputs = (
+            t for t in token_tables(checkpoint, config) if t.role in ("embedding", "other") and not t.axis
+        )
+        built = ((t, layout.shapes[t.name][0]) for t in inputs if t.name in layout.shapes)
+        if not (wrong := next(((table, rows) for table, rows in built if table.rows != rows), None)):
+            return None
+        message = f"By the config, {wrong[0].name} has {wrong[1]:,} rows, but {wrong[0].rows:,} are stored."
+        evidence = (shape_table(checkpoint, wrong[0].name),)
+    elif declared is None:
         raise Needs("It needs a config.json with a vocab_size.")
-    if declared == shape[0]:
+    elif declared == shape[0] or (case.adapter and _fits_its_base(case, name)):
         return None
-    shown = f"{declared:,}" if isinstance(declared, int) else repr(declared)
-    return Problem(
-        "error",
-        f"The config says vocab_size is {shown}, but the embedding has {shape[0]:,} rows.",
-        evidence=evidence,
-        repair=None if case.adapter else lambda draft: draft.set_model_setting("vocab_size", draft.row_count),
-    )
+    else:
+        shown = f"{declared:,}" if isinstance(declared, int) else repr(declared)
+        message = f"The config says vocab_size is {shown}, but the embedding has {shape[0]:,} rows."
+    return Problem("error", message, evidence=evidence, repair=None if case.adapter else Draft.resize)
+
+
+def _fits_its_base(case: Case, name: str) -> bool:
+    layout = case.layout(is_in_doubt=True)
+    return layout is not None and layout.shapes.get(name) == case.checkpoint.tensors[name].shape
 
 
 CHECK = Check(
     code="config-size",
     title="The config and the embedding differ in size",
-    means="vocab_size in the config is not the embedding's number of rows, or the embedding is empty "
-    "or flat.",
+    means="The config gives the embedding, or another table with a row per token, other rows than are "
+    "stored; or the embedding is empty or flat.",
     matters="Loading fails, or with ignore_mismatched_sizes silently replaces the embedding with "
     "random numbers.",
     fix="Set vocab_size in config.json to the embedding's number of rows.",
     spares="Quantised tensors, whose stored shape is packed.",
     find=find,
     symptoms=(Symptom.INDEX_ERROR, Symptom.GARBAGE),
+    cost=Cost.LAYOUT,
     repairs="Sets vocab_size to the number of rows.",
 )

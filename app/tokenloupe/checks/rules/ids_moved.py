@@ -11,8 +11,8 @@ from tokenloupe.checks.vocabularies import added_entries, outline, pieces
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.text import read_json_object, read_text
 from tokenloupe.formats.tokenizers.sidecars import content_of
+from tokenloupe.formats.writer.vocabularies import listed_ids
 
 Declared = Iterator[tuple[str, dict[str, int]]]
 
@@ -87,11 +87,7 @@ def _declarations(case: Case) -> Declared:
         beside = tokenizer.files[0].with_name(name)
         path = optional(lambda: location.fetch(name)) if location else None
         path = path or (beside if beside.is_file() else None)
-        if path and name.endswith(".txt"):
-            return {
-                line: place for place, line in enumerate(read_text(path).replace("\r\n", "\n").split("\n"))
-            }
-        return optional(lambda: read_json_object(path)) or {}
+        return (optional(lambda: listed_ids(path)) or {}) if path else {}
 
     if tokenizer.file_format == "tokenizer.json" and tokenizer.files[0].name == "tokenizer.json":
         for name in ("vocab.json", "vocab.txt"):

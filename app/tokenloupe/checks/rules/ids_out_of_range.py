@@ -1,15 +1,17 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
-from tokenloupe.checks.evidence import table, token
+from tokenloupe.checks.evidence import quoting, table, token
 from tokenloupe.checks.sentences import named, verb
 from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.core import wording
+from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import ROLES
+from tokenloupe.saving.resize import check_appendable, named_tables
 
 
 def find(case: Case) -> Problem | None:
-    tokenizer, rows = case.tokenizer, case.row_count
+    tokenizer, (shortest, rows) = case.tokenizer, _shortest_table(case)
     in_data = sorted(item for item in case.data_ids if not 0 <= item < max(rows, tokenizer.size))
     ids = [*range(rows, tokenizer.size), *in_data]
     if not ids:
@@ -17,7 +19,7 @@ def find(case: Case) -> Problem | None:
     uses = {item: use for item in ids[:5000] if (use := _use(case, item))}
     ids.sort(key=lambda item: item not in uses)
     message = (
-        f"The tokenizer has {tokenizer.size:,} IDs but the embedding has {rows:,} rows, "
+        f"The tokenizer has {tokenizer.size:,} IDs but {shortest} has {rows:,} rows, "
         f"so {named(tokenizer, ids)} {verb(ids, 'has', 'have')} no row."
     )
     fix = ""
@@ -29,22 +31,40 @@ def find(case: Case) -> Problem | None:
     elif made := [note for note in tokenizer.notes if "new ID" in note]:
         message += f" {made[0]}"
         fix = f"If it is a typing mistake, correct the name. Otherwise: {CHECK.fix}"
+    try:
+        check_appendable(case.checkpoint)
+        can_grow = tokenizer.size > rows and can_edit_rows(case)
+    except InputError as error:
+        can_grow, fix = False, f"Take them out of the tokenizer. {error.cause}"
     if not uses:
         message += " Nothing here is known to use them."
 
     def repair(draft: Draft) -> None:
-        draft.resize(max(draft.row_count, tokenizer.size))
+        draft.resize(tokenizer.size)
 
     shown = ((token(tokenizer, item), item, uses.get(item, "not in use")) for item in ids)
+    # IDs of the data that this tokenizer lacks are still its text, to the tokenizer that made them.
+    unquoted = f"The data holds {wording.count(len(in_data), 'ID')} that the {rows:,} rows lack."
+    unquoted += f" The tokenizer has {tokenizer.size:,} IDs."
     return Problem(
         error_if(uses),
         message,
         ids[:1000],
-        (table("Tokens without a row", ["Token", "ID", "Use"], shown),),
+        (quoting(table("Tokens without a row", ["Token", "ID", "Use"], shown), unquoted, when=in_data),),
         case.samples_with(ids),
         fix,
-        repair if tokenizer.size > rows and can_edit_rows(case) else None,
+        repair if can_grow else None,
     )
+
+
+def _shortest_table(case: Case) -> tuple[str, int]:
+    """Of those that a token is looked up in."""
+    tables = () if case.adapter else named_tables(case.checkpoint).values()
+    rows, short = case.row_count, [t for t in tables if t.role == "other" and t.rows < case.row_count]
+    layout = case.layout(is_in_doubt=True) if short else None
+    if layout and not layout.has_short_tables and short[0].name in layout.shapes:
+        return short[0].name, short[0].rows
+    return "the embedding", rows
 
 
 def _use(case: Case, token_id: int) -> str | None:
@@ -80,5 +100,5 @@ CHECK = Check(
     find=find,
     symptoms=(Symptom.INDEX_ERROR, Symptom.IGNORED),
     follows=("no-vocabulary", "wrong-tokenizer", "matrix-shrunk", "adapter-missing-rows"),
-    repairs="Adds the missing rows to the embedding, the head and its bias, each from its token's pieces.",
+    repairs="Adds the missing rows to every table with a row per token, as Expand would start them.",
 )

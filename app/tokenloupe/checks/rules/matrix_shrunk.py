@@ -21,19 +21,8 @@ def find(case: Case) -> Problem | None:
         effect = "only padding rows were cut, but adapters, merges and fast kernels expect the base's size"
 
     def repair(draft: Draft) -> None:
-        tensors, roles = case.checkpoint.tensors, case.checkpoint.roles
-        for name in draft.vocabulary_tensors():
-            start = tensors[name].shape[0]
-            if name in roles.biases and base.bias is not None:
-                values = base.bias[start:]
-            elif name not in roles.biases:
-                matrix = base.head if name == roles.head else base.embedding
-                values = matrix.take(slice(start, base_rows))
-            else:
-                continue
-            draft.set_rows(name, dict(enumerate(values, start)), base_rows)
-            draft.note(name, f"{start:,} rows", f"{base_rows:,} rows, the last from the base")
-        draft.resize(base_rows)
+        draft.restore_rows(base)
+        draft.note("the rows that were cut", "missing", "as in the base")
 
     restorable = reference and reference.difference.keeps_ids and not reference.difference.lost
     pair = comparable(case, reference).get("embedding") if reference and restorable else None

@@ -32,11 +32,16 @@ def find(case: Case) -> Problem | None:
     first = max(found, key=lambda item: item.is_harmful)
     more = f" {len(found) - 1} more {'are' if len(found) > 2 else 'is'} stale." if len(found) > 1 else ""
 
+    # An adapter runs with its base's configs, which a copy of it does not hold.
+    mendable = [
+        item for item in found if item.right is not None and (item.file == _PROCESSOR or not case.adapter)
+    ]
+
     def repair(draft: Draft) -> None:
-        for item in found:
+        for item in mendable:
             if item.file == _PROCESSOR:
                 draft.note(f"{_PROCESSOR}: {item.path[0]}", item.id, item.right)
-            elif item.right is not None:
+            else:
                 draft.set_config(item.file, item.path, item.right)
         if any(item.file == _PROCESSOR for item in found):
             processor = deepcopy(case.tokenizer.spec["post_processor"])
@@ -51,7 +56,7 @@ def find(case: Case) -> Problem | None:
         f"In {first.file}, {'.'.join(first.path)} is {first.id:,}, {first.why}.{more}",
         dict.fromkeys(item.id for item in found),
         (declared_table(case),),
-        repair=repair if any(item.right is not None for item in found) else None,
+        repair=repair if mendable else None,
     )
 
 

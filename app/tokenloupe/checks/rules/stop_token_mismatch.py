@@ -48,9 +48,11 @@ def find(case: Case) -> Problem | None:
         f"Answers end with {tokenizer.label(end)} (ID {end:,}), but generation {stopping}.",
         [end],
         tuple(evidence),
-        fix=f"Add {end} to eos_token_id in generation_config.json"
-        + (", and pass that to generate: an adapter runs with its base's." if case.adapter else "."),
-        repair=repair,
+        fix=f"Pass eos_token_id={[end, *stops]} to generate, or merge the adapter and repair the result. "
+        "PEFT takes the stop set from the base, and ignores a generation_config.json beside the adapter."
+        if case.adapter
+        else f"Add {end} to eos_token_id in generation_config.json.",
+        repair=None if case.adapter else repair,
     )
 
 

@@ -1,11 +1,10 @@
-from tokenloupe.checks.architecture import declared_tying
-from tokenloupe.checks.case import Case, optional
-from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.draft import Draft
+from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case, declared_tying, optional
+from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.rows import differing_rows
 from tokenloupe.checks.rules.head_size import shape_table
 from tokenloupe.core.matrix import row_norms
+from tokenloupe.core.roles import text_config
 
 _SETTING = "tie_word_embeddings"
 
@@ -13,25 +12,28 @@ _SETTING = "tie_word_embeddings"
 def find(case: Case) -> Problem | None:
     if case.adapter:
         return _in_adapter(case)
-    checkpoint, tied = case.checkpoint, declared_tying(case.config)
+    checkpoint = case.checkpoint
     if not checkpoint.has_head or not checkpoint.roles.embeddings or checkpoint.file_format == "GGUF":
         return None
-    if checkpoint.roles.head:
-        # transformers 5 writes "tied" for every T5, and records the truth under this name.
-        return _differs(case) if tied and case.config.get("scale_decoder_outputs") is not False else None
-    if any(
-        "lm_head.w" in name or "embed_out" in name
-        for name in {*checkpoint.tensors} - {*checkpoint.roles.embeddings}
-    ):
+    return _with_head(case, checkpoint.roles.head) if checkpoint.roles.head else _without_head(case)
+
+
+def _without_head(case: Case) -> Problem | None:
+    checkpoint, tied = case.checkpoint, declared_tying(case.config)
+    others = {*checkpoint.tensors} - {*checkpoint.roles.embeddings}
+    if any("lm_head.w" in name or "embed_out" in name for name in others):
         return None  # a head of the wrong size
     base = case.sources.base
     base_is_untied = base is not None and base.has_head and not base.tied
+    if layout := case.layout(is_in_doubt=tied is False or base_is_untied):
+        tied = layout.head not in layout.missing
+    elif tied is None and not case.sources.cross_check:
+        raise Needs(NEEDS_TRANSFORMERS)
     evidence = (shape_table(checkpoint),)
     if tied is False and case.config.get("architectures"):
         return Problem(
             "error",
-            "The config says that the head is not tied, but no head is stored, so it is random on "
-            "every load.",
+            "By this config the head is not tied, but no head is stored, so it is random on every load.",
             evidence=evidence,
             fix="Save the model again with its head."
             if base_is_untied
@@ -49,21 +51,21 @@ def find(case: Case) -> Problem | None:
     return None
 
 
-def _differs(case: Case) -> Problem | None:
-    checkpoint = case.checkpoint
-    embedding, head = checkpoint.embedding, checkpoint.tensors[checkpoint.roles.head or ""].matrix()
-    if embedding.width != head.width:
+def _with_head(case: Case, name: str) -> Problem | None:
+    checkpoint, config = case.checkpoint, case.config
+    # transformers 5 writes "tied" for every T5, and records the truth under this name.
+    if declared_tying(config) is False or config.get("scale_decoder_outputs") is False:
         return None
-    ids = differing_rows(embedding, head)
-    if not len(ids):
+    embedding, head = checkpoint.embedding, checkpoint.tensors[name].matrix()
+    if embedding.width != head.width or not len(ids := differing_rows(embedding, head)):
+        return None
+    # Multimodal configs from before transformers 5 are silent, and it keeps their differing heads.
+    is_silent = declared_tying(config) is None and text_config(config) is not config
+    if is_silent or not case.ties_head:
         return None
     tokenizer, shown = optional(lambda: case.tokenizer), ids[:60]
     gaps = row_norms(head.rows(shown) - embedding.rows(shown)) / (row_norms(embedding.rows(shown)) + 1e-12)
     rows = ((token(tokenizer, item), int(item), float(gap)) for item, gap in zip(shown, gaps, strict=True))
-
-    def repair(draft: Draft) -> None:
-        draft.set_model_setting(_SETTING, False)
-
     return Problem(
         "error",
         f"The config ties the head to the embedding, but the stored head differs from it in {len(ids):,} of "
@@ -71,7 +73,7 @@ def _differs(case: Case) -> Problem | None:
         ids[:1000],
         (table("Rows that differ", ["Token", "ID", "Difference, in row lengths"], rows),),
         fix=f"Set {_SETTING} to false in config.json.",
-        repair=repair,
+        repair=lambda draft: draft.set_model_setting(_SETTING, False),
     )
 
 
@@ -111,6 +113,6 @@ CHECK = Check(
     "them tied.",
     find=find,
     symptoms=(Symptom.GARBAGE, Symptom.SERVED, Symptom.IGNORED),
-    cost=Cost.ROWS,
+    cost=Cost.LAYOUT,
     repairs="Sets tie_word_embeddings to match the stored tensors.",
 )

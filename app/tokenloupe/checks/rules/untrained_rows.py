@@ -3,9 +3,8 @@ import numpy as np
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
-from tokenloupe.checks.evidence import row_strips, table, token
+from tokenloupe.checks.evidence import quoting, row_strips, table, token
 from tokenloupe.checks.sentences import named, verb
-from tokenloupe.checks.starting_rows import starting_rows
 from tokenloupe.checks.untrained import NEAR, Blank, blank_rows
 from tokenloupe.checks.vocabularies import is_control, is_marker
 from tokenloupe.core.matrix import Matrix
@@ -33,15 +32,17 @@ def find(case: Case) -> Problem | None:
         for item, why in sorted(each.items())
     )
 
+    # Ordinary tokens are examined only because the data has them, so naming them quotes it.
+    quotes = [item for item in ids if item not in tokenizer.added and not is_control(tokenizer, item)]
+    quotes = [item for item in quotes if uses[item] == "in the data"]
+    others = [item for item in ids if item not in quotes]
+    unquoted = f"In use but never learnt: {len(quotes):,} of the data's ordinary tokens"
+    unquoted += f", and {named(tokenizer, others)}." if others else "."
+
     def repair(draft: Draft) -> None:
         for where, each in found.items():
-            for tensor in draft.vocabulary_tensors(where):
-                draft.set_rows(tensor, starting_rows(draft.case, case.checkpoint.tensors[tensor], each))
-                draft.note(
-                    tensor,
-                    f"untrained: {named(tokenizer, sorted(each))}",
-                    "a distinct row each, from its pieces",
-                )
+            draft.restart_rows(where, each.keys())
+            draft.note(f"the {where}", f"untrained: {named(tokenizer, sorted(each))}", "a distinct row each")
 
     return Problem(
         error_if(
@@ -51,8 +52,15 @@ def find(case: Case) -> Problem | None:
         f"the {name} row of {tokenizer.label(first)} is {notes[first]}.",
         ids,
         (
-            row_strips(f"Rows of the {name}", tokenizer, case.matrices[name], notes),
-            table("Untrained rows", ["Token", "ID", "In", "The row is", "Distance", "Use"], rows),
+            quoting(
+                row_strips(f"Rows of the {name}", tokenizer, case.matrices[name], notes),
+                unquoted,
+                when=quotes,
+            ),
+            quoting(
+                table("Untrained rows", ["Token", "ID", "In", "The row is", "Distance", "Use"], rows),
+                when=quotes,
+            ),
         ),
         case.samples_with(ids),
         repair=repair if can_edit_rows(case) else None,
@@ -169,6 +177,6 @@ CHECK = Check(
     symptoms=(Symptom.IGNORED, Symptom.NEVER_STOPS, Symptom.GARBAGE),
     follows=("no-vocabulary", "wrong-tokenizer", "adapter-missing-rows"),
     cost=Cost.ROWS,
-    repairs="Gives each row a distinct start from its token's pieces. They still have to be trained.",
+    repairs="Gives each row a distinct start, as Expand would. They still have to be trained.",
     retrain=True,
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tokenloupe.cli.answers import STYLES, print_answers
 from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.runtimes import print_runtimes
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
 
@@ -60,6 +61,9 @@ def register(commands: Commands) -> None:
         action="store_true",
         help="byte-level BPE: look words up whole (one row each) instead of adding merges",
     )
+    parser.add_argument(
+        "--llama-cpp", metavar="DIR", type=Path, help="a checkout of llama.cpp, to check the IDs in it too"
+    )
     add_data(parser, required=False)
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="for all that is random (default 0)")
     group = parser.add_argument_group("training")
@@ -108,6 +112,7 @@ def run(arguments: argparse.Namespace) -> None:
             budget=arguments.budget,
             ask=arguments.ask,
             trial=arguments.trial,
+            llama_cpp=arguments.llama_cpp,
         )
     if arguments.json:
         print_json(result)
@@ -122,6 +127,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print(result: "Expansion") -> None:
+    from tokenloupe.formats.writer.belongings import left_out_sentence
     from tokenloupe.report.document import MARKS
 
     saved = "" if result.saved is None else f", which saves {result.saved:.1%} of the tokens"
@@ -176,6 +182,9 @@ def _print(result: "Expansion") -> None:
     for check in result.verification.checks if result.verification else ():
         line = f"✕ {check.claim}: {check.problem}" if check.problem else f"✓ {check.claim}"
         print_line(line, "red" if check.problem else "green")
+    if result.left_out:
+        print_line(left_out_sentence(result.left_out), "dim")
+    print_runtimes(result.runtimes)
     if result.out:
         print_line(f"Wrote {result.out}")
     if result.adapter:

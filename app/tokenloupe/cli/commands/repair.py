@@ -11,6 +11,7 @@ from tokenloupe.cli.output import print_json, print_line, print_table, showing_p
 
 if TYPE_CHECKING:
     from tokenloupe.checks.draft import Change
+    from tokenloupe.formats.writer import LeftOut
 
 
 def register(commands: Commands) -> None:
@@ -22,34 +23,52 @@ def register(commands: Commands) -> None:
         run,
     )
     add_options(parser)
+    parser.add_argument(
+        "--init", metavar="NAME", default="reading", help="how missing or untrained rows start, as for expand"
+    )
     target = parser.add_mutually_exclusive_group(required=True)
     target.add_argument("--out", metavar="DIR", type=Path, help="a new or empty folder for the copy")
     target.add_argument("--dry-run", action="store_true", help="show the changes and write nothing")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tokenloupe.api.doctor import plan_repair, repair
+    from tokenloupe.api.doctor import preview_repair, repair
 
     if arguments.dry_run:
         with showing_progress():
-            changes = plan_repair(arguments.model, **given_options(arguments))
-        return print_json({"changes": changes}) if arguments.json else _print_changes(changes)
+            plan = preview_repair(arguments.model, **given_options(arguments))
+        if arguments.json:
+            return print_json({"changes": plan.changes, "left_out": plan.left_out})
+        return _print_changes(plan.changes, plan.left_out)
     with showing_progress():
-        result = repair(arguments.model, arguments.out, quick=arguments.quick, **given_options(arguments))
+        result = repair(
+            arguments.model,
+            arguments.out,
+            quick=arguments.quick,
+            init=arguments.init,
+            **given_options(arguments),
+        )
     if arguments.json:
-        fields = {name: getattr(result, name) for name in ("fixed", "remaining", "out", "changes", "advice")}
+        fields = {
+            name: getattr(result, name)
+            for name in ("fixed", "remaining", "out", "changes", "advice", "left_out")
+        }
         return print_json(fields | {"after": as_json(result.after)})
     print_line(f"Wrote {result.out}. Fixed: {', '.join(result.fixed) or 'nothing'}.", "bold")
-    _print_changes(result.changes)
+    _print_changes(result.changes, result.left_out)
     print_diagnosis(result.after)
     for line in result.advice:
         print_line(line, "yellow")
     return None
 
 
-def _print_changes(changes: Sequence["Change"]) -> None:
+def _print_changes(changes: Sequence["Change"], left_out: Sequence["LeftOut"]) -> None:
+    from tokenloupe.formats.writer.belongings import left_out_sentence
+
     if changes:
         rows = ((change.code, change.place, change.before, change.after) for change in changes)
         print_table(["Check", "Where", "Before", "After"], rows)
     else:
         print_line("The files determine no change.")
+    if left_out:
+        print_line(left_out_sentence(left_out), "dim")

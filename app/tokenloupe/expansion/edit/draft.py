@@ -105,15 +105,14 @@ class Draft:
     def _add_whole(self, form: Form, words: tuple[str, ...], old: tuple[int, ...]) -> str:
         """A form that crosses the pre-tokenizer's boundaries is matched before it, as an added token."""
         spelling = self.base.spelling
-        keeps_space = form.place == "spaced" and bool(spelling.space_mark or spelling.byte_level)
-        keeps_space = keeps_space and not spelling.word_end
-        written = form.written if keeps_space else form.text
+        has_spaces = bool(spelling.space_mark or spelling.byte_level) and not spelling.word_end
+        written = form.written if has_spaces else form.text
         normalised = self.base.normalise(written)
         # A normaliser that adds spaces, as BERT's does round Chinese, would leave them in the decoded token.
         normalized = not spelling.space_mark and normalised.count(" ") == written.count(" ")
         content = self._contents.setdefault(words, normalised if normalized else written)
-        # With its leading space a token starts beside the previous word, which `single_word` would forbid.
-        single_word = not keeps_space and not is_unspaced(form.text)
+        # llama.cpp ignores `single_word`, so it is only for families whose tokens cannot hold the space.
+        single_word = not has_spaces and not is_unspaced(form.text)
         return self._add_token(content, old, normalized=normalized, single_word=single_word)
 
     def _add_token(self, content: str, old: tuple[int, ...], **flags: bool) -> str:

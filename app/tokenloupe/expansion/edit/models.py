@@ -8,8 +8,9 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit.forms import Form, Refused, model_words
 
-# Times a piece's length squared: just enough to beat every split of it, new pieces included.
-_SCORE_MARGIN = 1e-6
+# For each character after the first, so that a piece beats every split of it, new pieces included.
+# SentencePiece adds scores up in float32, which loses much less than this even late in a long text.
+_SCORE_MARGIN = 0.02
 _PLAIN_CLASSES = (None, "PreTrainedTokenizerFast", "PreTrainedTokenizer", "TokenizersBackend")
 
 
@@ -121,7 +122,9 @@ class UnigramDraft(ModelDraft):
             parts = [old[token_id] for token_id in self.new[piece]]
             known = [(text, value) for text, value in parts if text in piece]
             unknown_chars = len(piece) - sum(len(text) for text, _ in known)
-            return sum(value for _, value in known) + unknown_chars * lowest + _SCORE_MARGIN * len(piece) ** 2
+            return (
+                sum(value for _, value in known) + unknown_chars * lowest + _SCORE_MARGIN * (len(piece) - 1)
+            )
 
         return spec | {
             "vocab": [*old, *([piece, score(piece)] for piece in sorted(ids, key=ids.__getitem__))]

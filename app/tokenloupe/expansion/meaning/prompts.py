@@ -11,8 +11,8 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit import Form
 
-_CHAT_QUESTIONS = ("What is {}?", "Give me one fact about {}.")
-_PLAIN_QUESTIONS = ("The term {} refers to", "The main thing to know about {} is")
+CHAT_QUESTIONS = ("What is {}?", "Give me one fact about {}.")
+PLAIN_QUESTIONS = ("The term {} refers to", "The main thing to know about {} is")
 _CHAT_PRACTICE = (
     "Explain {} briefly.",
     "How does {} work?",
@@ -51,7 +51,7 @@ _PLAIN_PRACTICE = (
     "With {}",
     "There is no {}",
 )
-_SENTENCES = ("This page is about {} and what it means.", "She had never heard of {} before last week.")
+SENTENCES = ("This page is about {} and what it means.", "She had never heard of {} before last week.")
 _PRACTICE_SENTENCES = (
     "The {} was mentioned twice in the report.",
     "What is {}?",
@@ -111,7 +111,7 @@ class Prompter:
     def questions(self, subject: Subject) -> list[Prompt]:
         """None if no wording makes the tokenizer use the term's token, as with a part of a character."""
         is_chat = self._chat_opening is not None
-        frames = _SENTENCES if self._start is None else _CHAT_QUESTIONS if is_chat else _PLAIN_QUESTIONS
+        frames = SENTENCES if self._start is None else CHAT_QUESTIONS if is_chat else PLAIN_QUESTIONS
         own = next(iter(subject.forms.items()))
         found = [prompt for frame in frames for prompt in self._holding(frame, *own, is_chat)]
         return found or [self.plain(text) for text in subject.passages[:1]]

@@ -77,9 +77,8 @@ def _merge_spellings(base: Tokenizer, found: dict[str, Occurrences]) -> dict[str
 
 
 def _entries(base: Tokenizer, found: dict[str, Occurrences]) -> list[_Entry]:
-    spacing = spacing_of(base)
     terms = [
-        with_variants(Term(text), entry, spacing) for text, entry in found.items() if not problem_with(text)
+        with_variants(Term(text), entry, base) for text, entry in found.items() if not problem_with(text)
     ]
     bare = [term.text for term in terms if term.variants]
     bare_splits = dict(zip(bare, old_splits(base, [Form(text, "bare") for text in bare]), strict=True))

@@ -101,9 +101,9 @@ def train_adapter(
         seconds = round(time.monotonic() - started, 1)
         training = Training(kind, settings, len(texts), device, seconds, losses, control_losses, (), is_split)
         files = tokenizer_files(pair.new) | {
-            _RECORD: json_text({"version": _VERSION, "training": asdict(training)})
+            _RECORD: json_text({"version": _VERSION, "training": asdict(training)}).encode()
         }
-        for name, text in files.items():
-            if text is not None:
-                (draft / name).write_bytes(text.encode())
+        for name, content in files.items():
+            if content is not None:
+                (draft / name).write_bytes(content)
     return TrainedAdapter(str(out.expanduser().resolve()), training, gap)

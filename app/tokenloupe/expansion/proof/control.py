@@ -1,6 +1,7 @@
 """The control that a version 1 expansion stores beside rows that were trained with a next-token loss."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ class Control:
     embedding: np.ndarray
     head: np.ndarray | None
     bias: np.ndarray | None
+    others: Mapping[str, tuple[int, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> "Control":

@@ -144,6 +144,7 @@ def evaluate(request: Request) -> Evaluation:
         retrieval=retrieval_of(before.vectors, after.vectors),
         trainings=trainings,
         not_measured=(),
+        corpora=tuple(each.path for each in (request.data, request.general) if each),
         random_terms=trained.random_terms(pair),
         provenance=pair.provenance() | run | {"Evaluated on": when},
     )

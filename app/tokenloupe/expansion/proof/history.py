@@ -12,13 +12,11 @@ from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.corpus import general_text
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, Decision, batches_of
-from tokenloupe.expansion.plan import rows_for
 from tokenloupe.expansion.undo import undo_name
-from tokenloupe.expansion.verify import changed_files
+from tokenloupe.expansion.verify import changed_files, changed_new_rows, changed_old_rows
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer import local_checkpoint, model_folder
-from tokenloupe.formats.writer.tensors import vocabulary_axis
 
 
 @dataclass(frozen=True)
@@ -76,9 +74,11 @@ def checked_batches(model: str) -> tuple[Batch, ...]:
         later = batches[number] if number < len(batches) else None
         pieces = [(token.id, token.piece) for token in batch.tokens]
         formerly = {i: piece for each in batches[number - 1 :] for i, piece in each.renamed.items()}
+        sizes = [(grown.rows_before, grown.rows_after) for grown in batch.grown_tensors.values()]
         is_sound = (
-            0 < start <= batch.rows_before
-            and batch.rows_after == rows_for(end, batch.rows_before, batch.pad_to)
+            0 < start <= end <= batch.rows_after
+            and (batch.rows_before, batch.rows_after) in sizes
+            and all(0 < before <= after for before, after in sizes)
             and batch.padding_overwritten == tuple(range(start, min(batch.rows_before, end)))
             and batch.undo == undo_name(number)
             and (later is None or later.tokens_before >= end)
@@ -105,7 +105,8 @@ def read_history(model: str) -> History:
         later = batches[number:]
         tensors = [name for name, digest in batch.other_tensors.items() if found.get(name) != digest]
         if not any(each.renamed for each in later):  # else they wrote to its old rows, and vouch for them
-            tensors += changed_rows(checkpoint, batch, new_too=not later)
+            tensors += changed_old_rows(checkpoint, batch)
+        tensors += [] if later else changed_new_rows(checkpoint, batch)
         entries.append(
             Entry(
                 number,
@@ -120,7 +121,7 @@ def read_history(model: str) -> History:
                 tuple(term for term, decision in batch.decisions.items() if decision.verdict == "rejected"),
                 tuple(_retokenized(batch, tokenizer)),
                 changed_files(model, batch, later),
-                tuple(tensors),
+                tuple(dict.fromkeys(tensors)),
             )
         )
     return History(model, tuple(entries))
@@ -130,18 +131,6 @@ def other_hashes(checkpoint: Checkpoint, batches: Sequence[Batch]) -> dict[str, 
     return hashes.tensor_hashes(
         checkpoint, {n for b in batches for n in b.other_tensors if n in checkpoint.tensors}
     )
-
-
-def changed_rows(checkpoint: Checkpoint, batch: Batch, new_too: bool) -> list[str]:
-    def is_intact(name: str) -> bool:
-        tensor, grown = checkpoint.tensors.get(name), batch.grown_tensors[name]
-        if tensor is None or (length := tensor.shape[vocabulary_axis(tensor.shape)]) < batch.rows_after:
-            return False
-        spans = [(batch.old_rows, grown.old_rows)]
-        spans += [(batch.new_rows(length), grown.new_rows)] if new_too else []
-        return all(hashes.tensor_hash(tensor, rows, length) == digest for rows, digest in spans)
-
-    return [name for name in batch.grown_tensors if not is_intact(name)]
 
 
 def _retokenized(batch: Batch, tokenizer: Tokenizer) -> Iterator[Retokenized]:

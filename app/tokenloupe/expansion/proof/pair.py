@@ -14,14 +14,17 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion import hashes
+from tokenloupe.expansion.contents import added_parameters
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
 from tokenloupe.expansion.passages import cut
+from tokenloupe.expansion.plan import check_has_rows
 from tokenloupe.expansion.proof.results import Example, Harm, Piece
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import local_checkpoint, model_folder
+from tokenloupe.saving.resize import token_tables
 from tokenloupe.vocabulary.reserved import is_reserved
 
 _EXAMPLE_BYTES = 80
@@ -71,9 +74,8 @@ class Pair:
     def growth(self) -> tuple[int, int]:
         """Added parameters, and their bytes."""
         before, after = self.before, self.after
-        width = before.embedding.width + bool(before.roles.biases)
-        width += before.head.width if before.roles.head and not before.tied else 0
-        added = (len(after.embedding) - len(before.embedding)) * width
+        tables, longer = token_tables(before), len(after.embedding) - len(before.embedding)
+        added = added_parameters(before, tables, {table.name: table.rows + longer for table in tables})
         size = added * numpy_dtype(before.embedding.dtype).itemsize
         for tensor in after.adapter.tensors.values() if isinstance(after, AdapterCheckpoint) else ():
             added += (values := int(np.prod(tensor.shape)))
@@ -151,12 +153,8 @@ def open_pair(base: str, expanded: str) -> Pair:
     ):
         cause = f"Its old tokens do not have the IDs that they have in {base}."
         raise InputError(expanded, cause, "Give the model that it was made from, or run Doctor on it.")
-    for source, tokenizer, checkpoint in ((base, old, before), (expanded, new, after)):
-        if tokenizer.size > len(checkpoint.embedding):
-            cause = (
-                f"Its tokenizer has {tokenizer.size:,} tokens, but it has {len(checkpoint.embedding):,} rows."
-            )
-            raise InputError(source, cause, "Run Doctor on it.")
+    check_has_rows(before, old)
+    check_has_rows(after, new)
     if (before.kind, before.embedding.width) != (after.kind, after.embedding.width):
         raise InputError(
             expanded, f"It is another kind of network than {base}.", "Give the model it was made from."

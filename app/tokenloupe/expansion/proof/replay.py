@@ -8,6 +8,7 @@ from tokenloupe.core.errors import InputError, blame
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of, read_manifest
 from tokenloupe.expansion.order import Order
+from tokenloupe.expansion.origins import origin_of
 from tokenloupe.expansion.plan import open_model
 from tokenloupe.expansion.training import Settings, Training
 from tokenloupe.expansion.verify import Verification, verify
@@ -55,7 +56,12 @@ def _replay_batch(
 ) -> list[str]:
     with blame(manifest, "Its manifest was edited", "Restore the file."):
         training = Training.from_json(batch.extras["training"]) if "training" in batch.extras else None
-        donor = batch.extras["donor"]["source"] if "donor" in batch.extras else ""
+        named = batch.extras["donor"]["source"] if "donor" in batch.extras else ""
+        if (donor := origin_of(named)) is None:
+            cause = f"Batch {number} took rows from {named}, a folder on another machine."
+            raise InputError(
+                manifest, cause, "Expand the new checkpoint with its terms, and give that donor."
+            )
         recipe = replace(batch.recipe(model), data=data)
         order = Order(recipe, donor=donor, with_script=SCRIPT_NAME in batch.files, decisions=batch.decisions)
         if asked := batch.extras.get("meaning"):

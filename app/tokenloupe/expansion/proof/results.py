@@ -123,6 +123,7 @@ class Evaluation:
     not_measured: tuple[str, ...]
     provenance: dict[str, str]  # hashes, versions and seeds
     random_terms: tuple[str, ...] = ()  # whose rows are still the noise that they started as
+    corpora: tuple[str, ...] = ()  # as they were given
     cost: Cost | None = None
     verdict: str = ""
     tone: Tone = "warning"

@@ -8,10 +8,10 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, manifest_text
-from tokenloupe.expansion.plan import open_model, vocabulary_tensors
-from tokenloupe.expansion.proof.history import changed_rows, checked_batches, other_hashes
+from tokenloupe.expansion.plan import open_model
+from tokenloupe.expansion.proof.history import checked_batches, other_hashes
 from tokenloupe.expansion.undo import Undo, read_undo
-from tokenloupe.expansion.verify import changed_files
+from tokenloupe.expansion.verify import changed_files, changed_old_rows
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer import (
@@ -19,9 +19,11 @@ from tokenloupe.formats.writer import (
     check_output,
     local_checkpoint,
     model_folder,
-    tokenizer_files,
-    write_checkpoint,
 )
+from tokenloupe.formats.writer.belongings import left_out_sentence
+from tokenloupe.formats.writer.tokenizer import tokenizer_names
+from tokenloupe.saving.resize import Table, layout_of, token_tables
+from tokenloupe.saving.write import write_model
 
 
 @dataclass(frozen=True)
@@ -48,26 +50,27 @@ def revert(model: str, out: Path) -> Reverted:
         raise InputError(model, cause, "Revert the copy that tokenloupe wrote.")
     edited = changed_files(model, batch)
     undo = _checked_undo(folder / batch.undo, batch, batch.undo in edited)
-    edits = {
-        name: TensorEdit(batch.rows_before, _padding(undo, batch, name))
-        for name in vocabulary_tensors(checkpoint)
-    }
+    edits = {table.name: _restored(table, batch, undo) for table in token_tables(checkpoint)}
     found = other_hashes(checkpoint, [batch])
-    changed = changed_rows(checkpoint, batch, new_too=False)
+    changed = changed_old_rows(checkpoint, batch)
     changed += [name for name, digest in batch.other_tensors.items() if found.get(name) != digest]
     # Whatever was written for this batch goes, and so does any vocabulary file that a trainer added since.
-    files: dict[str, str | bytes | None] = dict.fromkeys([*tokenizer_files(tokenizer), *batch.files])
+    present = tokenizer_names(entry.name for entry in folder.iterdir())
+    files: dict[str, str | bytes | None] = dict.fromkeys([*present, *batch.files])
     files |= {**undo.files, MANIFEST_NAME: manifest_text(batches[:-1]) if batches[:-1] else None}
 
     def check(draft: Path) -> None:
         restored, written = load_tokenizer(draft), load_checkpoint(draft)
-        fits = written.text_config.get("vocab_size", batch.rows_before) == batch.rows_before
-        if not fits or hashes.vocabulary_hash(restored, restored.size) != batch.source.vocabulary:
+        is_sized = written.text_config.get("vocab_size", batch.rows_before) == batch.rows_before
+        if (
+            not (is_sized or layout_of(written))
+            or hashes.vocabulary_hash(restored, restored.size) != batch.source.vocabulary
+        ):
             cause = "It does not lead back to the model as it was: it has been edited."
             raise InputError(folder / MANIFEST_NAME, cause, "Restore the file. Nothing was written.")
 
-    write_checkpoint(model, out, edits=edits, files=files, finish=check)
-    notes = []
+    left_out = [each for each in write_model(model, out, edits, files, check) if each.name not in files]
+    notes = [left_out_sentence(left_out)] if left_out else []
     if changed:
         notes.append(
             f"The weights were trained or converted since, so {count(len(changed), 'tensor')} cannot "
@@ -90,7 +93,7 @@ def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
         if content is not None
     }
     if kept != dict(batch.source.files) or any(
-        len(r) != len(batch.overwritten) for r in undo.padding.values()
+        len(r) > len(batch.overwritten) for r in undo.padding.values()
     ):
         raise InputError(
             path, "It does not agree with the manifest, which was edited.", "Restore the manifest."
@@ -98,7 +101,10 @@ def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
     return undo
 
 
-def _padding(undo: Undo, batch: Batch, name: str) -> dict:
-    """Saving through transformers may add or drop a prefix of the tensor's name."""
-    rows = next((rows for key, rows in undo.padding.items() if name.endswith(key) or key.endswith(name)), ())
-    return dict(zip(batch.overwritten, undo.padding.get(name, rows), strict=False))
+def _restored(table: Table, batch: Batch, undo: Undo) -> TensorEdit:
+    # Saving through transformers may add or drop a prefix of the tensor's name.
+    alike = (key for key in batch.grown_tensors if table.name.endswith(key) or key.endswith(table.name))
+    name = table.name if table.name in batch.grown_tensors else next(alike, "")
+    rows = batch.grown_tensors[name].rows_before if name else batch.rows_before
+    overwritten = (i for i in batch.overwritten if i < rows)
+    return TensorEdit(rows, dict(zip(overwritten, undo.padding.get(name, ()), strict=False)), table.axis)

@@ -9,8 +9,10 @@ from tokenloupe.expansion.proof.adapters import CONTROL_FOLDER, adapter_training
 from tokenloupe.expansion.proof.control import Control, control_name
 from tokenloupe.expansion.proof.pair import Pair
 from tokenloupe.expansion.training import Training
+from tokenloupe.expansion.verify import changed_new_rows
 from tokenloupe.formats.location import with_option
 from tokenloupe.formats.writer import local_checkpoint, model_folder
+from tokenloupe.saving.resize import token_tables
 
 
 def trainings_of(pair: Pair) -> tuple[Training, ...]:
@@ -27,19 +29,15 @@ def is_trained_since(pair: Pair) -> bool:
     if pair.merged != pair.expanded and not adapter_training(pair.expanded):
         return True
     before, after = local_checkpoint(pair.base), local_checkpoint(pair.merged)
-    for batch in pair.batches[-1:]:
-        for name, grown in batch.grown_tensors.items():
-            new = batch.new_rows(batch.rows_after)
-            if name not in after.tensors or len(after.embedding) != batch.rows_after:
-                return True
-            if hashes.tensor_hash(after.tensors[name], new, batch.rows_after) != grown.new_rows:
-                return True
+    if any(changed_new_rows(after, batch) for batch in pair.batches[-1:]):
+        return True
     same = [
         name
         for name, t in before.tensors.items()
         if name in after.tensors and t.shape == after.tensors[name].shape
     ]
-    others = [name for name in same if before.tensors[name].shape[:1] != (len(before.embedding),)]
+    tables = {table.name for table in token_tables(before)}
+    others = [name for name in same if name not in tables]
     return hashes.tensor_hashes(before, others) != hashes.tensor_hashes(after, others)
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from tokenloupe.core import wording
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.expansion.old_rows import OldRows
-from tokenloupe.expansion.plan import vocabulary_tensors
 from tokenloupe.expansion.reading.words import word_ids
 from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
+from tokenloupe.saving.resize import named_tables
 
 USUAL_DEPTH = 1 / 3  # of the layers: where there is no time to measure it
 DEEPEST = 2 / 3
@@ -47,7 +47,7 @@ def seconds_per_token(checkpoint: Checkpoint, with_head: bool = True) -> float:
     """For one pass through all layers, in a large batch."""
     from tokenloupe.inference.network import operations_per_second
 
-    tables = vocabulary_tensors(checkpoint)
+    tables = list(named_tables(checkpoint))
     weights = sum(math.prod(t.shape) for name, t in checkpoint.tensors.items() if name not in tables)
     weights += with_head * math.prod(checkpoint.tensors[tables[0]].shape)
     return 2 * weights / (_EFFICIENCY * operations_per_second())

@@ -52,7 +52,8 @@ def spelling_of(old: OldRows, meaning: str, term: str) -> Spelling:
         words = [" ".join(words)] if words else [meaning.strip()]
     else:
         words = [word for word in words if word.casefold() not in _everyday_words()] or words
-    return tuple(tuple(ids) for ids in old_splits(old.tokenizer, list(map(Form, words))) if ids)
+    splits = old_splits(old.tokenizer, list(map(Form, words)))
+    return tuple(tuple(ids) for ids in splits if ids and max(ids) < old.size)
 
 
 @cache

@@ -68,14 +68,14 @@ def read_adapter(location: Location) -> Adapter | None:
         place = str(location.path) if isinstance(location, Folder) else split_options(location.source)[0]
         base = with_option(place, "adapter", "none")
         notes.append("The folder holds a whole model and an adapter; the adapter is applied to that model.")
-    base = base or _declared_base(location, config)
+    base = base or declared_base(location, config)
     files = (*weights.files, config_path)
     return Adapter(
         location.source, config, weights.tensors, base, embedding, head, files, (*weights.notes, *notes)
     )
 
 
-def _declared_base(location: Location, config: dict[str, Any]) -> str | None:
+def declared_base(location: Location, config: dict[str, Any]) -> str | None:
     name, revision = config.get("base_model_name_or_path"), config.get("revision")
     if not isinstance(name, str) or not name:
         return None

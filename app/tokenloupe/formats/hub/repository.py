@@ -87,6 +87,11 @@ class HubRepository(Location):
             listing = self._listing_if_reachable()
         return self.local_names() if listing is None else sorted(name for name in listing if "/" not in name)
 
+    def all_names(self) -> list[str]:
+        """With those in folders."""
+        top = self.names()
+        return sorted(self.known_listing) if self.known_listing else top
+
     def has(self, name: str) -> bool:
         if not stays_inside(name):
             return False

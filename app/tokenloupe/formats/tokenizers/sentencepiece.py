@@ -23,7 +23,7 @@ _SPECIAL = (PieceType.CONTROL, PieceType.UNKNOWN)
 
 def read_sentencepiece(location: Location, path: Path, sidecars: Sidecars) -> Tokenizer:
     """A chosen file is read as SentencePiece reads it; a folder as its config tells transformers to."""
-    model, is_chosen = _parse(path), location.chosen == path.name
+    model, is_chosen = parse_model(path), location.chosen == path.name
     pieces = [Piece(piece.piece, piece.score, piece.type) for piece in model.pieces]
     roles, files = _roles(model.trainer_spec, pieces), [path]
     has_two_numberings = has_own_layout(location, sidecars)
@@ -58,7 +58,7 @@ def _offer_other_ids(draft: Draft, location: Location, renumbered: bool) -> None
         draft.notes.append("These are SentencePiece's own IDs. The model beside it numbers them otherwise.")
 
 
-def _parse(path: Path) -> Any:
+def parse_model(path: Path) -> Any:
     from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     raw = read_bytes(path, MAX_JSON_BYTES)

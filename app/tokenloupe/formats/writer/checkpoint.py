@@ -1,34 +1,28 @@
 """A clean copy of a model's folder, with some rows and small files changed."""
 
 import json
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint, Tensor
-from tokenloupe.core.errors import InputError, blame
+from tokenloupe.core.errors import InputError
 from tokenloupe.formats.checkpoints.adapter import read_adapter
+from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS
 from tokenloupe.formats.checkpoints.safetensors import read_safetensors
 from tokenloupe.formats.checkpoints.trainer import resolve_step
+from tokenloupe.formats.checkpoints.weights import find_weights, first_present, shard_names
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.location import Folder, locate
-from tokenloupe.formats.text import read_json
+from tokenloupe.formats.writer.belongings import LeftOut, sort_files
 from tokenloupe.formats.writer.folder import atomic_folder, check_output
 from tokenloupe.formats.writer.stream import Part, size_of, whole_file, write_parts
 from tokenloupe.formats.writer.tensors import UNQUANTISED, TensorEdit, safetensors_parts
-from tokenloupe.formats.writer.tokenizer import json_text
+from tokenloupe.formats.writer.tokenizer import json_text, tokenizer_names
 
 Files = Mapping[str, str | bytes | None]
 
-# Other copies of the weights, and a trainer's state, would no longer match what is written.
-_WEIGHTS = re.compile(
-    r".*\.(safetensors|bin|pt|pth|ckpt|distcp|gguf|h5|msgpack|onnx|onnx_data|ot|tflite|npz|pkl)(\.index\.json)?"
-)
-_MODEL_FILES = re.compile(r".*/|\w*(config|token|vocab|merges|piece|tekken|template|model|module)|LICENSE")
-_OWN_FOLDERS = ("additional_chat_templates", "tokenloupe")
-_LARGEST_SIDE_FILE = 200_000_000
 _MODEL, _ADAPTER = "model.safetensors", "adapter_model.safetensors"
 
 
@@ -36,17 +30,12 @@ _MODEL, _ADAPTER = "model.safetensors", "adapter_model.safetensors"
 class Plan:
     """What a copy will hold, before any of it is written."""
 
-    folder: Path  # the source's
     contents: Mapping[str, list[Part]]
-    left_out: tuple[str, ...]
+    left_out: tuple[LeftOut, ...]
 
     @property
     def sizes(self) -> dict[str, int]:
         return {name: size_of(parts) for name, parts in self.contents.items()}
-
-    def is_copied(self, name: str) -> bool:
-        """Whether the file is the source's, byte for byte."""
-        return (self.folder / name).is_file() and self.contents[name] == whole_file(self.folder / name)
 
 
 def model_folder(source: str) -> Path:
@@ -65,16 +54,15 @@ def write_checkpoint(
     *,
     edits: Mapping[str, TensorEdit],
     files: Files,
-    drop_tensors: Collection[str] = (),
     finish: Callable[[Path], None] | None = None,
-) -> None:
+) -> tuple[LeftOut, ...]:
     """Stream a copy of `source` to `out`. `files` replaces, adds or (with None) leaves out small files.
 
     For an adapter, `edits` name the adapter's own tensors. `finish` is given the complete folder just before
     it takes its name: it may add files, or raise to leave nothing.
     """
     check_output(out, model_folder(source))
-    plan = plan_checkpoint(source, edits=edits, files=files, drop_tensors=drop_tensors)
+    plan = plan_checkpoint(source, edits=edits, files=files)
     total, done = sum(plan.sizes.values()), 0
     with atomic_folder(out, total) as draft:
         for name, parts in plan.contents.items():
@@ -83,56 +71,52 @@ def write_checkpoint(
                 progress.report("Writing the model", done, total, "bytes")
         if finish:
             finish(draft)
+    return plan.left_out
 
 
-def plan_checkpoint(
-    source: str, *, edits: Mapping[str, TensorEdit], files: Files, drop_tensors: Collection[str] = ()
-) -> Plan:
-    folder = model_folder(source)
-    with blame(folder, "Its files cannot be read", "Check their permissions."):
-        # A file that was chosen by itself may lie among others that have nothing to do with the model.
-        is_loose = bool(locate(source).chosen)
-        names = [name for name in _side_files(folder) if not is_loose or _MODEL_FILES.match(name)]
-        contents = {name: whole_file(folder / name) for name in names if name not in files}
-        weights = _weights(source, edits, drop_tensors)
-        present = sorted(entry.name for entry in folder.iterdir() if not entry.name.startswith("."))
+def plan_checkpoint(source: str, *, edits: Mapping[str, TensorEdit], files: Files) -> Plan:
+    location, weights = resolve_step(locate(source)), _weights(source, edits)
+    carried, left_out = side_files(source, files)
+    contents: dict[str, list[Part]] = {}
+    for name in carried:
+        try:
+            if path := location.fetch(name):
+                contents[name] = whole_file(path)
+        except InputError:
+            left_out.append(LeftOut(name, "could not be downloaded"))
     for name, text in files.items():
         if text is not None:
             contents[name] = [text.encode() if isinstance(text, str) else text]
-    contents |= weights
-    kept = {name.partition("/")[0] for name in contents}
-    return Plan(folder, contents, tuple(name for name in present if name not in kept))
+    return Plan(contents | weights, tuple(left_out))
 
 
-def _side_files(folder: Path) -> Iterable[str]:
-    for entry in sorted(folder.iterdir()):
-        is_wanted = entry.is_file() and not entry.name.startswith(".") and not _WEIGHTS.fullmatch(entry.name)
-        if is_wanted and entry.stat().st_size <= _LARGEST_SIDE_FILE:
-            yield entry.name
-    # sentence-transformers keeps its pooling and dense layers in folders of their own.
-    modules = read_json(folder / "modules.json") if (folder / "modules.json").is_file() else []
-    wanted = {*_OWN_FOLDERS, *(module.get("path") for module in modules)}
-    for entry in sorted(folder.iterdir()):
-        if entry.is_dir() and entry.name in wanted:
-            yield from (path.relative_to(folder).as_posix() for path in entry.rglob("*") if path.is_file())
+def side_files(source: str, files: Files) -> tuple[list[str], list[LeftOut]]:
+    """The files that a copy takes over as they are, and what it leaves out. No weights are downloaded."""
+    location = resolve_step(locate(source))
+    entries = [first_present(location, ADAPTER_WEIGHTS)] if read_adapter(location) else find_weights(location)
+    weights = {name for entry in entries if entry for name in (entry, *shard_names(location, entry))}
+    carried, left_out = sort_files(location, weights)
+    unfit = [name for name in tokenizer_names(location.names()) if files.get(name, "") is None]
+    return (
+        [name for name in carried if name not in files],
+        [
+            *(each for each in left_out if each.name not in files),
+            *(LeftOut(name, "cannot hold the new vocabulary") for name in unfit),
+        ],
+    )
 
 
-def _weights(source: str, edits: Mapping[str, TensorEdit], dropped: Collection[str]) -> dict[str, list[Part]]:
+def _weights(source: str, edits: Mapping[str, TensorEdit]) -> dict[str, list[Part]]:
     shards = _shards(source)
-    names = {name for tensors, _ in shards.values() for name in tensors}
-    if missing := sorted({*edits, *dropped} - names):
+    if missing := sorted(edits.keys() - {name for tensors, _ in shards.values() for name in tensors}):
         raise InputError(source, f"{missing[0]} is not stored as a plain tensor.", UNQUANTISED)
     contents: dict[str, list[Part]] = {}
     weight_map: dict[str, str] = {}
     data_size = 0
     for file_name, (tensors, path) in shards.items():
-        kept = {name: tensor for name, tensor in tensors.items() if name not in dropped}
-        if not kept:
-            continue
-        parts = safetensors_parts(source, kept, edits, _metadata(path) if path else {})
-        is_unchanged = len(kept) == len(tensors) and not any(name in edits for name in kept)
-        contents[file_name] = whole_file(path) if path and is_unchanged else parts
-        weight_map |= dict.fromkeys(kept, file_name)
+        parts = safetensors_parts(source, tensors, edits, _metadata(path) if path else {})
+        contents[file_name] = whole_file(path) if path and edits.keys().isdisjoint(tensors) else parts
+        weight_map |= dict.fromkeys(tensors, file_name)
         data_size += size_of(parts[1:])
     if len(shards) > 1:
         index = {"metadata": {"total_size": data_size}, "weight_map": dict(sorted(weight_map.items()))}

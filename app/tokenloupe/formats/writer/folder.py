@@ -1,5 +1,6 @@
 """An output folder that appears whole or not at all."""
 
+import errno
 import os
 import platform
 import re
@@ -12,6 +13,7 @@ from uuid import uuid4
 
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG
 
 # A draft names its machine and process, so that one left by a killed run can be told from one in use.
 _MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
@@ -27,6 +29,7 @@ def check_output(out: Path, source: Path | None = None) -> Path:
             raise InputError(out, "It is the source model's own folder, which is never changed.", _ELSEWHERE)
         if real.exists() and not real.is_dir():
             raise InputError(out, "It is a file, not a folder.", _ELSEWHERE)
+        remove_abandoned_drafts(real)
         if real.exists() and any(real.iterdir()):
             raise InputError(out, "It is not empty, and old files would override the new ones.", _ELSEWHERE)
         if not (parent := _existing_parent(real)).is_dir():
@@ -38,24 +41,35 @@ def check_output(out: Path, source: Path | None = None) -> Path:
 def atomic_folder(out: Path, byte_count: int = 0) -> Iterator[Path]:
     """A folder to fill with about `byte_count` bytes. It becomes `out` unless the block raises."""
     real = check_output(out)
-    draft = real.with_name(f".{real.name[:60]}.{_MACHINE}-{os.getpid()}-{uuid4().hex[:8]}.partial")
+    # A folder that exists is filled, not replaced: it may be a shell's, or a mount, and has its permissions.
+    home = real if real.exists() else real.parent
+    draft = home / f".{real.name[:60]}.{_MACHINE}-{os.getpid()}-{uuid4().hex[:8]}.partial"
     try:
-        real.parent.mkdir(parents=True, exist_ok=True)
+        home.mkdir(parents=True, exist_ok=True)
         remove_abandoned_drafts(real.parent)
-        if byte_count > (free := shutil.disk_usage(real.parent).free):
+        if byte_count > (free := shutil.disk_usage(home).free):
             cause = f"The model needs {wording.size(byte_count)}, and the disk has {wording.size(free)} free."
             raise InputError(out, cause, "Free some space, or choose another disk.")
         try:
             draft.mkdir()
             yield draft
-            if os.name == "nt" and real.exists():
-                real.rmdir()  # Windows does not rename over an empty folder
-            draft.rename(real)
+            if home == real:
+                _move_up(draft)
+            else:
+                draft.rename(real)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     except OSError as error:
         cause = f"It cannot be written ({error.strerror or error}). Nothing was left behind."
         raise InputError(out, cause, "Free some space, or choose another place.") from error
+
+
+def _move_up(draft: Path) -> None:
+    """The config goes last, so that nothing loads before all is there."""
+    if any(entry != draft for entry in draft.parent.iterdir()):
+        raise OSError(errno.ENOTEMPTY, "something else has written to it meanwhile")
+    for entry in sorted(draft.iterdir(), key=lambda entry: entry.name in ("config.json", ADAPTER_CONFIG)):
+        entry.rename(draft.parent / entry.name)
 
 
 def remove_abandoned_drafts(parent: Path) -> None:

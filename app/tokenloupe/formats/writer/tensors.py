@@ -25,6 +25,7 @@ class TensorEdit:
 
     rows: int
     values: Mapping[int, np.ndarray] = field(default_factory=dict)
+    axis: int = 0
 
 
 def vocabulary_axis(shape: tuple[int, ...]) -> int:
@@ -49,7 +50,7 @@ def safetensors_parts(
                 cause = f"{name} is stored as {tensor.dtype}, so its rows cannot be changed."
                 raise InputError(subject, cause, UNQUANTISED)
             body = _edited(subject, name, tensor, edits[name])
-            shape[vocabulary_axis(tensor.shape)] = edits[name].rows
+            shape[edits[name].axis] = edits[name].rows
         elif isinstance(tensor, MappedTensor) and tensor.strides is None:
             body = [Copied(tensor.path, tensor.offset, tensor.byte_count)]
         elif tensor.dtype in _CODES:
@@ -73,7 +74,7 @@ def _item_size(tensor: Tensor) -> int:
 
 
 def _edited(subject: object, name: str, tensor: Tensor, edit: TensorEdit) -> list[Part]:
-    old_rows = tensor.shape[vocabulary_axis(tensor.shape)]
+    old_rows = tensor.shape[edit.axis]
     width, dtype = math.prod(tensor.shape) // old_rows, numpy_dtype(tensor.dtype)
     if any(not 0 <= row < edit.rows for row in edit.values):
         raise ValueError(f"An edit of {name} sets rows outside its {edit.rows}")
@@ -90,6 +91,15 @@ def _edited(subject: object, name: str, tensor: Tensor, edit: TensorEdit) -> lis
                     raise InputError(subject, cause, "Choose another way to initialise it.")
         return block.tobytes()
 
+    def by_column() -> bytes:
+        kept = np.moveaxis(tensor.array(), edit.axis, 0)[: edit.rows]
+        rows = np.frombuffer(given(0, edit.rows), dtype).reshape(edit.rows, *kept.shape[1:]).copy()
+        unset = [row for row in range(len(kept)) if row not in edit.values]
+        rows[unset] = kept[unset]
+        return np.moveaxis(rows, 0, edit.axis).tobytes()
+
+    if edit.axis:
+        return [Computed(by_column, edit.rows * width * dtype.itemsize)]
     is_old = np.arange(edit.rows) < old_rows
     is_old[list(edit.values)] = False
     starts = [0, *(np.flatnonzero(np.diff(is_old)) + 1).tolist()]

@@ -1,6 +1,7 @@
 """A frozen network in which a few new rows can be trained, without a gradient for the whole matrix."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import torch
 from torch.nn import functional
 
 from tokenloupe.inference.mapped import linear
-from tokenloupe.inference.new_rows import NewRows
+from tokenloupe.inference.new_rows import NewRows, other_layers
 from tokenloupe.inference.passes import encoder_of
 
 _INPUT_RATE = 0.03  # of the old rows' standard deviation
 _LOGIT_RATE = 0.1  # about how far one step may move a logit
 _LOUD_DIRECTIONS = 64
+_NEVER = -1e4  # the logit of a token without a row in the head
 
 
 def old_logits(network: Any, states: Any, size: int) -> Any:
@@ -75,6 +77,11 @@ class TrainableRows:
         }
         self._writes = "head" if "head" in self._start else "embedding"
         self._damping = damping
+        self._others = {
+            layer: torch.tensor(rows, device=device)
+            for layer, _, rows in other_layers(network, start)
+            if isinstance(layer, torch.nn.Embedding)
+        }
 
     def groups(self, rate: float) -> list[dict[str, Any]]:
         weight = self.network.get_input_embeddings().weight
@@ -96,15 +103,18 @@ class TrainableRows:
 
     def run(self, read: Any, input_ids: Any, **inputs: Any) -> Any:
         """`head_states` or `encoder_states`, with the new rows in place."""
-        place, rows = self._place[input_ids], self.value("embedding")
+        place = self._place[input_ids]
+        tables = {**self._others, encoder_of(self.network).get_input_embeddings(): self.value("embedding")}
 
         def replace(module: Any, _inputs: Any, output: Any) -> Any:
             if output.shape[:-1] != input_ids.shape:
                 return output
-            own = functional.embedding(place.clamp(min=0), rows) * getattr(module, "embed_scale", 1)
+            own = functional.embedding(place.clamp(min=0), tables[module]) * getattr(module, "embed_scale", 1)
             return torch.where(place[..., None] >= 0, own.to(output.dtype), output)
 
-        with encoder_of(self.network).get_input_embeddings().register_forward_hook(replace):
+        with ExitStack() as hooks:
+            for layer in tables:
+                hooks.enter_context(layer.register_forward_hook(replace))
             return read(self.network, input_ids=input_ids.masked_fill(place >= 0, 0), **inputs)
 
     def own_logits(self, states: Any, places: Any = slice(None)) -> Any:
@@ -112,5 +122,6 @@ class TrainableRows:
         return _finish(self.network, functional.linear(states, self.value(self._writes)[places], bias))
 
     def logits(self, states: Any) -> Any:
-        old = functional.pad(old_logits(self.network, states, self.size), (0, len(self._place) - self.size))
+        old = old_logits(self.network, states, self.size)
+        old = functional.pad(old, (0, len(self._place) - old.shape[1]), value=_NEVER)
         return old.index_copy(1, self.ids, self.own_logits(states))

@@ -1,16 +1,16 @@
 """A repair: the changes first, then a copy in a new folder, then what the checks say of the copy."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QDialog, QHeaderView, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QHeaderView, QLineEdit, QWidget
 
-from tokenloupe.checks.draft import Change
 from tokenloupe.checks.findings import Diagnosis, Request
-from tokenloupe.checks.repair import Repair, plan_repair, repair
+from tokenloupe.checks.repair import Repair, RepairPlan, plan_repair, repair
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
+from tokenloupe.expansion.initialisers import INITIALISERS, automatic_methods
 from tokenloupe.formats.location import split_options
+from tokenloupe.formats.writer.belongings import left_out_sentence
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
@@ -49,12 +49,20 @@ class RepairDialog(QDialog):
         self.open_button = button("Open the repaired copy", self.accept, "primary")
         self.write_button.setEnabled(False)
         self.open_button.hide()
+        self.left_out, self.method, self._starting = Label(role="muted", wrap=True), QComboBox(), QWidget()
+        self.method.setAccessibleName("How new rows start")
+        for name in automatic_methods():
+            self.method.addItem(INITIALISERS[name].title, name)
+        self._starting.setLayout(row(Label("New rows start by", "muted"), self.method, None))
+        self._starting.hide()
         card = Card()
         card.body.addWidget(self.changes)
         layout = column(
             self.verdict,
             (card, 1),
             self.advice,
+            self.left_out,
+            self._starting,
             JobStatus(self._planning, "Planning the repair"),
             JobStatus(self._writing, "Writing the copy"),
             row(Label("New folder", "muted"), (self.folder, 1), button("Browse…", self._browse)),
@@ -71,14 +79,17 @@ class RepairDialog(QDialog):
         self._plan()
 
     def _plan(self) -> None:
-        self._planning.start(plan_repair, self._request)
+        self._planning.start(plan_repair, self._request, self._session.background_extras)
 
     def done(self, result: int) -> None:
         self._planning.cancel()
         self._writing.cancel()
         super().done(result)
 
-    def _show_plan(self, changes: Sequence[Change]) -> None:
+    def _show_plan(self, plan: RepairPlan) -> None:
+        changes = plan.changes
+        self.left_out.setText(show_text(left_out_sentence(plan.left_out)) if plan.left_out else "")
+        self._starting.setVisible(plan.starts_rows)
         self.changes.set_items(changes)
         self.write_button.setEnabled(bool(changes))
         if changes:
@@ -105,7 +116,8 @@ class RepairDialog(QDialog):
 
     def _write(self) -> None:
         if text := self.folder.text().strip():
-            self._writing.start(repair, self._request, Path(text), self._session.background_extras)
+            cross_check, method = self._session.background_extras, self.method.currentData()
+            self._writing.start(repair, self._request, Path(text), cross_check, method)
         else:
             self._browse()
 
@@ -122,6 +134,7 @@ class RepairDialog(QDialog):
         )
         self.advice.setText("\n".join(map(show_text, result.advice)))
         self.folder.setReadOnly(True)
+        self.method.setEnabled(False)
         self.write_button.hide()
         self.open_button.show()
         self.open_button.setFocus()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QStackedWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QStackedWidget, QTabWidget
 
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
@@ -15,6 +15,7 @@ from tokenloupe.expansion.workflow import Exported, Step, Workflow, list_files, 
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.controls import ask_new_folder
 from tokenloupe.gui.pages.expand.example import ExampleView
+from tokenloupe.gui.pages.expand.serving_panel import ServingPanel, known_checkout
 from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
@@ -28,8 +29,7 @@ _FILE_COLUMNS = (
     Column(
         "",
         lambda item: item[2],
-        width=76,
-        colour=lambda item: "muted" if item[2] in ("copied", "left out") else None,
+        colour=lambda item: None if item[2] in ("changed", "new") else "muted",
     ),
 )
 _CHECK_COLUMNS = (
@@ -63,7 +63,7 @@ class ExportStep(StepView):
         self.exporting.running_changed.connect(self._show_state)
         self.lay_out(
             self._figures_card(),
-            (row((self._files_card(), 1), (self._checks_card(), 1)), 1),
+            (row((self._files_card(), 2), (self._checks_card(), 3)), 1),
             self._output_card(),
         )
 
@@ -89,9 +89,14 @@ class ExportStep(StepView):
             QStackedWidget(),
         )
         self._proof.addWidget(
-            EmptyState("After the export, every guarantee is checked here from the written files.")
+            EmptyState(
+                "After the export, the written files are checked here, also by the programs that serve them."
+            )
         )
-        self._proof.addWidget(self.checks)
+        self.serving, tabs = ServingPanel(self.session), QTabWidget()
+        tabs.addTab(self.serving, "Serving")
+        tabs.addTab(self.checks, "Guarantees")
+        self._proof.addWidget(tabs)
         card.body.addWidget(self._proof)
         return card
 
@@ -166,7 +171,8 @@ class ExportStep(StepView):
             self.folder.setText(str(folder))
 
     def _show_outline(self, planned: Outline) -> None:
-        self.files.set_items([*planned.files, *((name, 0, "left out") for name in planned.left_out)])
+        left_out = ((each.name, 0, f"left out: {each.reason}") for each in planned.left_out)
+        self.files.set_items([*planned.files, *left_out])
         self._show_figures(planned.growth)
         self._show_state()
 
@@ -192,6 +198,7 @@ class ExportStep(StepView):
             self.verdict.say(f"{ready} {self.state.work_left}".strip())
         else:
             self.checks.set_items(result.verification.checks)
+            self.serving.show_model(result.out, result.runtimes, self.state.data)
             sentence = show_text(f"Wrote {Path(result.out).name}. {result.verdict.sentence}")
             self.verdict.say(sentence, result.verdict.tone, ("Compare with the original →", self._compare))
         self.changed.emit()
@@ -199,7 +206,7 @@ class ExportStep(StepView):
     def _export(self) -> None:
         state = self.state
         self._written_to, state.last_export = state.out, None
-        self.exporting.start(write, state.order(), Path(state.out.strip()), state.earlier)
+        self.exporting.start(write, state.order(), Path(state.out.strip()), state.earlier, known_checkout())
 
     def _take(self, result: Prepared | list[Meaning] | Exported) -> None:
         if self._written_to:

@@ -1,0 +1,1 @@
+"""What Repair, Expand and Revert share to write a model: one resize, and one checked writer."""
