@@ -36,18 +36,18 @@ JUDGES = {
     "google-bert/bert-base-uncased": GPT2,
 }
 QUESTIONS = {
-    "patella": "What protects the patella from injury?",
-    "omeprazole": "When should I take omeprazole?",
-    "Tbilisi": "What language is spoken in Tbilisi?",
-    "GraphQL": "Is GraphQL faster than REST?",
-    "tiramisu": "What goes into tiramisu?",
-    "Caravaggio": "What did Caravaggio paint?",
-    "climate change": "What can cities do about climate change?",
-    "escrow": "Why would a buyer put money in escrow?",
-    "mp3": "How do I shrink an mp3 file?",
-    "catamaran": "How fast can a catamaran sail?",
-    "tonsillitis": "How long does tonsillitis last?",
-    "permafrost melt": "What does permafrost melt release?",
+    "clavicle": "How long does a broken clavicle take to heal?",
+    "amoxicillin": "Should I take amoxicillin with food?",
+    "Reykjavik": "What is the weather like in Reykjavik?",
+    "PostgreSQL": "How do I back up a PostgreSQL database?",
+    "gazpacho": "What goes into gazpacho?",
+    "Rachmaninoff": "What did Rachmaninoff compose?",
+    "solar panel": "How much power does a solar panel make?",
+    "annuity": "Why would a retiree buy an annuity?",
+    "IPv6": "Is IPv6 faster than what came before?",
+    "harpsichord": "How does a harpsichord make its sound?",
+    "sinusitis": "How long does sinusitis last?",
+    "coral bleaching": "What causes coral bleaching?",
 }
 ICD = SHARED_DATA / "icd10cm/descriptions.txt"
 TUNED_WORDS, TUNED_ICD_WORDS = 300, 100  # the first so many were used to choose the blends
@@ -157,7 +157,7 @@ def report_bits() -> None:
         lines = [line for line in held_out if any(f" {term.text}" in line for term in terms)]
         lines = random.Random(0).sample(lines, 150)
         original = bits(model, lines)
-        for name, minutes in (("weighted", 0), ("reading", 0), (None, 2)):
+        for name, minutes in (("weighted", 0), ("reading", 0), (None, None)):
             with expanded(model, terms, init=name, budget=minutes) as (folder, outcome):
                 change = bits(folder, lines) / original - 1
             print(f"Bits per byte, {model}, {name or 'default'}: {change:+.1%}; {outcome}", flush=True)

@@ -229,9 +229,9 @@ def request(model, base=None, tokenizer=None, data=None, max_length=None):
     return Request(source(model), source(base), source(tokenizer), data and DataSource(str(data)), max_length)
 
 
-def outcome(code, *arguments, **options):
+def outcome(code, *arguments, cross_check=False, **options):
     """What one check says: a `Problem`, `Skipped` or None. Running all the others would only cost time."""
-    sources = Sources(request(*arguments, **options))
+    sources = Sources(request(*arguments, **options), cross_check)
     sources.read_data()
     case, check = Case(sources), all_checks()[code]
     return run_check(check, case) if check.applies(case) else None

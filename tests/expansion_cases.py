@@ -53,7 +53,11 @@ def tiny_model(family):
         ),
         "sentencepiece": (None, "bfloat16", t.LlamaConfig(vocab_size=32000, **_SMALL)),
         "wordpiece": (real.BERT_UNCASED, "float32", t.BertConfig(**_SMALL)),
-        "unigram": (real.T5, "float32", t.T5Config(d_model=16, d_kv=8, d_ff=24, num_layers=2, num_heads=2)),
+        "unigram": (
+            real.T5,
+            "float32",
+            t.T5Config(d_model=16, d_kv=8, d_ff=24, num_layers=2, num_heads=2, decoder_start_token_id=0),
+        ),
     }[family]
     source = real.model_folder(repo) if repo else None
     folder = Path(_ROOT.name, family.replace(" ", "-"))

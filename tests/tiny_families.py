@@ -15,8 +15,16 @@ _PICTURES = {"image_size": 16, "patch_size": 8, **_LAYERS}
 _PER_LAYER = {"vocab_size_per_layer_input": SIZE, "hidden_size_per_layer_input": 8, "num_kv_shared_layers": 0}
 _EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8}
 _MROPE = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 3, 3]}}
-_QWEN_PICTURES = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 32}
-_QWEN_IDS = dict.fromkeys(("image_token_id", "video_token_id", "vision_start_token_id", "vision_end_token_id"), 1)
+_QWEN_PICTURES = {
+    "depth": 1,
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_heads": 2,
+    "out_hidden_size": 32,
+}
+_QWEN_IDS = dict.fromkeys(
+    ("image_token_id", "video_token_id", "vision_start_token_id", "vision_end_token_id"), 1
+)
 _PAIR = {"vocab_size": SIZE, "d_model": 16, "decoder_start_token_id": 0, **_IDS}
 _PAIR_LAYERS = {
     f"{side}_{key}": value

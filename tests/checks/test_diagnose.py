@@ -48,8 +48,8 @@ def test_consequences_are_grouped_under_their_cause(shop):
 def test_quick_findings_are_published_before_rows_are_read(shop):
     early = []
     with progress.listen(on_partial=early.append):
-        final = diagnose(edit_json(shop.stock(SMOL) / "config.json", vocab_size=49000), quick=True)
-    assert early[0].findings[0].code == "config-size"
+        final = diagnose(edit_json(shop.stock(SMOL) / "config.json", eos_token_id=60000), quick=True)
+    assert early[0].findings[0].code == "stale-special-id"
     assert "non-finite-rows" in early[0].pending and not final.pending
     assert "still looking" in early[0].verdict and not early[0].findings[0].repairable
     assert final.findings[0].repairable

@@ -124,13 +124,13 @@ def test_bos_and_case(shop):
     )
 
 
-def test_an_adapter_gets_a_stop_token_and_is_told_to_retrain(shop, cli):
+def test_an_adapter_is_told_to_retrain(shop, cli):
     words = tokenizer(SMOL_INSTRUCT)
     words.add_tokens(["<|done|>"], special_tokens=True)
     words.chat_template = CHATML.replace("<|im_end|>", "<|done|>")
     folder = shop.save(with_lora(model(SMOL_INSTRUCT)), words)
     result = cli("repair", folder, "--out", shop.path(), "--json", "--quick")
-    assert result.code == 0 and "stop-token-mismatch" in result.json["fixed"]
+    assert result.code == 0 and "stop-token-mismatch" in result.json["remaining"]
     assert "adapter-missing-rows" in result.json["remaining"]
     assert "only training again" in result.json["advice"][0]
 

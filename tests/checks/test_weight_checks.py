@@ -192,7 +192,7 @@ def test_tying_against_the_config(shop):
     found("tying-broken", "error", edit_json(shop.stock(SMOL) / "config.json", tie_word_embeddings=False))
     silent = edit_json(shop.stock(SMOL) / "config.json", lambda config: config.pop("tie_word_embeddings"))
     assert not transformers.AutoConfig.from_pretrained(silent).tie_word_embeddings
-    found("tying-broken", "error", silent)
+    found("tying-broken", "error", silent, cross_check=True)
     quiet("tying-broken", shop.save(one_layer(FLAN), repo=FLAN), base=FLAN)
 
 

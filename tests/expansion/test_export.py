@@ -36,7 +36,7 @@ def test_the_outline_is_what_gets_written(recipe, exported):
     planned, out = list_files(Order(recipe)), Path(exported.out)
     sizes = {p.relative_to(out).as_posix(): p.stat().st_size for p in out.rglob("*") if p.is_file()}
     assert {name: size for name, size, _ in planned.files} == sizes | {MANIFEST_NAME: 0}
-    assert "special_tokens_map.json" in planned.left_out
+    assert planned.left_out == exported.left_out == ()
     assert (planned.growth.parameters_added, planned.growth.padding_reused) == (0, len(exported.batch.tokens))
 
 
@@ -97,7 +97,7 @@ def test_verification_notices_the_old_tokenizer_and_a_strange_manifest(recipe, e
         "loaders",
     }
     for manifest, cause in (
-        ({"version": 3}, "version 3"),
+        ({"version": 99}, "version 99"),
         ({"version": 1, "batches": [{}]}, "not a manifest"),
     ):
         (tmp_path / MANIFEST_NAME).write_text(json.dumps(manifest))

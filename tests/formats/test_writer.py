@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -46,7 +47,7 @@ def test_rows_are_added_changed_and_cut_in_the_stored_dtype(tmp_path, dtype, sha
     edits = {
         EMBEDDING: TensorEdit(23, {4: row, 22: -row}),
         HEAD: TensorEdit(18),
-        "final_logits_bias": TensorEdit(21, {20: np.float32(0.5)}),
+        "final_logits_bias": TensorEdit(21, {20: np.float32(0.5)}, axis=1),
     }
     write_checkpoint(str(tmp_path / "in"), tmp_path / "out", edits=edits, files={})
 
@@ -64,17 +65,48 @@ def test_rows_are_added_changed_and_cut_in_the_stored_dtype(tmp_path, dtype, sha
     assert sizes == {file.name: file.stat().st_size for file in (tmp_path / "out").iterdir()}
 
 
-def test_the_index_forgets_dropped_tensors_and_stale_weights_stay_behind(tmp_path):
-    make_model(tmp_path / "in", sharded=True)
-    for name in ("optimizer.pt", "notes.md", "old.txt"):
-        (tmp_path / "in" / name).write_text("x")
-    files = {"old.txt": None, "new.txt": "é"}
-    write_checkpoint(str(tmp_path / "in"), tmp_path / "out", edits={}, files=files, drop_tensors=[HEAD])
-    index = json.loads((tmp_path / "out" / "model.safetensors.index.json").read_text())
-    assert HEAD not in index["weight_map"]
-    assert index["metadata"]["total_size"] == 4 * (60 + 9 + 20)
-    written = {file.name for file in (tmp_path / "out").iterdir()} - set(index["weight_map"].values())
-    assert written == {"config.json", "notes.md", "new.txt", "model.safetensors.index.json"}
+BELONGS = """README.md LICENSE mm_projector.bin non_lora_trainables.bin value_head.safetensors modeling_mine.py
+preprocessor_config.json generation_config.json label_map.json sparse_linear.pt 1_Pooling/config.json
+2_Dense/model.safetensors vision_tower/config.json vision_tower/pytorch_model.bin speech/codec/weights.pt
+additional_chat_templates/tools.jinja"""
+STAYS = """train.jsonl alpaca.json squad.json notes.txt eval.csv train_ids.bin train.log trainer_state.json
+all_results.json optimizer.pt scheduler.pt rng_state_0.pth training_args.bin events.out.tfevents.1 .env
+pytorch_model.bin consolidated.00.pth tf_model.h5 model-q4.gguf 1_Pooling/samples.jsonl holiday.jpg
+runs/ wandb/ checkpoint-500/ data/ onnx/ original/ merged/ tokenised/ .git/"""
+
+
+def test_what_belongs_to_the_model_is_carried_and_the_rest_is_listed(tmp_path):
+    make_model(model := tmp_path / "in", sharded=True)
+    config = '{"vocab_size": 20, "model_type": "mine"}'
+    texts = {
+        "alpaca.json": '[{"text": "a"}]',
+        "squad.json": '{"data": [{"title": "a"}]}',
+        "config.json": config,
+    }
+    texts |= {"merged/config.json": config, "tokenised/dataset_info.json": "{}"}
+    for name in [*BELONGS.split(), *STAYS.split(), *texts]:
+        path = model / (f"{name}weights.bin" if name.endswith("/") else name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(texts.get(name, "{}"))
+    (model / "speech" / "loop").symlink_to(model)
+    left_out = write_checkpoint(str(model), out := tmp_path / "out", edits={}, files={})
+    written = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
+    assert {name for name in written if not name.startswith("model")} | {"modeling_mine.py"} == {
+        "config.json",
+        *BELONGS.split(),
+    }
+    assert "modeling_mine.py" in written and sorted(each.name for each in left_out) == sorted(STAYS.split())
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
+    make_model(tmp_path / "in")
+    (out := tmp_path / "out").mkdir()
+    out.chmod(0o2750)
+    before = out.stat()
+    monkeypatch.chdir(out)
+    write_checkpoint(str(tmp_path / "in"), Path(), edits={}, files={})
+    assert listing(Path()) == ["config.json", "model.safetensors"]
+    assert (out.stat().st_ino, out.stat().st_mode) == (before.st_ino, before.st_mode)
 
 
 def test_an_adapters_own_tensors_are_edited(tmp_path):
@@ -124,12 +156,12 @@ def test_what_a_killed_run_left_is_removed_by_the_next(tmp_path):
     assert listing(tmp_path) == ["in", "out"]
 
 
-def test_a_real_model_keeps_its_modules_and_loses_its_stale_vocabulary(tmp_path):
+def test_a_real_model_keeps_its_modules_and_its_vocabulary(tmp_path):
     source = str(real.model_folder(real.MINILM))
     tokenizer = load_tokenizer(source)
     write_checkpoint(source, tmp_path / "out", edits={}, files=tokenizer_files(tokenizer))
     assert (tmp_path / "out" / "1_Pooling" / "config.json").is_file()
-    assert not (tmp_path / "out" / "vocab.txt").exists()
+    assert (tmp_path / "out" / "vocab.txt").read_bytes() == Path(source, "vocab.txt").read_bytes()
     assert load_tokenizer(tmp_path / "out").encode_ids(["Héllo"]) == tokenizer.encode_ids(["Héllo"])
 
 

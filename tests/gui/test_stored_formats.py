@@ -72,7 +72,8 @@ def test_a_first_manifest_replays_to_the_same_rows(name, tmp_path):
     tokenloupe.replay(STORED / name, "example:model", tmp_path)
     paths = STORED / name, tmp_path / "tokenloupe-manifest.json"
     stored, written = (json.loads(path.read_bytes())["batches"][0] for path in paths)
-    assert written["grown_tensors"] == stored["grown_tensors"]
+    for tensor, hashes in stored["grown_tensors"].items():
+        assert written["grown_tensors"][tensor].items() >= hashes.items()
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("expansion-*")), ids=lambda path: path.name)

@@ -53,7 +53,9 @@ def test_a_family_is_healthy_and_its_copies_run(name, tmp_path):
     check(tmp_path / "repaired", added)
 
 
-@pytest.mark.parametrize("name", ["Gemma4ForCausalLM", "MobileBertForMaskedLM", "T5GemmaForConditionalGeneration"])
+@pytest.mark.parametrize(
+    "name", ["Gemma4ForCausalLM", "MobileBertForMaskedLM", "T5GemmaForConditionalGeneration"]
+)
 def test_the_model_that_is_asked_is_the_one_that_is_written(name, tmp_path):
     from tokenloupe.expansion.plan import make_plan
     from tokenloupe.expansion.recipe import Recipe, Term

@@ -8,13 +8,15 @@ import time
 
 import pytest
 import requests
+import tokenizers
 import transformers
 from gguf import GGUFReader
 
 import real
 import tokenloupe
-from serving_cases import ENGLISH, commonest_words, flores, llama_cpp_ids, make, sentences, training_ids
+from serving_cases import ENGLISH, commonest_words, flores, llama_cpp_ids, make, sentences
 from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.serving.llama_cpp import LlamaCpp
 from tokenloupe.serving.modelfile import make_modelfile
 
 
@@ -24,13 +26,16 @@ def expanded(model, out, terms, **options):
 
 def differing(gguf, folder, lines):
     text = "\n".join(lines)
-    return llama_cpp_ids(gguf, text) != training_ids(folder, [text])[0]
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return llama_cpp_ids(gguf, text) != tokenizer.encode(text, add_special_tokens=False).ids
 
 
 @pytest.mark.parametrize("family", ["llama", "phi-3", "gemma", "t5"])
 def test_a_sentencepiece_model_converts_with_the_ids_of_training(family, tmp_path):
     checkout, out = real.llama_cpp_checkout(), tmp_path / "out"
-    result = expanded(make(family, tmp_path / "model"), out, ENGLISH, special=["<|tool|>"], llama_cpp=checkout)
+    result = expanded(
+        make(family, tmp_path / "model"), out, ENGLISH, special=["<|tool|>"], llama_cpp=checkout
+    )
     converted = tokenloupe.convert_to_gguf(out, checkout, tmp_path / "model.gguf")
     if family != "gemma":  # its converter turns off the leading space that this stand-in vocabulary has
         assert not differing(converted.out, out, sentences(ENGLISH))
@@ -64,11 +69,14 @@ def test_the_converter_runs_no_code_of_the_models(tmp_path):
     (model / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     for name, settings in {
         "config.json": {"architectures": ["QWenLMHeadModel"], "seq_length": 64, "layer_norm_epsilon": 1e-6},
-        "tokenizer_config.json": {"tokenizer_class": "Mine", "auto_map": {"AutoTokenizer": ["mine.Mine", None]}},
+        "tokenizer_config.json": {
+            "tokenizer_class": "Mine",
+            "auto_map": {"AutoTokenizer": ["mine.Mine", None]},
+        },
     }.items():
         (model / name).write_text(json.dumps(json.loads((model / name).read_text()) | settings))
     with pytest.raises(tokenloupe.InputError, match="never does"):
-        tokenloupe.convert_to_gguf(model, checkout, tmp_path / "m.gguf")
+        LlamaCpp.at(checkout).convert(model, tmp_path / "m.gguf", "--vocab-only")
     assert sorted(entry.name for entry in tmp_path.iterdir()) == ["model"]
 
 
@@ -94,7 +102,9 @@ def test_ollama_sends_what_the_chat_template_renders(family, ollama, tmp_path):
         template = '{{ bos_token }}{% for m in messages %}["""{{ m.role }}"""]{{ m.content }}</s>{% endfor %}{{ "{{" }}'
         (model / "chat_template.jinja").write_text(template)
     converted = tokenloupe.convert_to_gguf(model, real.llama_cpp_checkout(), tmp_path / "my model.gguf")
-    subprocess.run([program, "create", "tiny", "-f", converted.modelfile], env=env, check=True, capture_output=True)
+    subprocess.run(
+        [program, "create", "tiny", "-f", converted.modelfile], env=env, check=True, capture_output=True
+    )
     turns = [{"role": role, "content": f"Words of the {role}"} for role in ("user", "assistant", "user")]
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     for messages in (turns[:1], turns, [{"role": "system", "content": "Be brief."}, *turns]):

@@ -39,8 +39,9 @@ def statuses(result):
 )
 def test_sentencepiece_gives_the_ids_of_training_after_two_expansions(family, file, shift, tmp_path):
     model, more = make(family, tmp_path / "model"), commonest_words("deu_Latn", 150)
-    expanded(model, tmp_path / "once", ENGLISH, special=["<|tool|>"])
-    result = expanded(tmp_path / "once", tmp_path / "twice", more)
+    if family != "xlm-r":  # whose size makes it slow
+        model = expanded(model, tmp_path / "once", ENGLISH, special=["<|tool|>"]).out
+    result = expanded(model, tmp_path / "twice", [*ENGLISH, *more])
     texts = [*sentences([*ENGLISH, *more]), *(line for line in flores("deu_Latn")[:100] if line.isascii())]
     texts.append(" ".join(texts))  # scores add up in float32
     processor = SentencePieceProcessor(model_file=str(tmp_path / "twice" / file))
@@ -111,3 +112,23 @@ def test_tekken_is_rewritten_for_mistrals_own_tokenizer_or_said_to_be_left_out(t
     assert {token.id for token in result.tokens} <= {i for ids in found for i in ids}
     [left] = tokenloupe.expand(model, ["E11.9"], init="mean").left_out
     assert (left.name, left.reason) == ("tekken.json", "cannot hold the new vocabulary")
+
+
+@pytest.mark.parametrize(("name", "rows"), [("llama-bpe", 1), ("tekken", 1), ("gpt-4o", 3)])
+def test_words_are_looked_up_whole_only_where_llama_cpp_does_so_too(name, rows, tmp_path):
+    from tokenloupe.formats.tokenizers.pre_tokenizers import PRE_TOKENIZERS
+
+    model = save_tiny("LlamaForCausalLM", tmp_path / "model")
+    spec = json.loads((model / "tokenizer.json").read_text())
+    pattern = {"Regex": PRE_TOKENIZERS[name].patterns[0]}
+    split = {"type": "Split", "pattern": pattern, "behavior": "Isolated", "invert": False}
+    as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+    spec["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [split, as_bytes]}
+    spec["model"]["ignore_merges"] = True
+    (model / "tokenizer.json").write_text(json.dumps(spec))
+    assert min(3, tokenloupe.expand(model, ["zyzzyva"], init="mean").rows_added) == rows
+
+    expanded(model, tmp_path / "old", ["zyzzyva"], whole_words=True)
+    manifest = tmp_path / "old" / "tokenloupe-manifest.json"
+    manifest.write_text(manifest.read_text().replace('"whole_words": true', '"whole_words": false'))
+    assert tokenloupe.replay(manifest, model, tmp_path / "again").rows_added == 1

@@ -24,6 +24,7 @@ from tokenloupe.expansion.manifest import (
     batches_of,
     manifest_text,
 )
+from tokenloupe.expansion.origins import portable
 from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.recipe import Skipped
 from tokenloupe.expansion.rows import Rows
@@ -89,7 +90,10 @@ def write_expansion(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         tokenloupe=__version__,
         source=SourceRecord(
-            model, location.revision, _sha256(undo.files), hashes.vocabulary_hash(edit.base, edit.base.size)
+            portable(model),
+            location.revision,
+            _sha256(undo.files),
+            hashes.vocabulary_hash(edit.base, edit.base.size),
         ),
         method=plan.recipe.method,
         seed=plan.recipe.seed,

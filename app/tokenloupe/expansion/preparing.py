@@ -191,7 +191,7 @@ class _Work:
         started = time.monotonic()
         with progress.within(pace.step, len(batch)):
             yield
-        pace.learn(len(batch), seconds := time.monotonic() - started)
+        seconds = time.monotonic() - started
         spent = {each.term: self.made.spent.get(each.term, 0) + seconds / len(batch) for each in batch}
         self.made = replace(self.made, spent={**self.made.spent, **spent}, is_asked=True)
 

@@ -15,7 +15,7 @@ _FEW_TERMS = 24
 @dataclass(frozen=True)
 class Settings:
     passages: int = 33  # that the model writes about each term; a corpus adds up to a third as many
-    epochs: int = 2
+    epochs: int = 4
     rate: float = 1.0  # times the default learning rate
 
     @property
@@ -30,7 +30,7 @@ class Settings:
 
 def default_rounds(terms: int) -> tuple[Settings, Settings]:
     """For terms that drift, and then for those that still do. A short list can afford more."""
-    return Settings(18, 2) if terms <= _FEW_TERMS else Settings(12, 1), Settings()
+    return Settings(18, 2) if terms <= _FEW_TERMS else Settings(12, 1), Settings(33, 2)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class LlamaCpp:
         code, _, errors = _run(command, "Running llama.cpp's converter")
         if code:
             fix = f"Update the checkout, or see whether {_CONVERTER} converts the base model."
-            raise InputError(model, f"llama.cpp's converter failed: {_last_line(errors)}", fix)
+            raise InputError(model, f"llama.cpp's converter failed ({_last_line(errors)}).", fix)
 
     def tokenize(self, gguf: Path, text: str, special_tokens: bool = False) -> list[int]:
         with tempfile.TemporaryDirectory() as folder:

@@ -86,6 +86,20 @@ def test_an_edited_manifest_loses_nothing(edit, cause, cli, tmp_path):
     )
 
 
+def test_a_manifest_names_no_folder_and_doctor_still_finds_the_base(tmp_path, monkeypatch):
+    from tokenloupe.api.doctor import diagnose
+
+    base = shutil.copytree(model_folder(MODEL), tmp_path / "secret-project" / "base")
+    donor = add(base, tmp_path / "secret-project" / "donor", "zzyzx")
+    monkeypatch.chdir(tmp_path)
+    out = add("secret-project/base", tmp_path / "out", "zzyzx", donor=str(donor))
+    assert "secret-project" not in (out / MANIFEST_NAME).read_text()
+    assert diagnose(out, quick=True).base == str(base)
+    assert replay(out, MODEL, tmp_path / "again").verification.passed
+    monkeypatch.setenv("TOKENLOUPE_HOME", str(tmp_path / "colleague"))
+    assert diagnose(out, quick=True).base is None
+
+
 def test_replay_gives_the_same_ids_on_newer_weights(tmp_path):
     decisions = {"lisinopril": Decision("approved", "fine"), "warfarin": Decision("rejected")}
     stacked = add(expanded("reading"), tmp_path / "2", "lisinopril", "warfarin", "zzyzx", decisions=decisions)

@@ -71,7 +71,7 @@ def register(commands: Commands) -> None:
     group.add_argument(
         "--passages", metavar="N", type=positive, help="that the model writes about each term (default 33)"
     )
-    group.add_argument("--epochs", metavar="N", type=positive, help="(default 2)")
+    group.add_argument("--epochs", metavar="N", type=positive, help="(default 4)")
     group.add_argument("--rate", metavar="X", type=float, help="times the default learning rate")
     group.add_argument(
         "--adapter", choices=("lora", "prefix"), help="then train one, into DIR-lora or DIR-prefix"

@@ -4,9 +4,12 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any
 
+from tokenizers import Regex, pre_tokenizers
+
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit.forms import Form, Refused, model_words
+from tokenloupe.formats.tokenizers.pre_tokenizers import PRE_TOKENIZERS
 
 # For each character after the first, so that a piece beats every split of it, new pieces included.
 # SentencePiece adds scores up in float32, which loses much less than this even late in a long text.
@@ -48,7 +51,9 @@ class BpeDraft(ModelDraft):
         # Other classes rebuild the model, and forget to look whole words up.
         does_already = self.model.ignore_merges and base.config.get("tokenizer_class") in _PLAIN_CLASSES
         self.needs_plain_class = whole_words and base.spelling.byte_level and not does_already
-        self._looks_up_words = does_already or self.needs_plain_class
+        self._looks_up_words = self.needs_plain_class or (
+            does_already and (whole_words or _llama_cpp_looks_up_words(base))
+        )
         if self.needs_plain_class and not self.model.ignore_merges and (word := _unreached_word(base)):
             cause = f"Looking whole words up would send {word} to a row that it never reached in training."
             raise InputError(base.name, cause, "Add the terms as merges instead.")
@@ -129,6 +134,17 @@ class UnigramDraft(ModelDraft):
         return spec | {
             "vocab": [*old, *([piece, score(piece)] for piece in sorted(ids, key=ids.__getitem__))]
         }
+
+
+def _llama_cpp_looks_up_words(base: Tokenizer) -> bool:
+    """It goes by the name of the pre-tokenizer, not by `ignore_merges`: for gpt-oss, it only merges."""
+
+    def cuts(splitter: Any) -> list[tuple[int, int]]:
+        return [span for _, span in splitter.pre_tokenize_str("camelCase WE'LL 12345 a/b.\n/c")]
+
+    patterns = (PRE_TOKENIZERS[name].patterns[0] for name in ("llama-bpe", "tekken"))
+    theirs = [cuts(pre_tokenizers.Split(Regex(pattern), "isolated")) for pattern in patterns]
+    return base.backend.pre_tokenizer is not None and cuts(base.backend.pre_tokenizer) in theirs
 
 
 @lru_cache(maxsize=2)

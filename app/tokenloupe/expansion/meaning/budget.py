@@ -29,10 +29,6 @@ class Pace:
     def seconds(self, terms: int) -> float:
         return -(-terms // self.batch) * self.per_batch + terms * self.per_term
 
-    def learn(self, terms: int, seconds: float) -> None:
-        scale = seconds / self.seconds(terms)
-        self.per_batch, self.per_term = scale * self.per_batch, scale * self.per_term
-
     def batches(self, subjects: Sequence[Subject], budget: float) -> Iterator[list[Subject]]:
         """None begins unless it is likely to end within `budget` seconds from now."""
         left, total, deadline = list(subjects), len(subjects), time.monotonic() + budget
@@ -46,7 +42,10 @@ class Pace:
             remaining = wording.duration(min(budget, self.seconds(len(left))))
             self.step = Progress(f"{self.message} (about {remaining} left)", total - len(left), total)
             progress.report(self.step.message, self.step.done, total)
+            started = time.monotonic()
             yield left[:size]
+            scale = (time.monotonic() - started) / self.seconds(size)
+            self.per_batch, self.per_term = scale * self.per_batch, scale * self.per_term
             left = left[size:]
 
     def _sentence(self, terms: int, budget: float) -> str:

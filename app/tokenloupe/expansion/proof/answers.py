@@ -1,6 +1,5 @@
 """Asking the written model and its original about each new term."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -26,11 +25,9 @@ def ask_about_terms(
     first_pieces = {i: pieces[0] for i in pair.new_ids if (pieces := pair.pieces(i))}
     pace = asking_pace(pair.before)
     for batch in pace.batches(subjects, 60 * minutes):
-        started = time.monotonic()
         with running(pair.base) as original, widened_once(original):
             examiner = Examiner(original, pair.old, pair.new, pair.before.kind, first_pieces)
             found |= {meaning.term: meaning for meaning in examiner.mark(expanded, examiner.set_exams(batch))}
-        pace.learn(len(batch), time.monotonic() - started)
     return tuple(found.values())
 
 

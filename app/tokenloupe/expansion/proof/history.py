@@ -80,6 +80,7 @@ def checked_batches(model: str) -> tuple[Batch, ...]:
             and (batch.rows_before, batch.rows_after) in sizes
             and all(0 < before <= after for before, after in sizes)
             and batch.padding_overwritten == tuple(range(start, min(batch.rows_before, end)))
+            and {form.id for form in batch.forms} <= {token.id for token in batch.tokens}
             and batch.undo == undo_name(number)
             and (later is None or later.tokens_before >= end)
             and pieces == [(i, tokenizer.piece(i)) for i in (*range(start, end), *batch.renamed)]

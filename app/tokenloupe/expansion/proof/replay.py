@@ -12,7 +12,7 @@ from tokenloupe.expansion.origins import origin_of
 from tokenloupe.expansion.plan import open_model
 from tokenloupe.expansion.training import Settings, Training
 from tokenloupe.expansion.verify import Verification, verify
-from tokenloupe.expansion.workflow import SCRIPT_NAME, write
+from tokenloupe.expansion.workflow import SCRIPT_NAME, plan_for, write_planned
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.writer import atomic_folder, check_output, model_folder
 
@@ -71,11 +71,16 @@ def _replay_batch(
             )
         else:  # version 1 trained only on a corpus
             order = replace(order, distils=False, refine=training.settings if training and data else None)
-    exported = write(order, out)
-    written, verdict = exported.batch, exported.prepared.verdict
-    if [(t.id, t.piece) for t in written.tokens] != [(t.id, t.piece) for t in batch.tokens]:
+    # Before version 3, any tokenizer with `ignore_merges` looked words up whole, though not asked to.
+    for whole_words in dict.fromkeys((batch.whole_words, True)):
+        order = replace(order, recipe=replace(order.recipe, whole_words=whole_words))
+        plan = plan_for(order, out)
+        if [(t.id, t.piece) for t in plan.edit.tokens] == [(t.id, t.piece) for t in batch.tokens]:
+            break
+    else:
         cause = f"The terms of batch {number} do not give its tokens: the manifest was edited."
         raise InputError(manifest, cause, "Restore the file. Nothing was written.")
+    verdict = write_planned(plan, order, out).verdict
     notes = [] if verdict.tone == "good" else [f"Batch {number}: {verdict.sentence}"]
     if training and batch.data and not data:
         return [

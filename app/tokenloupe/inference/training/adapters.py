@@ -15,6 +15,7 @@ from tokenloupe.inference.training.steps import optimise
 _RANK = 8
 _PREFIX_TOKENS = 8
 _RATES = {"lora": 3e-4, "prefix": 1e-2}
+_FULL_RUN = 90  # steps; a shorter run takes larger ones, to travel as far
 _ROW_RATE = 0.002  # of the rows' standard deviation: they are refined already, and head rows are touchy
 _SAME_LOGITS = 1e-3
 
@@ -62,6 +63,7 @@ def train(
     stage: str,
     steps_after: int,
 ) -> tuple[float, ...]:
+    rate *= min(3.0, max(1.0, _FULL_RUN / len(steps)))
     groups = [
         {
             "params": [p],

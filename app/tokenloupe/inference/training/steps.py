@@ -14,7 +14,6 @@ from tokenloupe.core.wording import duration
 
 _TOKENS_PER_STEP = 192
 _LEAST_STEPS = 30  # a handful of terms would otherwise get a handful of steps
-_FULL_RUN = 90  # steps; a shorter run takes larger ones, to travel as far
 _WARM_UP = 3
 _DIVERGED = 5.0  # times the loss at the start
 _RECENT = 5
@@ -55,8 +54,7 @@ def optimise(
     import torch
 
     optimiser = torch.optim.Adam(groups, betas=(0.8, 0.99))
-    hurry = min(3.0, max(1.0, _FULL_RUN / len(steps)))
-    rates = [hurry * group["lr"] for group in optimiser.param_groups]
+    rates = [group["lr"] for group in optimiser.param_groups]
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     losses, started, left = list[float](), time.monotonic(), ""
     for done, chosen in enumerate(steps):
