@@ -1,4 +1,4 @@
-"""Tiny networks of the popular architectures, saved by transformers, with the built-in example's tokenizer."""
+"""Tiny networks of popular architectures, saved by transformers, with the built-in example's tokenizer."""
 
 import json
 import shutil

@@ -65,7 +65,8 @@ def test_rows_are_added_changed_and_cut_in_the_stored_dtype(tmp_path, dtype, sha
     assert sizes == {file.name: file.stat().st_size for file in (tmp_path / "out").iterdir()}
 
 
-BELONGS = """README.md LICENSE mm_projector.bin non_lora_trainables.bin value_head.safetensors modeling_mine.py
+BELONGS = """README.md LICENSE
+mm_projector.bin non_lora_trainables.bin value_head.safetensors modeling_mine.py
 preprocessor_config.json generation_config.json label_map.json sparse_linear.pt 1_Pooling/config.json
 2_Dense/model.safetensors vision_tower/config.json vision_tower/pytorch_model.bin speech/codec/weights.pt
 additional_chat_templates/tools.jinja"""

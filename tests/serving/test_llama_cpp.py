@@ -99,7 +99,8 @@ def ollama(tmp_path):
 def test_ollama_sends_what_the_chat_template_renders(family, ollama, tmp_path):
     (program, env, address), model = ollama, make(family, tmp_path / "model")
     if family == "llama":
-        template = '{{ bos_token }}{% for m in messages %}["""{{ m.role }}"""]{{ m.content }}</s>{% endfor %}{{ "{{" }}'
+        turn = '["""{{ m.role }}"""]{{ m.content }}</s>'  # quotes and braces mean something to Ollama
+        template = "{{ bos_token }}{% for m in messages %}" + turn + "{% endfor %}{{ '{{' }}"
         (model / "chat_template.jinja").write_text(template)
     converted = tokenloupe.convert_to_gguf(model, real.llama_cpp_checkout(), tmp_path / "my model.gguf")
     subprocess.run(

@@ -1,7 +1,7 @@
 """A tokenizer: the fixed map from text to IDs. Every file format is read into this one class."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -190,6 +190,10 @@ class Tokenizer:
         if token_id in self.added and (token_id in self.special_ids or not self.spelling.space_mark):
             return piece.encode()
         return self.spelling.to_bytes(piece)
+
+    def bytes_of(self, ids: Iterable[int]) -> bytes:
+        """What the tokens stand for together, without the decoder's tidying of spaces."""
+        return b"".join(self.token_bytes(token_id) or b"" for token_id in ids)
 
     @cached_property
     def all_bytes(self) -> list[bytes | None]:

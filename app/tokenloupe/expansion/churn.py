@@ -86,7 +86,7 @@ def _trimmed(edit: Edit, ids: list[int]) -> list[int]:
 
 
 def _has_letters(edit: Edit, ids: Iterable[int]) -> bool:
-    raw = b"".join(edit.tokenizer.token_bytes(i) or b"" for i in ids)
+    raw = edit.tokenizer.bytes_of(ids)
     return any(char.isalnum() or char == "\ufffd" for char in raw.decode(errors="replace"))
 
 

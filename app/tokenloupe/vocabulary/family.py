@@ -102,7 +102,7 @@ def _ids(tokenizer: Tokenizer, text: str) -> list[int]:
 
 def _spelt(tokenizer: Tokenizer, text: str) -> str:
     """What the text's tokens stand for: all that the model gets to see."""
-    return b"".join(tokenizer.token_bytes(i) or b"" for i in _ids(tokenizer, text)).decode(errors="replace")
+    return tokenizer.bytes_of(_ids(tokenizer, text)).decode(errors="replace")
 
 
 def _habit(tokenizer: Tokenizer, topic: str, finding: str, probe: str, special: bool = False) -> Habit:

@@ -169,9 +169,7 @@ class Examiner:
             own, stops = [ids[len(shared) :] for ids in sequences], stop_ids(self.original, self.old)
             answers = sample_ids(network, own, ANSWER_TOKENS, tokenizer.size, seed, heat, stops, shared)
             for index, ids in zip(chosen, answers, strict=True):
-                written[index] = b"".join(tokenizer.token_bytes(i) or b"" for i in ids).decode(
-                    errors="ignore"
-                )
+                written[index] = tokenizer.bytes_of(ids).decode(errors="ignore")
         return [written[index] for index in range(len(prompts))]
 
 
