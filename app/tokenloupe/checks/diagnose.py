@@ -37,7 +37,27 @@ def diagnose(request: Request, cross_check: bool = True) -> Diagnosis:
             progress.publish(_summary(case, checks, outcomes))
         progress.report(f"Checking {check.code}", place, len(checks))
         outcomes[check.code] = run_check(check, case)
-    return _summary(case, checks, outcomes)
+    return _summary(case, checks, outcomes | _inherited(case, outcomes))
+
+
+def _inherited(case: Case, outcomes: dict[str, Outcome]) -> dict[str, Outcome]:
+    """An expansion's warnings that its base has in the same words, which then say so."""
+    sources = case.sources
+    warnings = {
+        code: found
+        for code, found in outcomes.items()
+        if isinstance(found, Problem) and found.severity == "warning"
+    }
+    if not (warnings and sources.is_expanded and sources.base and sources.base_source):
+        return {}
+    base = Case(Sources(Request(sources.base_source), sources.cross_check))
+    return {
+        code: replace(
+            found, message=f"{found.message} The base has this too: the expansion did not cause it."
+        )
+        for code, found in warnings.items()
+        if getattr(run_check(all_checks()[code], base), "message", None) == found.message
+    }
 
 
 def applicable(case: Case) -> list[Check]:

@@ -45,6 +45,7 @@ class Sources:
         self.own: Tokenizer | None = self._try("tokenizer", lambda: load_tokenizer(self.model_source))
         self.serving = load_tokenizer(request.tokenizer) if request.tokenizer else None
         batches = self._try("manifest", lambda: batches_of(request.model)) or ()
+        self.is_expanded = bool(batches)
         # Rows that an expansion made from their pieces are meant to be trained later.
         self.initialised_ids = frozenset(
             token.id for batch in batches for token in batch.tokens if token.method not in _BLIND_METHODS

@@ -8,6 +8,11 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def share(fraction: float) -> str:
+    """A small sample can miss a rare thing, so this never says 0.0%."""
+    return "under 0.1%" if 0 <= fraction < 0.001 else f"{fraction:.1%}"
+
+
 def size(byte_count: float) -> str:
     """A size in decimal units, as the Hub shows them."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):

@@ -15,7 +15,6 @@ from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe_resources import ROOT
 
-CHECKOUT_VARIABLE = "LLAMA_CPP_DIR"
 _CONVERTER, _TOKENIZE = "convert_hf_to_gguf.py", "llama-tokenize"
 _BUILD_FOLDERS = ("build/bin", "build/bin/Release", "bin", ".")
 _SETTINGS = {"HF_HUB_OFFLINE": "1", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONIOENCODING": "utf-8"}
@@ -36,7 +35,7 @@ class LlamaCpp:
     @classmethod
     def given(cls, folder: str | os.PathLike[str] | None) -> "LlamaCpp | None":
         """At `folder`, or else where the environment says, if anywhere."""
-        folder = folder or os.environ.get(CHECKOUT_VARIABLE)
+        folder = folder or os.environ.get("LLAMA_CPP_DIR")
         return cls.at(folder) if folder else None
 
     @property

@@ -17,7 +17,7 @@ from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.formats.tokenizers.finding import USUAL_NAMES
 from tokenloupe.formats.tokenizers.sniffing import sniff
 from tokenloupe.formats.writer import model_folder
-from tokenloupe.serving.llama_cpp import CHECKOUT_VARIABLE, LlamaCpp
+from tokenloupe.serving.llama_cpp import LlamaCpp
 
 Status = Literal["same", "differs", "not-checked"]
 # The place of the first text that a program reads otherwise than a tokenizer, with both lists of IDs.
@@ -161,7 +161,7 @@ def _sentencepiece(model: str) -> Iterator[Compare]:
 @contextmanager
 def _converted(llama_cpp: LlamaCpp | None, model: str) -> Iterator[Compare]:
     if llama_cpp is None:
-        raise NotChecked(f"no checkout of llama.cpp was given (--llama-cpp, or {CHECKOUT_VARIABLE})")
+        raise NotChecked("no checkout of llama.cpp was given")
     with (
         tempfile.TemporaryDirectory() as folder,
         in_llama_cpp(llama_cpp, str(Path(folder, "ids.gguf"))) as compare,

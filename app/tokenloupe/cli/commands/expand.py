@@ -130,7 +130,7 @@ def _print(result: "Expansion") -> None:
     from tokenloupe.formats.writer.belongings import left_out_sentence
     from tokenloupe.report.document import MARKS
 
-    saved = "" if result.saved is None else f", which saves {result.saved:.1%} of the tokens"
+    saved = "" if result.saved is None else f", which saves {wording.share(result.saved)} of the tokens"
     terms, rows = wording.count(len(result.tokens), "term"), wording.count(result.rows_added, "row")
     print_line(f"{'Added' if result.out else 'Would add'} {terms} in {rows}{saved}.", "bold")
     if result.tokens:

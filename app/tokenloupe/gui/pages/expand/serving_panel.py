@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QHeaderView, QWidget
 
 from tokenloupe.core.display import show_text
 from tokenloupe.core.errors import InputError
@@ -24,7 +24,7 @@ _CHECKOUT = "llama_cpp"
 _MARKS = {"same": "✓", "differs": "!", "not-checked": "–"}
 _COLOURS = {"same": "good", "differs": "warning", "not-checked": "muted"}
 _COLUMNS = (
-    Column("Read by", lambda runtime: runtime.name, width=130),
+    Column("Read by", lambda runtime: runtime.name, width=150),
     Column(
         "Against the IDs of training",
         lambda runtime: f"{_MARKS[runtime.status]} {runtime.summary}",
@@ -48,13 +48,17 @@ class ServingPanel(QWidget):
         self._data: DataSource | None = None
         self.job = Job(self, Lane.LONG)
         self.table = DataTable("Runtimes", _COLUMNS, sortable=False)
+        self.table.setWordWrap(True)
+        self.table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.outcome = ElidedLabel(role="muted")
         self.convert_button = button(
             "Convert to GGUF…",
             self._convert,
             tooltip="With your checkout of llama.cpp, for it and for Ollama",
         )
-        choose = button("llama.cpp…", self._choose_checkout, tooltip="Choose your checkout of llama.cpp")
+        choose = button(
+            "Choose llama.cpp…", self._choose_checkout, tooltip="Choose your checkout of llama.cpp"
+        )
         actions = row((self.outcome, 1), choose, self.convert_button)
         self.setLayout(column((self.table, 1), JobStatus(self.job, "Converting"), actions, spacing=4))
         self.job.running_changed.connect(self.convert_button.setDisabled)

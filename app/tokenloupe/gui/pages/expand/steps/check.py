@@ -193,7 +193,7 @@ class CheckStep(StepView):
         else:
             growth, skipped = result.growth, sum(term.status == "skipped" for term in result.terms)
             rows = wording.count(growth.tokens_after - growth.tokens_before, "new row")
-            saving = "" if result.saved is None else f" and {result.saved:.1%} fewer tokens"
+            saving = "" if result.saved is None else f" and {wording.share(result.saved)} fewer tokens"
             changed, words = result.general_changed, f"{result.general_words:,} words of general text"
             churn = f"{changed:,} of {words} would change." if changed else f"None of {words} changes."
             sentence = f"{wording.count(added, 'term')}, {rows}{saving}. {churn}"

@@ -63,7 +63,7 @@ class ExportStep(StepView):
         self.exporting.running_changed.connect(self._show_state)
         self.lay_out(
             self._figures_card(),
-            (row((self._files_card(), 2), (self._checks_card(), 3)), 1),
+            (row((self._files_card(), 1), (self._checks_card(), 1)), 1),
             self._output_card(),
         )
 
@@ -147,7 +147,7 @@ class ExportStep(StepView):
             ),
             "saved": ("–", "saving: needs a corpus")
             if review is None or review.saved is None
-            else (f"{review.saved:.1%}", "fewer tokens in your corpus"),
+            else (wording.share(review.saved), "fewer tokens in your corpus"),
             "parameters": (f"+{growth.parameters_added:,}", f"parameters ({share:+.2%})"),
             "memory": (f"+{wording.size(growth.bytes_added)}", f"of memory, in {growth.dtype}"),
         }
