@@ -109,3 +109,13 @@ def test_berts_unused_entries_are_reused_and_t5s_sentinels_are_not(tmp_path):
         real.model_folder(real.T5), [], special=["<sep>"], reuse_reserved=True
     ).tokens
     assert marker.id == 32100
+
+
+def test_doctor_says_which_warnings_an_expansion_has_from_its_base(tmp_path):
+    base = shutil.copytree(model_folder("example:model"), tmp_path / "base")
+    config = json.loads((base / "tokenizer_config.json").read_text())
+    (base / "tokenizer_config.json").write_text(json.dumps(config | {"pad_token": "<|im_end|>"}))
+    tokenloupe.expand(base, ["zyzzyva"], out=tmp_path / "out", init="mean", budget=0)
+    for model, is_said in ((base, False), (tmp_path / "out", True)):
+        [finding] = [each for each in tokenloupe.diagnose(model).findings if each.code == "pad-is-eos"]
+        assert ("The base has this too" in finding.message) == is_said

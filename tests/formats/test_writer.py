@@ -69,11 +69,13 @@ BELONGS = """README.md LICENSE
 mm_projector.bin non_lora_trainables.bin value_head.safetensors modeling_mine.py
 preprocessor_config.json generation_config.json label_map.json sparse_linear.pt 1_Pooling/config.json
 2_Dense/model.safetensors vision_tower/config.json vision_tower/pytorch_model.bin speech/codec/weights.pt
-additional_chat_templates/tools.jinja"""
+additional_chat_templates/tools.jinja MODEL_LICENSE COPYING USAGE_POLICY.md model.value_head.safetensors
+model_head.pkl val_head.pt data_projector.bin chat_template.txt sampler_head.pt"""
 STAYS = """train.jsonl alpaca.json squad.json notes.txt eval.csv train_ids.bin train.log trainer_state.json
 all_results.json optimizer.pt scheduler.pt rng_state_0.pth training_args.bin events.out.tfevents.1 .env
 pytorch_model.bin consolidated.00.pth tf_model.h5 model-q4.gguf 1_Pooling/samples.jsonl holiday.jpg
-runs/ wandb/ checkpoint-500/ data/ onnx/ original/ merged/ tokenised/ .git/"""
+qa.json labels.json tokenizer_train_data.json vocab_corpus.txt cached_lm_128.bin input_ids.npy tokenized.pt
+notes.yaml secrets.json runs/ wandb/ checkpoint-500/ data/ onnx/ original/ merged/ tokenised/ .git/"""
 
 
 def test_what_belongs_to_the_model_is_carried_and_the_rest_is_listed(tmp_path):
@@ -85,6 +87,7 @@ def test_what_belongs_to_the_model_is_carried_and_the_rest_is_listed(tmp_path):
         "config.json": config,
     }
     texts |= {"merged/config.json": config, "tokenised/dataset_info.json": "{}"}
+    texts |= {"qa.json": '{"1": {"question": "Who wrote this?"}}', "labels.json": '[{"text": "a"}]'}
     for name in [*BELONGS.split(), *STAYS.split(), *texts]:
         path = model / (f"{name}weights.bin" if name.endswith("/") else name)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -92,11 +95,9 @@ def test_what_belongs_to_the_model_is_carried_and_the_rest_is_listed(tmp_path):
     (model / "speech" / "loop").symlink_to(model)
     left_out = write_checkpoint(str(model), out := tmp_path / "out", edits={}, files={})
     written = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
-    assert {name for name in written if not name.startswith("model")} | {"modeling_mine.py"} == {
-        "config.json",
-        *BELONGS.split(),
-    }
-    assert "modeling_mine.py" in written and sorted(each.name for each in left_out) == sorted(STAYS.split())
+    shards = {name for name in written if name.startswith(("model-0", "model.safetensors"))}
+    assert written - shards == {"config.json", *BELONGS.split()}
+    assert sorted(each.name for each in left_out) == sorted(STAYS.split())
 
 
 def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):

@@ -129,6 +129,37 @@ def test_ids_that_have_a_meaning_of_their_own_are_refused(tmp_path):
         tokenloupe.expand(hearing, ["zyzzyva"], init="mean")
 
 
+def test_clip_is_expanded_only_once_it_no_longer_pools_at_the_highest_id(tmp_path):
+    from transformers import CLIPTextModel
+
+    clip = save_tiny("CLIPTextModel", tmp_path / "clip", TEXT | {"eos_token_id": 2})
+    (clip / "tokenizer_config.json").write_text('{"eos_token": "<|endoftext|>"}')
+    with pytest.raises(InputError, match="highest ID"):
+        tokenloupe.expand(clip, ["zyzzyva"], init="mean")
+    repaired = tokenloupe.repair(clip, tmp_path / "repaired").out
+    [token] = tokenloupe.expand(repaired, ["zyzzyva"], out=tmp_path / "out", init="mean", budget=0).tokens
+    pooled = CLIPTextModel.from_pretrained(tmp_path / "out")(
+        torch.tensor([[token.id, 5, 0], [token.id, 6, 0]])
+    )
+    assert not torch.allclose(*pooled.pooler_output)
+
+
+def test_markers_in_a_table_of_their_own_have_rows_and_stop_an_expansion(tmp_path):
+    pictures = {
+        "embed_dim": 16,
+        "image_size": 16,
+        "patch_size": 8,
+        "num_hidden_layers": 1,
+        "intermediate_size": 8,
+    }
+    settings = TEXT | {"additional_vocab_size": 1, "vision_config": pictures}
+    model = save_tiny("IdeficsForVisionText2Text", tmp_path / "model", settings)
+    add_tokens(model, "<image>", special=True)
+    assert "ids-out-of-range" in tokenloupe.diagnose(model).passed
+    with pytest.raises(InputError, match="second table"):
+        tokenloupe.expand(model, ["zyzzyva"], init="mean")
+
+
 def test_a_copy_that_would_not_load_never_gets_its_name(tmp_path):
     from tokenloupe.formats.writer import TensorEdit
     from tokenloupe.saving.write import write_model

@@ -39,7 +39,8 @@ def test_a_sentencepiece_model_converts_with_the_ids_of_training(family, tmp_pat
     converted = tokenloupe.convert_to_gguf(out, checkout, tmp_path / "model.gguf")
     if family != "gemma":  # its converter turns off the leading space that this stand-in vocabulary has
         assert not differing(converted.out, out, sentences(ENGLISH))
-        assert [each.status for each in result.runtimes] == ["same"] * 4 and converted.tone == "good"
+        assert converted.tone == "good" and not any(each.is_fault for each in result.runtimes)
+        assert result.runtimes[-1].status == "same" or "<|tool|>" in result.runtimes[-1].text
     assert result.tokens[0].id in llama_cpp_ids(converted.out, "The humerus")
 
 

@@ -22,8 +22,9 @@ from tokenloupe.formats.writer import model_folder
 from tokenloupe.serving.llama_cpp import LlamaCpp
 from tokenloupe.serving.modelfile import make_modelfile
 from tokenloupe.serving.runtimes import LLAMA_CPP, Compare, Runtime, check_runtime, in_llama_cpp, one_by_one
+from tokenloupe.vocabulary.reserved import is_marker
 
-_LAST_TOKENS = 1000  # new tokens are at the end, whatever added them
+_LAST_TOKENS, _LAST_MARKERS = 1000, 20  # new tokens are at the end, whatever added them
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def convert(model: str, checkout: Path, out: Path, data: DataSource | None = Non
     _check_convertible(model)
     folder, tokenizer = model_folder(model), load_tokenizer(model)
     texts = probe_texts(tokenizer, _last_forms(tokenizer), read_corpus(data).mining if data else ())
+    texts.append(_markers(tokenizer))
     with atomic_file(out) as draft:
         llama_cpp.convert(folder, draft)
         _keep_ordinary_tokens_from_stopping(draft, tokenizer)
@@ -88,7 +90,14 @@ def _last_forms(tokenizer: Tokenizer) -> list[Form]:
     ids = {*range(max(0, tokenizer.size - _LAST_TOKENS), tokenizer.size), *tokenizer.added}
     texts = (tokenizer.token_bytes(i) or b"" for i in sorted(ids - tokenizer.special_ids))
     forms = (Form.parse(raw.decode(errors="ignore")) for raw in texts)
-    return [form for form in forms if form.text.isprintable() and any(map(str.isalnum, form.text))]
+    words = (form for form in forms if form.text.isprintable() and any(map(str.isalnum, form.text)))
+    return [form for form in words if not is_marker(form.text)]
+
+
+def _markers(tokenizer: Tokenizer) -> str:
+    """Without text between them: llama.cpp puts a space after any marker of some models, old or new."""
+    ids = sorted(i for i in tokenizer.special_ids if i >= tokenizer.size - _LAST_TOKENS)[-_LAST_MARKERS:]
+    return "We saw" + "".join(tokenizer.piece(i) or "" for i in ids if i != tokenizer.unknown_id)
 
 
 def _keep_ordinary_tokens_from_stopping(gguf: Path, tokenizer: Tokenizer) -> None:

@@ -22,7 +22,8 @@ from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES, UNQUANTISED
-from tokenloupe.saving.resize import Resize, check_appendable, named_tables, plan_resize
+from tokenloupe.saving.id_meanings import check_appendable
+from tokenloupe.saving.resize import Resize, named_tables, plan_resize
 from tokenloupe.saving.write import misfits
 from tokenloupe.vocabulary.reserved import is_marker
 
@@ -66,7 +67,7 @@ def make_plan(recipe: Recipe) -> Plan:
     reserved = old_rows(checkpoint, base).reserved if recipe.reuse_reserved else ()
     edit = _edit(base, terms, recipe.whole_words, reserved)
     if edit.tokenizer.size > base.size:
-        check_appendable(checkpoint)
+        check_appendable(checkpoint, checkpoint.config)
     return Plan(recipe, checkpoint, edit)
 
 

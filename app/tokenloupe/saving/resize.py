@@ -12,9 +12,6 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.roles import text_config
-from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.location import locate
-from tokenloupe.formats.text import read_json_object
 from tokenloupe.formats.writer.tensors import TensorEdit, vocabulary_axis
 
 if TYPE_CHECKING:
@@ -131,27 +128,12 @@ def plan_resize(
         is_known = built and table.name in built.shapes
         return max(table.rows, built.shapes[table.name][table.axis] if built and is_known else size)
 
+    for table in tables:
+        if table.role == "embedding" and rows(table) < tokens:
+            cause = f"No setting of its config gives {table.name} more rows."
+            raise InputError(checkpoint.name, cause, "Resize it with its publisher's own code.")
     placed = {_stored_path(config, path): value for path, value in changed.items()}
     return Resize(tables, {table.name: rows(table) for table in tables}, placed)
-
-
-def check_appendable(checkpoint: Checkpoint) -> None:
-    """Raise if the network gives every ID past some point a meaning of its own."""
-    generation = read_json_object(resolve_step(locate(checkpoint.name)).fetch("generation_config.json"))
-    config, fix = checkpoint.config, "Fine-tune it with the vocabulary that it has."
-    if "no_timestamps_token_id" in generation or config.get("model_type") == "whisper":
-        cause = "It reads every ID after its markers as a timestamp, so transcripts would drop new tokens."
-        raise InputError(checkpoint.name, cause, fix)
-    offsets = {
-        key.removesuffix("_config"): part["vocab_offset"]
-        for key, part in config.items()
-        if isinstance(part, dict) and isinstance(part.get("vocab_offset"), int)
-    }
-    if offsets:
-        kind = max(offsets, key=offsets.__getitem__)
-        cause = f"It reads every ID from {offsets[kind]:,} on as {kind}, so a new token could not be text."
-        fix = "Save its text model by itself and use that, or put markers on reserved tokens."
-        raise InputError(checkpoint.name, cause, fix)
 
 
 def _declared(settings: Config) -> int | None:

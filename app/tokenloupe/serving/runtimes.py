@@ -89,17 +89,30 @@ def check_runtime(
         return Runtime(name, "differs", reason=error.cause)
     if not found:
         return Runtime(name, "same", len(texts))
-    old = _old_differences(opener, original, [texts[at] for at, _, _ in found]) if original else None
+    old = None
+    if original:
+        old_texts = [_with_old_markers(texts[at], trained, load_tokenizer(original)) for at, _, _ in found]
+        old = _old_differences(opener, original, old_texts)
     place = next((place for place in range(len(found)) if place not in (old or ())), None)
     at, expected, ids = found[place or 0]
     return Runtime(name, "differs", len(texts), "", texts[at], tuple(expected), tuple(ids), place is None)
+
+
+def _with_old_markers(text: str, new: Tokenizer, old: Tokenizer) -> str:
+    """To see whether a program treats the original's own markers in the same way."""
+    stand_in = old.role_token("eos") or old.role_token("sep") or ""
+    for token_id in new.special_ids:
+        if (marker := new.piece(token_id) or "") != old.piece(token_id):
+            text = text.replace(marker, stand_in)
+    return text
 
 
 def _old_differences(opener: Opener, original: str, texts: Sequence[str]) -> set[int] | None:
     """None if the program cannot read the original."""
     try:
         with opener(original) as compare:
-            return {at for at, _, _ in compare(load_tokenizer(original), texts)}
+            tokenizer = load_tokenizer(original)
+            return {at for at, text in enumerate(texts) if any(compare(tokenizer, [text]))}
     except NotChecked:
         return set()
     except InputError:

@@ -7,7 +7,8 @@ from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import ROLES
-from tokenloupe.saving.resize import check_appendable, named_tables
+from tokenloupe.saving.id_meanings import additional_rows, check_appendable
+from tokenloupe.saving.resize import named_tables
 
 
 def find(case: Case) -> Problem | None:
@@ -32,10 +33,10 @@ def find(case: Case) -> Problem | None:
         message += f" {made[0]}"
         fix = f"If it is a typing mistake, correct the name. Otherwise: {CHECK.fix}"
     try:
-        check_appendable(case.checkpoint)
+        check_appendable(case.checkpoint, case.config)
         can_grow = tokenizer.size > rows and can_edit_rows(case)
     except InputError as error:
-        can_grow, fix = False, f"Take them out of the tokenizer. {error.cause}"
+        can_grow, fix = False, f"More rows would not help. {error.cause} {error.fix}"
     if not uses:
         message += " Nothing here is known to use them."
 
@@ -64,7 +65,7 @@ def _shortest_table(case: Case) -> tuple[str, int]:
     layout = case.layout(is_in_doubt=True) if short else None
     if layout and not layout.has_short_tables and short[0].name in layout.shapes:
         return short[0].name, short[0].rows
-    return "the embedding", rows
+    return "the embedding", rows + additional_rows(case.config)
 
 
 def _use(case: Case, token_id: int) -> str | None:

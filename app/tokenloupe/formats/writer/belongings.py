@@ -22,31 +22,39 @@ _FOLDERS = {
     OTHER_COPY: r"original|onnx|openvino|coreml|metal|gguf",
     UNKNOWN: r"\..*|__pycache__|venv|node_modules",
 }
-_WEIGHTS = r"\.(safetensors|bin|pt|pth|ckpt|npy|npz)(\.index)?(\.\w+)?(\.json)?"
+_WEIGHTS = r"\.(safetensors|bin|pt|pth|ckpt)(\.index)?(\.\w+)?(\.json)?"
+_DATA_WORDS = (
+    "train|training|eval|test|dev|val|valid|validation|data|dataset|corpus|samples|predictions|cached?"
+    "|tokeni[sz]ed|ids|features"
+)
+_PART_WORDS = "head|projector|projection|connector|linear|classifier|pooler|trainables"
+_SETTINGS = "settings, unless it holds records"
+
+
+def _with_word(words: str) -> str:
+    return rf"(.*[_.-])?({words})([_.\d-].*)?"
+
+
 # The first that matches decides; None is a file of the model.
 _FILES: tuple[tuple[str | None, str], ...] = (
-    (UNKNOWN, r"\..*"),
-    (None, r"tokenloupe-manifest\.json|undo-\d+\.zip|mmproj.*\.gguf|modules\.json|.*\.(py|jinja)"),
-    (STATE, r"(optimizer|scheduler|scaler|rng_state|random_states|training_args|sampler)[\w-]*\.(?!json)\w+"),
+    (UNKNOWN, r"\..*|" + _with_word("secrets?|credentials?")),
+    (None, r"tokenloupe-manifest\.json|undo-\d+\.zip|control-\d+\.npz|mmproj.*\.gguf|.*\.(py|jinja)"),
+    (None, r"(modules|special_tokens_map|added_tokens|tokenizer|tekken|encoder|normalizer)\.json"),
+    (
+        None,
+        r".*config[\w-]*\.(json|ya?ml)|recipe\.yaml|(\w+[_-])?(vocab|merges|template)(-\w+)?\.(txt|json|bpe)",
+    ),
+    (None, r"(dict|labels|requirements)\.txt|.*\.(model(\.v\w+)?|spm|tiktoken|codes)"),
+    (None, _with_word("readme|licen[cs]e|copying|notice|policy|citation") + r"(?<!\.json)(?<!\.jsonl)"),
     (STATE, r"trainer_state\.json|latest|.*_states\.pt|.*\.distcp"),
-    (None, r".*config[\w-]*\.(json|ya?ml)|(special_tokens_map|added_tokens|tokenizer|tekken).*\.json"),
-    (
-        None,
-        r"([\w-]*(vocab|merges)[\w-]*|dict|labels|requirements)\.(txt|json|bpe)|(encoder|normalizer)\.json",
-    ),
-    (
-        None,
-        r".*\.(model(\.v\w+)?|spm|tiktoken|codes)|(readme|licen[cs]e|notice|use_policy|citation)(\W.*|_.*)?",
-    ),
-    (LOG, r".*\.(log|out|err)|events\.out\..*|(.*[_-])?(logs?|results|metrics)([_.-].*)"),
-    (DATA, r".*\.(jsonl|ndjson|csv|tsv|parquet|arrow|xlsx|txt|gz|zst|pkl)"),
-    (
-        DATA,
-        r"(.*[_-])?(train|training|eval|test|dev|val|valid|validation|data|dataset|corpus)[_.\d-](?!ya?ml).*",
-    ),
+    (STATE, r"(optimizer|scheduler|scaler|rng_state|random_states|training_args|sampler)[\w-]*\.\w+"),
+    (LOG, r".*\.(log|out|err)|events\.out\..*|" + _with_word("logs?|results|metrics")),
+    (DATA, r".*\.(jsonl|ndjson|csv|tsv|parquet|arrow|xlsx|txt|gz|zst|pkl)|" + _with_word(_DATA_WORDS)),
     (OTHER_COPY, r".*\.(gguf|h5|msgpack|onnx|onnx_data|ot|tflite|mlmodel)|openvino_.*"),
-    (None, rf".*({_WEIGHTS}|\.(json|ya?ml|toml))"),
+    (None, rf".*{_WEIGHTS}|(speaker|voice|mel).*\.np[yz]"),
+    (_SETTINGS, r".*\.json"),
 )
+_PART = re.compile(rf"(?={_with_word(_PART_WORDS)}$).*({_WEIGHTS}|\.pkl)")
 # Beside the model's own config, these hold its own weights again.
 _SAME_WEIGHTS = re.compile(rf"(model|pytorch_model|consolidated)([.-][\w.-]*)?{_WEIGHTS}|params\.json")
 _MODEL_FILES = re.compile(r"\w*(config|token|vocab|merges|piece|tekken|template|model|module)|LICENSE")
@@ -123,15 +131,16 @@ def _folder_reason(location: Location, name: str) -> str | None:
 
 def _file_reason(location: Location, name: str) -> str | None:
     own = PurePosixPath(name).name.lower()
-    if "/" not in name and _SAME_WEIGHTS.fullmatch(own) and not location.fetch(ADAPTER_CONFIG):
+    if _PART.fullmatch(own):
+        return None
+    is_adapter = bool(location.fetch(ADAPTER_CONFIG))
+    if "/" not in name and (own.startswith("adapter_model.") if is_adapter else _SAME_WEIGHTS.fullmatch(own)):
         return OTHER_COPY
-    if own.startswith("adapter_model.") and "/" not in name:
-        return OTHER_COPY
-    place = next((place for place, (_, names) in enumerate(_FILES) if re.fullmatch(names, own)), None)
-    if place is None:
-        return UNKNOWN
-    is_unknown_json = place == len(_FILES) - 1 and own.endswith(".json")
-    return DATA if is_unknown_json and _holds_records(_settings(location, name)) else _FILES[place][0]
+    reason = next((reason for reason, names in _FILES if re.fullmatch(names, own)), UNKNOWN)
+    if reason == _SETTINGS:
+        content = _settings(location, name)
+        return None if isinstance(content, dict) and not _holds_records(content) else DATA
+    return reason
 
 
 def _settings(location: Location, name: str) -> object:
@@ -143,13 +152,13 @@ def _settings(location: Location, name: str) -> object:
         return None
 
 
-def _holds_records(content: object) -> bool:
-    if not isinstance(content, dict):
-        return True
-    lists = (value for value in content.values() if isinstance(value, list))
-    return any(
-        isinstance(item, dict) or (isinstance(item, str) and " " in item) for each in lists for item in each
-    )
+def _holds_records(value: object) -> bool:
+    """Settings are numbers and names. Data has sentences, or lists of objects."""
+    if isinstance(value, dict):
+        return any(map(_holds_records, value.values()))
+    if isinstance(value, list):
+        return any(isinstance(item, dict) or _holds_records(item) for item in value)
+    return isinstance(value, str) and (value.count(" ") > 1 or len(value) > 80)
 
 
 def _is_named_by_model(location: Location, name: str) -> bool:
