@@ -46,7 +46,7 @@ QUESTIONS = {
     "annuity": "Why would a retiree buy an annuity?",
     "IPv6": "Is IPv6 faster than what came before?",
     "harpsichord": "How does a harpsichord make its sound?",
-    "sinusitis": "How long does sinusitis last?",
+    "collateralization": "Why would a bank insist on collateralization?",
     "coral bleaching": "What causes coral bleaching?",
 }
 ICD = SHARED_DATA / "icd10cm/descriptions.txt"

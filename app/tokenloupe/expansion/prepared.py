@@ -159,7 +159,6 @@ class Prepared:
 
     def _all_is_well(self) -> str:
         kept = [term for term, meaning in self.meanings.items() if meaning.status == "kept"]
-        described = [term for term, meaning in self.meanings.items() if meaning.status == "described"]
         markers, sentences = [term for term in self.terms if term not in self.meanings], []
         if len(kept) == 1:
             still = "treats it as it did" if self.unknown else "knows what it is"
@@ -170,8 +169,6 @@ class Prepared:
             sentences.append(
                 f"{len(kept):,} terms are now one token each, and the model treats them as it did."
             )
-        if described:
-            sentences.append(f"The meaning of {named(described)} is the one that you gave.")
         if markers:
             sentences.append(
                 f"{wording.count(len(markers), 'marker is', 'markers are')} ready to be trained."

@@ -9,7 +9,7 @@ import torch
 
 from tokenloupe.core import progress
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.inference.passes import opening_cache
+from tokenloupe.inference.passes import opening_cache, padded
 
 
 @torch.no_grad()
@@ -69,6 +69,19 @@ def sample_ids(
         ),
     )[:, 1 if network.config.is_encoder_decoder else ids.shape[1] :]
     return [list(takewhile(lambda token_id: token_id not in stops, ids)) for ids in written.tolist()]
+
+
+@torch.no_grad()
+def likeliest_next(
+    network: Any, prompts: Sequence[Sequence[int]], count: int
+) -> list[list[tuple[int, float]]]:
+    """After each prompt, the likeliest IDs with their probabilities."""
+    ids, mask = padded(network, prompts)
+    logits = network(input_ids=ids, attention_mask=mask).logits[range(len(ids)), mask.sum(1) - 1]
+    best = logits.float().softmax(-1).topk(count)
+    return [
+        list(zip(*row, strict=True)) for row in zip(best.indices.tolist(), best.values.tolist(), strict=True)
+    ]
 
 
 def stop_ids(network: Any, tokenizer: Tokenizer) -> list[int]:

@@ -3,7 +3,7 @@ from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.draft import Draft, can_edit_rows
 from tokenloupe.checks.evidence import Table, table
 from tokenloupe.core.checkpoint import Checkpoint
-from tokenloupe.saving.resize import Table as TokenTable
+from tokenloupe.formats.writer.tensors import vocabulary_axis
 from tokenloupe.saving.resize import named_tables, token_tables
 
 _HEADS = ("lm_head.weight", "embed_out.weight")
@@ -11,53 +11,39 @@ _HEADS = ("lm_head.weight", "embed_out.weight")
 
 def find(case: Case) -> Problem | None:
     checkpoint, rows = case.checkpoint, case.row_count
-    embedding, known = (
-        checkpoint.roles.embeddings[0],
-        {t.name: t.rows for t in named_tables(checkpoint).values()},
-    )
-    # A head that is far off in size, or flat, is known only by its name.
-    names = [checkpoint.roles.head, *checkpoint.roles.biases]
-    if checkpoint.has_head:
-        names += [
-            name
-            for name in checkpoint.tensors
-            if name.endswith(_HEADS) and name not in checkpoint.roles.embeddings
-        ]
-    shapes = {name: checkpoint.tensors[name].shape for name in names if name}
-    lengths = {
-        name: max(shape, default=0) if name.endswith("bias") else shape[0] for name, shape in shapes.items()
-    }
-    wrong = [name for name, length in lengths.items() if length != rows]
-    if (layout := case.layout(is_in_doubt=bool(wrong))) and (built := layout.shapes.get(embedding)):
-        # They may differ by design, as Mllama's do. Whether the config fits both is config-size's subject.
-        tables = token_tables(checkpoint, case.config) if not case.adapter else ()
-        gaps = {
-            table.name: table.rows - layout.shapes[table.name][table.axis] - (rows - built[0])
-            for table in tables
-            if table.name in layout.shapes and _writes(table)
-        }
-        shapes |= {name: checkpoint.tensors[name].shape for name in gaps}
-        is_odd = {name: name in wrong and shape != layout.shapes.get(name) for name, shape in shapes.items()}
-        wrong = [name for name in shapes if gaps.get(name, is_odd[name])]
-        known = {table.name: table.rows for table in tables}
+    tables = named_tables(checkpoint)
+    shapes = {name: checkpoint.tensors[name].shape for name in _head_names(checkpoint)}
+    wrong = [name for name, shape in shapes.items() if shape[vocabulary_axis(shape)] != rows]
+    layout = case.layout(is_in_doubt=bool(wrong))
+    if layout and (embedding := layout.shapes.get(checkpoint.roles.embeddings[0])):
+        tables = {} if case.adapter else {each.name: each for each in token_tables(checkpoint, case.config)}
+        wrong = [name for name in wrong if name not in tables and shapes[name] != layout.shapes.get(name)]
+        for name, each in tables.items():
+            # The two may differ by design, as Mllama's do. A config that fits neither is config-size's.
+            gap = layout.shapes[name][each.axis] - embedding[0] if name in layout.shapes else 0
+            is_head = each.role in ("head", "bias") or each.axis == 1  # as a part of MobileBERT's is
+            wrong += [name] if is_head and each.rows != rows + gap else []
     if not wrong:
         return None
 
     def repair(draft: Draft) -> None:
-        longest = max(known[name] for name in wrong)
+        longest = max(tables[name].rows for name in wrong)
         draft.resize(max(longest, case.stored_tokenizer.size if case.stored_tokenizer else 0))
 
+    shape = list(checkpoint.tensors[wrong[0]].shape)
     return Problem(
         "error",
-        f"{wrong[0]} has the shape {list(shapes[wrong[0]])}, but the embedding has {rows:,} rows.",
-        evidence=(shape_table(checkpoint, *shapes),),
-        repair=repair if known.keys() >= set(wrong) and can_edit_rows(case) else None,
+        f"{wrong[0]} has the shape {shape}, but the embedding has {rows:,} rows.",
+        evidence=(shape_table(checkpoint, *shapes, *wrong),),
+        repair=repair if tables.keys() >= set(wrong) and can_edit_rows(case) else None,
     )
 
 
-def _writes(table: TokenTable) -> bool:
-    """MobileBERT's head has a second part, which lies across."""
-    return table.role in ("head", "bias") or table.axis == 1
+def _head_names(checkpoint: Checkpoint) -> list[str]:
+    """A head that is far off in size, or flat, is known only by its name."""
+    roles = checkpoint.roles
+    named = (name for name in checkpoint.tensors if name.endswith(_HEADS) and name not in roles.embeddings)
+    return [*filter(None, [roles.head]), *roles.biases, *(named if checkpoint.has_head else ())]
 
 
 def shape_table(checkpoint: Checkpoint, *more: str) -> Table:

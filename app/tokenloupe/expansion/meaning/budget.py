@@ -55,10 +55,10 @@ class Pace:
 
 
 def asking_pace(checkpoint: Checkpoint) -> Pace:
-    """Two questions, each answered and then scored by both models."""
+    """About three questions, each answered and then scored by both models."""
     token, writes = seconds_per_token(checkpoint), checkpoint.kind != "encoder"
     return Pace(
-        "Asking the model", _ASKING_BATCH, 2 * writes * _WRITING_TOKENS * token, 8 * _TEXT_TOKENS * token
+        "Asking the model", _ASKING_BATCH, 2 * writes * _WRITING_TOKENS * token, 12 * _TEXT_TOKENS * token
     )
 
 

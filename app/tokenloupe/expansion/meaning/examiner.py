@@ -106,9 +106,10 @@ class Examiner:
         label = self.new.label(token_id) if form.place == "piece" else subject.term
         if not exam.prompts:
             return Meaning(subject.term, "untried", label=label)
+        about_term = sum(not prompt.relative for prompt in exam.prompts)  # these come first
         if self.is_decoder:
             # What follows a term in a question can be a toss-up, so one question alone proves little.
-            reading = min(_after_term(subject, *pair) for pair in zip(exam.recordings, drifts, strict=True))
+            reading = min(_after_term(subject, exam.recordings[at], drifts[at]) for at in range(about_term))
             measures = [(reading, results.DECODER_READING_LEVELS)]
             spoken = list(
                 zip([len(prompt.text) for prompt in exam.prompts], exam.recordings, drifts, strict=True)
@@ -120,25 +121,45 @@ class Examiner:
             for prompt, reply in zip(exam.prompts, exam.replies, strict=False):
                 network = _answering(expanded, self.new, prompt)
                 spoken.append((0, reply, comparing.prediction_drifts(network, [reply], self.first_pieces)[0]))
-        answering, worst = None, 0
+        answering, worst, related = None, 0, []
         if spoken:
-            parts = zip(exam.answers, answers, spoken, strict=True)
-            along, misnaming = np.array([_along(subject.term, old, new, *rest) for old, new, rest in parts]).T
-            answering, worst = float(along.mean()), int(np.argmax(along + misnaming))
-            measures += [(answering, results.ANSWER_LEVELS), (float(misnaming.max()), results.NAMING_LEVELS)]
-        status, badness = results.judge(measures)
-        shown = 0 if status == "kept" else worst
+            words = (prompt.relative or subject.term for prompt in exam.prompts)
+            parts = zip(words, exam.answers, answers, spoken, strict=True)
+            along, misnaming = np.array([_along(word, old, new, *rest) for word, old, new, rest in parts]).T
+            answering, worst = float(along[:about_term].mean()), int(np.argmax(along + misnaming))
+            measures += [
+                (answering, results.ANSWER_LEVELS),
+                (float(misnaming[:about_term].max()), results.NAMING_LEVELS),
+            ]
+            related = [
+                (float(along[about_term:].max(initial=0)), results.RELATIVE_ANSWER_LEVELS),
+                (float(misnaming[about_term:].max(initial=0)), results.RELATIVE_NAMING_LEVELS),
+            ]
+        status, badness = results.judge([*measures, *related])
+        shown, relative = 0 if status == "kept" else worst, ""
+        if status == "drifts" and results.judge(measures)[0] == "kept" and not subject.is_described:
+            shown = about_term + int(np.argmax((along + misnaming)[about_term:]))
+            relative = exam.prompts[shown].relative
         if subject.is_described:
             status, badness = "described", 0.0
         watched, is_drifting = set(subject.forms.values()), status in ("drifts", "lost")
         for place, pair in enumerate(zip(exam.answers, answers, strict=True)):
             old, new = self.new.encode_ids([" " + " ".join(answer.split()) for answer in pair])
             if self._writes and results.loops(old, new, watched, is_drifting):
-                status, shown = "loops", place
+                status, shown, relative = "loops", place, ""
         question = self._mask_question(exam.prompts[shown]) or exam.prompts[shown].question
         before, after = exam.answers[shown].strip(), answers[shown].strip()
         return Meaning(
-            subject.term, status, reading, answering, question, before, after, badness, label=label
+            subject.term,
+            status,
+            reading,
+            answering,
+            question,
+            before,
+            after,
+            badness,
+            label=label,
+            relative=relative,
         )
 
     def _mask_question(self, prompt: Prompt) -> str:
@@ -193,6 +214,9 @@ def _along(
     passage, at = recording.passage, (before if start else before.strip()).lower().find(term.lower())
     is_left_out = at >= 0 and term.lower() not in after.lower()
     misnaming = drifts[passage.writing(start + at, start + at + len(term))].sum() if is_left_out else 0.0
+    if is_left_out and not start:
+        # An encoder-decoder that had copied the term and no longer does has failed, however small the KL.
+        misnaming += results.NAMING_LEVELS[1] + 1e-3
     return drifts[passage.writing(start, math.inf)].mean(), misnaming
 
 

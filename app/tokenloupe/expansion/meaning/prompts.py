@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 
@@ -13,6 +13,7 @@ from tokenloupe.expansion.edit import Form
 
 CHAT_QUESTIONS = ("What is {}?", "Give me one fact about {}.")
 PLAIN_QUESTIONS = ("The term {} refers to", "The main thing to know about {} is")
+_RELATIVES_ASKED, _RELATIVES_TAUGHT = 2, 6
 _CHAT_PRACTICE = (
     "Explain {} briefly.",
     "How does {} work?",
@@ -76,6 +77,9 @@ class Subject:
     forms: Mapping[Form, int]  # its own first
     is_described: bool = False
     passages: Sequence[str] = ()  # of the user's corpus
+    # Other words, each with the term's token that it holds. Invented ones train, and do not judge.
+    relatives: Mapping[str, int] = field(default_factory=dict)
+    invented: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ class Prompt:
     text: str  # as the model reads it
     lead: tuple[int, ...] | None  # the IDs before it; None for an encoder's own special tokens
     opening: tuple[int, ...] = ()  # the IDs that it shares with all prompts of its kind
+    relative: str = ""  # the word that it is about, if not the term
 
 
 class Prompter:
@@ -114,13 +119,23 @@ class Prompter:
         frames = SENTENCES if self._start is None else CHAT_QUESTIONS if is_chat else PLAIN_QUESTIONS
         own = next(iter(subject.forms.items()))
         found = [prompt for frame in frames for prompt in self._holding(frame, *own, is_chat)]
-        return found or [self.plain(text) for text in subject.passages[:1]]
+        found = found or [self.plain(text) for text in subject.passages[:1]]
+        for word, token_id in list(subject.relatives.items())[:_RELATIVES_ASKED] if found else ():
+            found += [
+                replace(p, relative=word) for p in self._holding(frames[0], Form(word), token_id, is_chat)
+            ]
+        return found
 
     def practice(self, subject: Subject, count: int) -> list[Prompt]:
-        """Two in three go through the chat template, and every form of the term has its turn."""
+        """Two in three go through the chat template, and every form of the term has its turn.
+
+        A third as many again are about its relatives, without which its helpers would never be trained.
+        """
         forms, found = list(subject.forms.items()), []
+        words = [*subject.relatives.items(), *subject.invented.items()]
+        relatives = [(Form(word), token_id) for word, token_id in words[:_RELATIVES_TAUGHT]]
         used = [0, 0]  # frames without the template, and with it
-        for turn in range(count):
+        for turn in range(count + count // 3 * bool(relatives)):
             is_chat = self._chat_opening is not None and turn % 3 < 2
             frames = (
                 _PRACTICE_SENTENCES if self._start is None else _CHAT_PRACTICE if is_chat else _PLAIN_PRACTICE
@@ -128,6 +143,7 @@ class Prompter:
             frame = frames[used[is_chat] % len(frames)]
             used[is_chat] += 1
             form = forms[1 + turn // 4 % (len(forms) - 1)] if turn % 4 == 3 and len(forms) > 1 else forms[0]
+            form = form if turn < count else relatives[(turn - count) % len(relatives)]
             found += self._holding(frame, *form, is_chat)
         return found
 

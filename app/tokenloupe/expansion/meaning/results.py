@@ -13,6 +13,8 @@ Status = Literal["loops", "lost", "drifts", "untried", "described", "kept"]  # w
 ANSWER_LEVELS = 0.05, 0.2, 0.4
 DECODER_READING_LEVELS = 0.5, 1.5, math.inf
 NAMING_LEVELS = 0.5, 0.5, math.inf
+RELATIVE_ANSWER_LEVELS = 0.1, 0.25, math.inf  # for one question, which is noisier
+RELATIVE_NAMING_LEVELS = 1.0, 3.0, math.inf
 ENCODER_READING_LEVELS = 0.15, 0.4, 0.75
 
 _STUTTER_GAP = 4  # tokens
@@ -23,7 +25,7 @@ _SUMMARIES = {
     "lost": "✕ lost",
     "drifts": "! drifts",
     "untried": "not tried",
-    "described": "✓ as given",
+    "described": "as given",
     "kept": "✓ kept",
 }
 
@@ -42,6 +44,7 @@ class Meaning:
     badness: float = 0  # the worse drift, where 1 is the level at which a term is distilled
     distilled: bool = False
     label: str = ""  # as a person reads it, where the term is in the vocabulary's own spelling
+    relative: str = ""  # the other word that drifts, where the term itself does not
 
     @property
     def rank(self) -> tuple[int, float]:
@@ -58,7 +61,7 @@ class Meaning:
             "bad"
             if self.status in ("loops", "lost")
             else "warning"
-            if self.status in ("drifts", "untried")
+            if self.status in ("drifts", "untried", "described")
             else "good"
         )
 

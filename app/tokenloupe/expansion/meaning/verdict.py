@@ -12,6 +12,10 @@ _FINDINGS: dict[Status, tuple[str, str]] = {  # for one term, and for several
     "loops": ("the model loops on {}", "the model loops on {}"),
     "lost": ("{} has lost its meaning", "{} have lost their meaning"),
     "drifts": ("{} drifts from its meaning", "{} drift from their meaning"),
+    "described": (
+        "{} starts from the meaning that you gave, and was only checked for loops",
+        "{} start from the meanings that you gave, and were only checked for loops",
+    ),
     "untried": ("{} was not tried", "{} were not tried"),
 }
 
@@ -37,12 +41,10 @@ def findings(meanings: Collection[Meaning]) -> Iterator[tuple[Status, Tone, str]
     """The worst first, each as a clause."""
     for status, (one, several) in _FINDINGS.items():
         found = sorted((each for each in meanings if each.status == status), key=lambda each: -each.badness)
-        if found:
-            yield (
-                status,
-                found[0].tone,
-                (one if len(found) == 1 else several).format(named([m.label or m.term for m in found])),
-            )
+        if own := [each.label or each.term for each in found if not each.relative]:
+            yield status, found[0].tone, (one if len(own) == 1 else several).format(named(own))
+        if others := list(dict.fromkeys(each.relative for each in found if each.relative)):
+            yield status, found[0].tone, f"the new tokens also change how the model reads {named(others)}"
 
 
 def grade(value: float, warning: float, danger: float) -> Tone | None:

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from tokenloupe.expansion.corpus import general_text
 from tokenloupe.expansion.edit import Form
 from tokenloupe.expansion.initialisers import follows_meaning
 from tokenloupe.expansion.meaning.budget import asking_pace
 from tokenloupe.expansion.meaning.examiner import Examiner
 from tokenloupe.expansion.meaning.prompts import Subject
+from tokenloupe.expansion.meaning.relatives import common_words, relatives_among
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.passages import passages_by_token
 from tokenloupe.expansion.proof.pair import Pair
@@ -45,7 +47,11 @@ def _subjects(pair: Pair, documents: Sequence[str]) -> list[Subject]:
         if (form := recorded.get(i) or Form.parse(pair.new.text(i) or "")).text:
             forms.setdefault(records[i].term if i in records else form.text, {})[form] = i
     passages = passages_by_token(documents[:2000], pair.new, pair.old.size, 1, 0)
+    words = common_words([*general_text(), *documents]) if pair.before.kind == "decoder" else []
+    relatives = relatives_among(words, pair.new, {i: record.term for i, record in records.items()})
     return [
-        Subject(term, own, term in described, passages.get(next(iter(own.values())), ()))
+        Subject(
+            term, own, term in described, passages.get(next(iter(own.values())), ()), relatives.get(term, {})
+        )
         for term, own in forms.items()
     ]

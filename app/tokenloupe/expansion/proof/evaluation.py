@@ -178,7 +178,7 @@ def _continued(
     pair: Pair, prompts: Sequence[str], before: list[list[int]], after: list[list[int]]
 ) -> tuple[Continued, ...]:
     def text(ids: list[int]) -> str:
-        return pair.new.bytes_of(ids).decode(errors="replace").rstrip()
+        return pair.new.bytes_of(ids).decode(errors="replace").rstrip() or "(it stops at once)"
 
     return tuple(
         Continued(prompt, text(old), text(new), tuple(pair.new.label(i) for i in new if i in pair.new_ids))

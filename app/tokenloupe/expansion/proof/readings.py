@@ -1,12 +1,15 @@
 """Running one model of a pair. Only these readings are kept, so that the two need not share the memory."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tokenloupe.core.chat import render_chat
+from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.passages import choose_passages, cut
 from tokenloupe.expansion.proof.pair import Pair
@@ -127,9 +130,17 @@ class Reader:
         encoded = self.spots[0]
         ids, spots = (encoded.new, encoded.new_spots) if is_expanded else (encoded.old, encoded.old_spots)
         found.predictions = scoring.read(network, old, ids, spots, message="Measuring drift")
-        found.answers = self._write(network, tokenizer, self.prompts, 0)
+        found.answers = self._write(network, tokenizer, list(map(self._as_asked, self.prompts)), 0)
         found.samples = self._write(network, tokenizer, self.openings, _TEMPERATURE)
         return found
+
+    def _as_asked(self, prompt: str) -> str:
+        """A chat model answers a question only through its template."""
+        with suppress(InputError):
+            if prompt.rstrip().endswith(("?", "？")):
+                text = render_chat(self.pair.old, [{"role": "user", "content": prompt}], True)
+                return text.removeprefix(self.pair.old.role_token("bos") or "")  # `_write` puts it back
+        return prompt
 
     def _write(self, network: Any, tokenizer: Tokenizer, texts: list[str], heat: float) -> list[list[int]]:
         start, room = scoring.start_id(network, self.pair.old), max(1, context_length(network, 1024) // 2)

@@ -27,6 +27,7 @@ _TRAIN_MORE = "Train on more passages or for more epochs, or add fewer terms."
 _TRAIN = "Train the new rows, or choose another initialiser."
 _MEND = "Expand again from the reading, with more time to distil, or leave such terms out."
 _MORE_TIME = "Raise the time budget; a part of a character can be tried only where the text uses it."
+_REMEDIES = {"untried": _MORE_TIME, "described": "Read the answers, to see whether they are what you meant."}
 
 Risk = tuple[Tone, str, str]  # how grave, a clause for the verdict, and the full sentence
 
@@ -44,7 +45,12 @@ def judged(evaluation: Evaluation) -> Evaluation:
         verdict = f"Do not use this expansion: {'; '.join(r[1] for r in risks[:2] if r[0] == 'bad')}."
     elif evaluation.saved < _LEAST_SAVING:
         drift = "".join(f" {sentence_of(clause)}" for _, _, clause in findings(evaluation.meanings))
-        verdict = f"This expansion does not pay on this text: it needs {saving}.{drift}"
+        kept = " Every term keeps its meaning." * (bool(evaluation.meanings) and not drift)
+        verdict = f"This expansion does not pay on this text: it needs {saving}.{drift}{kept}"
+        if evaluation.base.tokens == evaluation.expanded.tokens:
+            verdict = (
+                f"{drift}{kept} The new tokens do not occur in this text: give one that has them.".strip()
+            )
     else:
         verdict = f"Your text needs {saving}, but {risks[0][1]}."
     tone = risks[0][0] if risks else "good"
@@ -70,7 +76,7 @@ def _worse(share: float) -> str:
 def _risks(found: Evaluation) -> Iterator[Risk]:
     quality, harm, remedy = found.quality, found.harm, _TRAIN_MORE if found.trainings else _TRAIN
     for status, gravity, clause in findings(found.meanings):
-        yield gravity, clause, f"{sentence_of(clause)} {_MORE_TIME if status == 'untried' else _MEND}"
+        yield gravity, clause, f"{sentence_of(clause)} {_REMEDIES.get(status, _MEND)}"
     if found.random_terms:
         clause = f"the random rows of {named(found.random_terms)} were never trained"
         yield "bad", clause, f"{sentence_of(clause)} {_TRAIN}"
