@@ -45,7 +45,9 @@ def test_a_chat_model_keeps_a_terms_meaning_by_default_and_loses_it_with_a_blend
     assert [each.known for each in shown] == [True, False]
 
     kept = tokenloupe.expand(source, ["COVID-19"], out=tmp_path / "kept")
-    assert kept.tone == "good" and answer(kept.out, question).startswith("The symptoms of COVID-19")
+    assert kept.tone == "good" and all(
+        word in answer(kept.out, question).lower() for word in ("covid-19", "fever")
+    )
     lost = tokenloupe.expand(source, ["COVID-19"], out=tmp_path / "lost", init="weighted")
     assert lost.tone == "bad" and lost.training is None and "COVID" not in answer(lost.out, question)
     (meaning,) = lost.meanings
@@ -106,7 +108,6 @@ def test_only_repeating_that_the_original_does_not_do_is_a_loop():
 def test_terms_beyond_the_budget_are_named_and_a_larger_one_goes_on(monkeypatch):
     monkeypatch.setattr(budget, "asking_pace", lambda _: budget.Pace("Asking", 2, 0, 1))
     clock = iter(range(0, 10**6, 2))
-    monkeypatch.setattr(budget.Pace, "learn", lambda *_: None)
     monkeypatch.setattr(budget, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     order = Order(Recipe(MODEL, tuple(map(Term, WORDS))), distils=False, budget=0.075)
     short = preview(order)
@@ -154,8 +155,10 @@ def test_an_encoder_decoder_is_judged_by_its_answers_too():
 
 def test_nothing_unchecked_is_green():
     described = Recipe(MODEL, (Term("zzyzx", meaning="war"),))
+    assert "only checked for loops" in (verdict := preview(Order(described)).verdict).sentence
+    assert verdict.tone == "warning"
     with progress.listen(on_partial=(partials := []).append):
-        assert preview(Order(described)).verdict.tone == "good"
+        assert preview(Order(Recipe(MODEL, (Term(WORDS[0]),))), until="distil").verdict.tone == "good"
     assert all(each.verdict.tone != "good" for each in partials if not isinstance(each, list))
     assert preview(Order(replace(described, method="mean"))).meanings["zzyzx"].status != "described"
     marker = Recipe(MODEL, (Term("<|a|>", "special"),), "transformers")
@@ -175,3 +178,28 @@ def test_a_default_expansion_is_distilled_and_replays_to_the_same_rows(cli, tmp_
     tokenloupe.replay(tmp_path / "out", MODEL, tmp_path / "again")
     rows = (load_checkpoint(tmp_path / name).embedding.take(slice(6144, None)) for name in ("out", "again"))
     assert np.allclose(*rows, atol=2e-3)
+
+
+def test_a_word_that_a_helper_now_cuts_is_asked_about_and_named():
+    from tokenloupe.expansion.meaning.examiner import examining
+    from tokenloupe.expansion.meaning.prompts import Subject
+    from tokenloupe.expansion.meaning.relatives import common_words, completions, relatives_among
+    from tokenloupe.expansion.meaning.verdict import findings
+    from tokenloupe.expansion.plan import make_plan
+    from tokenloupe.expansion.rows import initial_rows
+
+    real.model_folder(real.SMOL_INSTRUCT)
+    plan = make_plan(Recipe(real.SMOL_INSTRUCT, (Term("cholecystitis"),), "weighted"))
+    edit, words = plan.edit, common_words(["No cholecystitis, so no cholecystectomy; the cholera is over."])
+    relatives = relatives_among(words, edit.tokenizer, dict.fromkeys(edit.places, "cholecystitis"))
+    assert list(relatives["cholecystitis"]) == ["cholecystectomy"]
+    subject = Subject("cholecystitis", edit.forms["cholecystitis"], relatives=relatives["cholecystitis"])
+    with examining(plan) as examiner:
+        stems = [token.old_ids for token in edit.tokens if token.role == "helper"]
+        assert "cholecystectomy" in completions(examiner.original, edit.base, stems)
+        assert sum("cholecystectomy" in prompt.text for prompt in examiner.prompter.practice(subject, 9)) == 3
+        assert examiner.prompter.questions(subject)[-1].question == "What is cholecystectomy?"
+        [meaning] = examiner.ask([subject], initial_rows(plan))
+    assert meaning.tone != "good"
+    [(_, tone, clause)] = findings([replace(meaning, status="drifts", relative="cholecystectomy")])
+    assert tone == "warning" and "spelt like “cholecystitis”" in clause

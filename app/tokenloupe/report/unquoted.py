@@ -12,11 +12,11 @@ _TERMS_PICTURED = 5
 
 
 def unquoted(found: Evaluation) -> Evaluation:
-    """Prompts are typed or taken from the documents, so they go, with what the models wrote after them."""
+    """Prompts that were taken from the documents go, with what the models wrote after them."""
     return replace(
         found,
         examples=_terms_as_example(found),
-        prompts=(),
+        prompts=found.prompts if found.has_own_prompts else (),
         meanings=tuple(map(_meaning, found.meanings)),
         harm=found.harm if _is_on_our_text(found.harm) else replace(found.harm, changes=(), samples=()),
     )
@@ -30,13 +30,13 @@ def _terms_as_example(found: Evaluation) -> tuple[Example, ...]:
 
 
 def _meaning(meaning: Meaning) -> Meaning:
-    """A term that fits none of our questions is tried on a passage of the corpus."""
+    """A term that fits none of our questions is tried on a passage of the corpus; a relative is its word."""
     term = rf"\s?.{{1,{len(meaning.term) + 2}}}"
     frames = (frame.split("{}") for frame in (*CHAT_QUESTIONS, *PLAIN_QUESTIONS, *SENTENCES))
     ours = "|".join(re.escape(start.rstrip()) + term + re.escape(end) for start, end in frames)
-    if re.fullmatch(rf"({ours})( It is a kind of \S+\.)?", meaning.question):
+    if not meaning.relative and re.fullmatch(rf"({ours})( It is a kind of \S+\.)?", meaning.question):
         return meaning
-    return replace(meaning, question="", before="", after="")
+    return replace(meaning, question="", before="", after="", relative="")
 
 
 def _is_on_our_text(harm: Harm) -> bool:

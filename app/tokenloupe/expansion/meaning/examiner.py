@@ -126,7 +126,10 @@ class Examiner:
             words = (prompt.relative or subject.term for prompt in exam.prompts)
             parts = zip(words, exam.answers, answers, spoken, strict=True)
             along, misnaming = np.array([_along(word, old, new, *rest) for word, old, new, rest in parts]).T
-            answering, worst = float(along[:about_term].mean()), int(np.argmax(along + misnaming))
+            answering, worst = (
+                float(along[:about_term].mean()),
+                int(np.argmax((along + misnaming)[:about_term])),
+            )
             measures += [
                 (answering, results.ANSWER_LEVELS),
                 (float(misnaming[:about_term].max()), results.NAMING_LEVELS),
@@ -146,7 +149,7 @@ class Examiner:
         for place, pair in enumerate(zip(exam.answers, answers, strict=True)):
             old, new = self.new.encode_ids([" " + " ".join(answer.split()) for answer in pair])
             if self._writes and results.loops(old, new, watched, is_drifting):
-                status, shown, relative = "loops", place, ""
+                status, shown, relative = "loops", place, exam.prompts[place].relative
         question = self._mask_question(exam.prompts[shown]) or exam.prompts[shown].question
         before, after = exam.answers[shown].strip(), answers[shown].strip()
         return Meaning(

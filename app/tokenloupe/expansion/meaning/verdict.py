@@ -43,8 +43,9 @@ def findings(meanings: Collection[Meaning]) -> Iterator[tuple[Status, Tone, str]
         found = sorted((each for each in meanings if each.status == status), key=lambda each: -each.badness)
         if own := [each.label or each.term for each in found if not each.relative]:
             yield status, found[0].tone, (one if len(own) == 1 else several).format(named(own))
-        if others := list(dict.fromkeys(each.relative for each in found if each.relative)):
-            yield status, found[0].tone, f"the new tokens also change how the model reads {named(others)}"
+        # The word itself may be the corpus's, and a verdict is shared.
+        if others := [each.label or each.term for each in found if each.relative]:
+            yield status, found[0].tone, f"the model now misreads words that are spelt like {named(others)}"
 
 
 def grade(value: float, warning: float, danger: float) -> Tone | None:

@@ -139,6 +139,7 @@ def evaluate(request: Request) -> Evaluation:
         tokens=_tokens(pair, uses, drifts, lists),
         meanings=tuple(sorted(meanings, key=lambda meaning: meaning.rank)),
         examples=pair.examples(reader.shuffled),
+        has_own_prompts=bool(prompts),
         prompts=_continued(pair, reader.prompts, before.answers, after.answers),
         harm=harm,
         retrieval=retrieval_of(before.vectors, after.vectors),
@@ -178,7 +179,7 @@ def _continued(
     pair: Pair, prompts: Sequence[str], before: list[list[int]], after: list[list[int]]
 ) -> tuple[Continued, ...]:
     def text(ids: list[int]) -> str:
-        return pair.new.bytes_of(ids).decode(errors="replace").rstrip() or "(it stops at once)"
+        return pair.new.bytes_of(ids).decode(errors="replace").rstrip()
 
     return tuple(
         Continued(prompt, text(old), text(new), tuple(pair.new.label(i) for i in new if i in pair.new_ids))

@@ -117,6 +117,7 @@ class Evaluation:
     meanings: tuple[Meaning, ...]  # each term's question and both answers, worst first
     examples: tuple[Example, ...]
     prompts: tuple[Continued, ...]
+    has_own_prompts: bool  # typed for this evaluation, not taken from the documents
     harm: Harm
     retrieval: Retrieval | None
     trainings: tuple[Training, ...]
