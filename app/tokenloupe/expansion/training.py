@@ -10,6 +10,7 @@ from tokenloupe.core.errors import InputError
 
 _TOKENS_IN_FLIGHT = 384
 _FEW_TERMS = 24
+_GENTLE_RATE = 0.4  # it mends most terms, and leaves a row among its neighbours
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Settings:
 
 def default_rounds(terms: int) -> tuple[Settings, Settings]:
     """For terms that drift, and then for those that still do. A short list can afford more."""
-    return Settings(18, 2) if terms <= _FEW_TERMS else Settings(12, 1), Settings(33, 2)
+    first = Settings(18, 2, _GENTLE_RATE) if terms <= _FEW_TERMS else Settings(12, 1, _GENTLE_RATE)
+    return first, Settings(33, 2)
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,8 @@ def _print(found: "Evaluation") -> None:
         print_table(("Worst tokens", "Drift", "Uses", "Was"), rows)
     if found.prompts:
         print_table(
-            ("Prompt", "Original", "Expanded"), ((p.prompt, p.before, p.after) for p in found.prompts)
+            ("Prompt", "Original", "Expanded"),
+            ((p.prompt, p.before or "(it stops)", p.after or "(it stops)") for p in found.prompts),
         )
     for risk in found.risks:
         print_line(f"! {risk}", "yellow")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tokenloupe.gui.window import MainWindow
 
 # Few enough to ask about and distil within a minute or two.
-_TYPED_TERMS, _MINED_TERMS = ("COVID-19", "humerus", "heart failure"), 1
+_TYPED_TERMS, _MINED_TERMS = ("humerus", "COVID-19", "heart failure"), 1
 _TEXT = "She had COVID-19 and pyelonephritis, and takes metformin."
 
 

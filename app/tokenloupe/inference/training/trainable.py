@@ -12,9 +12,8 @@ from tokenloupe.inference.mapped import linear
 from tokenloupe.inference.new_rows import NewRows, other_layers
 from tokenloupe.inference.passes import encoder_of
 
-# Of the old rows' standard deviation. A tied row's steps are damped, so they start larger.
-_INPUT_RATE, _TIED_RATE = 0.075, 0.15
-_LOGIT_RATE = 0.25  # about how far one step may move a logit
+_INPUT_RATE = 0.15  # of the old rows' standard deviation
+_LOGIT_RATE = 0.5  # about how far one step may move a logit
 _LOUD_DIRECTIONS = 64
 _NEVER = -1e4  # the logit of a token without a row in the head
 
@@ -87,10 +86,7 @@ class TrainableRows:
     def groups(self, rate: float) -> list[dict[str, Any]]:
         weight = self.network.get_input_embeddings().weight
         spread = float(weight[: self.size : max(1, self.size // 2000)].float().std(0).mean())
-        rates = {
-            "embedding": (_TIED_RATE if self._damping and self._writes == "embedding" else _INPUT_RATE)
-            * spread
-        }
+        rates = {"embedding": _INPUT_RATE * spread}
         if self._damping:
             width = self._start[self._writes].shape[1]
             rates |= {"head": _LOGIT_RATE / (self._damping.level * width**0.5), "bias": _LOGIT_RATE / 3}
