@@ -65,7 +65,7 @@ def test_whole_words_cost_one_row_each_and_change_no_other_word():
 
 def test_a_tokenizer_that_already_looks_words_up_needs_no_merges():
     base = edit_tokenizer(tokenizer(real.GPT2), [Term("ulcer")], whole_words=True).tokenizer
-    edit = edit_tokenizer(base, [Term("metacarpophalangeal")])
+    edit = edit_tokenizer(base, [Term("metacarpophalangeal")], whole_words=True)
     assert [token.role for token in edit.tokens] == ["term"] and not edit.notes
 
 

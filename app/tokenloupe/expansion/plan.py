@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+import regex
+
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
@@ -23,10 +25,11 @@ from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES, UNQUANTISED
 from tokenloupe.saving.id_meanings import check_appendable
-from tokenloupe.saving.resize import Resize, named_tables, plan_resize
+from tokenloupe.saving.resize import Resize, is_plain, named_tables, plan_resize
 from tokenloupe.saving.write import misfits
 from tokenloupe.vocabulary.reserved import is_marker
 
+_PLAIN_WORD = regex.compile(r"[\p{L}\p{M}]+")
 _REPAIR = "Run Doctor on it, and expand the repaired copy."
 
 
@@ -47,7 +50,9 @@ class Plan:
 
     @cached_property
     def resize(self) -> Resize:
-        return plan_resize(self.checkpoint, self.edit.tokenizer.size, self.recipe.pad_to)
+        """A preview of a plain model need not wait for transformers, which judges every copy anyway."""
+        size, multiple = self.edit.tokenizer.size, self.recipe.pad_to
+        return plan_resize(self.checkpoint, size, multiple, is_judged=not is_plain(self.checkpoint))
 
     @property
     def rows_after(self) -> int:
@@ -97,9 +102,10 @@ def with_variants(term: Term, found: Occurrences | None, base: Tokenizer) -> Ter
         return term
     text = term.text.strip()
     starts_lines = found.calls_for_bare if found else is_capitalised(text) and spacing_of(base) == "literal"
-    # Without its space, an added token is matched inside other words too, unless a capital keeps it out.
-    is_safe = starts_lines and (text[:1].isupper() or len(model_words(base, Form(text, "bare"))) == 1)
-    return replace(term, variants=(text,) if term.kind == "word" and (is_safe or is_unspaced(text)) else ())
+    # A word that the pre-tokenizer cuts, as in Hindi, is an added token: bare, it would match inside others.
+    captures = starts_lines and _PLAIN_WORD.fullmatch(text) and len(model_words(base, Form(text, "bare"))) > 1
+    is_wanted = is_unspaced(text) or (starts_lines and not captures)
+    return replace(term, variants=(text,) if term.kind == "word" and is_wanted else ())
 
 
 def open_model(model: str) -> tuple[Checkpoint, Tokenizer]:

@@ -89,6 +89,16 @@ def named_tables(checkpoint: Checkpoint) -> dict[str, Table]:
     return {name: Table(name, found[name], axis, tensors[name].shape[axis]) for name, axis in axes.items()}
 
 
+def is_plain(checkpoint: Checkpoint) -> bool:
+    """Whether a flat config gives the size of embedding, head and bias, and no other tensor is as long."""
+    rows, roles = checkpoint.config.get("vocab_size"), checkpoint.roles
+    if not isinstance(rows, int) or checkpoint.text_config is not checkpoint.config:
+        return False
+    long = {name for name, tensor in checkpoint.tensors.items() if max(tensor.shape, default=0) > rows / 2}
+    named = {*roles.embeddings, *roles.biases, *filter(None, [roles.head])}
+    return long <= named and all(table.rows == rows for table in named_tables(checkpoint).values())
+
+
 def token_tables(checkpoint: Checkpoint, config: Config | None = None) -> tuple[Table, ...]:
     """The embedding first. Of the tensors that transformers loads, those that grow with the vocabulary."""
     config, tables = checkpoint.config if config is None else config, named_tables(checkpoint)
@@ -108,11 +118,16 @@ def token_tables(checkpoint: Checkpoint, config: Config | None = None) -> tuple[
 
 
 def plan_resize(
-    checkpoint: Checkpoint, tokens: int, multiple: int = 1, config: Config | None = None
+    checkpoint: Checkpoint,
+    tokens: int,
+    multiple: int = 1,
+    config: Config | None = None,
+    is_judged: bool = True,
 ) -> Resize:
-    """Rows for `tokens` IDs, in a `multiple`. No table is ever shrunk."""
+    """Rows for `tokens` IDs, in a `multiple`, as transformers judges. No table is ever shrunk."""
     config = checkpoint.config if config is None else config
-    tables, layout = token_tables(checkpoint, config), layout_of(checkpoint, config)
+    layout = layout_of(checkpoint, config) if is_judged else None
+    tables = token_tables(checkpoint, config) if layout else tuple(named_tables(checkpoint).values())
     embedding, settings = tables[0], layout.settings if layout else config
     declared, sizes = _declared(settings), _sizes(settings)
     # Mllama's embedding has eight rows more than its config says.
