@@ -188,9 +188,9 @@ def test_what_was_read_can_be_exported_for_transformers(source, tmp_path):
 
     tokenizer = load_tokenizer(source(tmp_path))
     (out := tmp_path / "out").mkdir()
-    for name, text in tokenizer_files(tokenizer).items():
-        if text is not None:
-            (out / name).write_text(text, encoding="utf-8")
+    for name, content in tokenizer_files(tokenizer).items():
+        if content is not None:
+            (out / name).write_bytes(content)
     assert differences(tokenizer, AutoTokenizer.from_pretrained(out).encode, TRICKY, True) == []
 
 
