@@ -105,10 +105,11 @@ def token_tables(checkpoint: Checkpoint, config: Config | None = None) -> tuple[
     if not (layout := layout_of(checkpoint, config)):
         return tuple(tables.values())
     larger = {path: size + _PROBE_GROWTH for path, size in _sizes(layout.settings).items()}
-    grown = layout_of(checkpoint, _with_settings(config, larger))
-    for name, shape in layout.shapes.items() if grown else ():
+    if not (grown := layout_of(checkpoint, _with_settings(config, larger))):
+        return tuple(tables.values())
+    for name, shape in layout.shapes.items():
         stored = checkpoint.tensors[name].shape
-        axes = np.flatnonzero(np.not_equal(shape, grown.shapes[name])).tolist() if grown else []
+        axes = np.flatnonzero(np.not_equal(shape, grown.shapes[name])).tolist()
         role = tables[name].role if name in tables else "head" if name == layout.head else "other"
         if axes and len(stored) == len(shape):
             tables[name] = Table(name, role, axes[0], stored[axes[0]])
@@ -131,8 +132,8 @@ def plan_resize(
     embedding, settings = tables[0], layout.settings if layout else config
     declared, sizes = _declared(settings), _sizes(settings)
     # Mllama's embedding has eight rows more than its config says.
-    is_built = layout and declared and embedding.name in layout.shapes
-    spare = layout.shapes[embedding.name][0] - declared if layout and declared and is_built else 0
+    shape = layout.shapes.get(embedding.name) if layout else None
+    spare = shape[0] - declared if shape and declared else 0
     size = -(-max(tokens, embedding.rows - spare) // multiple) * multiple
     changed = {path: size for path, old in sizes.items() if old != size and (old == declared or old < tokens)}
     if declared is None and ("vocab_size" in text_config(config) or (config and size != embedding.rows)):
@@ -140,8 +141,8 @@ def plan_resize(
     built = layout_of(checkpoint, _with_settings(config, changed)) if layout else None
 
     def rows(table: Table) -> int:
-        is_known = built and table.name in built.shapes
-        return max(table.rows, built.shapes[table.name][table.axis] if built and is_known else size)
+        wanted = built.shapes.get(table.name) if built else None
+        return max(table.rows, wanted[table.axis] if wanted else size)
 
     for table in tables:
         if table.role == "embedding" and rows(table) < tokens:

@@ -53,11 +53,10 @@ class LlamaCpp:
             fix = f"Update the checkout, or see whether {_CONVERTER} converts the base model."
             raise InputError(model, f"llama.cpp's converter failed ({_last_line(errors)}).", fix)
 
-    def tokenize(self, gguf: Path, text: str, special_tokens: bool = False) -> list[int]:
+    def tokenize(self, gguf: Path, text: str) -> list[int]:
         with tempfile.TemporaryDirectory() as folder:
             (prompt := Path(folder, "prompt")).write_bytes(text.encode())
-            flags = ["--ids", "--no-escape", *([] if special_tokens else ["--no-bos"])]
-            command = [self.tokenize_program, "-m", gguf, "-f", prompt, *flags]
+            command = [self.tokenize_program, "-m", gguf, "-f", prompt, "--ids", "--no-escape", "--no-bos"]
             code, output, errors = _run(command, "Asking llama.cpp for its IDs")
         if code:
             reason = next(
