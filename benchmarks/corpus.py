@@ -10,10 +10,10 @@ from pathlib import Path
 import psutil
 from harness import SHARED_DATA, Line, best_in_turns, private_megabytes
 
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.corpus.measure import compare_on_corpus
 from tokenloupe.corpus.samples import CLINICAL, GENERAL
 from tokenloupe.formats.data import DataSource
+from tokenloupe.sources import TokenizerSource
 
 GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
 UNCASED = (

@@ -38,9 +38,9 @@ def measure() -> list[Line]:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     import pyqtgraph as pg
 
-    from tokenloupe.compare.sources import TokenizerSource
     from tokenloupe.gui.pages.embeddings.colouring import by_script
     from tokenloupe.gui.pages.embeddings.plotting.token_plot import TokenPlot
+    from tokenloupe.sources import TokenizerSource
     from tokenloupe.vocabulary.naming import name_rows
     from tokenloupe.vocabulary.projection import map_rows
 

@@ -12,7 +12,7 @@ import real
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.diagnose import run_check
-from tokenloupe.checks.findings import Request
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.sources import Sources
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_checkpoint
@@ -226,7 +226,9 @@ def request(model, base=None, tokenizer=None, data=None, max_length=None):
     def source(value):
         return value and str(base_folder(value) if value in real.MODELS else value)
 
-    return Request(source(model), source(base), source(tokenizer), data and DataSource(str(data)), max_length)
+    return DoctorRequest(
+        source(model), source(base), source(tokenizer), data and DataSource(str(data)), max_length
+    )
 
 
 def outcome(code, *arguments, cross_check=False, **options):

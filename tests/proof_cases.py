@@ -8,8 +8,8 @@ from pathlib import Path
 from expansion_cases import export
 from tokenloupe.corpus.samples import CLINICAL
 from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.evaluation.evaluate import EvaluationRequest, evaluate
 from tokenloupe.expansion.mining import mine
-from tokenloupe.expansion.proof.evaluation import Request, evaluate
 from tokenloupe.expansion.recipe import Recipe, Start
 from tokenloupe.expansion.training import Settings
 from tokenloupe.formats.loading import load_tokenizer
@@ -46,7 +46,7 @@ def expanded(kind):
 
 @cache
 def evaluation(kind):
-    return evaluate(Request(MODEL, expanded(kind), DATA, hold_out=True))
+    return evaluate(EvaluationRequest(MODEL, expanded(kind), DATA, hold_out=True))
 
 
 def held_out():

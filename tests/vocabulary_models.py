@@ -5,7 +5,7 @@ import shutil
 
 from safetensors.numpy import load_file, save_file
 
-from tokenloupe.compare.sources import TokenizerSource
+from tokenloupe.sources import TokenizerSource
 from tokenloupe_resources import ROOT
 
 MODEL, OTHER = str(ROOT / "example" / "model"), str(ROOT / "example" / "other-tokenizer")

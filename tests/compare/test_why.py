@@ -2,8 +2,8 @@ import pytest
 
 from real import BERT, BERT_UNCASED, GPT2, PYTHIA, ROBERTA, SMOL, model_folder
 from tokenloupe.compare.samples import sample_text
-from tokenloupe.compare.sources import Setup, TokenizerSource
 from tokenloupe.compare.why import explain
+from tokenloupe.sources import Setup, TokenizerSource
 
 
 def setup(a, b):

@@ -3,9 +3,9 @@ import math
 import pytest
 
 from real import BERT, DISTILGPT2, GPT2, model_folder
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.corpus.on_model import score_models, time_model
 from tokenloupe.formats.data import DataSource
+from tokenloupe.sources import TokenizerSource
 
 TEXTS = ["The doctor said to rest.", "Café prices rose."]
 

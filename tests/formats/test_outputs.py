@@ -10,8 +10,9 @@ from tokenloupe.api.corpus import compare_on_corpus
 from tokenloupe.api.expansion import mine_terms
 from tokenloupe.api.reports import write_comparison_report, write_report
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.atomic import atomic_file, check_not_input
+from tokenloupe.formats.atomic import atomic_file
 from tokenloupe.formats.location import locate
+from tokenloupe.formats.overwriting import check_not_input
 
 TEXT = "The patient took acetylsalicylic acid for thrombocytopenia.\n" * 40
 

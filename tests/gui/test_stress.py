@@ -18,10 +18,8 @@ from real import BERT, ROOT, model_folder
 from tokenloupe.compare.samples import BUILT_IN_SOURCES, SAMPLES, sample_text
 from tokenloupe.core.limits import MAX_COMPARE_BYTES
 from tokenloupe.formats.loading import load_tokenizer
-from tokenloupe.gui.afterwards import Afterwards
 from tokenloupe.gui.jobs import Job, dispatcher
 from tokenloupe.gui.pages import PAGE_NAMES
-from tokenloupe.workers.warm_up import start_first_worker, warm_up
 
 # Set these to go further than the suite has time for.
 ACTIONS = int(os.environ.get("TOKENLOUPE_STRESS_ACTIONS", 2000))
@@ -216,24 +214,3 @@ def test_markup_and_direction_characters_in_names_and_tokens_stay_text(window, s
         if isinstance(widget, QLabel) and widget.text():
             assert widget.textFormat() == Qt.TextFormat.PlainText
             assert "\u202e" not in widget.text() and "\x1b" not in widget.text()
-
-
-def test_a_fault_that_the_first_screen_skips_is_told_on_its_card_after_the_launch(
-    window, qtbot, settle, tmp_path
-):
-    spec = json.loads((EXAMPLE / "tokenizer.json").read_text("utf-8"))
-    spec["model"]["merges"].append(["no such", "piece"])
-    (path := tmp_path / "tokenizer.json").write_text(json.dumps(spec), "utf-8")
-    dispatcher().shut_down()
-    warm_up(worker := start_first_worker(), {"a": str(path)}, "The hospital", hurry=True)
-    dispatcher().adopt(worker)
-    window.session.open("a", str(path))
-    window.session.open_on_compare("The hospital")
-    settle()
-    assert window.page("compare").shown.lanes["a"].token_count
-    Afterwards(window)
-    card = window.sources.cards["a"]
-    qtbot.waitUntil(lambda: "not a valid tokenizer" in card.message.text(), timeout=60_000)
-    card.action_button.click()
-    settle()
-    assert "not a valid tokenizer" in card.message.text()

@@ -6,16 +6,17 @@ from itertools import pairwise
 
 from tokenloupe.compare.comparison import Comparison, compare_text
 from tokenloupe.compare.continuation import Continuation, continue_text
-from tokenloupe.compare.inspection import MatrixName, Neighbour, view_rows
+from tokenloupe.compare.inspection import Neighbour, view_rows
 from tokenloupe.compare.lanes import TextOptions, Token
 from tokenloupe.compare.rows import RowNames
-from tokenloupe.compare.sources import Loader, Setup, Side, TokenizerSource
 from tokenloupe.core.alignment import DROPPED, KINDS, Kind
+from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.display import show_token
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import Fit
 from tokenloupe.core.neighbours import METRICS, Metric
 from tokenloupe.formats.loading import Source
+from tokenloupe.sources import Loader, Setup, Side, TokenizerSource
 
 __all__ = [
     "Continuation",

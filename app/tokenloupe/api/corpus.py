@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from tokenloupe.compare.sources import Loader, TokenizerSource
 from tokenloupe.core.errors import InputError
 from tokenloupe.corpus import languages, measure
 from tokenloupe.corpus.languages import LanguageComparison
@@ -11,6 +10,7 @@ from tokenloupe.corpus.results import CorpusComparison, CorpusResult
 from tokenloupe.corpus.samples import PARALLEL
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
+from tokenloupe.sources import Loader, TokenizerSource
 
 __all__ = [
     "CorpusComparison",

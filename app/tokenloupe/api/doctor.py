@@ -9,7 +9,7 @@ from tokenloupe.checks import diagnose as diagnosis
 from tokenloupe.checks import repair as mending
 from tokenloupe.checks.changes import TrainingChanges
 from tokenloupe.checks.draft import Change
-from tokenloupe.checks.findings import Diagnosis, Finding, Request
+from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
 from tokenloupe.checks.repair import Repair, RepairPlan
 from tokenloupe.checks.trainer_view import SeenSample
 from tokenloupe.core.errors import InputError
@@ -112,8 +112,8 @@ def _request(
     data: Source | None,
     field: str | None,
     max_length: int | None,
-) -> Request:
+) -> DoctorRequest:
     if max_length is not None and max_length < 1:
         raise InputError("max_length", f"It is {max_length}.", "Give a number of tokens above 0.")
     rows = None if data is None else DataSource(os.fspath(data), field)
-    return Request(os.fspath(model), _text(base), _text(tokenizer), rows, max_length)
+    return DoctorRequest(os.fspath(model), _text(base), _text(tokenizer), rows, max_length)

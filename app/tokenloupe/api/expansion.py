@@ -7,7 +7,14 @@ from pathlib import Path
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import mining, workflow
-from tokenloupe.expansion.churn import Change, find_churn
+from tokenloupe.expansion.adapters import (
+    AdapterKind,
+    TrainedAdapter,
+    adapter_folder,
+    check_adaptable,
+    train_adapter,
+)
+from tokenloupe.expansion.churn import Resplit, find_churn
 from tokenloupe.expansion.contents import Growth, growth
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.initialisers import check_automatic
@@ -16,13 +23,6 @@ from tokenloupe.expansion.mining import Mined, Mode
 from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.preview import TokenPreview, preview_all
-from tokenloupe.expansion.proof.adapters import (
-    AdapterKind,
-    TrainedAdapter,
-    adapter_folder,
-    check_adaptable,
-    train_adapter,
-)
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Skipped, Start, Term
 from tokenloupe.expansion.review import share_saved
 from tokenloupe.expansion.terms_file import check_terms_path, read_terms_file, write_terms_file
@@ -64,7 +64,7 @@ class Expansion:
     seed: int
     growth: Growth
     saved: float | None  # the share of tokens, on lines of `data` that mining does not use
-    changed_words: tuple[Change, ...]  # other words whose split changes, commonest first
+    changed_words: tuple[Resplit, ...]  # other words whose split changes, commonest first
     trial: Trial | None
     notes: tuple[str, ...]
     out: str | None

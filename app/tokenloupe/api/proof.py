@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.expansion.evaluation import evaluate as evaluating
+from tokenloupe.expansion.evaluation import verdict
+from tokenloupe.expansion.evaluation.results import Evaluation
+from tokenloupe.expansion.history import replay as replaying
+from tokenloupe.expansion.history import revert as reverting
+from tokenloupe.expansion.history.batches import History, read_history
+from tokenloupe.expansion.history.replay import Replayed
+from tokenloupe.expansion.history.revert import Reverted
 from tokenloupe.expansion.order import DEFAULT_BUDGET, check_budget
-from tokenloupe.expansion.proof import evaluation, history, verdict
-from tokenloupe.expansion.proof import replay as replaying
-from tokenloupe.expansion.proof import revert as reverting
-from tokenloupe.expansion.proof.history import History
-from tokenloupe.expansion.proof.replay import Replayed
-from tokenloupe.expansion.proof.results import Evaluation
-from tokenloupe.expansion.proof.revert import Reverted
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
 
@@ -59,7 +60,7 @@ def evaluate(
         )
     other = None if general is None else DataSource(os.fspath(general))
     text = DataSource(os.fspath(data), field)
-    request = evaluation.Request(
+    request = evaluating.EvaluationRequest(
         os.fspath(base),
         os.fspath(expanded),
         text,
@@ -70,12 +71,12 @@ def evaluate(
         seed,
         budget=budget,
     )
-    return verdict.priced(evaluation.evaluate(request), price, volume)
+    return verdict.priced(evaluating.evaluate(request), price, volume)
 
 
 def expansion_history(model: Source) -> History:
     """Each batch of a model's manifest: what it added, what it re-tokenizes, and whether its hashes match."""
-    return history.read_history(os.fspath(model))
+    return read_history(os.fspath(model))
 
 
 def revert(model: Source, out: Source) -> Reverted:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from tokenloupe.checks.findings import Diagnosis
 from tokenloupe.compare.lanes import TextOptions
-from tokenloupe.compare.sources import Loader, Setup, TokenizerSource
 from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.results import CorpusComparison
-from tokenloupe.expansion.proof.results import Evaluation
-from tokenloupe.formats.atomic import Input, check_not_input
+from tokenloupe.expansion.evaluation.results import Evaluation
 from tokenloupe.formats.loading import Source
+from tokenloupe.formats.overwriting import Input, check_not_input
 from tokenloupe.report.comparison import comparison_report
 from tokenloupe.report.corpus import corpus_report
 from tokenloupe.report.diagnosis import diagnosis_report
 from tokenloupe.report.expansion import expansion_report
 from tokenloupe.report.writing import write_document
+from tokenloupe.sources import Loader, Setup, TokenizerSource
 
 __all__ = ["write_comparison_report", "write_report"]
 

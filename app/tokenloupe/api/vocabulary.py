@@ -3,10 +3,10 @@
 import os
 from dataclasses import replace
 
-from tokenloupe.compare.sources import Loader, TokenizerSource
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
+from tokenloupe.sources import Loader, TokenizerSource
 from tokenloupe.vocabulary import family
 from tokenloupe.vocabulary.family import FamilyCard
 from tokenloupe.vocabulary.occurrences import find_occurrences

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from tokenloupe.checks.check import Needs
 from tokenloupe.checks.conversation import Template
-from tokenloupe.checks.findings import Request
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.samples import Sample, kind_of, make_samples
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.vocabularies import Difference, difference
@@ -30,6 +29,10 @@ NEEDS_BASE = "It needs the base model (--base)."
 NEEDS_DATA = "It needs a sample of the training data (--data)."
 NEEDS_TRANSFORMERS = "It needs transformers, which a quick run does not load."
 _T = TypeVar("_T")
+
+
+class Needs(Exception):
+    """The check cannot run; the message says what would let it."""
 
 
 def optional(part: Callable[[], _T]) -> _T | None:
@@ -60,7 +63,7 @@ class Case:
     ) -> None:
         """A repair passes the tokenizer and the configs as it has changed them so far."""
         self.sources = sources
-        self.request: Request = sources.request
+        self.request: DoctorRequest = sources.request
         self.adapter = sources.adapter
         self.stored_tokenizer = tokenizer or sources.examined
         self.configs = sources.configs if configs is None else configs

@@ -9,7 +9,7 @@ import numpy as np
 
 from tokenloupe.checks.case import optional
 from tokenloupe.checks.evidence import Token, token
-from tokenloupe.checks.findings import Request
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.rows import differing_rows, profile
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.untrained import blank_rows
@@ -24,7 +24,7 @@ from tokenloupe.formats.checkpoints.adapter import Adapter
 from tokenloupe.formats.checkpoints.effective import LayerChange
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 
-MatrixName = Literal["embedding", "head"]
+LayerName = Literal["embedding", "head"]
 _MOST_MOVED = 100
 _NEIGHBOURS = 10
 
@@ -39,7 +39,7 @@ class Moved:
 class Movement:
     """`distances` has a value per row, in lengths of a typical row; NaN for a row that is new."""
 
-    matrix: MatrixName
+    matrix: LayerName
     distances: np.ndarray
     most_moved: tuple[Moved, ...]
     new_tokens: int
@@ -83,7 +83,7 @@ class Neighbourhood:
 
 def training_changes(model: str, base: str | None = None, before: str | None = None) -> TrainingChanges:
     """`model` against `before`, such as an earlier step, or else against its base."""
-    sources = Sources(Request(model, base))
+    sources = Sources(DoctorRequest(model, base))
     adapter = _summarise(sources.adapter) if sources.adapter else None
     if sources.checkpoint is None and adapter:
         return TrainingChanges(
@@ -102,7 +102,7 @@ def training_changes(model: str, base: str | None = None, before: str | None = N
     new = sorted(
         {*(difference(tokenizer, origin).new if tokenizer and origin else ()), *sources.initialised_ids}
     )
-    names: list[MatrixName] = ["embedding"]
+    names: list[LayerName] = ["embedding"]
     if checkpoint.has_head and earlier.has_head and not (checkpoint.tied and earlier.tied):
         names.append("head")
     movements = tuple(_movement(name, checkpoint, earlier, tokenizer, new) for name in names)
@@ -110,7 +110,7 @@ def training_changes(model: str, base: str | None = None, before: str | None = N
 
 
 def _movement(
-    name: MatrixName, checkpoint: Checkpoint, earlier: Checkpoint, tokenizer: Tokenizer | None, new: list[int]
+    name: LayerName, checkpoint: Checkpoint, earlier: Checkpoint, tokenizer: Tokenizer | None, new: list[int]
 ) -> Movement:
     now, then = getattr(checkpoint, name), getattr(earlier, name)
     if now.width != then.width:
@@ -152,7 +152,7 @@ def _verdict(movements: tuple[Movement, ...]) -> str:
     return f"{sentence[0].upper()}{sentence[1:]}.{ending}"
 
 
-def neighbourhood(after: str, before: str, token_id: int, matrix: MatrixName = "embedding") -> Neighbourhood:
+def neighbourhood(after: str, before: str, token_id: int, matrix: LayerName = "embedding") -> Neighbourhood:
     tokenizer = optional(lambda: load_tokenizer(after))
 
     def nearest(source: str) -> tuple[tuple[Token, float], ...]:

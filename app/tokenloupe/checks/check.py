@@ -3,14 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from typing import TYPE_CHECKING
 
+from tokenloupe.checks.case import Case
+from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Evidence
 from tokenloupe.checks.findings import Severity
-
-if TYPE_CHECKING:
-    from tokenloupe.checks.case import Case
-    from tokenloupe.checks.draft import Draft
 
 
 class Symptom(StrEnum):
@@ -31,10 +28,6 @@ class Cost(IntEnum):
     TRANSFORMERS = 4
 
 
-class Needs(Exception):
-    """The check cannot run; the message says what would let it."""
-
-
 @dataclass(frozen=True)
 class Problem:
     severity: Severity
@@ -43,7 +36,7 @@ class Problem:
     evidence: tuple[Evidence, ...] = ()
     samples: Iterable[int] = ()
     fix: str = ""  # when it is more exact than the check's own
-    repair: "Callable[[Draft], None] | None" = None  # when the files determine the fix
+    repair: Callable[[Draft], None] | None = None  # when the files determine the fix
 
 
 @dataclass(frozen=True)
@@ -54,11 +47,11 @@ class Check:
     matters: str
     fix: str
     spares: str  # the healthy look-alikes
-    find: "Callable[[Case], Problem | None]"
+    find: Callable[[Case], Problem | None]
     symptoms: tuple[Symptom, ...] = ()
     follows: tuple[str, ...] = ()  # codes that can be its root cause
     cost: Cost = Cost.FILES
-    applies: "Callable[[Case], bool]" = lambda case: True
+    applies: Callable[[Case], bool] = lambda case: True
     repairs: str = ""  # what `repair` does about it
     blocks_repairs: bool = False  # while it stands, mending its consequences would do harm
     retrain: bool = False  # whether weights trained with this fault stay damaged after the fix

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case
+from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case, Needs
 from tokenloupe.checks.catalogue import all_checks
-from tokenloupe.checks.check import Check, Cost, Needs, Problem
-from tokenloupe.checks.findings import SEVERITIES, Diagnosis, Finding, Request, Skipped
+from tokenloupe.checks.check import Check, Cost, Problem
+from tokenloupe.checks.findings import SEVERITIES, Diagnosis, DoctorRequest, Finding, Skipped
 from tokenloupe.checks.sources import Sources
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
@@ -16,7 +16,7 @@ Outcome = Problem | Skipped | None
 _log = logging.getLogger(__name__)
 
 
-def diagnose(request: Request, cross_check: bool = True) -> Diagnosis:
+def diagnose(request: DoctorRequest, cross_check: bool = True) -> Diagnosis:
     """Early results are published as they come. Without `cross_check`, transformers only settles doubts."""
     sources = Sources(request, cross_check)
     case = Case(sources)
@@ -50,7 +50,7 @@ def _inherited(case: Case, outcomes: dict[str, Outcome]) -> dict[str, Outcome]:
     }
     if not (warnings and sources.is_expanded and sources.base and sources.base_source):
         return {}
-    base = Case(Sources(Request(sources.base_source), sources.cross_check))
+    base = Case(Sources(DoctorRequest(sources.base_source), sources.cross_check))
     return {
         code: replace(
             found, message=f"{found.message} The base has this too: the expansion did not cause it."

@@ -13,7 +13,7 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 
 @dataclass(frozen=True)
-class Request:
+class DoctorRequest:
     model: str
     base: str | None = None
     tokenizer: str | None = None  # the one used for serving, if it is not the model's own

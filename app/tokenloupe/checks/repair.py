@@ -7,7 +7,7 @@ from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Cost, Problem
 from tokenloupe.checks.diagnose import applicable, diagnose, run_check
 from tokenloupe.checks.draft import Change, Draft
-from tokenloupe.checks.findings import Diagnosis, Request
+from tokenloupe.checks.findings import Diagnosis, DoctorRequest
 from tokenloupe.checks.sources import Sources
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
@@ -37,14 +37,16 @@ class RepairPlan:
     starts_rows: bool  # whether the initialiser matters
 
 
-def plan_repair(request: Request, cross_check: bool = True) -> RepairPlan:
+def plan_repair(request: DoctorRequest, cross_check: bool = True) -> RepairPlan:
     """What `repair` would do. Nothing is written."""
     draft = _draft(request, cross_check)
     left_out = side_files(draft.source, draft.files())[1]
     return RepairPlan(tuple(draft.changes), tuple(left_out), _starts_rows(draft))
 
 
-def repair(request: Request, out: Path, cross_check: bool = True, method: str = DEFAULT_METHOD) -> Repair:
+def repair(
+    request: DoctorRequest, out: Path, cross_check: bool = True, method: str = DEFAULT_METHOD
+) -> Repair:
     """`method` is the initialiser of rows that are missing or untrained."""
     check_automatic(method)
     out = check_output(out)
@@ -69,7 +71,7 @@ def _starts_rows(draft: Draft) -> bool:
     return not {"untrained-rows", "ids-out-of-range", "head-size"}.isdisjoint(c.code for c in draft.changes)
 
 
-def _draft(request: Request, cross_check: bool = True, activity: str = "Planning the repair") -> Draft:
+def _draft(request: DoctorRequest, cross_check: bool = True, activity: str = "Planning the repair") -> Draft:
     sources = Sources(request, cross_check)
     if sources.unreadable:
         raise sources.unreadable[0]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from tokenloupe.checks.findings import Request
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.samples import read_sample_rows
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
@@ -29,7 +29,7 @@ _T = TypeVar("_T")
 
 
 class Sources:
-    def __init__(self, request: Request, cross_check: bool = False) -> None:
+    def __init__(self, request: DoctorRequest, cross_check: bool = False) -> None:
         self.request = request
         self.cross_check = cross_check  # whether transformers may be loaded
         self._errors: dict[str, InputError] = {}

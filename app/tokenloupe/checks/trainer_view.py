@@ -7,9 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from tokenloupe.checks.case import Case
-from tokenloupe.checks.check import Needs
-from tokenloupe.checks.findings import Request
+from tokenloupe.checks.case import Case, Needs
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.samples import Sample, prefix_of
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.vocabularies import is_control
@@ -53,14 +52,14 @@ class SeenSample:
     max_length: int | None
 
 
-def data_overview(request: Request) -> DataOverview:
+def data_overview(request: DoctorRequest) -> DataOverview:
     case = _case(request)
     lengths = np.array([len(sample.ids) for sample in case.samples])
     labels = np.array([int(sample.loss[: request.max_length].sum()) for sample in case.samples])
     return DataOverview(lengths, labels, request.max_length, case.sources.has_more_rows)
 
 
-def seen_sample(request: Request, place: int) -> SeenSample:
+def seen_sample(request: DoctorRequest, place: int) -> SeenSample:
     case = _case(request)
     if not 0 <= place < len(case.samples):
         cause = f"There is no sample {place + 1:,}: {len(case.samples):,} were read."
@@ -101,15 +100,17 @@ def _roles(case: Case, sample: Sample, ids: list[int]) -> tuple[TokenRole, ...]:
     return tuple(roles)
 
 
-def _case(request: Request) -> Case:
+def _case(request: DoctorRequest) -> Case:
     """Kept while its files stay the same, so that stepping through samples is instant."""
     files = [*load_tokenizer(request.tokenizer or request.model).files]
     files += [Path(request.data.path)] if request.data else []
-    return _tokenized(Request(request.model, request.base, request.tokenizer, request.data), stamp(files))
+    return _tokenized(
+        DoctorRequest(request.model, request.base, request.tokenizer, request.data), stamp(files)
+    )
 
 
 @lru_cache(maxsize=1)
-def _tokenized(request: Request, _stamp: Stamp) -> Case:
+def _tokenized(request: DoctorRequest, _stamp: Stamp) -> Case:
     sources = Sources(request)
     sources.read_data()
     case = Case(sources)

@@ -23,7 +23,7 @@ def add_report(parser: argparse.ArgumentParser, can_quote: bool = True) -> None:
 
 def check_reports(arguments: argparse.Namespace, *inputs: str | Path | None) -> None:
     """Before the work starts, since it can be long."""
-    from tokenloupe.formats.atomic import check_not_input
+    from tokenloupe.formats.overwriting import check_not_input
 
     for path in arguments.report:
         check_not_input(path, inputs)

@@ -12,9 +12,9 @@ import numpy as np
 
 from tokenloupe.compare.comparison import Comparison, check_text, compare_text
 from tokenloupe.compare.lanes import Lane, TextOptions
-from tokenloupe.compare.sources import Setup, Side
 from tokenloupe.core import progress
 from tokenloupe.core.alignment import DROPPED, code_points
+from tokenloupe.sources import Setup, Side
 
 MAX_LABEL = 24  # characters on a chip
 COLUMN_GAP = 0.6

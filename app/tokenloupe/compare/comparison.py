@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from tokenloupe.compare.lanes import Lane, TextOptions, build_lane, encode_text
 from tokenloupe.compare.rows import Assessment, RowNames
-from tokenloupe.compare.sources import Setup, Side, TokenizerSource
 from tokenloupe.compare.verdict import Verdict, judge
 from tokenloupe.core import progress, wording
 from tokenloupe.core.alignment import Alignment, align
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.limits import MAX_COMPARE_BYTES
 from tokenloupe.core.tokenizer import check_encodable
+from tokenloupe.sources import Setup, Side, TokenizerSource
 
 _PARALLEL_FROM = 500  # characters
 _LOADER_PROBE = 200_000

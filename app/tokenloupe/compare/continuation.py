@@ -8,12 +8,12 @@ import numpy as np
 
 from tokenloupe.compare.lanes import TextOptions, encode_text
 from tokenloupe.compare.rows import RowNames
-from tokenloupe.compare.sources import Setup, Side
 from tokenloupe.core import progress
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.core.display import isolate
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.sources import Setup, Side
 
 if TYPE_CHECKING:
     from tokenloupe.inference.continuation import Prediction

@@ -4,19 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
-from typing import Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tokenloupe.compare.rows import RowNames, RowVerdict
-from tokenloupe.compare.sources import SIDES, Setup, Side
+from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.core.matrix import Matrix, row_norms
 from tokenloupe.core.neighbours import Metric, Nearest, nearest_to_rows
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.sources import SIDES, Setup, Side
 
-MatrixName = Literal["input", "output"]
 _ID_QUERY = re.compile(r"\s*#?(\d{1,12})\s*", re.ASCII)
 PANEL_NEIGHBOURS = 16
 _KEPT_SEARCHES = 2000

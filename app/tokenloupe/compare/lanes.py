@@ -10,10 +10,10 @@ import numpy as np
 from tokenloupe.compare.conversation import encode_as_chat
 from tokenloupe.compare.dropped import encode_with_dropped
 from tokenloupe.compare.rows import RowNames, RowVerdict
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.alignment import DROPPED, bare_size
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Encoding, Tokenizer
+from tokenloupe.sources import Side
 
 
 @dataclass(frozen=True)

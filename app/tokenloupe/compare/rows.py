@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tokenloupe.compare.sources import Setup, Side, TokenizerSource
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import Fit, judge_fit
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.loading import load_checkpoint
+from tokenloupe.sources import Setup, Side, TokenizerSource
 
 RowVerdict = Literal["right", "wrong", "out-of-range", "unknown"]
 Candidate = Side | Literal["own"]

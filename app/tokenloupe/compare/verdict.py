@@ -7,9 +7,9 @@ import numpy as np
 
 from tokenloupe.compare.lanes import Lane
 from tokenloupe.compare.rows import Assessment
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT, Alignment
 from tokenloupe.core.wording import count
+from tokenloupe.sources import Side
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from weakref import WeakKeyDictionary
 
-from tokenloupe.compare.sources import Setup, Side
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.sources import Setup, Side
 
 _WORD_REACH = 40  # characters on each side, for scripts without spaces
 _CONTEXT = 200

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.roles import ModelKind, find_roles, has_language_head, model_kind, text_config
+
+MatrixName = Literal["input", "output"]  # the embedding, or the head
 
 
 class Tensor(ABC):

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
@@ -15,11 +16,12 @@ import orjson
 from tokenloupe.core.display import readable, show_token
 from tokenloupe.core.errors import Choice, InputError, blame
 from tokenloupe.core.limits import MAX_VOCABULARY
-from tokenloupe.core.pipeline import RESTORE, pipeline_of, steps_of
+from tokenloupe.core.pipeline import RESTORE, build_pipeline, steps_of
 from tokenloupe.core.spelling import Spelling
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # the order in which they get new IDs
 _UNIGRAM_UNKNOWN = re.compile(r'"unk_id"\s*:\s*(\d+)')
+_by_spec: "WeakValueDictionary[str, Tokenizer]" = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -56,31 +58,15 @@ class Tokenizer:
         self.files = tuple(files)  # what it was read from, the vocabulary first
         self.notes = tuple(notes)  # caveats for the user, such as "approximate"
         self.alternatives = tuple(alternatives)  # other ways to open the same source
-        self._pipeline = pipeline_of(spec_json, self._subject)
-        self.spec_json = self._pipeline.spec_json  # in the form of tokenizer.json
+        self.spec_json = spec_json  # in the form of tokenizer.json
+        # A fine-tune usually carries its base's file, and a large one takes a second to build.
+        twin = _by_spec.get(spec_json)
+        self.backend: Any = twin.backend if twin else build_pipeline(spec_json, self._subject)
+        _by_spec.setdefault(spec_json, self)
 
     @property
     def _subject(self) -> object:
         return self.files[0] if self.files else self.name
-
-    @cached_property
-    def backend(self) -> Any:
-        """The `tokenizers.Tokenizer`."""
-        return self._pipeline.whole(self._subject)
-
-    @property
-    def _vocabulary(self) -> Any:
-        return self._pipeline.outline or self.backend
-
-    @property
-    def _frame(self) -> Any:
-        """The pipeline, for questions that are not about its vocabulary."""
-        return outline.frame if (outline := self._pipeline.outline) else self.backend
-
-    def check_sound(self) -> None:
-        """Raise again what building a hurried tokenizer has raised."""
-        if not self._pipeline.outline:
-            self._pipeline.whole(self._subject)
 
     def guard(self) -> AbstractContextManager[None]:
         """Wrap direct calls to `backend`: a broken pipeline may fail or panic only when it meets a text."""
@@ -93,12 +79,12 @@ class Tokenizer:
 
     def steps(self, stage: str) -> list[dict[str, Any]]:
         """The flattened steps of `normalizer`, `pre_tokenizer`, `post_processor` or `decoder`."""
-        return steps_of(getattr(self._frame, stage))
+        return steps_of(getattr(self.backend, stage))
 
     @cached_property
     def algorithm(self) -> str:
         """BPE, WordPiece, Unigram or WordLevel."""
-        return type(self._frame.model).__name__
+        return type(self.backend.model).__name__
 
     @property
     def family(self) -> str:
@@ -114,7 +100,7 @@ class Tokenizer:
         kinds = {step["type"] for step in steps}
         marks = [step["replacement"] for step in steps if step["type"] == "Metaspace"]
         marks += ["▁" for step in steps if step["type"] == "Replace" and step["content"] == "▁"]
-        model = self._frame.model
+        model = self.backend.model
         return Spelling(
             byte_level="ByteLevel" in kinds,
             byte_fallback="ByteFallback" in kinds or bool(getattr(model, "byte_fallback", False)),
@@ -126,14 +112,13 @@ class Tokenizer:
     @property
     def model_size(self) -> int:
         """The number of pieces in the BPE, WordPiece or Unigram model itself."""
-        outline = self._pipeline.outline
-        return outline.model_size if outline else self.backend.get_vocab_size(with_added_tokens=False)
+        return self.backend.get_vocab_size(with_added_tokens=False)
 
     @cached_property
     def size(self) -> int:
         """The highest ID plus one."""
         size = max(self.model_size, max(self.added, default=-1) + 1)
-        may_have_gaps = self.algorithm != "Unigram" and not self._pipeline.outline
+        may_have_gaps = self.algorithm != "Unigram"
         # Listing a vocabulary is slow, so it is done only when a gap shows that IDs lie further out.
         if may_have_gaps and not all(map(self.backend.model.id_to_token, range(self.model_size))):
             size = max(self.backend.get_vocab().values(), default=-1) + 1
@@ -145,7 +130,7 @@ class Tokenizer:
     @cached_property
     def added(self) -> dict[int, Any]:
         """The `tokenizers.AddedToken` of each added ID."""
-        return self._vocabulary.get_added_tokens_decoder()
+        return self.backend.get_added_tokens_decoder()
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
@@ -157,8 +142,8 @@ class Tokenizer:
             # The library does not expose it, and parsing a large vocabulary for one number is slow.
             found = _UNIGRAM_UNKNOWN.search(self.spec_json)
             return int(found[1]) if found else None
-        piece = getattr(self._frame.model, "unk_token", None)
-        return self._vocabulary.token_to_id(piece) if piece else None
+        piece = getattr(self.backend.model, "unk_token", None)
+        return self.backend.token_to_id(piece) if piece else None
 
     def role_token(self, role: str) -> str | None:
         """The string that the config gives for a role: "bos", "eos", "pad", "unk", "mask" and so on."""
@@ -168,7 +153,7 @@ class Tokenizer:
 
     def role_id(self, role: str) -> int | None:
         token = self.role_token(role)
-        return self._vocabulary.token_to_id(token) if token else None
+        return self.backend.token_to_id(token) if token else None
 
     @property
     def chat_template(self) -> str | None:
@@ -180,7 +165,7 @@ class Tokenizer:
 
     def piece(self, token_id: int) -> str | None:
         """The vocabulary's own spelling, such as `Ġhospital`; None when no token has this ID."""
-        return self._vocabulary.id_to_token(token_id) if 0 <= token_id < self.size else None
+        return self.backend.id_to_token(token_id) if 0 <= token_id < self.size else None
 
     def token_bytes(self, token_id: int) -> bytes | None:
         """What the token stands for, comparable across families: a word start has a leading space."""
@@ -217,13 +202,13 @@ class Tokenizer:
         return show_token(self.piece(token_id) or "" if self.spelling.continuation else raw)
 
     def id_of_bytes(self, raw: bytes) -> int | None:
-        return self._vocabulary.token_to_id(self.spelling.to_piece(raw))
+        return self.backend.token_to_id(self.spelling.to_piece(raw))
 
     def find(self, text: str) -> int | None:
         """The one token that a text names: as read, as the vocabulary spells it, or as labelled."""
         check_encodable(text)
         unmarked = text.replace("·", " ").replace("↵", "\n")
-        as_read, as_spelt = self.id_of_bytes(text.encode()), self._vocabulary.token_to_id(text)
+        as_read, as_spelt = self.id_of_bytes(text.encode()), self.backend.token_to_id(text)
         first = (as_spelt, as_read) if self.spelling.continuation else (as_read, as_spelt)
         for found in (*first, self.id_of_bytes(unmarked.encode())):
             if found is not None:
@@ -238,11 +223,9 @@ class Tokenizer:
         return [encoding.ids for encoding in batch]
 
     def encode(self, text: str, special_tokens: bool = False) -> Encoding:
-        excerpt = self._pipeline.excerpt(text)
-        backend = excerpt.backend if excerpt else self.backend
         with self.guard():
             # Unlike `encode`, the batch call lets other threads run.
-            (raw,) = backend.encode_batch([text], add_special_tokens=special_tokens)
+            (raw,) = self.backend.encode_batch([text], add_special_tokens=special_tokens)
         ids = np.array(raw.ids, dtype=np.int64)
         offsets = np.fromiter(chain.from_iterable(raw.offsets), np.int64, 2 * len(ids))
         starts, ends = offsets[0::2].copy(), offsets[1::2].copy()
@@ -251,8 +234,6 @@ class Tokenizer:
             inserted = np.array(raw.special_tokens_mask, dtype=bool)
             trailing = inserted & (np.cumsum(~inserted) > 0)
             starts[trailing] = ends[trailing] = len(text)
-        if excerpt:
-            ids[~inserted] = excerpt.true_ids[ids[~inserted]]
         return Encoding(ids, starts, ends, inserted)
 
     def decode(self, ids: Sequence[int], skip_special: bool = False) -> str:
@@ -260,7 +241,7 @@ class Tokenizer:
             return self.backend.decode([int(i) for i in ids], skip_special_tokens=skip_special)
 
     def normalise(self, text: str) -> str:
-        normalizer = self._frame.normalizer
+        normalizer = self.backend.normalizer
         with self.guard():
             return normalizer.normalize_str(text) if normalizer is not None else text
 

@@ -11,7 +11,7 @@ VolumeUnit = Literal["documents", "words", "tokens"]  # tokens as the first toke
 
 
 @dataclass(frozen=True)
-class Cost:
+class MonthlyCost:
     tokenizer: str
     price: float  # for a million tokens
     volume: float
@@ -26,15 +26,15 @@ def project_costs(
     prices: Sequence[float],
     volumes: Sequence[float],
     unit: VolumeUnit = "documents",
-) -> list[Cost]:
+) -> list[MonthlyCost]:
     """Each tokenizer's cost, if a month's text is like the corpus."""
     in_corpus = getattr(results[0], unit)
-    costs: list[Cost] = []
+    costs: list[MonthlyCost] = []
     for result, price, volume in zip(results, prices, volumes, strict=True):
         tokens = volume * result.tokens / in_corpus if in_corpus else 0.0
         cost = tokens * price / 1e6
         difference = cost - costs[0].monthly_cost if costs else 0.0
-        costs.append(Cost(result.tokenizer, price, volume, unit, tokens, cost, difference))
+        costs.append(MonthlyCost(result.tokenizer, price, volume, unit, tokens, cost, difference))
     return costs
 
 
@@ -44,7 +44,7 @@ def money(amount: float, signed: bool = False) -> str:
     return f"{amount:{'+' if signed else ''},.{digits}f}"
 
 
-def cost_verdict(names: Sequence[str], results: Sequence[CorpusResult], costs: Sequence[Cost]) -> str:
+def cost_verdict(names: Sequence[str], results: Sequence[CorpusResult], costs: Sequence[MonthlyCost]) -> str:
     first = costs[0].monthly_cost
     if len(costs) == 1:
         return f"At your price and volume, {names[0]} would cost {money(first)} a month."

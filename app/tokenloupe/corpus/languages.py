@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.core import progress
 from tokenloupe.corpus.batch import Batch
 from tokenloupe.corpus.language_names import language_name
@@ -14,6 +13,7 @@ from tokenloupe.corpus.pieces import Pieces
 from tokenloupe.corpus.results import CorpusResult
 from tokenloupe.corpus.tally import Tally
 from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent, visible_loss
+from tokenloupe.sources import TokenizerSource
 
 _EXAMPLE_CHARS = 400
 

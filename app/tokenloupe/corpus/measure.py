@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
@@ -17,6 +16,7 @@ from tokenloupe.corpus.tally import Tally
 from tokenloupe.corpus.verdict import corpus_verdict
 from tokenloupe.corpus.words import DifferingDocuments, WordCounter, WordSplits
 from tokenloupe.formats.data import DataReader, DataSource, decoder_of
+from tokenloupe.sources import TokenizerSource
 
 UNSPACED_NOTE = (
     "Much of this text is written without spaces, so measures by word mean little: use bytes per token."

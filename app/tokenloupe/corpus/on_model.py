@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError, blame
@@ -12,6 +11,7 @@ from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.data import DataSource, decoder_of, read_documents
 from tokenloupe.formats.loading import load_checkpoint
+from tokenloupe.sources import TokenizerSource
 
 _TIMED = 16, 6_000  # at most so many documents and characters
 _SCORED = 100, 30_000

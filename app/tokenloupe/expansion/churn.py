@@ -14,7 +14,7 @@ _BATCH = 10_000
 
 
 @dataclass(frozen=True)
-class Change:
+class Resplit:
     text: str
     before: tuple[str, ...]  # labels
     after: tuple[str, ...]
@@ -25,7 +25,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Churn:
-    changes: tuple[Change, ...]  # those in general text first, then by count
+    changes: tuple[Resplit, ...]  # those in general text first, then by count
     general_words: int
     general_changed: int  # occurrences, not distinct words
     uses: Counter[int]  # how often each new ID stands within the corpus's words
@@ -36,7 +36,7 @@ def find_churn(edit: Edit, corpus: Corpus | None) -> Churn:
     in_general = _words(edit, general)
     in_corpus = _words(edit, corpus) if corpus else Counter[str]()
     words = list(dict.fromkeys([*in_general, *(word for word, _ in in_corpus.most_common(_MAX_WORDS))]))
-    changes: dict[tuple[str, ...], Change] = {}
+    changes: dict[tuple[str, ...], Resplit] = {}
     uses: Counter[int] = Counter()
     general_changed = 0
     for first in range(0, len(words), _BATCH):
@@ -58,7 +58,7 @@ def find_churn(edit: Edit, corpus: Corpus | None) -> Churn:
             terms = tuple(dict.fromkeys(edit.token(i).term for i in new if i >= edit.base.size))
             count = in_general[word] + in_corpus[word] + (known.count if known else 0)
             is_general = word in in_general or bool(known and known.is_general)
-            changes[after] = Change(word.strip(" .,;:()[]\"'!?"), before, after, terms, count, is_general)
+            changes[after] = Resplit(word.strip(" .,;:()[]\"'!?"), before, after, terms, count, is_general)
     ranked = sorted(changes.values(), key=lambda change: (not change.is_general, -change.count))
     return Churn(tuple(ranked), general.chunks.total(), general_changed, uses)
 

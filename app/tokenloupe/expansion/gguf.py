@@ -13,10 +13,11 @@ from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.edit import Form
 from tokenloupe.expansion.meaning.results import Tone
 from tokenloupe.expansion.probes import probe_texts
-from tokenloupe.formats.atomic import atomic_file, check_not_input, note_output, write_text
+from tokenloupe.formats.atomic import atomic_file, write_text
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
+from tokenloupe.formats.overwriting import check_not_input, note_output
 from tokenloupe.formats.text import read_json_object, read_text
 from tokenloupe.formats.writer import model_folder
 from tokenloupe.serving.llama_cpp import LlamaCpp

@@ -5,12 +5,12 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.neighbours import Nearest, nearest
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.reserved import is_reserved
 from tokenloupe.vocabulary.untrained import score_rows
 

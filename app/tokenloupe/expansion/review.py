@@ -10,7 +10,7 @@ from tokenloupe.core.display import show_token
 from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count
-from tokenloupe.expansion.churn import Change, Churn, find_churn
+from tokenloupe.expansion.churn import Churn, Resplit, find_churn
 from tokenloupe.expansion.contents import Growth, growth
 from tokenloupe.expansion.corpus import Corpus, read_corpus
 from tokenloupe.expansion.edit import Edit, Form, own_form, problem_with
@@ -47,7 +47,7 @@ class TermReview:
     warning: str  # why it is skipped, or what else it changes
     variants: tuple[Variant, ...]  # on offer
     passages: tuple[str, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[Resplit, ...]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Review:
     terms: tuple[TermReview, ...]
     growth: Growth
     saved: float | None  # the share of tokens, measured on lines that mining did not see, if there are any
-    changes: tuple[Change, ...]
+    changes: tuple[Resplit, ...]
     general_words: int
     general_changed: int
     notes: tuple[str, ...]
@@ -156,7 +156,7 @@ def _describe(
     )
 
 
-def _warning(edit: Edit, term: Term, changes: list[Change]) -> str:
+def _warning(edit: Edit, term: Term, changes: list[Resplit]) -> str:
     text, parts = term.text.strip(), []
     token = edit.token(edit.term_ids[text])
     if changes and term.kind != "piece":

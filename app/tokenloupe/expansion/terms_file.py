@@ -11,8 +11,9 @@ from pathlib import Path
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.expansion.occurrences import is_capitalised, is_unspaced
 from tokenloupe.expansion.recipe import Term
-from tokenloupe.formats.atomic import Input, check_not_input, note_output, write_text
+from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.data import read_terms
+from tokenloupe.formats.overwriting import Input, check_not_input, note_output
 from tokenloupe.formats.text import read_json_object, read_text, sniff_encoding
 from tokenloupe.formats.writer import json_text
 

@@ -88,9 +88,7 @@ _checkpoints = _Opener(_read_checkpoint, capacity=3)
 
 def load_tokenizer(source: Source) -> Tokenizer:
     """The tokenizer of a Hub ID, folder or file, as its files say."""
-    tokenizer = _tokenizers.open(source)
-    tokenizer.check_sound()
-    return tokenizer
+    return _tokenizers.open(source)
 
 
 def load_checkpoint(source: Source) -> Checkpoint:

@@ -12,7 +12,7 @@ from tokenloupe.gui.pages import PAGE_NAMES
 from tokenloupe.gui.theme import font
 from tokenloupe.gui.turns import PAUSE, REPAINT, Steps, Turns
 from tokenloupe.gui.window import MainWindow
-from tokenloupe.workers.warm_up import finish_loading
+from tokenloupe.workers.warm_up import use_all_cores
 
 _QUIET_MS = 250
 # Qt looks for a font, which takes milliseconds, when it first meets a script.
@@ -41,7 +41,7 @@ class Afterwards(QObject):
     def _begin(self) -> None:
         if dispatcher().quick_lane_is_free:
             self._quiet.stop()
-            self._loading.start(finish_loading, self._window.session.setup)
+            self._loading.start(use_all_cores)
             self._turns.start(self._prepare())
 
     def _prepare(self) -> Steps:

@@ -50,6 +50,7 @@ class Job(QObject):
     def __init__(self, parent: QObject, lane: Lane = Lane.QUICK) -> None:
         super().__init__(parent)
         self.lane = lane
+        self.notes: tuple[str, ...] = ()  # what the finished run assumed or left out
         self._run: _Run | None = None
 
     @property
@@ -59,6 +60,7 @@ class Job(QObject):
     def start(self, function: Callable[..., object], *args: object, **kwargs: object) -> None:
         call = messages.encode((function, args, kwargs))
         self._drop()
+        self.notes = ()
         self._run = _Run(self, call)
         dispatcher().submit(self._run, self.lane)
         self.running_changed.emit(True)
@@ -75,6 +77,9 @@ class Job(QObject):
             dispatcher().withdraw(run)
 
     def deliver(self, event: Event, value: Any) -> None:
+        if event == "notes":
+            self.notes = value
+            return
         if event in ("progress", "partial"):
             (self.progressed if event == "progress" else self.partial).emit(value)
             return
@@ -186,7 +191,7 @@ class Dispatcher(QObject):
         elif not queue or not queue.current or queue.current.ticket != ticket:
             return
         run = queue.current
-        if event not in ("progress", "partial"):
+        if event not in ("progress", "partial", "notes"):
             queue.current = None
             self._advance(queue)
         if run is None or run.job is None:

@@ -6,9 +6,9 @@ from PySide6.QtCore import QObject, Signal
 
 from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.rows import Assessment, assess
-from tokenloupe.compare.sources import Loader, ModelSummary, Setup, Side, TokenizerSource, holds_weights
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.slot import Slot, SlotName
+from tokenloupe.sources import Loader, ModelSummary, Setup, Side, TokenizerSource, holds_weights
 from tokenloupe.workers.messages import Problem
 
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
 
-from tokenloupe.compare.sources import Loader, Summary, TokenizerSource, describe_model, describe_tokenizer
 from tokenloupe.gui.jobs import Job
+from tokenloupe.sources import Loader, Summary, TokenizerSource, describe_model, describe_tokenizer
 from tokenloupe.workers.messages import Problem
 
 SlotName = Literal["a", "b", "model"]

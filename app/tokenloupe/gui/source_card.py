@@ -7,7 +7,6 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QInputDialog, QMenu, QProgressBar, QWidget
 
 from tokenloupe.compare.rows import Candidate
-from tokenloupe.compare.sources import Loader
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.core.progress import Progress
@@ -23,6 +22,7 @@ from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import show_on_bar
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone, tip
+from tokenloupe.sources import Loader
 
 _TITLES = {"a": "Tokenizer A", "b": "Tokenizer B", "model": "Model"}
 _BADGES = {

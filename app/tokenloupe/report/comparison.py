@@ -2,7 +2,6 @@
 
 from tokenloupe.compare.comparison import compare_text
 from tokenloupe.compare.lanes import TextOptions, Token
-from tokenloupe.compare.sources import Setup, Side
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.core.display import shorten, show_token
 from tokenloupe.report.document import (
@@ -19,6 +18,7 @@ from tokenloupe.report.document import (
     TokenPicture,
     section,
 )
+from tokenloupe.sources import Setup, Side
 
 _TOKENS_SHOWN, _TOKENS_A_LINE, _WRONG_LISTED = 480, 12, 40
 _KEY = "Filled: the split differs. The number is the ID. ✕ names the token whose row the model would read."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.core.wording import count
-from tokenloupe.corpus.cost import Cost, money
+from tokenloupe.corpus.cost import MonthlyCost, money
 from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.measures import MEASURES
 from tokenloupe.corpus.results import CorpusComparison, Word
@@ -34,7 +34,7 @@ _WORDS, _LANGUAGES = 15, 40
 def corpus_report(
     comparisons: Sequence[CorpusComparison],
     languages: LanguageComparison | None = None,
-    costs: Sequence[Cost] = (),
+    costs: Sequence[MonthlyCost] = (),
     quote_data: bool = False,
 ) -> Document:
     """A comparison for each corpus. `costs` are for the first."""

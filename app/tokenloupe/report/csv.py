@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tokenloupe.core.display import defuse
-from tokenloupe.formats.atomic import note_output, write_text
+from tokenloupe.formats.atomic import write_text
+from tokenloupe.formats.overwriting import note_output
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 

@@ -7,16 +7,9 @@ import numpy as np
 from tokenloupe.core import wording
 from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.corpus.names import short_names
+from tokenloupe.expansion.evaluation.results import Evaluation, RelativeChange, Side, TokenResult
 from tokenloupe.expansion.meaning.results import Meaning
-from tokenloupe.expansion.proof.results import (
-    Change,
-    Continued,
-    Evaluation,
-    Example,
-    Piece,
-    Side,
-    TokenResult,
-)
+from tokenloupe.expansion.pair import Continued, Example, Piece
 from tokenloupe.expansion.training import Training
 from tokenloupe.report.document import (
     Bar,
@@ -144,7 +137,7 @@ def _quality(found: Evaluation) -> Iterator[Block]:
         interval = " ({:.3f} to {:.3f})".format(*side.interval) if side.interval else ""
         return f"{side.masked_loss if side.bits_per_byte is None else side.bits_per_byte:.3f}{interval}"
 
-    def bar(name: str, change: Change, series: int) -> Bar:
+    def bar(name: str, change: RelativeChange, series: int) -> Bar:
         return Bar(name, change.share, f"{change.share:+.1%}", series, change.interval)
 
     if found.quality:

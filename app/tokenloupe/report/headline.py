@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tokenloupe.core import wording
 from tokenloupe.corpus.cost import money
+from tokenloupe.expansion.evaluation.results import Evaluation, RelativeChange
+from tokenloupe.expansion.evaluation.verdict import DRIFT_WARNING, QUALITY_DANGER, QUALITY_WARNING
 from tokenloupe.expansion.meaning.verdict import LEAK_DANGER, LEAK_WARNING, grade
-from tokenloupe.expansion.proof.results import Change, Evaluation
-from tokenloupe.expansion.proof.verdict import DRIFT_WARNING, QUALITY_DANGER, QUALITY_WARNING
 from tokenloupe.report.document import Figure
 
 QUALITY = (
@@ -23,7 +23,7 @@ _TIME = "Both models read the same sample of your text on this machine, three ti
 _SEARCH = "Each document is a query for the others: new queries search the vectors that the original made."
 
 
-def change_text(change: Change) -> str:
+def change_text(change: RelativeChange) -> str:
     interval = " ({:+.1%} to {:+.1%})".format(*change.interval) if change.interval else ""
     return f"{change.share:+.1%}{interval}"
 

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from tokenloupe.expansion.corpus import general_text
+from tokenloupe.expansion.evaluation.results import Evaluation
 from tokenloupe.expansion.meaning.prompts import CHAT_QUESTIONS, PLAIN_QUESTIONS, SENTENCES
 from tokenloupe.expansion.meaning.results import Meaning
-from tokenloupe.expansion.proof.results import Evaluation, Example, Harm, Piece
+from tokenloupe.expansion.pair import Example, Harm, Piece
 
 _TERMS_PICTURED = 5
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.atomic import atomic_file, note_output
+from tokenloupe.formats.atomic import atomic_file
+from tokenloupe.formats.overwriting import note_output
 from tokenloupe.report.document import Document
 from tokenloupe.report.html import to_html
 from tokenloupe.report.pdf import to_pdf

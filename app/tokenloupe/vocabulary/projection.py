@@ -1,15 +1,13 @@
 """The map of a whole matrix: where each row lies on its two principal axes."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from tokenloupe.core import progress
+from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.matrix import Matrix, row_norms, unit_rows
 from tokenloupe.formats.loading import load_checkpoint
-
-Side = Literal["input", "output"]
 
 _FIT_ROWS = 8192
 _POWER_STEPS = 5
@@ -22,12 +20,12 @@ class Projection:
     explained: float  # the share of the variance that the axes hold
 
 
-def matrix_of(model: str, side: Side) -> Matrix:
+def matrix_of(model: str, side: MatrixName) -> Matrix:
     checkpoint = load_checkpoint(model)
     return checkpoint.embedding if side == "input" else checkpoint.head
 
 
-def map_rows(model: str, side: Side = "input") -> Projection:
+def map_rows(model: str, side: MatrixName = "input") -> Projection:
     return project(matrix_of(model, side), 2)
 
 

@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from tokenloupe.core import progress
+from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.directories import cache_directory
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix, unit_rows
 from tokenloupe.core.neighbours import nearest_to_rows
 from tokenloupe.formats.atomic import atomic_file
-from tokenloupe.vocabulary.projection import Side, matrix_of, project
+from tokenloupe.vocabulary.projection import matrix_of, project
 
 VERSION = 1
 MIN_ROWS = 100
@@ -35,7 +36,7 @@ class Layout:
     kept: float | None  # see `neighbours_kept`; None while the layout is still moving
 
 
-def tsne_layout(model: str, side: Side = "input") -> Layout:
+def tsne_layout(model: str, side: MatrixName = "input") -> Layout:
     """Publishes the layout as it settles."""
     matrix = matrix_of(model, side)
     if len(matrix) < MIN_ROWS:

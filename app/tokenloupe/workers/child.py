@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import IO
 
-from tokenloupe.core import progress
+from tokenloupe.core import notes, progress
 from tokenloupe.core.downloads import DownloadNeeded, downloads_allowed
 from tokenloupe.core.errors import Cancelled
 from tokenloupe.workers import messages
@@ -54,6 +54,7 @@ class _Server:
         try:
             with (
                 downloads_allowed(may_download),
+                notes.collect() as noted,
                 progress.listen(
                     lambda step: self._send_progress(ticket, step),
                     lambda partial: self._send(ticket, "partial", partial),
@@ -61,7 +62,10 @@ class _Server:
                 ),
             ):
                 function, args, kwargs = pickle.loads(call)
-                self._send(ticket, "finished", function(*args, **kwargs))
+                result = function(*args, **kwargs)
+                if noted:
+                    self._send(ticket, "notes", tuple(noted))
+                self._send(ticket, "finished", result)
         except Cancelled:
             self._send(ticket, "cancelled", None)
         except DownloadNeeded:

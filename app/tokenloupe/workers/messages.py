@@ -8,7 +8,7 @@ from typing import IO, Any, Literal
 
 from tokenloupe.core.errors import Choice, InputError
 
-Event = Literal["progress", "partial", "finished", "failed", "cancelled", "download-needed", "died"]
+Event = Literal["progress", "partial", "notes", "finished", "failed", "cancelled", "download-needed", "died"]
 WARM_UP = 0  # the ticket of the jobs that a launch sends before there is a window
 # Seconds. Qt and scans give the GIL up at every call, and would each time wait Python's 5 ms to get it back.
 GIL_TURN = 0.0002

@@ -7,14 +7,10 @@ import gc
 import os
 import sys
 import threading
-from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from tokenloupe.workers import messages
 from tokenloupe.workers.process import LIBRARY_SETTINGS, Worker
-
-if TYPE_CHECKING:
-    from tokenloupe.compare.sources import Setup
 
 _SHORT_TEXT = 20_000  # characters; a longer one gets its first screen ahead of the rest
 _SEARCH_NICENESS = 5
@@ -28,25 +24,19 @@ def start_first_worker() -> Worker:
     return worker
 
 
-def warm_up(worker: Worker, sources: dict[str, str], text: str, hurry: bool) -> None:
-    """After a hurried start, `finish_loading` must follow."""
+def warm_up(worker: Worker, sources: dict[str, str], text: str) -> None:
+    """Open the sources, by slot name, and look up the first token of `text`."""
     short_text = text if len(text) <= _SHORT_TEXT else ""
-    worker.run(
-        messages.WARM_UP, messages.encode((_prepare, (sources, short_text, hurry), {})), may_download=False
-    )
+    worker.run(messages.WARM_UP, messages.encode((_prepare, (sources, short_text), {})), may_download=False)
 
 
-def finish_loading(setup: "Setup") -> None:
-    """Build the tokenizers that the first screen did without; only this shows that their files are sound."""
+def use_all_cores() -> None:
+    """Lift the first worker's limit on BLAS threads, once the launch is over."""
     from threadpoolctl import threadpool_limits
 
-    from tokenloupe.compare.rows import RowNames
     from tokenloupe.core.scan import CORES
 
     threadpool_limits(CORES, "blas")
-    opened = [source.open() for source in setup.tokenizers.values()]
-    for tokenizer in [*opened, *(RowNames(setup).tokenizers.values() if setup.model else ())]:
-        _ = tokenizer.backend
 
 
 def _import_readers() -> None:
@@ -55,21 +45,19 @@ def _import_readers() -> None:
     from tokenloupe.formats import checkpoints, tokenizers  # noqa: F401
 
 
-def _prepare(sources: dict[str, str], text: str, hurry: bool) -> None:
+def _prepare(sources: dict[str, str], text: str) -> None:
     from tokenloupe.compare.rows import assess
-    from tokenloupe.compare.sources import SIDES, Setup, TokenizerSource, describe_tokenizer
-    from tokenloupe.core.pipeline import outlines_first
+    from tokenloupe.sources import SIDES, Setup, TokenizerSource, describe_tokenizer
 
     a, b = (TokenizerSource(sources[side]) if sources.get(side) else None for side in SIDES)
     setup = Setup(a, b, sources.get("model") or None)
     try:
-        with outlines_first() if hurry else nullcontext():
-            for source in setup.tokenizers.values():
-                describe_tokenizer(source)
-            firsts = [source.open().encode(text).ids[:1] for source in setup.tokenizers.values() if text]
-            if setup.model:
-                _start_first_search(setup.model, {int(at) for ids in firsts for at in ids})
-                assess(setup)
+        for source in setup.tokenizers.values():
+            describe_tokenizer(source)
+        firsts = [source.open().encode(text).ids[:1] for source in setup.tokenizers.values() if text]
+        if setup.model:
+            _start_first_search(setup.model, {int(at) for ids in firsts for at in ids})
+            assess(setup)
     finally:
         gc.freeze()
         gc.enable()

@@ -1,5 +1,5 @@
-from tokenloupe.checks.case import NEEDS_BASE, Case
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import NEEDS_BASE, Case, Needs
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.sentences import named
 from tokenloupe.formats.checkpoints.effective import LayerChange

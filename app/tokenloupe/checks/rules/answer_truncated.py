@@ -1,7 +1,7 @@
 import numpy as np
 
-from tokenloupe.checks.case import Case
-from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import Case, Needs
+from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table
 from tokenloupe.checks.samples import Sample, unpadded_length
 from tokenloupe.checks.sentences import share, verb

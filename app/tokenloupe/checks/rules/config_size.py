@@ -1,5 +1,5 @@
-from tokenloupe.checks.case import Case
-from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom
+from tokenloupe.checks.case import Case, Needs
+from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.rules.head_size import shape_table
 from tokenloupe.core.roles import text_config

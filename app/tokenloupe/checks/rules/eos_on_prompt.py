@@ -1,5 +1,5 @@
-from tokenloupe.checks.case import Case
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import Case, Needs
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import example, line
 from tokenloupe.checks.vocabularies import wrapping

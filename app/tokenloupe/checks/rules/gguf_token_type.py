@@ -1,7 +1,7 @@
 import re
 
-from tokenloupe.checks.case import Case, optional
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom
+from tokenloupe.checks.case import Case, Needs, optional
+from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.sentences import named, verb

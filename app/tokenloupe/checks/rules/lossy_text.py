@@ -3,8 +3,8 @@ from collections import Counter
 from copy import deepcopy
 from typing import Any
 
-from tokenloupe.checks.case import NEEDS_DATA, Case
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom
+from tokenloupe.checks.case import NEEDS_DATA, Case, Needs
+from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import example, line, quoting, table
 from tokenloupe.checks.probes import PLAIN

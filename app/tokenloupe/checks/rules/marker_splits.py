@@ -1,7 +1,7 @@
 import re
 
-from tokenloupe.checks.case import Case
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import Case, Needs
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import example, line, quoting
 from tokenloupe.checks.markers import markers_in
 from tokenloupe.checks.sentences import listed

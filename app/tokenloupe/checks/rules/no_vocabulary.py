@@ -1,5 +1,5 @@
-from tokenloupe.checks.case import Case, optional
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import Case, Needs, optional
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import table
 from tokenloupe.checks.misfit import fit_of

@@ -1,7 +1,7 @@
 from collections import Counter
 
-from tokenloupe.checks.case import Case, optional
-from tokenloupe.checks.check import Check, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import Case, Needs, optional
+from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Evidence, example, line
 from tokenloupe.checks.rules.stale_special_id import declared_table

@@ -1,5 +1,5 @@
-from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case, declared_tying, optional
-from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case, Needs, declared_tying, optional
+from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.rows import differing_rows
 from tokenloupe.checks.rules.head_size import shape_table

@@ -1,7 +1,7 @@
 from itertools import islice
 
-from tokenloupe.checks.case import Case, Reference, optional
-from tokenloupe.checks.check import Check, Cost, Needs, Problem, Symptom, error_if
+from tokenloupe.checks.case import Case, Needs, Reference, optional
+from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import Evidence, FitCurve, contrast, table, token
 from tokenloupe.checks.lineage import comparable, descends, left_behind, strayed
 from tokenloupe.checks.misfit import Misfit, find_misfit, fit_of

@@ -12,7 +12,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count, size
 
 if TYPE_CHECKING:
-    from tokenloupe.corpus.cost import Cost
+    from tokenloupe.corpus.cost import MonthlyCost
     from tokenloupe.corpus.languages import LanguageComparison
     from tokenloupe.corpus.results import CorpusResult
 
@@ -114,8 +114,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _check(arguments: argparse.Namespace) -> None:
     """Before the work starts, since it can be long."""
-    from tokenloupe.formats.atomic import check_not_input
     from tokenloupe.formats.data.files import DataFiles
+    from tokenloupe.formats.overwriting import check_not_input
 
     if not arguments.data and arguments.languages is None:
         raise InputError("corpus", "It has no text to measure.", "Give --data F, or --languages.")
@@ -141,7 +141,7 @@ def _rates(arguments: argparse.Namespace) -> tuple[list[float], list[float]] | N
     return prices, volumes
 
 
-def _json_row(result: "CorpusResult", cost: "Cost | None", context: int | None) -> dict[str, Any]:
+def _json_row(result: "CorpusResult", cost: "MonthlyCost | None", context: int | None) -> dict[str, Any]:
     row = {name: value for name, value in vars(result).items() if not name.endswith("_lengths")}
     if context:
         row["share_fitting"] = result.share_fitting(context)
@@ -151,7 +151,7 @@ def _json_row(result: "CorpusResult", cost: "Cost | None", context: int | None) 
 
 
 def _print_results(
-    names: tuple[str, ...], results: list["CorpusResult"], costs: list["Cost"], context: int | None
+    names: tuple[str, ...], results: list["CorpusResult"], costs: list["MonthlyCost"], context: int | None
 ) -> None:
     from tokenloupe.corpus.cost import money
     from tokenloupe.corpus.measure import UNSPACED_NOTE

@@ -74,11 +74,11 @@ def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     workspace = _first_workspace(arguments, may_restore=not screenshot)
     if screenshot:
-        from tokenloupe.formats.atomic import check_not_input
+        from tokenloupe.formats.overwriting import check_not_input
 
         check_not_input(screenshot, [*workspace.inputs(), arguments.text_file, arguments.workspace])
     sources = {name: saved.source for name, saved in workspace.sources.items() if saved.loader == "files"}
-    warm_up(worker, sources, workspace.text if workspace.page == "compare" else "", hurry=not screenshot)
+    warm_up(worker, sources, workspace.text if workspace.page == "compare" else "")
     system.check_libraries(offscreen=os.environ.get("QT_QPA_PLATFORM") == "offscreen")
     system.import_qt()
     from tokenloupe.gui import app

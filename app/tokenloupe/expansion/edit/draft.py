@@ -19,7 +19,7 @@ class AlreadyOneToken(Refused):
     pass
 
 
-class Draft:
+class VocabularyEdit:
     def __init__(self, base: Tokenizer, whole_words: bool = False, reserved: Sequence[int] = ()) -> None:
         self.base = base
         self._reserved = list(reserved)

@@ -8,7 +8,7 @@ from typing import Literal
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer, check_encodable
-from tokenloupe.expansion.edit.draft import AlreadyOneToken, Draft
+from tokenloupe.expansion.edit.draft import AlreadyOneToken, VocabularyEdit
 from tokenloupe.expansion.edit.forms import Form, Refused
 from tokenloupe.expansion.edit.guarantees import broken_guarantees
 from tokenloupe.expansion.recipe import MAX_TERM_CHARS, MAX_TERMS, Skipped, Term
@@ -95,7 +95,7 @@ def edit_tokenizer(
     refused: dict[Form, str] = {}
     while True:
         with base.guard():
-            edit = _attempt(Draft(base, whole_words, reserved), terms, as_added, refused)
+            edit = _attempt(VocabularyEdit(base, whole_words, reserved), terms, as_added, refused)
         ids = {form: token_id for forms in edit.forms.values() for form, token_id in forms.items()}
         broken = broken_guarantees(edit.tokenizer, ids) or (
             second_opinion(edit.tokenizer, ids) if second_opinion and ids else {}
@@ -110,7 +110,9 @@ def edit_tokenizer(
                 refused[form] = reason
 
 
-def _attempt(draft: Draft, terms: Sequence[Term], as_added: set[Form], refused: Mapping[Form, str]) -> Edit:
+def _attempt(
+    draft: VocabularyEdit, terms: Sequence[Term], as_added: set[Form], refused: Mapping[Form, str]
+) -> Edit:
     base = draft.base
     pieces: dict[str, dict[Form, str]] = {}
     owners: dict[str, tuple[Role, str]] = {}

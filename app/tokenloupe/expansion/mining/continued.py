@@ -8,7 +8,7 @@ from tokenloupe.core.display import show_token
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import Corpus
-from tokenloupe.expansion.edit import Draft, Form, Refused, problem_with
+from tokenloupe.expansion.edit import Form, Refused, VocabularyEdit, problem_with
 from tokenloupe.expansion.edit.forms import model_words
 from tokenloupe.expansion.mining.candidates import Candidate
 from tokenloupe.expansion.mining.pairs import PairMerger
@@ -29,7 +29,7 @@ def continue_training(base: Tokenizer, corpus: Corpus, limit: int) -> list[Candi
     if base.algorithm not in ("BPE", "Unigram"):
         cause = f"A {base.algorithm} tokenizer keeps no merges or scores to go on from."
         raise InputError(base.name, cause, "Mine words instead.")
-    runs, draft, chosen = _runs(base, corpus), Draft(base), list[Candidate]()
+    runs, draft, chosen = _runs(base, corpus), VocabularyEdit(base), list[Candidate]()
     for piece, count, saving in _bpe(base, runs) if base.algorithm == "BPE" else _unigram(base, runs, limit):
         progress.report("Training the tokenizer", len(chosen), limit)
         rows, form = draft.rows, Form(piece, "piece")

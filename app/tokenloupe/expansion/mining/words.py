@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tokenloupe.core import progress
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import Corpus
-from tokenloupe.expansion.edit import Draft, Form, Refused, problem_with
+from tokenloupe.expansion.edit import Form, Refused, VocabularyEdit, problem_with
 from tokenloupe.expansion.edit.forms import old_splits
 from tokenloupe.expansion.mining import units
 from tokenloupe.expansion.mining.candidates import Candidate
@@ -42,7 +42,7 @@ def mine_words(base: Tokenizer, corpus: Corpus, limit: int, phrases: bool) -> li
         *(units.find_phrases(corpus, limit) if phrases else ()),
     ]
     found |= count_terms(corpus.text, longer, spacing)
-    draft, chosen = Draft(base), list[Candidate]()
+    draft, chosen = VocabularyEdit(base), list[Candidate]()
     for entry in _best_first(_entries(base, _merge_spellings(base, found))):
         progress.report("Ranking terms", len(chosen), limit)
         try:

@@ -15,7 +15,7 @@ from tokenloupe.formats.tokenizers.steps import Pipeline, Step, sequence
 
 
 @dataclass
-class Draft:
+class TokenizerDraft:
     file_format: str
     files: list[Path]
     pipeline: Pipeline

@@ -12,7 +12,7 @@ from tokenloupe.formats.identify import DOWNLOAD_AGAIN
 from tokenloupe.formats.location import Location
 from tokenloupe.formats.tokenizers.additions import check_size
 from tokenloupe.formats.tokenizers.character_map import character_map_steps
-from tokenloupe.formats.tokenizers.draft import Draft, numbered
+from tokenloupe.formats.tokenizers.draft import TokenizerDraft, numbered
 from tokenloupe.formats.tokenizers.finding import NoVocabulary
 from tokenloupe.formats.tokenizers.gguf_markers import added_tokens, marker_config
 from tokenloupe.formats.tokenizers.pieces import (
@@ -88,23 +88,23 @@ def _flag(file: GgufFile, key: str, default: bool) -> bool:
     return default if value is None else bool(value)
 
 
-def _sentencepiece(location: Location, file: GgufFile, pieces: list[Piece]) -> Draft:
+def _sentencepiece(location: Location, file: GgufFile, pieces: list[Piece]) -> TokenizerDraft:
     normalising = Normalising(_flag(file, "add_space_prefix", True), squeeze_spaces=False)
-    draft = Draft("GGUF", [file.path], bpe_pipeline(pieces, normalising, inline=[]), before="bos")
+    draft = TokenizerDraft("GGUF", [file.path], bpe_pipeline(pieces, normalising, inline=[]), before="bos")
     if len({piece.score for piece in pieces}) < len(pieces) / 2:
         draft.notes.append("Its IDs are approximate: most scores are equal, so the order of merges is lost.")
     return draft
 
 
-def _unigram(location: Location, file: GgufFile, pieces: list[Piece]) -> Draft:
+def _unigram(location: Location, file: GgufFile, pieces: list[Piece]) -> TokenizerDraft:
     squeeze = _flag(file, "remove_extra_whitespaces", False)
     character_map = file.get("tokenizer.ggml.precompiled_charsmap", np.ndarray)
     first = [] if character_map is None else character_map_steps(file.path, character_map.tobytes())
     normalising = Normalising(_flag(file, "add_space_prefix", False) or squeeze, squeeze, first)
-    return Draft("GGUF", [file.path], unigram_pipeline(pieces, normalising), after="eos")
+    return TokenizerDraft("GGUF", [file.path], unigram_pipeline(pieces, normalising), after="eos")
 
 
-def _word_piece(location: Location, file: GgufFile, pieces: list[Piece]) -> Draft:
+def _word_piece(location: Location, file: GgufFile, pieces: list[Piece]) -> TokenizerDraft:
     def spelling(piece: Piece) -> str:
         """GGUF marks the start of a word, where WordPiece marks what continues one."""
         if piece.text.startswith(SPACE_MARK) and piece.text != SPACE_MARK:
@@ -122,7 +122,7 @@ def _word_piece(location: Location, file: GgufFile, pieces: list[Piece]) -> Draf
         lowercase=lower_case,
         strip_accents=_flag(file, "normalizer.strip_accents", lower_case),
     )
-    return Draft("GGUF", [file.path], pipeline, before="cls", after="sep")
+    return TokenizerDraft("GGUF", [file.path], pipeline, before="cls", after="sep")
 
 
 def _pre_tokenizer(location: Location, file: GgufFile) -> tuple[PreTokenizer, str | None]:
@@ -155,7 +155,7 @@ def _merges(listed: list[str], ids: dict[str, int]) -> list[Merge]:
     return [(left, right) for left, right in pairs if left in ids and right in ids and left + right in ids]
 
 
-def _bpe(location: Location, file: GgufFile, pieces: list[Piece]) -> Draft:
+def _bpe(location: Location, file: GgufFile, pieces: list[Piece]) -> TokenizerDraft:
     pre_tokenizer, note = _pre_tokenizer(location, file)
     notes = [note] if note else []
     ids = {piece.text: token_id for token_id, piece in enumerate(pieces)}
@@ -172,7 +172,7 @@ def _bpe(location: Location, file: GgufFile, pieces: list[Piece]) -> Draft:
         pipeline = byte_level(model, pre_tokenizer.patterns)
     if pre_tokenizer.composes:
         pipeline.normalizers.append({"type": "NFC"})
-    return Draft(
+    return TokenizerDraft(
         "GGUF",
         [file.path],
         pipeline,

@@ -7,7 +7,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.spelling import to_byte_alphabet
 from tokenloupe.formats.identify import DOWNLOAD_AGAIN
 from tokenloupe.formats.tokenizers.additions import check_size
-from tokenloupe.formats.tokenizers.draft import Draft, numbered
+from tokenloupe.formats.tokenizers.draft import TokenizerDraft, numbered
 from tokenloupe.formats.tokenizers.sidecars import Sidecars, added_token
 from tokenloupe.formats.tokenizers.steps import bpe, byte_level, merges_that_build
 
@@ -19,7 +19,7 @@ def ranked_draft(
     special: Mapping[int, str],
     pattern: str,
     sidecars: Sidecars,
-) -> Draft:
+) -> TokenizerDraft:
     """`ranks` and `special` are by ID; a lower ID merges earlier. The config may rename special tokens."""
     declared = {token["id"]: token["content"] for token in sidecars.numbered if token["id"] not in ranks}
     names = set(declared.values())
@@ -34,4 +34,4 @@ def ranked_draft(
     ids = numbered(pieces.get(token_id) or special.get(token_id) for token_id in range(size))
     model = bpe(ids, merges_that_build(pieces.values()), ignore_merges=True)
     added = [added_token(name) for _, name in sorted(special.items())]
-    return Draft(file_format, [path], byte_level(model, [pattern]), added)
+    return TokenizerDraft(file_format, [path], byte_level(model, [pattern]), added)

@@ -11,7 +11,7 @@ from tokenloupe.formats.location import Location, with_option
 from tokenloupe.formats.text import read_bytes
 from tokenloupe.formats.tokenizers.additions import check_size
 from tokenloupe.formats.tokenizers.character_map import character_map_steps
-from tokenloupe.formats.tokenizers.draft import Draft
+from tokenloupe.formats.tokenizers.draft import TokenizerDraft
 from tokenloupe.formats.tokenizers.layouts import has_own_layout, in_model_order, sentinels
 from tokenloupe.formats.tokenizers.pieces import Normalising, Piece, PieceType, bpe_pipeline, unigram_pipeline
 from tokenloupe.formats.tokenizers.roles import conventional_roles
@@ -51,7 +51,7 @@ def read_sentencepiece(location: Location, path: Path, sidecars: Sidecars) -> To
     return draft.build(location.source, sidecars)
 
 
-def _offer_other_ids(draft: Draft, location: Location, renumbered: bool) -> None:
+def _offer_other_ids(draft: TokenizerDraft, location: Location, renumbered: bool) -> None:
     label, ids = ("With SentencePiece's own IDs", "file") if renumbered else ("With the model's IDs", "model")
     draft.alternatives.append(Choice(label, with_option(location.source, "ids", ids)))
     if not renumbered:
@@ -75,7 +75,7 @@ def parse_model(path: Path) -> Any:
     return model
 
 
-def _draft(model: Any, pieces: list[Piece], files: list[Path], config: dict[str, Any]) -> Draft:
+def _draft(model: Any, pieces: list[Piece], files: list[Path], config: dict[str, Any]) -> TokenizerDraft:
     settings = model.normalizer_spec
     added = [added_token(piece.text) for piece in pieces if piece.type in _SPECIAL and piece.text]
     own = [piece.text for piece in pieces if piece.type == PieceType.USER_DEFINED and piece.text]
@@ -96,7 +96,7 @@ def _draft(model: Any, pieces: list[Piece], files: list[Path], config: dict[str,
     notes = []
     if model.trainer_spec.treat_whitespace_as_suffix or not settings.escape_whitespaces:
         notes.append("Its IDs are approximate: it marks spaces in a way that tokenloupe does not follow.")
-    return Draft("SentencePiece", files, pipeline, added, notes=notes)
+    return TokenizerDraft("SentencePiece", files, pipeline, added, notes=notes)
 
 
 def _roles(trainer: Any, pieces: list[Piece]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from tokenloupe.formats.location import Location
 from tokenloupe.formats.text import read_json_object, read_text
 from tokenloupe.formats.tokenizers import patterns
 from tokenloupe.formats.tokenizers.additions import check_size
-from tokenloupe.formats.tokenizers.draft import Draft
+from tokenloupe.formats.tokenizers.draft import TokenizerDraft
 from tokenloupe.formats.tokenizers.pre_tokenizers import (
     PRE_TOKENIZERS,
     chosen_pre_tokenizer,
@@ -110,14 +110,16 @@ def read_vocab_json(location: Location, path: Path, content: dict[str, Any], sid
 
 def _byte_level(
     location: Location, vocabulary: dict[str, int], merges: list[Merge], files: list[Path], sidecars: Sidecars
-) -> Draft:
+) -> TokenizerDraft:
     chosen = chosen_pre_tokenizer(location)
     is_qwen = not chosen and (sidecars.family.startswith("qwen") or len(merges) == _QWEN_MERGES)
     if is_qwen:
         chosen = PRE_TOKENIZERS["qwen35" if sidecars.family.startswith("qwen35") else "qwen2"]
     model = bpe(vocabulary, merges, ignore_merges=bool(chosen and chosen.whole_words))
     prefix_space = bool(sidecars.config.get("add_prefix_space")) and not chosen
-    draft = Draft(_FORMAT, files, byte_level(model, chosen.patterns if chosen else None, prefix_space))
+    draft = TokenizerDraft(
+        _FORMAT, files, byte_level(model, chosen.patterns if chosen else None, prefix_space)
+    )
     if is_qwen:
         draft.pipeline.normalizers.append({"type": "NFC"})
     elif chosen or not (
@@ -133,13 +135,13 @@ def _byte_level(
     return draft
 
 
-def _with_word_ends(vocabulary: dict[str, int], merges: list[Merge], files: list[Path]) -> Draft:
+def _with_word_ends(vocabulary: dict[str, int], merges: list[Merge], files: list[Path]) -> TokenizerDraft:
     if "<|startoftext|>" in vocabulary:  # CLIP
         pipeline = byte_level(bpe(vocabulary, merges, end_of_word_suffix=_WORD_END), ())
         pipeline.normalizers = [{"type": "NFC"}, replace_matches(r"\s+", " "), {"type": "Lowercase"}]
         pipeline.pre_tokenizers.insert(0, split(patterns.CLIP, "Removed", invert=True))
         pipeline.decoders.append(replace_matches(_WORD_END, " "))
-        return Draft(_FORMAT, files, pipeline, before="bos", after="eos")
+        return TokenizerDraft(_FORMAT, files, pipeline, before="bos", after="eos")
     model = bpe(
         vocabulary,
         merges,
@@ -163,4 +165,4 @@ def _with_word_ends(vocabulary: dict[str, int], merges: list[Merge], files: list
     note = (
         "Its IDs are approximate: these files do not say how text is split into words, so BERT's way is used."
     )
-    return Draft(_FORMAT, files, pipeline, notes=[note])
+    return TokenizerDraft(_FORMAT, files, pipeline, notes=[note])

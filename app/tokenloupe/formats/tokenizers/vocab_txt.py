@@ -7,7 +7,7 @@ from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.identify import DOWNLOAD_AGAIN
 from tokenloupe.formats.text import read_text
 from tokenloupe.formats.tokenizers.additions import check_size
-from tokenloupe.formats.tokenizers.draft import Draft, placeholder
+from tokenloupe.formats.tokenizers.draft import TokenizerDraft, placeholder
 from tokenloupe.formats.tokenizers.roles import conventional_roles
 from tokenloupe.formats.tokenizers.sidecars import Sidecars, content_of
 from tokenloupe.formats.tokenizers.steps import word_piece
@@ -50,6 +50,8 @@ def read_vocab_txt(name: str, path: Path, sidecars: Sidecars) -> Tokenizer | Non
         strip_accents=None if accents is None else bool(accents),
         handle_chinese_chars=bool(sidecars.config.get("tokenize_chinese_chars", True)),
     )
-    draft = Draft("vocab.txt", [path], pipeline, config=roles, before="cls", after="sep", notes=notes)
+    draft = TokenizerDraft(
+        "vocab.txt", [path], pipeline, config=roles, before="cls", after="sep", notes=notes
+    )
     draft.config["do_lower_case"] = bool(lower_case)
     return draft.build(name, sidecars)

@@ -9,7 +9,8 @@ from PySide6.QtGui import QGuiApplication, QPainter, QPixmap
 from PySide6.QtWidgets import QFileDialog, QGraphicsView, QMenu, QWidget
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.atomic import Input, atomic_file, check_not_input, note_output
+from tokenloupe.formats.atomic import atomic_file
+from tokenloupe.formats.overwriting import Input, check_not_input, note_output
 from tokenloupe.gui.jobs import dispatcher
 from tokenloupe.gui.settings import setting, store_setting
 from tokenloupe.gui.theme import colours

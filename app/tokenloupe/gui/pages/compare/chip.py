@@ -7,10 +7,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPixmap
 
 from tokenloupe.compare.columns import MAX_LABEL
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT
 from tokenloupe.core.display import shorten
 from tokenloupe.gui.theme import Colours, font, scaled
+from tokenloupe.sources import Side
 
 CHIP_HEIGHT, NOTE_HEIGHT = 39, 18
 _CENTRED = Qt.AlignmentFlag.AlignCenter.value | Qt.TextFlag.TextDontClip.value

@@ -9,7 +9,6 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 
 from tokenloupe.compare.columns import COLUMN_GAP, MAX_LABEL, Geometry
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.alignment import DROPPED, OTHER_ID
 from tokenloupe.core.display import shorten, show_token
 from tokenloupe.gui.pages.compare.chip import (
@@ -22,6 +21,7 @@ from tokenloupe.gui.pages.compare.chip import (
 )
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.sources import Side
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _LINES_AT_ONCE = 1000

@@ -4,10 +4,10 @@ from PySide6.QtCore import QTimer
 
 from tokenloupe.compare.comparison import loaders_disagree, prepare_transformers_version
 from tokenloupe.compare.lanes import TextOptions
-from tokenloupe.compare.sources import Loader, Side
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import VerdictBar
+from tokenloupe.sources import Loader, Side
 
 _PAUSE_MS = 400
 

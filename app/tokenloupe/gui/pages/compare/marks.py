@@ -3,7 +3,6 @@
 from PySide6.QtCore import QObject, Signal
 
 from tokenloupe.compare.inspection import Selection
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.gui.pages.compare.editor import TextEditor
 from tokenloupe.gui.pages.compare.lanes_view import LanesView
@@ -11,6 +10,7 @@ from tokenloupe.gui.pages.compare.rows_card import RowsCard
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import colours, theme
+from tokenloupe.sources import Side
 
 
 class Marks(QObject):

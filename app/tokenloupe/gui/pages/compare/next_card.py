@@ -6,13 +6,13 @@ from PySide6.QtWidgets import QWidget
 
 from tokenloupe.compare.continuation import Continuation, continue_text
 from tokenloupe.compare.lanes import TextOptions
-from tokenloupe.compare.sources import SIDES, Side
 from tokenloupe.core.display import isolate, shorten, show_text
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone, tip
+from tokenloupe.sources import SIDES, Side
 
 _TOP_SHOWN = 4
 _TITLES = {"encoder": "How the model fills a mask", "encoder-decoder": "What the model answers"}

@@ -9,7 +9,6 @@ from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QAbstractButton, QSplitter
 
 from tokenloupe.compare.columns import Columns, lay_out_text
-from tokenloupe.compare.sources import SIDES, Setup
 from tokenloupe.compare.verdict import alarm_sentence
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.gui.jobs import Job
@@ -26,6 +25,7 @@ from tokenloupe.gui.widgets.card import VerdictBar
 from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.report_button import Contents, ReportButton
 from tokenloupe.gui.widgets.text import column
+from tokenloupe.sources import SIDES, Setup
 from tokenloupe.workers.messages import Problem
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """The rows that the text hits: along the matrix, and token by token."""
 
-from tokenloupe.compare.sources import SIDES, TokenizerSummary
 from tokenloupe.gui.pages.compare.shown import Shown
 from tokenloupe.gui.pages.compare.strip import RowStrip
 from tokenloupe.gui.pages.compare.token_table import TokenTable
@@ -8,6 +7,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.frame import IfItFits
 from tokenloupe.gui.widgets.text import Label, column, set_tone
+from tokenloupe.sources import SIDES, TokenizerSummary
 
 
 class RowsCard(Card):

@@ -10,8 +10,8 @@ import numpy as np
 
 from tokenloupe.compare.columns import Columns
 from tokenloupe.compare.lanes import Lane, Token
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.alignment import SAME, SPLIT
+from tokenloupe.sources import Side
 
 _WORD = re.compile(r"[^\s!-,./:-@\[-^`{-~]+(?:\.\d+)?")  # "E11.9" and marks of any script stay whole
 _WORD_REACH = 60

@@ -7,11 +7,11 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.wording import count
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.theme import colours, scaled
 from tokenloupe.gui.widgets.text import tip
+from tokenloupe.sources import Side
 
 _SMALLEST_ZONE = 5  # pixels: 27 padding rows of 50,304 would otherwise be invisible
 

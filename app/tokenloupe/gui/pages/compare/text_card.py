@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QCheckBox, QMenu
 
 from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.compare.samples import SAMPLES, sample_text
-from tokenloupe.compare.sources import TokenizerSummary
 from tokenloupe.core.limits import MAX_COMPARE_BYTES
 from tokenloupe.formats.text import read_text
 from tokenloupe.gui.jobs import Job
@@ -16,6 +15,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import ElidedLabel, button, row, tip
+from tokenloupe.sources import TokenizerSummary
 
 
 class TextCard(Card):

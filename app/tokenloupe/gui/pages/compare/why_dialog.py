@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 
-from tokenloupe.compare.sources import SIDES, Setup
 from tokenloupe.compare.why import Explanation, explain
 from tokenloupe.core.display import isolate, shorten
 from tokenloupe.gui.jobs import Job
@@ -10,6 +9,7 @@ from tokenloupe.gui.widgets.card import Card, VerdictBar
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_tone
+from tokenloupe.sources import SIDES, Setup
 
 _STAGES = {
     "Added tokens": "Strings that are cut out whole before anything else runs.",

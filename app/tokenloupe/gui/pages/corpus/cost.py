@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QGridLayout, QScrollArea, QWidget
 
 from tokenloupe.core import wording
-from tokenloupe.corpus.cost import Cost, money, project_costs
+from tokenloupe.corpus.cost import MonthlyCost, money, project_costs
 from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.on_model import Timing
 from tokenloupe.corpus.results import CorpusResult
@@ -28,7 +28,7 @@ class CostCard(Card):
 
     def __init__(self) -> None:
         super().__init__("Cost", "A projection, if a month's text is like this corpus")
-        self.costs: Sequence[Cost] = ()
+        self.costs: Sequence[MonthlyCost] = ()
         self._results: Sequence[CorpusResult] = ()
         self._names: Sequence[str] = ()
         self._typed: dict[str, dict[str, float]] = {rate: {} for rate in _RATES}  # by tokenizer

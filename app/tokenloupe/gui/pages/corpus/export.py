@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtWidgets import QMenu
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.atomic import note_output, write_text
+from tokenloupe.formats.atomic import write_text
+from tokenloupe.formats.overwriting import note_output
 from tokenloupe.gui.pages.corpus.charts import Chart
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.report_button import Contents

@@ -7,7 +7,6 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.core.display import show_text
 from tokenloupe.corpus.languages import LanguageComparison, compare_languages
 from tokenloupe.corpus.names import letter, short_names
@@ -21,6 +20,7 @@ from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column
 from tokenloupe.gui.widgets.text import button, row
+from tokenloupe.sources import TokenizerSource
 
 
 class LanguagesTab(Card):

@@ -5,7 +5,6 @@ from typing import Any
 
 from PySide6.QtWidgets import QStackedWidget, QTabBar
 
-from tokenloupe.compare.sources import TokenizerSource
 from tokenloupe.core.display import show_text
 from tokenloupe.corpus.cost import cost_verdict
 from tokenloupe.corpus.measure import compare_on_corpus
@@ -31,6 +30,7 @@ from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.report_button import ReportButton
 from tokenloupe.gui.widgets.text import button, column, row
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.workers.messages import Problem
 
 _TABS = ("Overview", "Words", "Documents", "Languages", "Cost")

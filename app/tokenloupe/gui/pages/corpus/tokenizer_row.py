@@ -6,12 +6,12 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
-from tokenloupe.compare.sources import TokenizerSource, describe_tokenizer
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import button, literal, row, tip
+from tokenloupe.sources import TokenizerSource, describe_tokenizer
 
 
 class MoreTokenizers(QWidget):

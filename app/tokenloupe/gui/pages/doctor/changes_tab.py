@@ -11,7 +11,7 @@ from tokenloupe.checks.changes import (
     training_changes,
 )
 from tokenloupe.checks.evidence import Token
-from tokenloupe.checks.findings import Request
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.doctor import links
@@ -32,7 +32,7 @@ class ChangesTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._request: Request | None = None
+        self._request: DoctorRequest | None = None
         self.changes: TrainingChanges | None = None
         self._measuring, self._looking = Job(self, Lane.LONG), Job(self, Lane.LONG)
         self._measuring.finished.connect(self._show_changes)
@@ -75,7 +75,7 @@ class ChangesTab(QWidget):
         self._tables.setLayout(row((moved, 3), (self._still_card, 2), (self._near, 5)))
         self.setLayout(column(top, self._status, (self.empty, 1), (self._tables, 1)))
 
-    def show_request(self, request: Request | None) -> None:
+    def show_request(self, request: DoctorRequest | None) -> None:
         self._request = request
         self._measure()
 

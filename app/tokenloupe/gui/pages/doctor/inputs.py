@@ -5,7 +5,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSpinBox
 
-from tokenloupe.checks.findings import Request
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.gui.pages.doctor.source_chooser import SourceChooser
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
@@ -53,9 +53,9 @@ class Inputs(Card):
         ):
             signal.connect(self.changed)
 
-    def request(self, model: str) -> Request:
+    def request(self, model: str) -> DoctorRequest:
         base, serving = self.base.source or None, self.serving.source or None
-        return Request(model, base, serving, self.data.source(), self.max_length.value() or None)
+        return DoctorRequest(model, base, serving, self.data.source(), self.max_length.value() or None)
 
     def save_state(self) -> dict[str, Any]:
         return {

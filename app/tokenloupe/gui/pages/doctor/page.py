@@ -9,7 +9,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from tokenloupe.checks.diagnose import diagnose
-from tokenloupe.checks.findings import Diagnosis, Finding, Request
+from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
 from tokenloupe.checks.markdown import as_markdown
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job, Lane
@@ -45,7 +45,7 @@ class DoctorPage(Page):
         session.model.changed.connect(self.invalidate)
         self.diagnosis: Diagnosis | None = None
         self.repair_dialog: RepairDialog | None = None
-        self._request: Request | None = None
+        self._request: DoctorRequest | None = None
         self._filled: set[TrainerTab | ChangesTab] = set()
 
     def assemble(self) -> Steps:

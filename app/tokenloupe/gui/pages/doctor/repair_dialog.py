@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox, QDialog, QHeaderView, QLineEdit, QWidget
 
-from tokenloupe.checks.findings import Diagnosis, Request
+from tokenloupe.checks.findings import Diagnosis, DoctorRequest
 from tokenloupe.checks.repair import Repair, RepairPlan, plan_repair, repair
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
@@ -24,7 +24,9 @@ from tokenloupe.gui.widgets.text import Label, button, column, row
 class RepairDialog(QDialog):
     """It is accepted when the user opens the repaired copy, whose place is in `folder`."""
 
-    def __init__(self, parent: QWidget, session: Session, request: Request, diagnosis: Diagnosis) -> None:
+    def __init__(
+        self, parent: QWidget, session: Session, request: DoctorRequest, diagnosis: Diagnosis
+    ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Repair")
         self.resize(scaled(940), scaled(500))

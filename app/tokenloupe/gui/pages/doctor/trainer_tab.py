@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QScrollArea, QSpinBox, QWidget
 
 from tokenloupe.checks.evidence import Token
-from tokenloupe.checks.findings import Finding, Request
+from tokenloupe.checks.findings import DoctorRequest, Finding
 from tokenloupe.checks.trainer_view import DataOverview, SeenSample, data_overview, seen_sample
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
@@ -39,7 +39,7 @@ class TrainerTab(QWidget):
     def __init__(self, session: Session, choose_data: Callable[[], object]) -> None:
         super().__init__()
         self._session, self._choose_data = session, choose_data
-        self._request: Request | None = None
+        self._request: DoctorRequest | None = None
         self._findings: Sequence[Finding] = ()
         self._overview: DataOverview | None = None
         self.sample: SeenSample | None = None
@@ -92,7 +92,7 @@ class TrainerTab(QWidget):
         self._content.setLayout(column(lengths, (tokens, 1)))
         self.setLayout(column(self._status, (self.empty, 1), (self._content, 1)))
 
-    def show_request(self, request: Request | None) -> None:
+    def show_request(self, request: DoctorRequest | None) -> None:
         self._request = request
         self._read()
 

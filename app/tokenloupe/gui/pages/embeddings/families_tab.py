@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar, QScrollArea, QWidget
 
-from tokenloupe.compare.sources import Side
 from tokenloupe.core.display import isolate, shorten, show_text, show_token
 from tokenloupe.core.wording import count
 from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
@@ -14,6 +13,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import colours, font, scaled, theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import Label, column, row, set_tone, tip
+from tokenloupe.sources import Side
 from tokenloupe.vocabulary.family import FamilyCard, compare_families, family_cards
 
 _SPECIALS_SHOWN, _SCRIPTS_CHARTED = 8, 4

@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QStackedWidget, QTabBar, QWidget
 
 from tokenloupe.core.wording import count
-from tokenloupe.expansion.proof.history import History
+from tokenloupe.expansion.history.batches import History
 from tokenloupe.gui.pages.expand.proof.evaluation_panel import EvaluationPanel
 from tokenloupe.gui.pages.expand.proof.history_panel import HistoryPanel
 from tokenloupe.gui.pages.expand.steps import STEPS

@@ -5,10 +5,10 @@ from typing import Any
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QPlainTextEdit, QStackedWidget, QWidget
 
 from tokenloupe.corpus.samples import GENERAL
+from tokenloupe.expansion.evaluation.evaluate import EvaluationRequest, evaluate
+from tokenloupe.expansion.evaluation.results import Evaluation
+from tokenloupe.expansion.evaluation.verdict import priced
 from tokenloupe.expansion.order import DEFAULT_BUDGET
-from tokenloupe.expansion.proof.evaluation import Request, evaluate
-from tokenloupe.expansion.proof.results import Evaluation
-from tokenloupe.expansion.proof.verdict import priced
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.controls import advanced, line, number
@@ -120,7 +120,7 @@ class EvaluationPanel(QWidget):
             limit = int(self.limit.value())
             self.job.start(
                 evaluate,
-                Request(
+                EvaluationRequest(
                     base,
                     self._expanded,
                     data,

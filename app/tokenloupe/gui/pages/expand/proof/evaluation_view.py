@@ -3,7 +3,8 @@
 from PySide6.QtWidgets import QGridLayout, QLayout, QTabWidget, QWidget
 
 from tokenloupe.core.display import show_text
-from tokenloupe.expansion.proof.results import Continued, Evaluation, Piece, TokenResult
+from tokenloupe.expansion.evaluation.results import Evaluation, TokenResult
+from tokenloupe.expansion.pair import Continued, Piece
 from tokenloupe.gui.pages.expand.chips import Chip, Chips
 from tokenloupe.gui.pages.expand.controls import DRIFTS, holding, wrapping_table
 from tokenloupe.gui.session import Session

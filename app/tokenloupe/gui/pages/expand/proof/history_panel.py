@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from tokenloupe.core.display import show_text
 from tokenloupe.core.wording import count
 from tokenloupe.corpus.names import short_names
-from tokenloupe.expansion.proof.history import Entry, History, Retokenized, read_history
-from tokenloupe.expansion.proof.replay import Replayed, replay
-from tokenloupe.expansion.proof.revert import Reverted, revert
+from tokenloupe.expansion.history.batches import Entry, History, Retokenized, read_history
+from tokenloupe.expansion.history.replay import Replayed, replay
+from tokenloupe.expansion.history.revert import Reverted, revert
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.controls import advanced, ask_new_folder, holding
 from tokenloupe.gui.session import Session

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtWidgets import QComboBox
 
 from tokenloupe.core.display import show_text
-from tokenloupe.expansion.proof.adapters import TrainedAdapter, adapter_folder, train_adapter
+from tokenloupe.expansion.adapters import TrainedAdapter, adapter_folder, train_adapter
 from tokenloupe.expansion.workflow import Step, Workflow
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.loss_plot import LossPlot

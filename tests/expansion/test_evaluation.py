@@ -9,11 +9,11 @@ from expansion_cases import export, tiny_model
 from proof_cases import DATA, MODEL, evaluation, expanded, held_out, recipe
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import watch
+from tokenloupe.expansion.evaluation.evaluate import EvaluationRequest, evaluate, retrieval_of
+from tokenloupe.expansion.evaluation.results import RelativeChange
+from tokenloupe.expansion.evaluation.statistics import ratio_interval
+from tokenloupe.expansion.evaluation.verdict import judged
 from tokenloupe.expansion.meaning.results import Meaning
-from tokenloupe.expansion.proof.evaluation import Request, evaluate, retrieval_of
-from tokenloupe.expansion.proof.results import Change
-from tokenloupe.expansion.proof.statistics import ratio_interval
-from tokenloupe.expansion.proof.verdict import judged
 from tokenloupe.expansion.recipe import Recipe, Start, Term
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.formats.writer import model_folder
@@ -54,7 +54,9 @@ def test_a_bad_expansion_reads_as_bad():
 
 
 def test_good_bits_do_not_excuse_a_leak_or_a_broken_measure():
-    found = replace(evaluation("trained"), quality=Change(-0.05, (-0.06, -0.04)), drift=0.3, meanings=())
+    found = replace(
+        evaluation("trained"), quality=RelativeChange(-0.05, (-0.06, -0.04)), drift=0.3, meanings=()
+    )
     for status, tone in (("kept", "good"), ("untried", "warning"), ("lost", "bad"), ("loops", "bad")):
         asked = judged(replace(found, meanings=(Meaning("femur", "kept"), Meaning("humerus", status))))
         assert asked.tone == tone and ("“humerus”" in asked.verdict) == (tone != "good")
@@ -63,16 +65,16 @@ def test_good_bits_do_not_excuse_a_leak_or_a_broken_measure():
         "warning",
         "bad",
     ]
-    assert judged(replace(found, quality=Change(math.nan, None))).tone == "bad"
+    assert judged(replace(found, quality=RelativeChange(math.nan, None))).tone == "bad"
     assert "due to the training" in " ".join(
-        judged(replace(found, control_quality=Change(-0.07, None))).risks
+        judged(replace(found, control_quality=RelativeChange(-0.07, None))).risks
     )
     assert "does not pay" in judged(replace(found, saved=0.0)).verdict
 
 
 def test_a_model_against_itself_changes_nothing():
-    found = evaluate(Request(MODEL, MODEL, DATA, limit=6))
-    assert found.quality == Change(0, (0, 0)) and found.harm.leak == found.harm.words_changed == 0
+    found = evaluate(EvaluationRequest(MODEL, MODEL, DATA, limit=6))
+    assert found.quality == RelativeChange(0, (0, 0)) and found.harm.leak == found.harm.words_changed == 0
     assert (
         all(sample.before == sample.after for sample in found.harm.samples) and found.harm.samples[0].before
     )
@@ -101,7 +103,7 @@ def test_bad_input(cli, tmp_path):
 def test_an_encoder_gets_masked_token_loss(tmp_path):
     model = tiny_model("wordpiece")
     export(Recipe(model, (Term("metformin"),)), tmp_path / "out")
-    found = evaluate(Request(model, str(tmp_path / "out"), DATA, limit=10))
+    found = evaluate(EvaluationRequest(model, str(tmp_path / "out"), DATA, limit=10))
     assert found.base.bits_per_byte is None and found.retrieval is None
     assert found.base.masked_loss == pytest.approx(math.log(30522), rel=0.03)  # an untrained network
 
@@ -109,7 +111,7 @@ def test_an_encoder_gets_masked_token_loss(tmp_path):
 def test_a_retrieval_encoder_is_told_to_re_index(tmp_path):
     real.model_folder(real.MINILM)
     export(replace(recipe(), model=real.MINILM, method="transformers"), tmp_path / "out")
-    found = evaluate(Request(real.MINILM, str(tmp_path / "out"), DATA, limit=40, budget=0))
+    found = evaluate(EvaluationRequest(real.MINILM, str(tmp_path / "out"), DATA, limit=40, budget=0))
     assert found.retrieval.advice == "re-index" and found.retrieval.moved > 0.02 and found.tone != "good"
     vectors = np.random.default_rng(0).normal(size=(50, 8))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
+from tokenloupe.expansion.evaluation.results import CostChange, Evaluation
 from tokenloupe.expansion.meaning.verdict import (
     LEAK_DANGER,
     LEAK_WARNING,
@@ -15,7 +16,6 @@ from tokenloupe.expansion.meaning.verdict import (
     named,
     sentence_of,
 )
-from tokenloupe.expansion.proof.results import Cost, Evaluation
 
 QUALITY_WARNING, QUALITY_DANGER = 0.01, 0.05
 DRIFT_WARNING = 1.0
@@ -65,7 +65,7 @@ def check_price(price: float | None, volume: float) -> None:
 def priced(evaluation: Evaluation, price: float | None, volume: float) -> Evaluation:
     """`price` is for a million tokens, and `volume` the tokens of a month today."""
     before = (price or 0) * volume / 1e6
-    cost = Cost(price, volume, before, before * (1 - evaluation.saved)) if price else None
+    cost = CostChange(price, volume, before, before * (1 - evaluation.saved)) if price else None
     return replace(evaluation, cost=cost)
 
 

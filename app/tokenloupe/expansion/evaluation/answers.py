@@ -12,8 +12,8 @@ from tokenloupe.expansion.meaning.examiner import Examiner
 from tokenloupe.expansion.meaning.prompts import Subject
 from tokenloupe.expansion.meaning.relatives import common_words, relatives_among
 from tokenloupe.expansion.meaning.results import Meaning
+from tokenloupe.expansion.pair import Pair
 from tokenloupe.expansion.passages import passages_by_token
-from tokenloupe.expansion.proof.pair import Pair
 from tokenloupe.inference.mapped import widened_once
 from tokenloupe.inference.network import running
 

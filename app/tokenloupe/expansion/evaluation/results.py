@@ -6,6 +6,7 @@ from typing import Literal
 from tokenloupe.expansion.manifest import Decision
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.meaning.verdict import Tone
+from tokenloupe.expansion.pair import Continued, Example, Harm
 from tokenloupe.expansion.training import Training
 
 Interval = tuple[float, float]  # 95%, from resampling documents
@@ -25,25 +26,11 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Change:
+class RelativeChange:
     """From the original, as a share of it. Lower is better."""
 
     share: float
     interval: Interval | None
-
-
-@dataclass(frozen=True)
-class Piece:
-    id: int
-    label: str
-    changed: bool
-
-
-@dataclass(frozen=True)
-class Example:
-    before: tuple[Piece, ...]
-    after: tuple[Piece, ...]
-    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -59,26 +46,6 @@ class TokenResult:
 
 
 @dataclass(frozen=True)
-class Continued:
-    prompt: str
-    before: str
-    after: str
-    new_tokens: tuple[str, ...]  # that the expanded model wrote
-
-
-@dataclass(frozen=True)
-class Harm:
-    """On general text, where nothing should change."""
-
-    words: int
-    words_changed: int
-    changes: tuple[Example, ...]
-    leak: float | None = None  # the mean probability given to new tokens
-    bits_change: float | None = None
-    samples: tuple[Continued, ...] = ()
-
-
-@dataclass(frozen=True)
 class Retrieval:
     moved: float  # 1 minus the cosine between a document's two vectors, on average
     moved_most: float
@@ -89,7 +56,7 @@ class Retrieval:
 
 
 @dataclass(frozen=True)
-class Cost:
+class CostChange:
     price: float  # for a million tokens
     volume: float  # tokens a month, as the original counts them
     before: float
@@ -110,8 +77,8 @@ class Evaluation:
     context_gained: float  # how much more text fits in the same number of tokens
     added_parameters: int
     added_bytes: int
-    quality: Change | None  # of bits per byte, or for an encoder of masked-token loss
-    control_quality: Change | None
+    quality: RelativeChange | None  # of bits per byte, or for an encoder of masked-token loss
+    control_quality: RelativeChange | None
     drift: float | None
     tokens: tuple[TokenResult, ...]  # worst first
     meanings: tuple[Meaning, ...]  # each term's question and both answers, worst first
@@ -125,7 +92,7 @@ class Evaluation:
     provenance: dict[str, str]  # hashes, versions and seeds
     random_terms: tuple[str, ...] = ()  # whose rows are still the noise that they started as
     corpora: tuple[str, ...] = ()  # as they were given
-    cost: Cost | None = None
+    cost: CostChange | None = None
     verdict: str = ""
     tone: Tone = "warning"
     risks: tuple[str, ...] = ()

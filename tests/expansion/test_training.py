@@ -11,15 +11,15 @@ from expansion_cases import export, tiny_model
 from proof_cases import DATA, MODEL, QUICK, evaluation, expanded, held_out, recipe, trained
 from tokenloupe.core import progress
 from tokenloupe.core.errors import Cancelled, InputError
+from tokenloupe.expansion.adapters import train_adapter
+from tokenloupe.expansion.control import control_name
 from tokenloupe.expansion.donor import donate, matching_pursuit
+from tokenloupe.expansion.evaluation.evaluate import EvaluationRequest, evaluate
+from tokenloupe.expansion.history.revert import revert
 from tokenloupe.expansion.meaning.examiner import Examiner
 from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.passages import cut
 from tokenloupe.expansion.plan import make_plan
-from tokenloupe.expansion.proof.adapters import train_adapter
-from tokenloupe.expansion.proof.control import control_name
-from tokenloupe.expansion.proof.evaluation import Request, evaluate
-from tokenloupe.expansion.proof.revert import revert
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.rows import initial_rows
 from tokenloupe.expansion.verify import verify
@@ -51,7 +51,9 @@ def test_a_stored_control_is_still_evaluated(tmp_path):
     folder, size = shutil.copytree(expanded("weighted"), tmp_path / "model"), load_tokenizer(MODEL).size
     ids = load_tokenizer(MODEL).encode_ids([" the and"])[0]
     np.savez(folder / control_name(size), version=1, ids=ids, embedding=np.zeros((2, 128), np.float32))
-    assert evaluate(Request(MODEL, str(folder), DATA, limit=8, budget=0)).control_quality.share > 0.01
+    assert (
+        evaluate(EvaluationRequest(MODEL, str(folder), DATA, limit=8, budget=0)).control_quality.share > 0.01
+    )
 
 
 @pytest.mark.parametrize("text", ["one two " * 100, "語" * 500, "", "x" * 900 + " y"])
@@ -121,7 +123,7 @@ def test_an_adapter_reloads_and_has_a_control(kind, tmp_path):
     import transformers
 
     made = train_adapter(MODEL, expanded("trained"), DATA, kind, QUICK, 0, tmp_path / kind)
-    found = evaluate(Request(MODEL, made.out, DATA, hold_out=True))
+    found = evaluate(EvaluationRequest(MODEL, made.out, DATA, hold_out=True))
     assert made.reload_gap < 1e-4 and [each.method for each in found.trainings] == ["rows", kind]
     assert found.control.bits_per_byte != found.base.bits_per_byte and found.meanings[0].after
     base = transformers.AutoModelForCausalLM.from_pretrained(expanded("trained"), dtype=torch.float32)

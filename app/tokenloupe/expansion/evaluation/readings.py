@@ -11,8 +11,8 @@ import numpy as np
 from tokenloupe.core.chat import render_chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.expansion.pair import Pair
 from tokenloupe.expansion.passages import choose_passages, cut
-from tokenloupe.expansion.proof.pair import Pair
 from tokenloupe.formats.text import read_json_object
 from tokenloupe.formats.writer import model_folder
 from tokenloupe.inference import judging, scoring

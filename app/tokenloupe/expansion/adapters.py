@@ -7,10 +7,10 @@ from typing import Literal
 
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.corpus.samples import GENERAL
+from tokenloupe.expansion.control import Control, control_name
 from tokenloupe.expansion.corpus import read_corpus
+from tokenloupe.expansion.pair import open_pair
 from tokenloupe.expansion.passages import choose_passages
-from tokenloupe.expansion.proof.control import Control, control_name
-from tokenloupe.expansion.proof.pair import open_pair
 from tokenloupe.expansion.training import Settings, Training, training_bytes
 from tokenloupe.formats.data import DataSource, read_documents
 from tokenloupe.formats.loading import load_checkpoint

@@ -7,9 +7,9 @@ from pathlib import Path
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
+from tokenloupe.expansion.history.batches import checked_batches, other_hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, manifest_text
 from tokenloupe.expansion.plan import open_model
-from tokenloupe.expansion.proof.history import checked_batches, other_hashes
 from tokenloupe.expansion.undo import Undo, read_undo
 from tokenloupe.expansion.verify import changed_files, changed_old_rows
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint

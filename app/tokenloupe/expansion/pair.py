@@ -18,7 +18,6 @@ from tokenloupe.expansion.contents import added_parameters
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
 from tokenloupe.expansion.passages import cut
 from tokenloupe.expansion.plan import check_has_rows
-from tokenloupe.expansion.proof.results import Example, Harm, Piece
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
@@ -29,6 +28,40 @@ from tokenloupe.vocabulary.reserved import is_reserved
 
 _EXAMPLE_BYTES = 80
 _CHANGES_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Piece:
+    id: int
+    label: str
+    changed: bool
+
+
+@dataclass(frozen=True)
+class Example:
+    before: tuple[Piece, ...]
+    after: tuple[Piece, ...]
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Continued:
+    prompt: str
+    before: str
+    after: str
+    new_tokens: tuple[str, ...]  # that the expanded model wrote
+
+
+@dataclass(frozen=True)
+class Harm:
+    """On general text, where nothing should change."""
+
+    words: int
+    words_changed: int
+    changes: tuple[Example, ...]
+    leak: float | None = None  # the mean probability given to new tokens
+    bits_change: float | None = None
+    samples: tuple[Continued, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ from typing import Any
 
 from tokenloupe.core.errors import blame
 from tokenloupe.expansion import hashes
+from tokenloupe.expansion.adapters import CONTROL_FOLDER, adapter_training
+from tokenloupe.expansion.control import Control, control_name
 from tokenloupe.expansion.manifest import MANIFEST_NAME
-from tokenloupe.expansion.proof.adapters import CONTROL_FOLDER, adapter_training
-from tokenloupe.expansion.proof.control import Control, control_name
-from tokenloupe.expansion.proof.pair import Pair
+from tokenloupe.expansion.pair import Pair
 from tokenloupe.expansion.training import Training
 from tokenloupe.expansion.verify import changed_new_rows
 from tokenloupe.formats.location import with_option

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tokenloupe.expansion.proof.results import Change, Interval
+from tokenloupe.expansion.evaluation.results import Interval, RelativeChange
 
 _RESAMPLES = 1000
 _FEWEST_DOCUMENTS = 5
@@ -18,6 +18,6 @@ def ratio_interval(top: np.ndarray, bottom: np.ndarray, seed: int) -> Interval |
     return float(low), float(high)
 
 
-def paired_change(after: np.ndarray, before: np.ndarray, seed: int) -> Change:
+def paired_change(after: np.ndarray, before: np.ndarray, seed: int) -> RelativeChange:
     """Both models read the same documents, so the interval is far narrower than either's own."""
-    return Change(float(after.sum() / before.sum() - 1), ratio_interval(after - before, before, seed))
+    return RelativeChange(float(after.sum() / before.sum() - 1), ratio_interval(after - before, before, seed))

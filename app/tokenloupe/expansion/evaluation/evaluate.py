@@ -13,19 +13,19 @@ import numpy as np
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import check_encodable
 from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, general_text, read_corpus
+from tokenloupe.expansion.evaluation import trained
+from tokenloupe.expansion.evaluation.results import Evaluation, Retrieval, Side, TokenResult
+from tokenloupe.expansion.evaluation.statistics import paired_change, ratio_interval
+from tokenloupe.expansion.evaluation.verdict import judged
 from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.order import DEFAULT_BUDGET
+from tokenloupe.expansion.pair import Continued, Pair, open_pair
 from tokenloupe.expansion.passages import cut
-from tokenloupe.expansion.proof import trained
-from tokenloupe.expansion.proof.pair import Pair, open_pair
-from tokenloupe.expansion.proof.results import Continued, Evaluation, Retrieval, Side, TokenResult
-from tokenloupe.expansion.proof.statistics import paired_change, ratio_interval
-from tokenloupe.expansion.proof.verdict import judged
 from tokenloupe.expansion.watch import Lists, concerns_of, saved_lists
 from tokenloupe.formats.data import DataSource, read_documents
 
 if TYPE_CHECKING:
-    from tokenloupe.expansion.proof.readings import Reader, Readings
+    from tokenloupe.expansion.evaluation.readings import Reader, Readings
 
 _TIMED_DOCUMENTS, _TIMED_BYTES = 4, 500
 _TOP_RESULTS = 10
@@ -33,7 +33,7 @@ _KEPT_ENOUGH, _MOVED_LITTLE = 0.95, 0.02
 
 
 @dataclass(frozen=True)
-class Request:
+class EvaluationRequest:
     base: str
     expanded: str
     data: DataSource
@@ -46,7 +46,7 @@ class Request:
     budget: float = DEFAULT_BUDGET  # minutes for asking about the terms
 
 
-def held_out_documents(request: Request) -> list[str]:
+def held_out_documents(request: EvaluationRequest) -> list[str]:
     data = request.data
     documents = list(read_corpus(data).held_out if request.hold_out else read_documents(data))
     if request.hold_out and not documents:
@@ -64,21 +64,23 @@ def held_out_documents(request: Request) -> list[str]:
     return documents
 
 
-def evaluate(request: Request) -> Evaluation:
+def evaluate(request: EvaluationRequest) -> Evaluation:
     pair, documents, seed = (
         open_pair(request.base, request.expanded),
         held_out_documents(request),
         request.seed,
     )
     general = (
-        held_out_documents(Request("", "", request.general, limit=300)) if request.general else general_text()
+        held_out_documents(EvaluationRequest("", "", request.general, limit=300))
+        if request.general
+        else general_text()
     )
     prompts = [prompt for prompt in request.prompts if prompt.strip()]
     check_encodable("".join(prompts))
     trainings, lists = trained.trainings_of(pair), request.lists or saved_lists()
 
-    from tokenloupe.expansion.proof.answers import ask_about_terms
-    from tokenloupe.expansion.proof.readings import Reader
+    from tokenloupe.expansion.evaluation.answers import ask_about_terms
+    from tokenloupe.expansion.evaluation.readings import Reader
     from tokenloupe.inference import scoring
 
     reader = Reader(pair, documents, general, prompts, seed)
@@ -235,7 +237,9 @@ def retrieval_of(before: np.ndarray | None, after: np.ndarray | None) -> Retriev
     )
 
 
-def _not_measured(found: Evaluation, pair: Pair, request: Request, uses: Counter[int]) -> Iterator[str]:
+def _not_measured(
+    found: Evaluation, pair: Pair, request: EvaluationRequest, uses: Counter[int]
+) -> Iterator[str]:
     yield "How well the model does your task. Its answers are held against the original's, not the truth."
     yield "Safety and bias. The watch list raises questions; it does not answer them."
     yield "Speed on your servers. It was timed on this machine, reading text rather than writing it."

@@ -1,0 +1,1 @@
+"""An expanded model against its original, on text that neither mining nor training saw."""

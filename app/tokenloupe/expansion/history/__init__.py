@@ -1,0 +1,1 @@
+"""The expansions that a model has had: listing, undoing and repeating them."""

@@ -1,1 +1,0 @@
-"""Proving an expansion: training, evaluation, review, history and undoing."""
