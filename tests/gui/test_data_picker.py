@@ -24,14 +24,14 @@ def test_browse_then_choose_the_field(qtbot, settle, tmp_path, monkeypatch):
     picker.changed.connect(heard.append)
     qtbot.mouseClick(picker.file_button, LEFT)
     settle()
-    assert "Several of its fields" in picker.message.text() and picker.field.isVisible()
+    assert "Several of its fields" in picker.message.text() and picker.reading.field.isVisible()
 
-    qtbot.keyClick(picker.field, Qt.Key.Key_End)
+    qtbot.keyClick(picker.reading.field, Qt.Key.Key_End)
     settle()
     qtbot.mouseClick(picker.rows_button, LEFT)
     assert heard == [DataSource(str(path)), DataSource(str(path), "body")]
     assert picker.rows.isVisible() and list(picker.rows.items) == [(2, "<b>D</b> e f")]
-    assert not picker.message.isVisible()
+    assert not picker.message.text()
 
 
 def test_drop_samples_and_state(qtbot, settle, tmp_path):
@@ -51,3 +51,32 @@ def test_drop_samples_and_state(qtbot, settle, tmp_path):
     other = shown(qtbot)
     other.restore_state(picker.save_state())
     assert other.source() == GENERAL.data
+
+
+def test_documents_header_split_and_encoding_are_chosen_and_saved(qtbot, settle, tmp_path):
+    picker = shown(qtbot)
+    reading = picker.reading
+    for name, content, box, key, before, after in (
+        ("a.py", b"a\nb", reading.documents, Qt.Key.Key_Home, ["a\nb"], ["a", "b"]),
+        ("a.csv", b"Drug\nsoma", reading.header, Qt.Key.Key_Down, ["Drug", "soma"], ["soma"]),
+        ("a.json", b'{"train": ["a"], "test": ["b"]}', reading.split, Qt.Key.Key_End, ["a"], ["b"]),
+        (
+            "a.txt",
+            "żołądek wątroba".encode("cp1250"),
+            reading.encoding,
+            Qt.Key.Key_W,
+            None,
+            ["¿o³¹dek w¹troba"],
+        ),
+    ):
+        (tmp_path / name).write_bytes(content)
+        picker.open(tmp_path / name)
+        settle()
+        assert before is None or [text for _, text in picker.rows.items] == before
+        assert box.isVisible() and name in picker.message.text() and "--" not in picker.message.text()
+        qtbot.keyClick(box, key)
+        settle()
+        assert [text for _, text in picker.rows.items] == after
+        other = shown(qtbot)
+        other.restore_state(picker.save_state())
+        assert other.source() == picker.source()

@@ -71,6 +71,7 @@ from tokenloupe.api.vocabulary import (
 )
 from tokenloupe.core.errors import Cancelled, InputError
 from tokenloupe.core.progress import Progress, listen
+from tokenloupe.formats.data import DataSource
 
 __all__ = [
     "CacheContents",
@@ -81,6 +82,7 @@ __all__ = [
     "Converted",
     "CorpusComparison",
     "CorpusResult",
+    "DataSource",
     "Diagnosis",
     "Evaluation",
     "Expansion",

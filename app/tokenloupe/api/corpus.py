@@ -33,21 +33,21 @@ def encode_corpus(
 ) -> Iterator[list[int]]:
     """The IDs of each document in a file or folder, streamed."""
     (source,) = _sources(tokenizer, loader)
-    return measure.encode_documents(source, DataSource(os.fspath(data), field), special_tokens)
+    return measure.encode_documents(source, DataSource.of(data, field), special_tokens)
 
 
 def measure_corpus(
     tokenizers: Source | Sequence[Source], data: Source, *, field: str | None = None, loader: Loader = "files"
 ) -> list[CorpusResult]:
     """Counts, losses and the other measures for each tokenizer, in one pass and constant memory."""
-    return measure.measure_corpus(_sources(tokenizers, loader), DataSource(os.fspath(data), field))
+    return measure.measure_corpus(_sources(tokenizers, loader), DataSource.of(data, field))
 
 
 def compare_on_corpus(
     tokenizers: Sequence[Source], data: Source, *, field: str | None = None, loader: Loader = "files"
 ) -> CorpusComparison:
     """`measure_corpus` with a verdict, the most fragmented words, and where the first two differ most."""
-    return measure.compare_on_corpus(_sources(tokenizers, loader), DataSource(os.fspath(data), field))
+    return measure.compare_on_corpus(_sources(tokenizers, loader), DataSource.of(data, field))
 
 
 def compare_languages(

@@ -41,14 +41,15 @@ def diagnose(
     data: Source | None = None,
     field: str | None = None,
     max_length: int | None = None,
+    all_rows: bool = False,
     quick: bool = False,
 ) -> Diagnosis:
     """Run every check on a checkpoint or an adapter. `has_errors` on the result can gate a training job.
 
-    `tokenizer` is the one used for serving, and `data` a sample of the training data. `quick` leaves out
-    the cross-check with transformers, which takes seconds to import.
+    `tokenizer` is the one used for serving, and `data` the training data: a sample of it is checked if it is
+    large, unless `all_rows`. `quick` leaves out the slow cross-check with transformers.
     """
-    return diagnosis.diagnose(_request(model, base, tokenizer, data, field, max_length), not quick)
+    return diagnosis.diagnose(_request(model, base, tokenizer, data, field, max_length, all_rows), not quick)
 
 
 def preview_repair(
@@ -59,9 +60,10 @@ def preview_repair(
     data: Source | None = None,
     field: str | None = None,
     max_length: int | None = None,
+    all_rows: bool = False,
 ) -> RepairPlan:
     """What `repair` would change, and which files it would leave out, without writing anything."""
-    return mending.plan_repair(_request(model, base, tokenizer, data, field, max_length))
+    return mending.plan_repair(_request(model, base, tokenizer, data, field, max_length, all_rows))
 
 
 def plan_repair(model: Source, **options: Any) -> tuple[Change, ...]:
@@ -78,6 +80,7 @@ def repair(
     data: Source | None = None,
     field: str | None = None,
     max_length: int | None = None,
+    all_rows: bool = False,
     quick: bool = False,
     init: str = DEFAULT_METHOD,
 ) -> Repair:
@@ -85,7 +88,7 @@ def repair(
 
     `init` is the initialiser, as for `expand`, of rows that are missing or untrained.
     """
-    request = _request(model, base, tokenizer, data, field, max_length)
+    request = _request(model, base, tokenizer, data, field, max_length, all_rows)
     return mending.repair(request, Path(out), not quick, init)
 
 
@@ -93,7 +96,7 @@ def training_sample(
     model: Source, data: Source, place: int = 0, *, field: str | None = None, max_length: int | None = None
 ) -> SeenSample:
     """One sample of the data as the trainer sees it: its tokens, their roles, and which carry loss."""
-    return trainer_view.seen_sample(_request(model, None, None, data, field, max_length), place)
+    return trainer_view.seen_sample(_request(model, None, None, data, field, max_length, False), place)
 
 
 def training_changes(model: Source, *, before: Source | None = None) -> TrainingChanges:
@@ -112,8 +115,9 @@ def _request(
     data: Source | None,
     field: str | None,
     max_length: int | None,
+    all_rows: bool,
 ) -> DoctorRequest:
     if max_length is not None and max_length < 1:
         raise InputError("max_length", f"It is {max_length}.", "Give a number of tokens above 0.")
-    rows = None if data is None else DataSource(os.fspath(data), field)
-    return DoctorRequest(os.fspath(model), _text(base), _text(tokenizer), rows, max_length)
+    rows = None if data is None else DataSource.of(data, field)
+    return DoctorRequest(os.fspath(model), _text(base), _text(tokenizer), rows, max_length, all_rows)

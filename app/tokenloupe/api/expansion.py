@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import mining, workflow
 from tokenloupe.expansion.adapters import (
@@ -91,12 +92,13 @@ def mine_terms(
     """
     if out is not None:
         check_terms_path(Path(out), (model, data))
-    mined = mining.mine(os.fspath(model), DataSource(os.fspath(data), field), n, mode)
+    mined = mining.mine(os.fspath(model), DataSource.of(data, field), n, mode)
     if out is not None:
         write_terms_file(Path(out), [candidate.term for candidate in mined.candidates])
     return mined
 
 
+@notes.kept_in_result
 def expand(
     model: Source,
     terms: Iterable[str | Term] | os.PathLike[str],
@@ -139,12 +141,12 @@ def expand(
     if isinstance(terms, str):
         raise TypeError("terms must be a list of terms or a pathlib.Path, not a string")
     check_automatic(init or DEFAULT_METHOD)
-    listed = read_terms_file(Path(terms)) if isinstance(terms, os.PathLike) else terms
+    listed = read_terms_file(terms) if isinstance(terms, os.PathLike) else terms
     wanted = [
         *(t if isinstance(t, Term) else Term(t) for t in listed),
         *(Term(t, "special") for t in special),
     ]
-    source = None if data is None else DataSource(os.fspath(data), field)
+    source = None if data is None else DataSource.of(data, field)
     corpus = read_corpus(source) if source else None
     recipe = Recipe(
         os.fspath(model),

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.evaluation import evaluate as evaluating
 from tokenloupe.expansion.evaluation import verdict
@@ -58,8 +59,8 @@ def evaluate(
         raise InputError(
             "The seed and limit", f"They are {seed} and {limit}.", "Use a seed from 0, and a limit from 1."
         )
-    other = None if general is None else DataSource(os.fspath(general))
-    text = DataSource(os.fspath(data), field)
+    other = None if general is None else DataSource.of(general)
+    text = DataSource.of(data, field)
     request = evaluating.EvaluationRequest(
         os.fspath(base),
         os.fspath(expanded),
@@ -84,6 +85,7 @@ def revert(model: Source, out: Source) -> Reverted:
     return reverting.revert(os.fspath(model), Path(out))
 
 
+@notes.kept_in_result
 def replay(
     manifest: Source, model: Source, out: Source, *, data: Source | None = None, field: str | None = None
 ) -> Replayed:
@@ -91,5 +93,5 @@ def replay(
 
     Rows are started and distilled anew, from `model`'s own weights, and on `data` if it is given.
     """
-    corpus = None if data is None else DataSource(os.fspath(data), field)
+    corpus = None if data is None else DataSource.of(data, field)
     return replaying.replay(os.fspath(manifest), os.fspath(model), Path(out), corpus)

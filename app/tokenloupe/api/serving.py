@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from tokenloupe.core import notes
 from tokenloupe.expansion.gguf import Converted, convert
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
@@ -11,6 +12,7 @@ from tokenloupe.serving.runtimes import Runtime
 __all__ = ["Converted", "Runtime", "convert_to_gguf"]
 
 
+@notes.kept_in_result
 def convert_to_gguf(
     model: Source, llama_cpp: Source, out: Source, *, data: Source | None = None, field: str | None = None
 ) -> Converted:
@@ -18,5 +20,5 @@ def convert_to_gguf(
 
     The file's IDs are compared with the model's, also on lines of `data`. Gate on the result's `tone`.
     """
-    lines = None if data is None else DataSource(os.fspath(data), field)
+    lines = None if data is None else DataSource.of(data, field)
     return convert(os.fspath(model), Path(llama_cpp), Path(out), lines)

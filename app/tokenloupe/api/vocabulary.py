@@ -55,7 +55,7 @@ def find_untrained(
     tokens, summaries = result.tokens, [result.summary]
     ids = [token.id for token in tokens]
     if data is not None:
-        scan = find_occurrences(names, DataSource(os.fspath(data), field), [*ids, *result.suspect_ids])
+        scan = find_occurrences(names, DataSource.of(data, field), [*ids, *result.suspect_ids])
         tokens = tuple(replace(t, occurrences=scan.times(t.id)) for t in tokens)
         summaries.append(scan.summary(result.suspect_ids))
     if repeat:

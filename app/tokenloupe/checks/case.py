@@ -6,6 +6,7 @@ A part that is not there raises `Needs`, which skips the check and tells the use
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -239,8 +240,7 @@ class Case:
 
     @cached_property
     def data_ids(self) -> frozenset[int]:
-        parts = [sample.ids for sample in self.any_samples]
-        return frozenset(np.unique(np.concatenate(parts)).tolist() if parts else ())
+        return frozenset(chain.from_iterable(sample.ids.tolist() for sample in self.any_samples))
 
     @cached_property
     def in_use(self) -> dict[int, str]:
@@ -252,6 +252,10 @@ class Case:
             | dict.fromkeys(template.ids if template else (), "in the chat template")
             | dict.fromkeys(self.stops, "a stop token")
         )
+
+    def number(self, place: int) -> int:
+        """What the user calls `samples[place]`: its number in the whole data, from 1."""
+        return self.sources.selection.places[place] + 1
 
     def samples_with(self, ids: list[int]) -> list[int]:
         wanted = list(self.data_ids.intersection(ids))

@@ -9,13 +9,14 @@ from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Check, Cost, Problem
 from tokenloupe.checks.findings import SEVERITIES, Diagnosis, DoctorRequest, Finding, Skipped
 from tokenloupe.checks.sources import Sources
-from tokenloupe.core import progress
+from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
 
 Outcome = Problem | Skipped | None
 _log = logging.getLogger(__name__)
 
 
+@notes.kept_in_result
 def diagnose(request: DoctorRequest, cross_check: bool = True) -> Diagnosis:
     """Early results are published as they come. Without `cross_check`, transformers only settles doubts."""
     sources = Sources(request, cross_check)
@@ -75,18 +76,19 @@ def run_check(check: Check, case: Case) -> Outcome:
         # Hand-edited files hold values of any type, and one of them must not cost the other findings.
         _log.debug("%s failed", check.code, exc_info=True)
         return Skipped(check.code, f"It could not make sense of the files ({type(error).__name__}: {error}).")
-    return problem and replace(problem, ids=tuple(map(int, problem.ids)), samples=tuple(problem.samples))
+    if problem is None:
+        return None
+    places = tuple(case.number(place) - 1 for place in problem.samples)
+    return replace(problem, ids=tuple(map(int, problem.ids)), samples=places)
 
 
 def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) -> Diagnosis:
     sources = case.sources
     problems = {code: found for code, found in outcomes.items() if isinstance(found, Problem)}
-    notes = [*(sources.checkpoint.notes if sources.checkpoint else ())]
-    notes += sources.examined.notes if sources.examined else ()
+    caveats = [*(sources.checkpoint.notes if sources.checkpoint else ())]
+    caveats += sources.examined.notes if sources.examined else ()
     if sources.base_source and not (sources.base or sources.base_tokenizer):
-        notes.append(f"The base cannot be opened. {sources.why_not('base')}")
-    if sources.has_more_rows:
-        notes.append(f"The first {len(sources.rows):,} samples of the data were checked.")
+        caveats.append(f"The base cannot be opened. {sources.why_not('base')}")
     knows_cause = all(check.code in outcomes for check in checks if check.cost == Cost.ROWS)
     return Diagnosis(
         model=case.request.model,
@@ -99,7 +101,10 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         unreadable=sources.unreadable,
         knows_cause=knows_cause,
         data=case.request.data.path if case.request.data else None,
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys(caveats)),
+        rows=sources.selection.total,
+        rows_checked=len(sources.rows),
+        revision=sources.location.revision,
     )
 
 

@@ -19,6 +19,7 @@ class DoctorRequest:
     tokenizer: str | None = None  # the one used for serving, if it is not the model's own
     data: DataSource | None = None
     max_length: int | None = None
+    all_rows: bool = False  # rather than a sample of large data
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     knows_cause: bool = True  # false while a check that could explain the findings is still to run
     data: str | None = None
+    rows: int = 0  # in the data
+    rows_checked: int = 0
+    revision: str | None = None  # the model's commit on the Hub
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
@@ -68,7 +72,14 @@ class Diagnosis:
 
     @property
     def verdict(self) -> str:
-        """One plain sentence."""
+        """One plain sentence, and then what it is true of, if that is one commit or a part of the data."""
+        limits = [f"commit {self.revision[:7]}"] if self.revision else []
+        if self.rows_checked < self.rows:
+            limits.append(f"{self.rows_checked:,} of the data's {self.rows:,} rows")
+        return self._sentence + (f" Checked: {', on '.join(limits)}." if limits else "")
+
+    @property
+    def _sentence(self) -> str:
         errors, warnings = self.count("error"), self.count("warning")
         so_far = " so far" if self.pending else ""
         if self.unreadable:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.evidence import DataText
+from tokenloupe.checks.selection import spread
 from tokenloupe.core.tokenizer import Tokenizer
 
 # Any text has these features, so a difference here touches every sample.
@@ -46,7 +47,7 @@ def probe_texts(case: Case) -> list[str]:
     tokenizer = case.tokenizer
     marker = tokenizer.role_token("eos") or tokenizer.role_token("sep")
     around = [f"{marker}Hello there{marker} and\n{marker}\nagain"] if marker else []
-    data = [DataText(row.text[:2000]) for row in case.sources.rows[:_DATA_TEXTS] if row.text]
+    data = [DataText(row.text[:2000]) for row in spread(case.sources.rows, _DATA_TEXTS) if row.text]
     return [*PLAIN, *TIDY, *UNTIDY, *around, *data]
 
 

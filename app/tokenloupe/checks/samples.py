@@ -1,23 +1,23 @@
 """Training data as a trainer turns it into IDs and labels."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Literal
 
 import numpy as np
 
+from tokenloupe.checks.long_text import encode_long
 from tokenloupe.checks.vocabularies import is_control, wrapping
 from tokenloupe.core import progress
 from tokenloupe.core.chat import Message, render_chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.data import DataSource, Row, read_rows
+from tokenloupe.formats.data import Row
 
-MAX_SAMPLES = 10_000
-MAX_CHARS = 8_000_000
 IGNORED_LABEL = -100
 _BATCH = 256
+_PLACEHOLDER = re.compile("\ue000(\\d+)\ue001")
 
 SampleKind = Literal["text", "completion", "chat", "ids"]
 Span = tuple[int, int]
@@ -42,21 +42,6 @@ class _Text:
     prompt: str | None = None
 
 
-def read_sample_rows(data: DataSource) -> tuple[list[Row], bool]:
-    """The first rows of the data, and whether there are more."""
-    rows: list[Row] = []
-    chars = 0
-    for row in read_rows(data):
-        if len(rows) == MAX_SAMPLES or chars > MAX_CHARS:
-            return rows, True
-        if row.text or row.ids:
-            rows.append(row)
-            chars += len(row.text) + len(row.ids or ())
-    if not rows:
-        raise InputError(data.path, "It holds no samples.", "Choose a file with training data.")
-    return rows, False
-
-
 def kind_of(row: Row) -> SampleKind:
     if row.ids is not None:
         return "ids"
@@ -77,7 +62,7 @@ def _sample(tokenizer: Tokenizer, row: Row, separate_target: bool) -> Sample:
     if kind == "ids":
         return _from_ids(tokenizer, row)
     if kind == "completion" and separate_target:
-        source, target = (tokenizer.encode(part or "", True) for part in (row.prompt, row.completion))
+        source, target = (encode_long(tokenizer, part or "", True) for part in (row.prompt, row.completion))
         ids, inserted = np.r_[source.ids, target.ids], np.r_[source.inserted, target.inserted]
         return Sample(row, kind, row.text, ids, np.arange(len(ids)) >= len(source.ids), ~inserted)
     whole = (0, len(row.text))
@@ -89,13 +74,15 @@ def _sample(tokenizer: Tokenizer, row: Row, separate_target: bool) -> Sample:
     else:
         parts = _Text(row.text, [(len(row.prompt or ""), whole[1])], [whole], row.prompt)
     # A template writes its own special tokens; other text gets the post-processor's.
-    encoding = tokenizer.encode(parts.text, special_tokens=kind != "chat")
+    encoding = encode_long(tokenizer, parts.text, special_tokens=kind != "chat")
     ids = encoding.ids
 
     def within(spans: Sequence[Span]) -> np.ndarray:
         inside = np.zeros(len(ids), dtype=bool)
         for start, stop in spans:
-            inside |= (encoding.ends > start) & (encoding.starts < stop)
+            inside[
+                np.searchsorted(encoding.ends, start, "right") : np.searchsorted(encoding.starts, stop)
+            ] = True
         return inside & ~encoding.inserted
 
     loss, content = within(parts.answers), within(parts.contents)
@@ -122,23 +109,30 @@ def _render(tokenizer: Tokenizer, messages: Sequence[Message]) -> _Text:
     text = render_chat(tokenizer, messages)
     answers: list[Span] = []
     contents: list[Span] = []
-    first_prompt, cursor = None, 0
+    prompt, cursor, frames = None, 0, _frames(tokenizer, messages)
     for place, message in enumerate(messages):
         is_answer = message["role"] == "assistant"
-        if is_answer and place:
+        if is_answer and place and prompt is None:
             prompt = render_chat(tokenizer, messages[:place], add_generation_prompt=True)
-            first_prompt = prompt if first_prompt is None else first_prompt
-            # Starting here keeps a short answer from being found inside the header before it.
-            cursor = max(cursor, len(commonprefix([prompt, text])))  # noqa: RUF071
-        content = message["content"].strip()
+        content, frame = message["content"].strip(), frames.get(place, "")
         start = text.find(content, cursor)
+        # A short message, such as "a", also occurs in the header before it.
+        if start >= 0 and (framed := text.find(frame, cursor, start + len(frame))) >= 0:
+            start = max(start, text.find(content, framed + len(frame)))
         if start < 0:  # the template rewrote or dropped it
             continue
         cursor = start + len(content)
         contents.append((start, cursor))
         if is_answer:
             answers.append((start, cursor))
-    return _Text(text, answers, contents, first_prompt)
+    return _Text(text, answers, contents, prompt)
+
+
+def _frames(tokenizer: Tokenizer, messages: Sequence[Message]) -> dict[int, str]:
+    """What the template writes before each message's content, from one rendering with placeholders."""
+    blanks = [{**message, "content": f"\ue000{place}\ue001"} for place, message in enumerate(messages)]
+    parts = _PLACEHOLDER.split(render_chat(tokenizer, blanks))
+    return dict(zip(map(int, parts[1::2]), parts[0::2], strict=False))
 
 
 def _from_ids(tokenizer: Tokenizer, row: Row) -> Sample:

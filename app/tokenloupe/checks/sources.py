@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.checks.samples import read_sample_rows
+from tokenloupe.checks.selection import Selection, select_rows
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
@@ -63,12 +63,15 @@ class Sources:
             raise self._errors["tokenizer" if "tokenizer" in self._broken else "checkpoint"]
         self.examined = self.serving or self.own or (self.base_tokenizer if self.adapter else None)
         self.configs = self._read_configs()
-        self.rows: list[Row] = []
-        self.has_more_rows = False
+        self.selection = Selection()
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return self.selection.rows
 
     def read_data(self) -> None:
         if self.request.data:
-            self.rows, self.has_more_rows = read_sample_rows(self.request.data)
+            self.selection = select_rows(self.request.data, self.request.all_rows)
 
     def _try(self, part: str, read: Callable[[], _T]) -> _T | None:
         try:

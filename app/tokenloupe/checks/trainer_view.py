@@ -1,6 +1,6 @@
 """What the trainer sees: each sample as tokens, with its markers, its loss and where it is cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -9,10 +9,12 @@ import numpy as np
 
 from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.checks.samples import Sample, prefix_of
+from tokenloupe.checks.samples import Sample, make_samples, prefix_of
+from tokenloupe.checks.selection import placed_rows
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.vocabularies import is_control
 from tokenloupe.core.errors import InputError
+from tokenloupe.formats.data.files import DataFiles
 from tokenloupe.formats.loading import Stamp, load_tokenizer, stamp
 
 TokenRole = Literal["text", "template", "marker", "bos", "eos", "pad"]
@@ -27,15 +29,20 @@ _HOW = {
 
 @dataclass(frozen=True)
 class DataOverview:
-    lengths: np.ndarray  # of each sample, in tokens
+    places: np.ndarray  # in the data, of the samples that are checked
+    lengths: np.ndarray  # of each, in tokens
     labels: np.ndarray  # how many of its tokens carry loss
     max_length: int | None
-    has_more: bool  # whether the data goes on after these samples
+    total: int  # samples in the data
+
+    @property
+    def has_more(self) -> bool:
+        return len(self.places) < self.total
 
     @property
     def cut(self) -> np.ndarray:
         """The places of the samples that are longer than the maximum."""
-        return np.flatnonzero(self.lengths > (self.max_length or np.inf))
+        return self.places[self.lengths > (self.max_length or np.inf)]
 
 
 @dataclass(frozen=True)
@@ -56,15 +63,22 @@ def data_overview(request: DoctorRequest) -> DataOverview:
     case = _case(request)
     lengths = np.array([len(sample.ids) for sample in case.samples])
     labels = np.array([int(sample.loss[: request.max_length].sum()) for sample in case.samples])
-    return DataOverview(lengths, labels, request.max_length, case.sources.has_more_rows)
+    selection = case.sources.selection
+    return DataOverview(np.array(selection.places), lengths, labels, request.max_length, selection.total)
 
 
 def seen_sample(request: DoctorRequest, place: int) -> SeenSample:
     case = _case(request)
-    if not 0 <= place < len(case.samples):
-        cause = f"There is no sample {place + 1:,}: {len(case.samples):,} were read."
-        raise InputError(request.data.path if request.data else "The data", cause, "Choose an earlier one.")
-    sample = case.samples[place]
+    selection = case.sources.selection
+    assert request.data
+    if not 0 <= place < selection.total:
+        cause = f"There is no sample {place + 1:,}: it has {selection.total:,}."
+        raise InputError(request.data.path, cause, "Choose an earlier one.")
+    if place in selection.places:
+        sample = case.samples[selection.places.index(place)]
+    else:
+        row = next(row for at, row in placed_rows(request.data) if at == place)
+        (sample,) = make_samples(case.tokenizer, [row], case.kind == "encoder-decoder")
     ids = sample.ids[:_MOST_TOKENS].tolist()
     return SeenSample(
         place=place,
@@ -103,10 +117,8 @@ def _roles(case: Case, sample: Sample, ids: list[int]) -> tuple[TokenRole, ...]:
 def _case(request: DoctorRequest) -> Case:
     """Kept while its files stay the same, so that stepping through samples is instant."""
     files = [*load_tokenizer(request.tokenizer or request.model).files]
-    files += [Path(request.data.path)] if request.data else []
-    return _tokenized(
-        DoctorRequest(request.model, request.base, request.tokenizer, request.data), stamp(files)
-    )
+    files += DataFiles(request.data.path).paths if request.data else []
+    return _tokenized(replace(request, max_length=None), stamp(files))
 
 
 @lru_cache(maxsize=1)

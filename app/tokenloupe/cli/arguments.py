@@ -3,7 +3,10 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from tokenloupe.formats.data import DataSource
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -51,26 +54,55 @@ def add_special_tokens(parser: argparse.ArgumentParser) -> None:
 
 
 def add_data(parser: argparse.ArgumentParser, required: bool = True, repeat: bool = False) -> None:
-    parser.add_argument(
+    group = parser.add_argument_group("data")
+    group.add_argument(
         "--data",
         metavar="F",
         required=required,
         action="append" if repeat else "store",
-        help="text (a document per line), JSONL, JSON, CSV, TSV, Parquet, gzip or a folder",
+        help="text, code, JSONL, JSON, CSV, TSV, xlsx, Parquet, gzip, a folder, or - for standard input",
     )
-    parser.add_argument("--field", metavar="NAME", help="the column that holds the text")
+    group.add_argument(
+        "--documents",
+        choices=("file", "paragraph", "line"),
+        help="what a document is in a text file (default: a line; a file of code or Markdown)",
+    )
+    add_reading(group, "--", "text")
+
+
+def add_reading(group: argparse._ArgumentGroup, prefix: str, noun: str) -> None:
+    group.add_argument(f"{prefix}field", metavar="NAME", help=f"the column that holds the {noun}")
+    group.add_argument(f"{prefix}header", choices=("yes", "no"), help="whether a table has a header")
+    group.add_argument(f"{prefix}split", metavar="NAME", help="a list of a JSON object, or a sheet")
+    group.add_argument(f"{prefix}encoding", metavar="NAME", help="such as cp1250 (default: detected)")
+
+
+def data_source(arguments: argparse.Namespace, path: str, *prefixes: str) -> "DataSource":
+    """`path` with the flags that say how to read it. Of several `prefixes`, the first one given counts."""
+    from tokenloupe.formats.data import DataSource
+
+    def given(name: str) -> str | None:
+        return next(filter(None, (getattr(arguments, prefix + name) for prefix in prefixes or [""])), None)
+
+    header = {"yes": True, "no": False}.get(given("header") or "")
+    return DataSource(path, given("field"), given("encoding"), arguments.documents, header, given("split"))
+
+
+def given_data(arguments: argparse.Namespace) -> "DataSource | None":
+    return None if arguments.data is None else data_source(arguments, arguments.data)
 
 
 def add_text(parser: argparse.ArgumentParser, required: bool) -> None:
     group = parser.add_mutually_exclusive_group(required=required)
     group.add_argument("--text", metavar="T", help="the text, verbatim")
     group.add_argument("--text-file", metavar="F", type=Path, help="a file that holds the text, verbatim")
+    parser.add_argument("--encoding", metavar="NAME", help="of --text-file (default: detected)")
 
 
 def given_text(arguments: argparse.Namespace) -> str | None:
     if arguments.text_file is None:
         return arguments.text
     from tokenloupe.core.limits import MAX_COMPARE_BYTES
-    from tokenloupe.formats.text import read_text
+    from tokenloupe.formats.text import read_user_text
 
-    return read_text(arguments.text_file, MAX_COMPARE_BYTES)
+    return read_user_text(arguments.text_file, MAX_COMPARE_BYTES, arguments.encoding)

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from tokenloupe import __version__
 from tokenloupe.cli import commands
+from tokenloupe.core import notes
 from tokenloupe.core.display import show_text
 from tokenloupe.core.errors import Cancelled, InputError
 
@@ -48,7 +49,12 @@ def main(argv: Sequence[str]) -> int:
     # The window's launch does not wait for the other commands to be imported.
     arguments = build_parser("gui" if argv[0] == "gui" else None).parse_args(argv)
     try:
-        return arguments.run(arguments) or 0
+        with notes.collect() as noted:
+            code = arguments.run(arguments) or 0
+        sys.stdout.flush()
+        for note in noted:
+            print(show_text(f"note: {note}"), file=sys.stderr)
+        return code
     except InputError as error:
         choices = "".join(f"\n  {choice.label}: {choice.source}" for choice in error.choices)
         print(show_text(f"tokenloupe: {error}{choices}", keep=" \n"), file=sys.stderr)

@@ -11,15 +11,21 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tokenloupe.core import progress, wording
+from tokenloupe.core import notes, progress, wording
 from tokenloupe.core.display import isolate, show_text
-from tokenloupe.report.json import to_json
+from tokenloupe.report.json import plain, to_json
 
 Cell = str | int | float | Text | None
 
 
 def print_json(result: Any) -> None:
-    print(to_json(result))
+    fields = plain(result)
+    print(to_json(fields | {"notes": list(dict.fromkeys([*notes.so_far(), *fields.get("notes", ())]))}))
+
+
+def own_notes(all_notes: Iterable[str]) -> list[str]:
+    """Those of a result that stderr is not about to show."""
+    return [note for note in all_notes if note not in notes.so_far()]
 
 
 def styled(text: str, style: str = "") -> Text:

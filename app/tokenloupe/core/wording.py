@@ -1,5 +1,7 @@
 """Numbers in sentences."""
 
+import re
+
 from tokenloupe.core.progress import Progress
 
 
@@ -25,6 +27,11 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def without_flags(text: str) -> str:
+    """For the window, which has a list to choose from where a sentence names a flag, as in `(--field)`."""
+    return re.sub(r" \(--[a-z-]+( no)?\)", "", text)
 
 
 def progress(step: Progress) -> str:

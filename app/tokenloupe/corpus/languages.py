@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenloupe.core import progress
+from tokenloupe.core import notes, progress
 from tokenloupe.corpus.batch import Batch
 from tokenloupe.corpus.language_names import language_name
 from tokenloupe.corpus.names import short_names
@@ -39,8 +39,10 @@ class LanguageComparison:
     sentences: int
     verdict: str
     languages: tuple[LanguageResult, ...]  # English first
+    notes: tuple[str, ...] = ()
 
 
+@notes.kept_in_result
 def compare_languages(
     sources: Sequence[TokenizerSource], folder: str, names: Sequence[str] = ()
 ) -> LanguageComparison:

@@ -1,11 +1,12 @@
 """The jobs: measuring tokenizers on a corpus, and encoding one."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from tokenloupe.core import progress
+from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.corpus.batch import Batch, in_batches
@@ -25,12 +26,14 @@ UNSPACED_NOTE = (
 
 def measure_corpus(sources: Sequence[TokenizerSource], data: DataSource) -> list[CorpusResult]:
     """Every measure, for each tokenizer."""
-    reader, tallies = _prepare(sources, data)
-    for _ in _scan(reader, tallies):
-        pass
-    return _results(sources, data, tallies)
+    with notes.collect() as noted:
+        reader, tallies = _prepare(sources, data)
+        for _ in _scan(reader, tallies):
+            pass
+    return [replace(result, notes=tuple(noted)) for result in _results(sources, data, tallies)]
 
 
+@notes.kept_in_result
 def compare_on_corpus(
     sources: Sequence[TokenizerSource], data: DataSource, names: Sequence[str] = ()
 ) -> CorpusComparison:
@@ -46,9 +49,9 @@ def compare_on_corpus(
     splits = WordSplits(tokenizers, words.frequent())
     results = _results(sources, data, tallies)
     names = tuple(names) or short_names([source.source for source in sources])
-    notes = [*reader.notes, *([UNSPACED_NOTE] if results[0].unspaced else [])]
+    caveats = [UNSPACED_NOTE] if results[0].unspaced else []
     if not words.is_exact:
-        notes.append("The corpus has so many distinct words that counts of the rarer ones are lower bounds.")
+        caveats.append("The corpus has so many distinct words that the rarer ones' counts are lower bounds.")
     return CorpusComparison(
         names=names,
         verdict=corpus_verdict(names, results),
@@ -57,7 +60,7 @@ def compare_on_corpus(
         differing_words=splits.differing(),
         differing_documents=tuple(documents.best),
         fragmented_words=tuple(map(splits.fragmented, range(len(sources)))),
-        notes=tuple(notes),
+        notes=tuple(caveats),
     )
 
 

@@ -1,5 +1,6 @@
 """Parallel text: a folder with a file for each language, named as FLORES names them."""
 
+import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from pathlib import Path
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource, read_documents
-from tokenloupe.formats.data.files import DataFiles
 
 _FILE = re.compile(
     r"(?:(?:dev|devtest)\.)?(?P<code>[a-z]{2,3}(?:_[A-Za-z]{4,5}(?:_[a-z]{4}\d{4})?)?)"
@@ -31,7 +31,7 @@ class Language:
         """
         texts, count = [], 0
         for path in self.files:
-            sentences = list(read_documents(DataSource(str(path))))
+            sentences = list(read_documents(DataSource(str(path), documents="line")))
             is_flores = bool({"dev", "devtest"} & set(path.name.split(".")))
             texts.append(" ".join([*sentences, ""] if is_flores else sentences))
             count += len(sentences)
@@ -40,11 +40,11 @@ class Language:
 
 def find_languages(folder: str) -> list[Language]:
     """English first, then the others that have as many files."""
-    files = DataFiles(folder)
-    if not files.root.is_dir():
-        raise InputError(folder, "It is a file, not a folder of parallel text.", _FIX)
+    root = Path(os.path.expanduser(folder))  # noqa: PTH111 - unlike Path.expanduser, it never raises
+    if not root.is_dir():
+        raise InputError(folder, "It is not a folder of parallel text.", _FIX)
     found: defaultdict[str, list[Path]] = defaultdict(list)
-    for path in sorted([*files.root.glob("*"), *files.root.glob("dev*/*"), *files.root.glob("*/dev*/*")]):
+    for path in sorted([*root.glob("*"), *root.glob("dev*/*"), *root.glob("*/dev*/*")]):
         if (match := _FILE.fullmatch(path.name)) and path.is_file() and path not in found[match["code"]]:
             found[match["code"]].append(path)
     english = next((code for code in _ENGLISH if code in found), None)

@@ -8,8 +8,10 @@ from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
 
+from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource, read_documents
+from tokenloupe.formats.data.files import DataFiles
 from tokenloupe.formats.loading import Stamp, stamp
 
 MIN_DOCUMENTS_TO_SPLIT = 200
@@ -26,7 +28,8 @@ class Corpus:
     mining: tuple[str, ...]  # 80%: mining, review and training
     trial: tuple[str, ...]  # 10%: choosing an initialiser
     held_out: tuple[str, ...]  # 10%: evaluation only
-    documents: int  # all that were read; a very large corpus is sampled evenly
+    documents: int  # all that were read
+    sampled: int = 0  # how many were kept, if they were too many to keep all
 
     @cached_property
     def text(self) -> str:
@@ -58,29 +61,36 @@ def split_corpus(documents: Iterable[str]) -> Corpus:
             limit //= 2
             kept = [entry for entry in kept if entry[0] < limit]
             size = sum(len(text) for _, text in kept)
+    sampled = len(kept) if limit < 1 << 32 else 0
     if len({key for key, _ in kept}) < MIN_DOCUMENTS_TO_SPLIT:
         everything = tuple(text for _, text in kept)
-        return Corpus(everything, everything, (), seen)
+        return Corpus(everything, everything, (), seen, sampled)
     return Corpus(
         tuple(text for key, text in kept if key % 10 > 1),
         tuple(text for key, text in kept if key % 10 == 1),
         tuple(text for key, text in kept if key % 10 == 0),
         seen,
+        sampled,
     )
 
 
 def read_corpus(data: DataSource) -> Corpus:
     """Kept until its files change."""
-    path = Path(data.path)
-    return _read_corpus(data, stamp([path, *(sorted(path.rglob("*")) if path.is_dir() else ())]))
+    corpus, noted = _read_corpus(data, stamp(DataFiles(data.path).paths))
+    notes.note(*noted)
+    return corpus
 
 
 @lru_cache(maxsize=1)
-def _read_corpus(data: DataSource, _: Stamp) -> Corpus:
-    corpus = split_corpus(read_documents(data))
+def _read_corpus(data: DataSource, _: Stamp) -> tuple[Corpus, list[str]]:
+    with notes.collect() as noted:
+        corpus = split_corpus(read_documents(data))
     if not corpus.mining:
         raise InputError(data.path, "It holds no text.", "Choose another file or field.")
-    return corpus
+    if corpus.sampled:
+        sample = f"an even sample of {corpus.sampled:,} of its {corpus.documents:,} documents"
+        noted.append(f"{Path(data.path).name}: It is large, so only {sample} is used.")
+    return corpus, noted
 
 
 @cache

@@ -13,25 +13,20 @@ from tokenloupe.expansion.occurrences import is_capitalised, is_unspaced
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.data import read_terms
+from tokenloupe.formats.identify import read_start
 from tokenloupe.formats.overwriting import Input, check_not_input, note_output
-from tokenloupe.formats.text import read_json_object, read_text, sniff_encoding
+from tokenloupe.formats.text import read_json_object, start_as_text
 from tokenloupe.formats.writer import json_text
 
 _VERSION_KEY, _VERSION = "tokenloupe_terms", 1
 
 
-def read_terms_file(path: Path) -> tuple[Term, ...]:
-    start = b""
-    if path.is_file():
-        with blame(path, "It cannot be read", "Check its permissions."), path.open("rb") as file:
-            start = file.read(400)
-    if f'"{_VERSION_KEY}"' in start.decode(sniff_encoding(start), errors="ignore"):
+def read_terms_file(source: os.PathLike[str]) -> tuple[Term, ...]:
+    """`source` is a `Path`, or a `DataSource` that also says how to read it."""
+    path = Path(source)
+    if path.is_file() and f'"{_VERSION_KEY}"' in start_as_text(read_start(path, 400)):
         return _read_full(path)
-    texts = read_terms(path)
-    if path.suffix.lower() == ".txt":
-        # The reader drops blank lines; one between terms is reported like any other blank term.
-        lines = [line.strip() for line in read_text(path).strip().splitlines()]
-        texts = lines if [line for line in lines if line] == texts else texts
+    texts = read_terms(source)
     beside = _variants_file(path)
     known = {term.text: term for term in _read_full(beside)} if beside.is_file() else {}
     return tuple(known.get(text, Term(text)) for text in texts)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError, blame
-from tokenloupe.formats.text import sniff_encoding
+from tokenloupe.formats.text import start_as_text
 
 START_BYTES = 4096
 DOWNLOAD_AGAIN = "Download or copy it again."
@@ -30,9 +30,10 @@ _OTHER_KINDS = (
     (rb"\xfd7zXZ\x00", "an xz archive", _UNPACK),
     (rb"7z\xbc\xaf", "a 7-Zip archive", _UNPACK),
     (rb".{257}ustar", "a tar archive", _UNPACK),
+    (rb"\xd0\xcf\x11\xe0", "an old Office document", ""),
     (rb"%PDF-", "a PDF document", ""),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "a picture", ""),
-    (rb"PAR1", "a Parquet data file", ""),
+    (rb"PAR1\x15", "a Parquet data file", ""),
     (rb"\x89HDF", "an HDF5 file", ""),
     (rb"\x93NUMPY", "a NumPy array", ""),
     (rb"\x80[\x02-\x05]", "a Python pickle", ""),
@@ -46,15 +47,11 @@ def read_start(path: Path, count: int = START_BYTES) -> bytes:
         return file.read(count)
 
 
-def start_as_text(start: bytes) -> str:
-    return start.decode(sniff_encoding(start), errors="replace")
-
-
-def reject_impostor(path: Path) -> None:
-    """Raise if the file is what a failed download or clone leaves in a real file's place."""
+def reject_impostor(path: Path, is_prose: bool = False) -> None:
+    """Raise if the file is what a failed download or clone leaves. Prose may be blank, or be HTML."""
     start = read_start(path)
     text = start_as_text(start)
-    if not text.strip() and len(start) < START_BYTES:
+    if not is_prose and not text.strip() and len(start) < START_BYTES:
         raise InputError(path, "It is empty.", DOWNLOAD_AGAIN)
     if len(start) >= 64 and not start.strip(b"\0"):
         raise InputError(
@@ -65,9 +62,9 @@ def reject_impostor(path: Path) -> None:
         real = f"the {wording.size(int(size[1]))} file" if size else "the file"
         cause = f"It is a Git LFS pointer, not {real} that it stands for."
         raise InputError(path, cause, "Run `git lfs install` and `git lfs pull` in its folder.")
-    if _WEB_PAGE.match(text):
+    if not is_prose and _WEB_PAGE.match(text):
         raise InputError(path, "It is a saved web page (HTML), not the file that the page showed.", _RAW_FILE)
-    if len(start) < START_BYTES and _SERVER_REFUSAL.match(text):
+    if not is_prose and len(start) < START_BYTES and _SERVER_REFUSAL.match(text):
         cause = (
             f"It is a server's error message, saved in place of the file: {' '.join(text.split())[:120]!r}."
         )

@@ -1,21 +1,21 @@
-"""Text and JSON files, however they were saved."""
+"""Where bytes become text.
+
+People save text in any encoding, so chardet names it. A model's files and our own are Unicode by their
+format, and the programs that load them guess nothing, so neither do we.
+"""
 
 import codecs
 import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tokenloupe.core import wording
+from tokenloupe.core import notes, wording
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.limits import MAX_JSON_BYTES
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_EVIDENCE_BYTES = 16_384  # chardet's statistics look no further
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -32,35 +32,64 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return raw
 
 
-def sniff_encoding(start: bytes) -> str:
-    """The codec that a file's first bytes point to; it drops the BOM, if there is one."""
-    for bom, encoding in _BOMS:
-        if start.startswith(bom):
-            return encoding
-    even, odd = start[0:4096:2].count(0), start[1:4096:2].count(0)
-    if max(even, odd) > max(1, len(start[:4096]) // 8, 8 * min(even, odd)):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
+def decode(
+    pieces: Iterable[bytes], path: Path, encoding: str | None, say: Callable[[str], None]
+) -> Iterator[str]:
+    """A user's text, with its line ends as they are. `say` is told of an encoding that had to be guessed.
+
+    Pieces should end where a line does. ASCII is the same in every encoding, so the first piece that holds
+    anything else decides, however late it comes.
+    """
+    decoder, line = None, 1
+    for piece in chain(pieces, [b""]):
+        if decoder is None and (encoding or not _is_plain(piece)):
+            encoding = encoding or _detect(piece, say)
+            with blame(encoding, "There is no such text encoding", "Use a name such as utf-8 or cp1250."):
+                "".encode(encoding)
+                decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            text = decoder.decode(piece, final=not piece) if decoder else piece.decode()
+        except UnicodeError as error:
+            line += piece.count(b"\n", 0, getattr(error, "start", 0))
+            name = str(encoding).removesuffix("-sig").upper()
+            cause = f"Line {line} is not valid {name}: the file is binary, damaged or in another encoding."
+            raise InputError(path, cause, "Name its encoding (--encoding), or save it as UTF-8.") from None
+        yield text.removeprefix("\ufeff") if line == 1 else text
+        line += text.count("\n")
 
 
-def decode_text(raw: bytes, subject: object) -> str:
-    """The text with its line ends as they are. A file that is not Unicode is read as Windows-1252."""
-    encoding = sniff_encoding(raw)
-    try:
-        return raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        # Any whole UTF-8 character shows that the file is damaged UTF-8, not Windows-1252.
-        if encoding == "utf-8" and b"\0" not in raw and raw.decode(errors="ignore").isascii():
-            try:
-                return raw.decode("cp1252")
-            except UnicodeDecodeError:
-                pass
-        cause = f"It is not text: byte {error.start:,} is not valid {encoding.removesuffix('-sig').upper()}."
-        raise InputError(subject, cause, "Choose a text file, or save it as UTF-8.") from None
+def _is_plain(raw: bytes) -> bool:
+    """UTF-16 and ISO-2022 can do without high bytes, but not without NUL and ESC."""
+    return raw.isascii() and b"\0" not in raw and b"\x1b" not in raw
+
+
+def _detect(piece: bytes, say: Callable[[str], None]) -> str:
+    import chardet
+
+    evidence = b"".join(line for line in piece.splitlines(keepends=True) if not _is_plain(line))
+    found = chardet.detect(evidence, max_bytes=_EVIDENCE_BYTES, compat_names=False)["encoding"]
+    if found in (None, "ascii", "utf-8", "utf-8-sig"):
+        return "utf-8"
+    say(f"It is read as {found}. If its letters look wrong, name its encoding (--encoding).")
+    return str(found)
+
+
+def read_user_text(path: Path, limit: int, encoding: str | None = None) -> str:
+    """A whole text file that a person saved, verbatim but for its BOM."""
+    pieces = [read_bytes(path, limit)]
+    return "".join(decode(pieces, path, encoding, lambda sentence: notes.note(f"{path.name}: {sentence}")))
+
+
+def start_as_text(start: bytes) -> str:
+    """The first bytes of a model's file, to tell its format by."""
+    return start.decode(json.detect_encoding(start), errors="replace")
 
 
 def read_text(path: Path, limit: int = MAX_JSON_BYTES) -> str:
-    return decode_text(read_bytes(path, limit), path)
+    """A model's file or one of ours: UTF-8, -16 or -32."""
+    raw = read_bytes(path, limit)
+    with blame(path, "It is not text", "Choose a text file, or save it as UTF-8."):
+        return raw.decode(json.detect_encoding(raw))
 
 
 def read_json(path: Path) -> Any:

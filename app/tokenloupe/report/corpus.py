@@ -130,4 +130,6 @@ def _languages(found: LanguageComparison) -> Section:
         )
 
     basis = Paragraph(f"{found.verdict} Measured on {count(found.sentences, 'sentence')} in each language.")
-    return section("Languages", basis, *(chart(*each) for each in enumerate(found.names)))
+    return section(
+        "Languages", basis, Bullets(found.notes), *(chart(*each) for each in enumerate(found.names))
+    )

@@ -80,6 +80,7 @@ def expansion_report(found: Evaluation, quote_data: bool = False) -> Document:
         section("Neighbours and review", *_neighbours(found.tokens)),
         section("Training", *(block for training in found.trainings for block in _training(training))),
         section("What was not measured", Bullets(found.not_measured)),
+        section("What was read", Bullets(found.notes)),
         section(
             "Hashes, versions and seed",
             Table((Column("What", share=0.4), Column("Value")), tuple(found.provenance.items())),

@@ -9,7 +9,7 @@ import numpy as np
 from tokenloupe.core import progress
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count
-from tokenloupe.formats.data import DataReader, DataSource
+from tokenloupe.formats.data import DataReader, DataSource, decoder_of
 from tokenloupe.vocabulary.source import Openable
 
 _BATCH_CHARS = 500_000
@@ -47,7 +47,7 @@ def find_occurrences(source: Openable, data: DataSource, ids: Iterable[int]) -> 
     unseen = set(ids)
     firsts: dict[int, tuple[int, str]] = {}
     documents = 0
-    for batch in _batches(reader.documents(tokenizer.decode)):
+    for batch in _batches(reader.documents(decoder_of(tokenizer))):
         progress.report("Scanning the corpus", reader.bytes_read, reader.total_bytes, "bytes")
         encoded = tokenizer.encode_ids(batch)
         counts += np.bincount(np.fromiter(chain.from_iterable(encoded), np.int64), minlength=len(counts))

@@ -8,6 +8,7 @@ import json
 import lzma
 import tracemalloc
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -15,8 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from real import shared_data
+from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data import DataReader, DataSource, preview_data, read_documents, read_rows, stream
+from tokenloupe.formats.data import DataReader, DataSource, preview_data, read_documents, stream
 
 TEXTS = ["Café au lait, please", 'She said "no"; he left', "  two spaces lead ", "Third – and last"]
 RECORDS = [{"id": index, "text": text} for index, text in enumerate(TEXTS)]
@@ -53,6 +55,13 @@ FILES = {
     "other-name.csv": table([["Notes, as exported"], ["No", "Body"], *ROWS[1:]]),
     "headless.csv": table(ROWS[1:]),
     "index.csv": table([["", "body"], *ROWS[1:]]),
+    "fenced.csv": "```csv\n" + table(ROWS) + "```\n",
+    "comments.csv": "# Exported: today\n# Source: us\n" + table(ROWS),
+    "details.csv": table([["Exported:", "3 May"], [], *ROWS]),
+    "groups.csv": table([["Details", ""], *ROWS]),
+    "two-rows.csv": table([["Details", "Values"], *ROWS]),
+    "commented.tsv": "# Source: us\n" + table(ROWS[1:], "\t"),
+    "joined.csv": table(ROWS[:3]) + table([ROWS[0], *ROWS[3:]]),
     "one-column.csv": "Text\n" + "\n".join(TEXTS),
     "total.csv": table([["Name", "text", "n"], *(["x1", text, 2] for text in TEXTS), ["Total", "", 8]]),
 }
@@ -60,9 +69,12 @@ FILES = {
 
 @pytest.fixture
 def read(tmp_path):
-    def run(name, content, field=None):
+    def run(name, content, field=None, **choices):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_documents(DataSource(str(tmp_path / name), field)))
+        with notes.collect() as noted:
+            documents = list(read_documents(DataSource(str(tmp_path / name), field, **choices)))
+        run.notes = " ".join(noted)
+        return documents
 
     return run
 
@@ -135,15 +147,117 @@ def test_a_folder_is_read_in_order_and_says_what_it_left_out(tmp_path):
     for name in ("README.md", "dataset_info.json", ".DS_Store"):
         (tmp_path / name).write_text("{}")
     (tmp_path / "logo.png").write_bytes(b"\x89PNG\0\0\0")
-    reader = DataReader(DataSource(str(tmp_path)))
-    assert list(reader.documents()) == ["one", "two", "three"]
-    assert "3 files" in reader.notes[0] and "logo.png" in reader.notes[0]
+    with notes.collect() as noted:
+        assert list(read_documents(DataSource(str(tmp_path)))) == ["one", "two", "three"]
+    assert "4 files" in noted[0] and "logo.png" in noted[0]
 
 
-def test_a_folder_of_code_is_text_throughout(tmp_path):
-    for name, content in {"a.py": "x = 1", "b.js": "let y", "package.json": '{"name": 1}'}.items():
+def test_a_file_of_code_or_markdown_is_one_document(read, tmp_path):
+    code = "def f():\r\n    pass\r\n\r\n \r\nx = 1\r\n"
+    for name in ("a.py", "a.MD", "Makefile"):
+        assert read(name, code) == [code] and "--documents" in read.notes
+    assert read("a.py", code, documents="paragraph") == ["def f():\r\n    pass", "x = 1"]
+    assert read("a.py", code, documents="line") == ["def f():", "    pass", " ", "x = 1"]
+    assert read("notes.txt", code, documents="file") == [code] and not read.notes
+
+
+def test_every_text_file_in_a_tree_of_code_is_a_document(tmp_path):
+    files = {
+        "README.md": "# Hi\n\nThere",
+        "a.py": "x = 1\ny = 2\n",
+        "b.js": "let y",
+        "package.json": '{\n"a": 1}',
+    }
+    for name, content in (files | {"__init__.py": ""}).items():
         (tmp_path / name).write_text(content)
-    assert list(read_documents(DataSource(str(tmp_path)))) == ["x = 1", "let y", '{"name": 1}']
+    assert list(read_documents(DataSource(str(tmp_path)))) == list(files.values())
+
+
+def test_scripts_beside_a_dataset_are_not_the_data(tmp_path):
+    for name, content in {"a.py": "x = 1", "b.sh": "ls", "train.jsonl": JSONL}.items():
+        (tmp_path / name).write_text(content, "utf-8")
+    assert list(read_documents(DataSource(str(tmp_path)))) == TEXTS
+
+
+def test_linked_folders_are_followed_once(tmp_path):
+    for name in ("data", "elsewhere"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.txt").write_text(name)
+    (tmp_path / "data/more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "data")
+    (tmp_path / "data/gone.txt").symlink_to(tmp_path / "nothing")
+    with notes.collect() as noted:
+        assert list(read_documents(DataSource(str(tmp_path / "data")))) == ["data", "elsewhere"]
+    assert "gone.txt" in noted[0]
+
+
+@pytest.mark.parametrize("name", ["id", "text", "token", "prompt", "Total"])
+@pytest.mark.parametrize("header", [[], [["sentence", "kind"]], [["utterance", "sort"]]])
+def test_a_cell_further_down_is_never_a_header(read, name, header):
+    texts = [f"This is the sentence number {n}." for n in range(5)]
+    for at in range(1, 5):
+        rows = [[text, name if n == at else "en"] for n, text in enumerate(texts)]
+        assert read("a.csv", table(header + rows)) == texts
+
+
+def test_a_header_that_cannot_be_told_is_asked_for(read):
+    content = "drug,family\nmetformin,biguanide\nlisinopril,inhibitor\n"
+    with pytest.raises(InputError, match=r"drug, family \(--field\).*--header no"):
+        read("a.csv", content)
+    assert read("a.csv", content, "drug") == ["metformin", "lisinopril"]
+    assert read("a.csv", content, "1", header=False) == ["drug", "metformin", "lisinopril"]
+    assert read("a.csv", "Yes, sir\nNo, madam\n") == ["Yes, sir", "No, madam"]
+
+
+def test_a_split_is_named_and_can_be_chosen(read):
+    content = json.dumps({"test": RECORDS[:3], "train": RECORDS[3:]})
+    assert read("a.json", content) == TEXTS[3:] and "“train” is read, and not test" in read.notes
+    assert read("a.json", content, split="Test") == TEXTS[:3]
+    with pytest.raises(InputError, match="test, train"):
+        read("a.json", content, split="dev")
+
+
+def test_a_workbook_gives_its_fullest_sheet(read):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Rows")
+    for row in (["Our export"], [], *ROWS, [9, 2024]):
+        sheet.append([None, *row])
+    book.save(out := io.BytesIO())
+    for name in ("a.xlsx", "no-suffix"):
+        assert read(name, out.getvalue()) == [*TEXTS, "2024"] and "“Rows” is read" in read.notes
+    assert read("a.xlsx", out.getvalue(), split="Sheet") == ["Read me first"]
+
+
+@pytest.mark.parametrize(
+    ("language", "encoding"),
+    [
+        ("tur_Latn", "cp1254"),
+        ("rus_Cyrl", "cp1251"),
+        ("rus_Cyrl", "koi8-r"),
+        ("jpn_Jpan", "cp932"),
+        ("zho_Hans", "gbk"),
+    ],
+)
+def test_legacy_encodings_are_read_and_named(read, language, encoding):
+    raw = shared_data(f"flores/{language}.dev").read_text("utf-8")[:1500].encode(encoding, "ignore")
+    expected = raw.decode(encoding).splitlines()
+    for start in (0, 40_000):
+        assert read("a.txt", b"plain line\n" * start + raw)[start:] == expected
+        assert "--encoding" in read.notes
+    assert read("a.txt", raw, encoding=encoding) == expected and not read.notes
+
+
+@pytest.mark.parametrize("before", [stream._PIECE - 1, stream._PIECE, 3_000_000])
+def test_utf8_is_read_right_when_its_first_accent_comes_late(read, before):
+    content = ("plain line\n" * 300_000)[:before] + "é\n"
+    assert read("a.txt", content) == content.splitlines() and not read.notes
+
+
+def test_an_unknown_encoding_is_named(read):
+    for name in ("klingon", "hex"):
+        with pytest.raises(InputError, match="no such text encoding"):
+            read("a.txt", "a", encoding=name)
 
 
 CHAT = ({"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"})
@@ -168,7 +282,7 @@ SHAREGPT = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
 )
 def test_shapes_of_rows(tmp_path, record, expected):
     (tmp_path / "a.jsonl").write_text("\n" + json.dumps(record) + "\n" + json.dumps(record))
-    rows = list(read_rows(DataSource(str(tmp_path / "a.jsonl"))))
+    rows = list(DataReader(DataSource(str(tmp_path / "a.jsonl"))).rows())
     assert [row.line for row in rows] == [2, 3]
     assert {name: getattr(rows[0], name) for name in expected} == expected
 
@@ -187,16 +301,16 @@ def parquet_bytes(values):
         ("a.csv", "id,text\n", None, "empty"),
         ("a.json", "[]", None, "empty"),
         ("a.txt", bytes(range(256)) * 4, None, "binary"),
-        ("a.txt", b"\0\1\2\3" * 50, None, "binary"),
-        ("a.txt", b"ok\n" + "Привет, мир".encode("cp1251"), None, "Line 2 is not valid UTF-8"),
-        ("a.txt", "é\né\n".encode() + b"\xe9\n", None, "Line 3 is not valid UTF-8"),
-        ("a.xlsx", b"PK\3\4rest", None, "Office document"),
+        ("a.txt", b"\0" * 200, None, "nothing but zeros"),
+        ("a.txt", "é\n".encode() * 9000 + b"\xe9\n", None, "Line 9001 is not valid UTF-8"),
+        ("a.xlsx", b"PK\3\4rest", None, "not a valid workbook"),
+        ("a.txt", b"PK\3\4rest", None, "zip archive"),
         ("a.parquet", "version https://git-lfs.github.com/spec/v1\n", None, "Git LFS pointer"),
         ("a.jsonl", "<!DOCTYPE html><html>", None, "web page"),
         ("a.txt.gz", gzip.compress(JSONL.encode())[:-12], None, "cut short"),
         ("a.parquet", parquet_bytes(TEXTS)[:-20], None, "cut short"),
         ("a.parquet", parquet_bytes(["a", None]), None, "Row 2 has null"),
-        ("a.jsonl", JSONL, "body", "no field “body”. Choose one of its fields: id, text"),
+        ("a.jsonl", JSONL, "body", "no field “body”. Choose one of id, text (--field)"),
         ("a.jsonl", '{"title": "A b", "body": "C d"}', None, "title, body"),
         ("a.jsonl", JSONL + '{"text": "cut', None, "Line 5 is not valid JSON"),
         ("a.jsonl", '{"text": "cut\n' + JSONL, None, "Line 1 is not valid JSON"),
@@ -233,7 +347,7 @@ def test_the_preview_offers_the_fields_when_it_cannot_choose(tmp_path):
 
 
 def test_a_json_array_is_streamed(tmp_path):
-    (tmp_path / "a.json").write_text(json.dumps({"data": [{"text": "word " * 400}] * 5000}))
+    (tmp_path / "a.json").write_text(json.dumps([{"text": "word " * 400}] * 5000))
     tracemalloc.start()
     count = sum(1 for _ in read_documents(DataSource(str(tmp_path / "a.json"))))
     peak = tracemalloc.get_traced_memory()[1]

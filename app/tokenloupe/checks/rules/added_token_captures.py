@@ -28,7 +28,9 @@ def find(case: Case) -> Problem | None:
     }
     if not suspects:
         return None
-    in_data = dict.fromkeys(word for row in case.sources.rows for word in re.findall(r"[^\W_]+", row.text))
+    in_data = dict.fromkeys(
+        word[0] for row in case.sources.rows for word in re.finditer(r"[^\W_]+", row.text)
+    )
     words = _known_words(tokenizer, in_data)
     captured = {
         item: found

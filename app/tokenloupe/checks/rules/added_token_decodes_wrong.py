@@ -48,7 +48,7 @@ def _is_new(case: Case, token_id: int) -> bool:
 
 
 def _data_text(case: Case) -> str:
-    return "".join(row.text for row in case.sources.rows[:1000])
+    return "".join(row.text for row in case.sources.rows)
 
 
 CHECK = Check(

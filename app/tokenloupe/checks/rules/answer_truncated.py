@@ -29,7 +29,7 @@ def find(case: Case) -> Problem | None:
         fix = f"Raise the maximum length to {needed:,}, or drop the longer samples instead of cutting them."
     rows = (
         (
-            place + 1,
+            case.number(place),
             len(samples[place].ids),
             len(judged[place]),
             int(np.sum(judged[place] < (limit or np.inf))),
@@ -38,7 +38,14 @@ def find(case: Case) -> Problem | None:
     )
     has_answers = any(samples[place].kind != "text" for place in places)
     return Problem(
-        error_if(has_answers and (len(empty) > len(samples) / 10 or len(places) > len(samples) / 2)),
+        error_if(
+            has_answers
+            and (
+                len(empty) > len(samples) / 10
+                or len(places) >= len(samples) / 2 > 1
+                or len(places) == len(samples)
+            )
+        ),
         message,
         evidence=(table("Samples that are cut", ["Sample", "Tokens", "Labels", "Labels kept"], rows),),
         samples=places,

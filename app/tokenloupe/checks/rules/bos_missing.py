@@ -75,7 +75,7 @@ def _in_data(case: Case, bos: int, kinds: tuple[str, ...]) -> Problem | None:
     if len(lacking) <= len(samples) / 10 or is_packed:
         return None
     first = samples[lacking[0]]
-    start = line(f"sample {lacking[0] + 1}", tokenizer, first.ids.tolist(), [0])
+    start = line(f"sample {case.number(lacking[0])}", tokenizer, first.ids.tolist(), [0])
     return Problem(
         error_if(first.kind != "chat"),
         f"{share(lacking, len(samples))} {verb(lacking, 'starts')} without "

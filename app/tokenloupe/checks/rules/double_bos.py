@@ -31,7 +31,7 @@ def find(case: Case) -> Problem | None:
             "error",
             message,
             [bos],
-            (quoting(shown(f"sample {doubled[0] + 1}", first.text, first.ids.tolist())),),
+            (quoting(shown(f"sample {case.number(doubled[0])}", first.text, first.ids.tolist())),),
             doubled,
         )
     if template and added is not None and template.exchange.ids[:1] == [bos]:

@@ -28,7 +28,9 @@ def find(case: Case) -> Problem | None:
         return None
     first = samples[lacking[0]]
     length = unpadded_length(first, tokenizer, case.stops)
-    ending = line(f"sample {lacking[0] + 1}", tokenizer, first.ids[:length].tolist(), [length - 1], length)
+    ending = line(
+        f"sample {case.number(lacking[0])}", tokenizer, first.ids[:length].tolist(), [length - 1], length
+    )
     # Trainers may append EOS to plain text; conversations and IDs are used as they are.
     is_final = first.kind in ("chat", "ids")
     ends_turn = case.turn_end not in case.stops and case.turn_end in first.ids[-3:]

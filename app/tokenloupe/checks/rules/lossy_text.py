@@ -1,6 +1,7 @@
 import unicodedata
 from collections import Counter
 from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 from tokenloupe.checks.case import NEEDS_DATA, Case, Needs
@@ -13,6 +14,8 @@ from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.data import Row
 
+_CONTEXT = 1000  # characters around the first loss
+
 
 def find(case: Case) -> Problem | None:
     tokenizer = case.tokenizer
@@ -22,15 +25,17 @@ def find(case: Case) -> Problem | None:
     texts = [row.text for row in case.sources.rows]
     if not any(texts):
         raise Needs(NEEDS_DATA if not texts else "It needs text; the data holds only IDs.")
-    counts = Counter("".join(texts))
+    counts = Counter(chain.from_iterable(texts))
     lost = {char: fate for char, _ in counts.most_common() if (fate := _fate(case, char, lowers))}
     places = [place for place, text in enumerate(texts) if not lost.keys().isdisjoint(text)]
     if not places:
         return None
     text = texts[places[0]]
+    first = next(at for at, char in enumerate(text) if char in lost)
+    text = text[max(0, first - _CONTEXT) : first + _CONTEXT]
     ids = tokenizer.encode_ids([text])[0]
     unknown = [place for place, item in enumerate(ids) if item == tokenizer.unknown_id]
-    shown = line(f"sample {places[0] + 1}", tokenizer, ids, unknown, next(iter(unknown), 0))
+    shown = line(f"sample {case.number(places[0])}", tokenizer, ids, unknown, next(iter(unknown), 0))
     rows = (
         (show_token(char), unicodedata.name(char, "").capitalize(), counts[char], fate)
         for char, fate in lost.items()

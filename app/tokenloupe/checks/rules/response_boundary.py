@@ -11,22 +11,29 @@ from tokenloupe.core.tokenizer import Tokenizer
 _HEADING = re.compile(
     r"#{2,3} ?(?:Response|Assistant|Answer|Output):|\[/INST\]|\b(?:ASSISTANT|Assistant):|<\|assistant\|>"
 )
-_MOST_TEXTS = 500
+_CONTEXT = 1000  # characters on either side; text further off does not change a token
 
 
 def find(case: Case) -> Problem | None:
     tokenizer, template = case.tokenizer, case.usable_template
     samples = case.any_samples if template else case.samples
     if samples:
-        pairs = {place: (sample.prompt, sample.text) for place, sample in enumerate(samples) if sample.prompt}
-        texts = {
-            place: sample.text for place, sample in enumerate(samples[:_MOST_TEXTS]) if sample.kind != "ids"
+        pairs = {
+            place: _around_end(sample.prompt, sample.text)
+            for place, sample in enumerate(samples)
+            if sample.prompt
         }
+        texts = {place: sample.text for place, sample in enumerate(samples) if sample.kind != "ids"}
     else:
         assert template is not None
         asked = template.rendered[1]
         pairs, texts = {0: (asked.text, template.exchange.text)} if asked else {}, {0: template.exchange.text}
     return _not_a_prefix(tokenizer, pairs, bool(samples)) or _heading_varies(tokenizer, texts, bool(samples))
+
+
+def _around_end(prompt: str, text: str) -> tuple[str, str]:
+    start = max(0, len(prompt) - _CONTEXT) if text.startswith(prompt) else 0
+    return prompt[start:], text[start : len(prompt) + _CONTEXT]
 
 
 def _not_a_prefix(tokenizer: Tokenizer, pairs: dict[int, tuple[str, str]], in_data: bool) -> Problem | None:
@@ -62,8 +69,11 @@ def _heading_varies(tokenizer: Tokenizer, texts: dict[int, str], in_data: bool) 
     headings = {place: match for place, text in texts.items() if (match := _HEADING.search(text))}
     broken = {}
     for place, match in headings.items():
-        alone, encoding = tokenizer.encode_ids([match[0]])[0], tokenizer.encode(texts[place])
-        inside = encoding.ids[(encoding.ends > match.start()) & (encoding.starts < match.end())].tolist()
+        first = max(0, match.start() - _CONTEXT // 10)
+        alone = tokenizer.encode_ids([match[0]])[0]
+        encoding = tokenizer.encode(texts[place][first : match.end() + _CONTEXT // 10])
+        is_inside = (encoding.ends + first > match.start()) & (encoding.starts + first < match.end())
+        inside = encoding.ids[is_inside].tolist()
         if inside != alone and tokenizer.backend.token_to_id(match[0]) not in inside:
             broken[place] = match[0], alone, inside
     if not broken:

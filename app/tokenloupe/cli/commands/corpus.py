@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data, add_loader, positive
+from tokenloupe.cli.arguments import Commands, add_command, add_data, add_loader, data_source, positive
 from tokenloupe.cli.output import Cell, print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.cli.reports import add_report, check_reports
 from tokenloupe.core.errors import InputError
@@ -69,6 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.corpus import compare_languages, compare_on_corpus, measure_corpus
     from tokenloupe.corpus.cost import project_costs
     from tokenloupe.corpus.names import short_names
+    from tokenloupe.corpus.verdict import corpus_verdict
     from tokenloupe.report.corpus import corpus_report
     from tokenloupe.report.corpus_tables import flat_table, languages_table
     from tokenloupe.report.csv import write_csv
@@ -79,11 +80,11 @@ def run(arguments: argparse.Namespace) -> None:
     rates = _rates(arguments)
     languages = None
     with showing_progress():
-        corpora, options = arguments.data or (), {"field": arguments.field, "loader": loader}
+        corpora = [data_source(arguments, path) for path in arguments.data or ()]
         # A report also shows words, which take more work than the measures.
-        compared = [compare_on_corpus(sources, data, **options) for data in corpora if arguments.report]
+        compared = [compare_on_corpus(sources, data, loader=loader) for data in corpora if arguments.report]
         by_data = [list(each.results) for each in compared] or [
-            measure_corpus(sources, data, **options) for data in corpora
+            measure_corpus(sources, data, loader=loader) for data in corpora
         ]
         if arguments.languages is not None:
             languages = compare_languages(sources, arguments.languages or None, loader=loader)
@@ -104,7 +105,8 @@ def run(arguments: argparse.Namespace) -> None:
             for index in range(len(sources))
             for each, cost in zip(by_data, costs, strict=True)
         ]
-        print_json({"results": rows} | ({"parallel": languages} if languages else {}))
+        verdict = corpus_verdict(short_names(sources), by_data[0]) if by_data else None
+        print_json({"verdict": verdict, "results": rows} | ({"parallel": languages} if languages else {}))
         return
     for each, cost in zip(by_data, costs, strict=True):
         _print_results(short_names(sources), each, cost, arguments.context)
@@ -142,7 +144,7 @@ def _rates(arguments: argparse.Namespace) -> tuple[list[float], list[float]] | N
 
 
 def _json_row(result: "CorpusResult", cost: "MonthlyCost | None", context: int | None) -> dict[str, Any]:
-    row = {name: value for name, value in vars(result).items() if not name.endswith("_lengths")}
+    row = {name: value for name, value in vars(result).items() if not name.endswith(("_lengths", "notes"))}
     if context:
         row["share_fitting"] = result.share_fitting(context)
     if cost:

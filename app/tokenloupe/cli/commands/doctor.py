@@ -3,8 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
-from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.arguments import Commands, add_command, add_data, given_data, positive
+from tokenloupe.cli.output import own_notes, print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.cli.reports import add_report, check_reports
 
 if TYPE_CHECKING:
@@ -38,13 +38,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-length", metavar="N", type=positive, help="the length at which training cuts samples"
     )
+    parser.add_argument("--all-rows", action="store_true", help="check every row of large data, not a sample")
     parser.add_argument(
         "--quick", action="store_true", help="leave out the slow cross-check with transformers"
     )
 
 
 def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("base", "tokenizer", "data", "field", "max_length")}
+    names = ("base", "tokenizer", "max_length", "all_rows")
+    return {name: getattr(arguments, name) for name in names} | {"data": given_data(arguments)}
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -76,7 +78,10 @@ def as_json(diagnosis: "Diagnosis") -> dict[str, Any]:
     return {
         "verdict": diagnosis.verdict,
         "model": diagnosis.model,
+        "revision": diagnosis.revision,
         "base": diagnosis.base,
+        "rows": diagnosis.rows,
+        "rows_checked": diagnosis.rows_checked,
         "findings": [{name: getattr(finding, name) for name in fields} for finding in diagnosis.findings],
         "skipped": diagnosis.skipped,
         "passed": diagnosis.passed,
@@ -86,7 +91,7 @@ def as_json(diagnosis: "Diagnosis") -> dict[str, Any]:
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
     print_line(diagnosis.verdict, "bold red" if diagnosis.has_errors else "bold")
-    for note in diagnosis.notes:
+    for note in own_notes(diagnosis.notes):
         print_line(note, "dim")
     if diagnosis.findings:
         rows = (

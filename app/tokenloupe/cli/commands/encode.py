@@ -7,8 +7,16 @@ import sys
 import tempfile
 from itertools import islice
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data, add_loader, add_special_tokens
+from tokenloupe.cli.arguments import (
+    Commands,
+    add_command,
+    add_data,
+    add_loader,
+    add_special_tokens,
+    data_source,
+)
 from tokenloupe.cli.output import print_line, print_table, showing_progress
+from tokenloupe.core import notes
 from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import blame
 from tokenloupe.core.wording import count
@@ -36,8 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     documents = encode_corpus(
         arguments.source,
-        arguments.data,
-        field=arguments.field,
+        data_source(arguments, arguments.data),
         special_tokens=arguments.special_tokens,
         loader=arguments.loader,
     )
@@ -53,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
             held.seek(0)
             print(f'{{"schema": {SCHEMA}, "ids": [', end="")
             shutil.copyfileobj(held, sys.stdout)
-            print("]}")
+            print(f'], "notes": {json.dumps(notes.so_far())}}}')
         return
 
     with showing_progress():

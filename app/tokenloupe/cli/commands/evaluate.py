@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from tokenloupe.cli.answers import STYLES, print_answers
-from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
+from tokenloupe.cli.arguments import Commands, add_command, add_data, data_source, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.cli.reports import add_report, check_reports
 
@@ -44,12 +44,11 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.reports import write_report
 
     check_reports(arguments, arguments.base, arguments.expanded, arguments.data, arguments.general)
-    names = ("field", "hold_out", "limit", "general", "price", "volume", "seed", "budget")
+    names = ("hold_out", "limit", "general", "price", "volume", "seed", "budget")
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    data = data_source(arguments, arguments.data)
     with showing_progress():
-        result = evaluate(
-            arguments.base, arguments.expanded, arguments.data, prompts=arguments.prompt, **options
-        )
+        result = evaluate(arguments.base, arguments.expanded, data, prompts=arguments.prompt, **options)
     # Printed first, so that a report that cannot be written loses nothing.
     if arguments.json:
         print_json(result)

@@ -5,8 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenloupe.cli.answers import STYLES, print_answers
-from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
-from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.arguments import (
+    Commands,
+    add_command,
+    add_data,
+    add_reading,
+    data_source,
+    given_data,
+    positive,
+)
+from tokenloupe.cli.output import own_notes, print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.cli.runtimes import print_runtimes
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
@@ -21,7 +29,9 @@ def register(commands: Commands) -> None:
     example = "distilbert/distilgpt2 --terms terms.txt --data notes.txt --out expanded"
     parser = add_command(commands, "expand", "add tokens to a model without damaging it", example, run)
     parser.add_argument("model", metavar="MODEL", help="a checkpoint with its tokenizer")
-    parser.add_argument("--terms", metavar="F", type=Path, help="a term per line, or a CSV or JSON list")
+    terms = parser.add_argument_group("terms")
+    terms.add_argument("--terms", metavar="F", help="a term per line, or a CSV, xlsx or JSON list")
+    add_reading(terms, "--terms-", "terms")
     parser.add_argument(
         "--special", metavar="TOKEN", action="append", default=[], help="add a control marker"
     )
@@ -91,15 +101,17 @@ def run(arguments: argparse.Namespace) -> None:
     settings = {name: value for name, value in given.items() if value is not None}
     if settings and not (arguments.refine or arguments.adapter):
         raise InputError("expand", f"--{next(iter(settings))} is a setting of training.", "Add --refine.")
+    prefixes = (
+        ["terms_"] if arguments.data else ["terms_", ""]
+    )  # with no corpus, --field can mean nothing else
     with showing_progress():
         result = expand(
             arguments.model,
-            arguments.terms or (),
+            data_source(arguments, arguments.terms, *prefixes) if arguments.terms else (),
             out=arguments.out,
             special=arguments.special,
             init=arguments.init,
-            data=arguments.data,
-            field=arguments.field,
+            data=given_data(arguments),
             seed=arguments.seed,
             whole_words=arguments.whole_words,
             refine=TrainingSettings(**settings) if settings else arguments.refine,
@@ -177,7 +189,7 @@ def _print(result: "Expansion") -> None:
     if training := result.training:
         distilled = wording.count(sum(meaning.distilled for meaning in result.meanings), "term")
         print_line(f"Distilled {distilled}, on {wording.count(training.passages, 'text')}.")
-    for note in result.notes:
+    for note in own_notes(result.notes):
         print_line(note, "yellow")
     for check in result.verification.checks if result.verification else ():
         line = f"✕ {check.claim}: {check.problem}" if check.problem else f"✓ {check.claim}"

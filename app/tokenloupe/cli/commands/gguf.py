@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from tokenloupe.cli.answers import STYLES
-from tokenloupe.cli.arguments import Commands, add_command, add_data
+from tokenloupe.cli.arguments import Commands, add_command, add_data, given_data
 from tokenloupe.cli.output import print_json, print_line, showing_progress
 from tokenloupe.cli.runtimes import print_runtimes
 
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     with showing_progress():
         result = convert_to_gguf(
-            arguments.model, arguments.llama_cpp, arguments.out, data=arguments.data, field=arguments.field
+            arguments.model, arguments.llama_cpp, arguments.out, data=given_data(arguments)
         )
     if arguments.json:
         return print_json(result)

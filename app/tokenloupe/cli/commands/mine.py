@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
+from tokenloupe.cli.arguments import Commands, add_command, add_data, data_source, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress
 from tokenloupe.core.wording import count
 
@@ -31,10 +31,9 @@ def run(arguments: argparse.Namespace) -> None:
     with showing_progress():
         mined = mine_terms(
             arguments.model,
-            arguments.data,
+            data_source(arguments, arguments.data),
             arguments.n,
             mode=arguments.mode,
-            field=arguments.field,
             out=arguments.out,
         )
     found = mined.candidates
@@ -53,5 +52,4 @@ def run(arguments: argparse.Namespace) -> None:
         ("Term", "Today", "Count", "Tokens saved", "Rows so far"),
         ((c.label, " ".join(c.split), c.count, c.saving, c.rows) for c in found[:_ROWS_SHOWN]),
     )
-    kept_back = " The rest are kept for choosing a method and for evaluation." if mined.held_out else ""
-    print_line(f"Mined {count(mined.documents, 'document')}.{kept_back} Wrote {arguments.out}.", "dim")
+    print_line(f"Mined {count(mined.documents, 'document')}. Wrote {arguments.out}.", "dim")

@@ -2,8 +2,8 @@
 
 import argparse
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data
-from tokenloupe.cli.output import print_json, print_line, showing_progress
+from tokenloupe.cli.arguments import Commands, add_command, add_data, given_data
+from tokenloupe.cli.output import own_notes, print_json, print_line, showing_progress
 from tokenloupe.core.wording import count
 
 
@@ -20,12 +20,13 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.proof import replay
 
     with showing_progress():
-        result = replay(
-            arguments.manifest, arguments.model, arguments.out, data=arguments.data, field=arguments.field
-        )
+        result = replay(arguments.manifest, arguments.model, arguments.out, data=given_data(arguments))
     if arguments.json:
         print_json(result)
         return
     print_line(f"Added {count(result.rows_added, 'token')} with the same IDs, and wrote {result.out}", "bold")
-    for note in (*result.notes, *(check.problem for check in result.verification.checks if check.problem)):
+    for note in (
+        *own_notes(result.notes),
+        *(check.problem for check in result.verification.checks if check.problem),
+    ):
         print_line(f"! {note}", "yellow")

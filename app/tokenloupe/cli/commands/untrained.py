@@ -2,7 +2,7 @@
 
 import argparse
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data, positive
+from tokenloupe.cli.arguments import Commands, add_command, add_data, given_data, positive
 from tokenloupe.cli.output import Cell, print_json, print_line, print_table, showing_progress, styled
 
 
@@ -25,8 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.model,
             k=arguments.k,
             tokenizer=arguments.tokenizer,
-            data=arguments.data,
-            field=arguments.field,
+            data=given_data(arguments),
             repeat=arguments.repeat,
         )
     if arguments.json:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import check_encodable
 from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, general_text, read_corpus
@@ -59,11 +60,14 @@ def held_out_documents(request: EvaluationRequest) -> list[str]:
     if not any(text.strip() for text in documents):
         raise InputError(data.path, "It holds no text.", "Choose another file or field.")
     if request.limit and len(documents) > request.limit:
+        name, used = Path(data.path).name, f"{request.limit:,} of {len(documents):,} documents"
+        notes.note(f"{name}: A random sample of {used} is measured.")
         chosen = np.random.default_rng(request.seed).permutation(len(documents))[: request.limit]
         documents = [documents[index] for index in sorted(chosen)]
     return documents
 
 
+@notes.kept_in_result
 def evaluate(request: EvaluationRequest) -> Evaluation:
     pair, documents, seed = (
         open_pair(request.base, request.expanded),

@@ -96,3 +96,4 @@ class Evaluation:
     verdict: str = ""
     tone: Tone = "warning"
     risks: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()

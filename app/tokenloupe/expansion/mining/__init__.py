@@ -1,7 +1,9 @@
 """Finding, in a corpus, the terms that would save the most tokens."""
 
+from pathlib import Path
 from typing import Literal
 
+from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.mining.candidates import Candidate, Mined, corpus_tokens
@@ -17,6 +19,7 @@ Mode = Literal["words", "phrases", "continue"]
 MODES: tuple[Mode, ...] = ("words", "phrases", "continue")
 
 
+@notes.kept_in_result
 def mine(model: str, data: DataSource, limit: int, mode: Mode = "words") -> Mined:
     """Up to `limit` terms, best first. Any leading run of them is a sound choice too."""
     if mode not in MODES:
@@ -31,4 +34,7 @@ def mine(model: str, data: DataSource, limit: int, mode: Mode = "words") -> Mine
             candidates = mine_words(base, corpus, limit, phrases=mode == "phrases")
     if not candidates:
         raise InputError(data.path, "Nothing in it would save a token.", "Choose a larger corpus.")
+    if corpus.held_out:
+        mined = f"{len(corpus.mining):,} of its {corpus.documents:,} documents"
+        notes.note(f"{Path(data.path).name}: Counts are from {mined}; others are kept back for testing.")
     return Mined(tuple(candidates), corpus_tokens(base, corpus), len(corpus.mining), len(corpus.held_out))

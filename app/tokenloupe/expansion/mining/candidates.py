@@ -25,6 +25,7 @@ class Mined:
     corpus_tokens: int  # in the mined lines; estimated from an even sample when they are many
     documents: int  # that were mined
     held_out: int  # documents kept for evaluation
+    notes: tuple[str, ...] = ()
 
 
 def corpus_tokens(tokenizer: Tokenizer, corpus: Corpus) -> int:

@@ -1,7 +1,7 @@
 """Corpora, training data and term lists, streamed from the files that people really have."""
 
 from tokenloupe.formats.data.preview import Preview, preview_data
-from tokenloupe.formats.data.reader import DataReader, decoder_of, read_documents, read_rows
+from tokenloupe.formats.data.reader import DataReader, decoder_of, read_documents
 from tokenloupe.formats.data.rows import DataSource, Row
 from tokenloupe.formats.data.terms import read_terms
 
@@ -13,6 +13,5 @@ __all__ = [
     "decoder_of",
     "preview_data",
     "read_documents",
-    "read_rows",
     "read_terms",
 ]

@@ -1,17 +1,15 @@
 """Finding the fields that hold a row's text."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from tokenloupe.core.display import shorten
-from tokenloupe.core.errors import InputError
 
 Shape = Literal["plain", "chat", "prompt and completion", "Alpaca", "pre-tokenized"]
 
-_LAYOUTS: tuple[tuple[Shape, tuple[str, ...]], ...] = (
+LAYOUTS: tuple[tuple[Shape, tuple[str, ...]], ...] = (
     ("plain", ("text",)),
     ("chat", ("messages",)),
     ("chat", ("conversations",)),
@@ -25,8 +23,9 @@ _LAYOUTS: tuple[tuple[Shape, tuple[str, ...]], ...] = (
     ("prompt and completion", ("prompt", "chosen")),
     ("pre-tokenized", ("input_ids",)),
 )
-HEADER_NAMES = frozenset({"text", "messages", "conversations", "prompt", "instruction", "input_ids", "id"})
-_BOOKKEEPING = re.compile(r"(.*_)?(id|uuid|url|label|lang|language|split|date|timestamp)")
+LAYOUT_NAMES = frozenset({"text", "messages", "conversations", "prompt", "instruction", "input_ids"})
+WHOLE_LINES = "whole-line"  # a field of every table: its lines, separators and all
+BOOKKEEPING = re.compile(r"(.*_)?(id|uuid|url|label|lang|language|split|date|timestamp)")
 _CODE = re.compile(r"[-+.,:/\d\s%TZ]*\d[-+.,:/\d\s%TZ]*|(?=.*\d)[!-~]+|true|false|n/?a|nan", re.ASCII | re.I)
 
 
@@ -77,7 +76,7 @@ def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 def text_columns(columns: Mapping[str, list[Any]]) -> list[str]:
     """The fields that hold language, as opposed to numbers, identifiers and labels."""
     strings = {name: values for name, values in columns.items() if values and _holds_text(values)}
-    unnamed = [name for name in strings if not _BOOKKEEPING.fullmatch(plain_name(name))]
+    unnamed = [name for name in strings if not BOOKKEEPING.fullmatch(plain_name(name))]
     return [name for name in unnamed if not _are_labels(strings[name])] or unnamed
 
 
@@ -92,22 +91,15 @@ def _are_labels(values: list[Any]) -> bool:
     return words and len(set(values)) <= len(values) / 2
 
 
-def choose_fields(path: Path, sample: Sequence[Any], wanted: str | None) -> Fields:
-    columns = columns_of(sample)
-    if not sample or not isinstance(sample[0], dict):
-        return Fields("plain", ())  # the records are bare strings, chats or IDs
-    spelt = {plain_name(name): name for name in reversed(columns)}
-    listed = ", ".join(shorten(name, 40) for name in list(columns)[:20]) or "none"
-    if wanted is not None:
-        name = wanted if wanted in columns else spelt.get(plain_name(wanted), spelt.get(f"column_{wanted}"))
-        if name is None:
-            raise InputError(path, f"It has no field “{wanted}”.", f"Choose one of its fields: {listed}.")
-        return Fields("plain", (name,))
-    for shape, names in _LAYOUTS:
-        if all(name in spelt for name in names):
-            return Fields(shape, tuple(spelt[name] for name in names))
-    candidates = text_columns(columns)
-    if len(candidates) == 1:
-        return Fields("plain", (candidates[0],))
-    cause = "Several of its fields hold text." if candidates else "None of its fields seems to hold text."
-    raise InputError(path, cause, f"Choose one of {listed} (on the command line, with --field).")
+def named_fields(columns: Collection[str], *layouts: tuple[Shape, tuple[str, ...]]) -> Fields | None:
+    """The first layout whose fields are all there, in any letter case."""
+    spelt = {plain_name(name): name for name in reversed(list(columns))} | {name: name for name in columns}
+    for shape, names in layouts:
+        found = [spelt.get(name) or spelt.get(plain_name(name)) for name in names]
+        if all(found):
+            return Fields(shape, tuple(map(str, found)))
+    return None
+
+
+def listed(names: Collection[str]) -> str:
+    return ", ".join(shorten(name, 40) for name in list(names)[:20]) or "none"

@@ -1,25 +1,36 @@
-"""Which files a data source stands for, and how each is to be read."""
+"""Which files a data source stands for, and what their names say of them."""
 
+import io
 import os
 import re
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+import shutil
+import sys
+from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
 
-from tokenloupe.core import progress, wording
-from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data.arrow_records import ColumnarFile, is_columnar
-from tokenloupe.formats.data.fields import plain_name
-from tokenloupe.formats.data.json_records import is_json, json_records
-from tokenloupe.formats.data.rows import Record
-from tokenloupe.formats.data.stream import TextStream
-from tokenloupe.formats.data.tables import table_records
+from tokenloupe.core import notes, progress, wording
+from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.identify import read_start
 
-_KINDS = {
-    ".txt": "text", ".text": "text", ".jsonl": "JSON", ".ndjson": "JSON", ".json": "JSON", ".csv": "CSV",
-    ".tsv": "TSV", ".tab": "TSV", ".parquet": "Parquet", ".pq": "Parquet", ".arrow": "Arrow",
-}  # fmt: skip
+CODE = "code or Markdown"
+_SUFFIXES = {
+    "text": "txt text",
+    "JSON": "jsonl ndjson json",
+    "CSV": "csv",
+    "TSV": "tsv tab",
+    "Parquet": "parquet pq",
+    "Arrow": "arrow",
+    "workbook": "xlsx xlsm xls ods",
+    CODE: "adoc asm bash bat c cc cjs clj cmake cpp cs css cu cxx dart dockerfile elm erl ex exs f90 go "
+    "gradle groovy h hpp hs htm html ini ipynb java jl js jsx kt kts lean lisp lua m makefile "
+    "markdown md mdx mjs mm nim nix php pl pm proto ps1 py pyi pyx qmd r rb rmd rs rst sass scala scm "
+    "scss sh sol sql sv svelte swift tex tf toml ts tsx v vb vhd vue xml yaml yml zig zsh",
+}
+_KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|dataset_infos?|dataset_dict)(\.\w+)?|state\.json|desktop\.ini"
 )
@@ -27,105 +38,79 @@ _MODEL_FILE = re.compile(
     r"(tokenizer.*|tekken.*|vocab|merges|config|adapter_config)\.(json|txt)|sha256-.*|checkpoint-\d+"
     r"|.*\.(model(\.v\w+)?|gguf|safetensors|bin|pt|tiktoken)"
 )
-_NOT_DATA_FOLDERS = ("__pycache__", "node_modules", "__MACOSX")
-_WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
+_NEVER_DATA = re.compile(r"\..*|~\$.*|__pycache__|node_modules|__MACOSX")
 
 
 def declared_kind(path: Path) -> str | None:
     name = re.sub(r"\.(gz|gzip|bz2|xz)$", "", path.name.lower())
-    return _KINDS.get(Path(name).suffix)
+    return _KINDS.get(name.rpartition(".")[2] if "." in name or name.endswith("file") else "")
 
 
 def is_data(path: Path) -> bool:
-    """By names alone, so that it is quick: whether a dropped path is data rather than part of a model."""
+    """By names alone, so that it is quick: whether a path is data rather than a model or a part of one."""
     paths = islice(path.glob("*"), 200) if path.is_dir() else [path]
     return not any(_MODEL_FILE.fullmatch(each.name.lower()) for each in paths)
 
 
 class DataFiles:
-    """A file, or a folder's files in order of name. A folder of source code is read as text throughout."""
+    """A file, or a folder's files in order of name."""
 
     def __init__(self, source: str) -> None:
         self.root = Path(os.path.expanduser(source))  # noqa: PTH111 - unlike Path.expanduser, it never raises
-        if not source or not os.path.exists(self.root):  # noqa: PTH110
+        if not source or not (source == "-" or os.path.exists(self.root)):  # noqa: PTH110
             raise InputError(source or "The data", "There is no such file or folder.", "Check the path.")
-        self.paths, self.notes, self.all_text = [self.root], list[str](), False
-        if self.root.is_dir():
-            self._list_folder()
+        if source == "-" or not (self.root.is_file() or self.root.is_dir()):
+            self.root = _copy_of_pipe(source, sys.stdin)[0]
+        self.is_code = False  # a tree of source code, where even JSON and text files are documents
+        self.paths = self._list_folder() if self.root.is_dir() else [self.root]
 
-    def _list_folder(self) -> None:
-        found = list(_walk(self.root))
-        wanted = [path for path in found if not _ABOUT_THE_DATA.fullmatch(path.name.lower())]
-        declared = {path for path in wanted if declared_kind(path)}
-        others = {path for path in wanted if path not in declared and _is_text(path)}
-        self.all_text = len(others) > len(declared) and any(path.suffix for path in others)
-        taken = declared | others if self.all_text or not any(map(_is_structured, declared)) else declared
-        self.paths = [path for path in found if path in taken]
-        if not self.paths:
-            fix = "Choose a folder with text, JSONL, JSON, CSV, TSV or Parquet files."
-            raise InputError(self.root, "It holds no data files.", fix)
-        if left_out := [path.name for path in found if path not in taken]:
-            some = ", ".join(left_out[:3]) + ("…" if len(left_out) > 3 else "")
-            self.notes.append(f"Left out as not data: {wording.count(len(left_out), 'file')} ({some}).")
-
-
-def _is_structured(path: Path) -> bool:
-    return declared_kind(path) != "text"
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    for folder, inner, names in os.walk(root):
-        progress.check_cancelled()
-        inner[:] = sorted(name for name in inner if name[0] != "." and name not in _NOT_DATA_FOLDERS)
-        paths = (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
-        yield from (path for path in paths if path.is_file())
-
-
-def _is_text(path: Path) -> bool:
-    try:
-        with ExitStack() as stack:
-            TextStream(path, stack)
-    except InputError:
-        return False
-    return True
-
-
-class OpenFile:
-    """One file, its kind and its records."""
-
-    def __init__(
-        self, path: Path, stack: ExitStack, expects_fields: bool = False, as_text: bool = False
-    ) -> None:
-        self.path = path
-        self.notes: list[str] = []
-        self.source = ColumnarFile(path, stack) if is_columnar(path) else TextStream(path, stack)
-        if isinstance(self.source, ColumnarFile):
-            self.kind = self.source.kind
+    def _list_folder(self) -> list[Path]:
+        found = list(_walk(self.root, set()))
+        kinds = {p: declared_kind(p) for p in found if p.is_file() and not _NEVER_DATA.fullmatch(p.name)}
+        about = {path for path in kinds if _ABOUT_THE_DATA.fullmatch(path.name.lower())}
+        code = {path for path, kind in kinds.items() if kind == CODE}
+        data = {path for path, kind in kinds.items() if kind} - code - about
+        others = {path for path, kind in kinds.items() if not kind and b"\0" not in read_start(path)} - about
+        # Scripts lie beside many a dataset, and a `package-lock.json` in many a program.
+        bulk = (path for path in data if path.suffix.lower() != ".json")
+        self.is_code = len(code - about) > len(data) and sum(map(_size, code)) > sum(map(_size, bulk))
+        if self.is_code:
+            taken = code | others | {path for path in data if path.suffix.lower() in (".json", ".txt")}
         else:
-            self.kind = "text" if as_text else _text_kind(path, self.source.head, expects_fields)
-            if self.source.encoding == "cp1252":
-                self.notes.append("It is not UTF-8, so it is read as Windows-1252.")
-
-    def records(self, header_names: Collection[str]) -> Iterator[Record]:
-        if isinstance(self.source, ColumnarFile):
-            return self.source.records()
-        if self.kind == "JSON":
-            return json_records(self.source)
-        if self.kind == "text":
-            return ((number, line) for number, line in self.source.lines() if line)
-        return table_records(self.source, "\t" if self.kind == "TSV" else ",", header_names, self.notes)
+            taken = data if any(kinds[path] != "text" for path in data) else data | others | (code - about)
+        if not taken:
+            fix = "Choose a folder with text, code, JSONL, JSON, CSV, TSV, xlsx or Parquet files."
+            raise InputError(self.root, "It holds no data files.", fix)
+        if left_out := sorted((path for path in found if path not in taken), key=lambda p: p not in kinds):
+            some = ", ".join(path.name for path in left_out[:5]) + "…" * (len(left_out) > 5)
+            items = wording.count(len(left_out), "file or folder", "files or folders")
+            notes.note(f"{self.root.name}: Left out as not its data: {items} ({some}).")
+        return [path for path in found if path in taken]
 
 
-def _text_kind(path: Path, head: str, expects_fields: bool) -> str:
-    declared = declared_kind(path)
-    if declared not in (None, "text") and _WEB_PAGE.match(head):
-        raise InputError(path, "It is a saved web page, not data.", "Download the raw file instead.")
-    if declared in ("Parquet", "Arrow"):
-        raise InputError(path, f"It is not a valid {declared} file.", "If it was cut short, get it again.")
-    first = re.split(r"[\r\n]", head.lstrip(), maxsplit=1)[0]
-    looks_like_json = first.startswith(('{"', '[{"')) and is_json(first)
-    if looks_like_json and (declared != "text" or expects_fields):
-        return "JSON"
-    cells = [plain_name(cell).strip('"') for cell in re.split("[,;\t]", first)]
-    is_header = len(cells) > 1 and "text" in cells and all(map(str.isidentifier, filter(None, cells)))
-    return declared or ("CSV" if is_header or (expects_fields and not path.suffix) else "text")
+def _size(path: Path) -> int:
+    return path.stat().st_size
+
+
+def _walk(folder: Path, entered: set[Path]) -> Iterator[Path]:
+    """Every file, and every folder that is not entered. Links are followed, to each folder once."""
+    progress.check_cancelled()
+    entered.add(folder.resolve())
+    with blame(folder, "It cannot be listed", "Check its permissions."):
+        paths = sorted(folder.iterdir(), key=lambda path: (path.is_dir(), path.name))
+    for path in paths:
+        if path.is_dir() and not _NEVER_DATA.fullmatch(path.name) and path.resolve() not in entered:
+            yield from _walk(path, entered)
+        else:
+            yield path
+
+
+@cache
+def _copy_of_pipe(source: str, stdin: TextIO) -> tuple[Path, object]:
+    """A pipe can be read only once. Its copy lasts, with the folder that is returned, until the exit."""
+    folder = TemporaryDirectory(prefix="tokenloupe-")
+    copy = Path(folder.name, "stdin" if source == "-" else Path(source).name)
+    fix = "Free some space, or give a file."
+    with blame(source, "It cannot be copied to the temporary folder", fix), copy.open("wb") as file:
+        shutil.copyfileobj(stdin.buffer if source == "-" else io.FileIO(source), file)
+    return copy, folder

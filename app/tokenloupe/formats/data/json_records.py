@@ -2,154 +2,65 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
-
-import orjson
 
 from tokenloupe.formats.data.rows import Record, broken_row
 from tokenloupe.formats.data.stream import TextStream, check_row_size
 
-_WRAPPERS = {"data", "rows", "records", "items", "examples", "instances", "documents", "train", "terms"}
-_ROW_KEYS = {"messages", "conversations", "conversation", "input_ids", "prompt"}
-_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_BETWEEN = re.compile(r"[\s,\ufeff]*")  # joined files keep their BOMs
+_LISTS_ON_LINES = re.compile(r"\s*\[[^\r\n]*\][ \t]*[\r\n]\s*\[")
 _MEND = "Mend that row; if the file was cut short, get it again."
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
-def json_records(stream: TextStream) -> Iterator[Record]:
-    first, *rest = re.split(r"[\r\n]\s*", stream.head.strip(), maxsplit=3)
-    # The first line may be the broken one. In one JSON value, whole objects never follow without a comma.
-    is_lines = rest and (is_json(first) or all(line[0] == "{" and is_json(line) for line in rest[:2]))
-    return _line_records(stream) if is_lines else _Scanner(stream).records()
+def json_records(stream: TextStream, unwrap: Callable[[dict[str, Any]], Iterable[Any]]) -> Iterator[Record]:
+    """A file that is one object is read whole, and `unwrap` finds the records in it."""
+    is_array = stream.head.lstrip().startswith("[") and not _LISTS_ON_LINES.match(stream.head)
+    values = _values(stream, is_array)
+    first = list(islice(values, 2))
+    if len(first) == 1 and isinstance(first[0][1], dict) and not is_array:
+        return enumerate(unwrap(first[0][1]), first[0][0])
+    return chain(first, values)
 
 
-def is_json(text: str) -> bool:
-    try:
-        json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _line_records(stream: TextStream) -> Iterator[Record]:
-    for number, line in stream.lines():
+def _values(stream: TextStream, is_array: bool) -> Iterator[Record]:
+    """Values that follow each other, or the elements of an array, each with the line where it starts."""
+    text, at, line = "", 0, 1
+    is_open, is_last, may_be_whole_file = False, False, not is_array
+    while True:
+        start = _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
+        line, at = line + text.count(stream.line_end, at, start), start
+        if is_array and text.startswith("]" if is_open else "[", at):
+            is_open, at = not is_open, at + 1
+            continue
         try:
-            yield number, orjson.loads(line)
-        except orjson.JSONDecodeError:
-            # Python's own writer allows NaN, and joined files keep their BOMs; orjson takes neither.
-            if line := line.lstrip("\ufeff").strip():
-                try:
-                    yield number, json.loads(line, strict=False)
-                except (ValueError, RecursionError) as error:
-                    raise broken_row(stream.path, number, _invalid(error), _MEND) from None
+            value, end = _decode(text, at)
+            if end < len(text) or is_last:  # a number may go on in the next piece
+                yield line, value
+                line, at, may_be_whole_file = line + text.count(stream.line_end, at, end), end, False
+                continue
+        except (ValueError, RecursionError) as error:
+            if is_last and at == len(text) and not is_open:
+                return
+            stop = getattr(error, "pos", at)
+            if is_last or not (stop > len(text) - 16 or "Unterminated" in str(error)):
+                detail = getattr(error, "msg", "it is too deep") if at < len(text) else "it ends too soon"
+                where = line + text.count(stream.line_end, at, stop)
+                detail = detail.removesuffix(" at").lower() + f" in line {where}" * (where > line)
+                raise broken_row(stream.path, line, f"is not valid JSON ({detail})", _MEND) from None
+        if not may_be_whole_file:
+            check_row_size(stream.path, line, len(text) - at)
+        # Doubling what is held decodes a long record only a few times.
+        more = list(islice(stream.pieces, 1 + (len(text) - at) // len(stream.head or " ")))
+        text, at, is_last = "".join([text[at:], *more]), 0, not more
 
 
-def _invalid(error: Exception) -> str:
-    detail = getattr(error, "msg", "a value is too deep or too long").removesuffix(" at")
-    return f"is not valid JSON ({detail[0].lower()}{detail[1:].removesuffix(' starting')})"
-
-
-class _Scanner:
-    """Walks the outer array or object itself, and leaves each record to the JSON decoder."""
-
-    def __init__(self, stream: TextStream) -> None:
-        self._path, self._pieces = stream.path, stream.pieces()
-        self._text, self._at, self._line = "", 0, 1
-
-    def records(self) -> Iterator[Record]:
-        if self._peek() == "[":
-            yield from self._elements()
-        elif self._peek() == "{":
-            yield from self._outer_object()
-        while self._peek():
-            yield self._line, self._value()
-
-    def _elements(self) -> Iterator[Record]:
-        self._take("[")
-        while self._peek() != "]":
-            yield self._line, self._value()
-            if self._peek() != "]":
-                self._take(",")
-        self._take("]")
-
-    def _outer_object(self) -> Iterator[Record]:
-        members: dict[str, Any] = {}
-        line, wrapped = self._line, False
-        self._take("{")
-        while self._peek() != "}":
-            key = str(self._value())
-            self._take(":")
-            is_row = isinstance(members.get("text"), str)
-            if self._peek() == "[" and key.lower() in _WRAPPERS and not is_row:
-                wrapped = True
-                yield from self._elements()
-            else:
-                members[key] = self._value()
-            if self._peek() != "}":
-                self._take(",")
-        self._take("}")
-        if not wrapped:
-            yield from ((line, record) for record in ([members] if self._peek() else _unwrap(members)))
-
-    def _peek(self) -> str:
-        """The next character that is not a space; empty at the end."""
-        while True:
-            self._advance(_SPACE.match(self._text, self._at).end())  # type: ignore[union-attr]
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
-    def _take(self, char: str) -> None:
-        if (found := self._peek()) != char:
-            detail = f"expecting '{char}'" if found else "the file ends too soon"
-            raise broken_row(self._path, self._line, f"is not valid JSON ({detail})", _MEND)
-        self._at += 1
-
-    def _value(self) -> Any:
-        while True:
-            try:
-                value, end = _decode(self._text, self._at)
-            except (ValueError, RecursionError) as error:
-                at = getattr(error, "pos", self._at)
-                may_be_cut = at > len(self._text) - 16 or "Unterminated" in str(error)
-                if may_be_cut and self._read_more():
-                    continue
-                line = self._line + self._text.count("\n", self._at, min(at, len(self._text.rstrip())))
-                raise broken_row(self._path, line, _invalid(error), _MEND) from None
-            if end < len(self._text) - 16 or not self._read_more():  # a number may go on in the next piece
-                self._advance(end)
-                return value
-
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
-
-    def _read_more(self) -> bool:
-        """Double what is held, so that a long record is decoded only a few times."""
-        held, more = len(self._text) - self._at, ""
-        check_row_size(self._path, self._line, held)
-        for piece in self._pieces:
-            more += piece
-            if len(more) > held:
-                break
-        if more:
-            self._text, self._at = self._text[self._at :] + more, 0
-        return bool(more)
-
-
-def _unwrap(members: dict[str, Any]) -> list[Any]:
-    """The records of a file that is one object: itself, its columns, or its one list."""
-    if _ROW_KEYS & {key.lower() for key in members} or isinstance(members.get("text"), str):
-        return [members]
-    # pandas writes a column as an object keyed by row number.
-    columns = {
+def lists_in(members: dict[str, Any]) -> dict[str, list[Any]]:
+    """An object's lists. pandas writes one as an object keyed by row number."""
+    return {
         key: list(value.values()) if isinstance(value, dict) else value
         for key, value in members.items()
-        if isinstance(value, list) or (isinstance(value, dict) and value and all(map(str.isdecimal, value)))
+        if value and (isinstance(value, list) or (isinstance(value, dict) and all(map(str.isdecimal, value))))
     }
-    lists = list(columns.values())
-    if len(lists) == 1 and lists[0] and isinstance(lists[0][0], dict):
-        return lists[0]
-    if lists and len(lists) == len(members) and len(set(map(len, lists))) == 1:
-        return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
-    return [members]

@@ -1,13 +1,15 @@
-"""The first rows of a source, for the user to check the field by."""
+"""The first rows of a source, for the user to check how it is read."""
 
 from dataclasses import dataclass
 from itertools import islice
 
+from tokenloupe.core import notes
 from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data.fields import Shape
 from tokenloupe.formats.data.reader import DataReader
 from tokenloupe.formats.data.rows import DataSource, Row
+from tokenloupe.formats.data.terms import TermReader
 
 
 @dataclass(frozen=True)
@@ -18,32 +20,33 @@ class Preview:
     size: int
     fields: tuple[str, ...]  # all that could be chosen
     used: tuple[str, ...]
+    splits: tuple[str, ...]
     rows: tuple[tuple[int, str], ...]  # line numbers and the start of each text
     notes: tuple[str, ...]
-    problem: InputError | None  # what stopped the reading, which another field may get round
+    problem: InputError | None  # what stopped the reading, which another choice may get round
 
 
-def preview_data(data: DataSource, count: int = 20) -> Preview:
-    reader = DataReader(data)
+def preview_data(data: DataSource, are_terms: bool = False, count: int = 20) -> Preview:
     rows: list[Row] = []
     problem = None
-    try:
-        rows.extend(islice(reader.rows(), count))
-    except InputError as error:
-        problem = InputError(error.subject, error.cause, error.fix)  # without the frames that hold the file
-    shape = reader.fields.shape
-    if rows and shape == "plain":
-        shape = "chat" if rows[0].messages else "pre-tokenized" if rows[0].ids else shape
+    with notes.collect() as noted:
+        reader = TermReader(data) if are_terms else DataReader(data)
+        try:
+            rows.extend(islice(reader.rows(), count))
+        except InputError as error:
+            problem = InputError(
+                error.subject, error.cause, error.fix
+            )  # without the frames that hold the file
+    starts = [(row.line, shorten(row.text or " ".join(map(str, (row.ids or ())[:100])), 300)) for row in rows]
     return Preview(
-        reader.kind,
-        shape,
+        reader.file.kind if reader.file else "",
+        "chat" if rows and rows[0].messages else reader.fields.shape,
         len(reader.files.paths),
         reader.total_bytes,
         reader.available,
         reader.fields.names,
-        tuple(
-            (row.line, shorten(row.text or " ".join(map(str, (row.ids or ())[:100])), 300)) for row in rows
-        ),
-        tuple(reader.notes),
+        reader.file.splits if reader.file else (),
+        tuple(starts),
+        tuple(noted),
         problem,
     )

@@ -1,19 +1,36 @@
 """What a data source is, and what is read from it."""
 
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 
 from tokenloupe.core.errors import InputError
 
 Record = tuple[int, Any]  # a line number, and a row as the file holds it
+Say = Callable[[str], None]  # takes a note about the file that is being read
+Documents = Literal["file", "paragraph", "line"]
+DOCUMENTS: tuple[Documents, ...] = get_args(Documents)
 
 
 @dataclass(frozen=True)
-class DataSource:
-    """A file or folder, and the field that holds the text (None: find it)."""
+class DataSource(os.PathLike[str]):
+    """A file, a folder or `-`, and how to read it. What is left None is worked out, and noted."""
 
     path: str
-    field: str | None = None
+    field: str | None = None  # the one that holds the text
+    encoding: str | None = None
+    documents: Documents | None = None  # what a document is in a text file
+    header: bool | None = None  # whether a table has one
+    split: str | None = None  # one of a JSON object's lists, or a workbook's sheet
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    @classmethod
+    def of(cls, data: str | os.PathLike[str], field: str | None = None) -> "DataSource":
+        source = data if isinstance(data, DataSource) else cls(os.fspath(data))
+        return replace(source, path=os.fspath(source), field=field or source.field)
 
 
 @dataclass(frozen=True)
@@ -21,7 +38,7 @@ class Row:
     """A document. `text` is a chat's contents on a line each, `prompt + completion`, or empty for IDs."""
 
     file: str
-    line: int  # where it starts, from 1; in Parquet and Arrow, the row's number
+    line: int  # where it starts, from 1; in Parquet, Arrow and workbooks, the row's number
     text: str
     messages: tuple[dict[str, Any], ...] | None = None  # each with a `role` and a string `content`
     prompt: str | None = None
@@ -30,6 +47,10 @@ class Row:
     labels: tuple[int, ...] | None = None
 
 
+class Ambiguous(InputError):
+    """The file can be read in several ways, so the user must choose."""
+
+
 def broken_row(file: object, line: int, problem: str, fix: str = "Mend or remove that row.") -> InputError:
-    place = "Row" if str(file).lower().endswith((".parquet", ".pq", ".arrow")) else "Line"
+    place = "Row" if str(file).lower().endswith((".parquet", ".pq", ".arrow", ".xlsx")) else "Line"
     return InputError(file, f"{place} {line} {problem}.", fix)

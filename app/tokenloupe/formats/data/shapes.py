@@ -28,7 +28,7 @@ def make_row(file: str, line: int, record: Any, fields: Fields) -> Row:
 
 def _parts(record: Any, fields: Fields) -> dict[str, Any]:
     if not fields.names:
-        return _single(record, "its value")
+        return _single("" if record is None else record, "its value")
     if not isinstance(record, dict):
         raise _Broken("is not an object like the other rows")
     if fields.shape == "Alpaca":

@@ -1,177 +1,115 @@
-"""CSV and TSV as spreadsheets and scripts write them: any separator, with or without a title and a header."""
+"""Where a table starts, and whether it has a header. Only its first row, after any title, can be one."""
 
-import csv
-import io
 import re
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from typing import Literal
 
-from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data.fields import is_code, plain_name
-from tokenloupe.formats.data.rows import Record, broken_row
-from tokenloupe.formats.data.stream import MAX_ROW_CHARS, TextStream, check_row_size
+from tokenloupe.formats.data.fields import BOOKKEEPING, is_code, plain_name
+from tokenloupe.formats.data.rows import Record, Say, broken_row
 
-_Cells = tuple[int, list[str]]
-_ONE_COLUMN = "\ud800"  # a separator that no decoded text holds
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\r?(?:\n|(?<=\r))', re.IGNORECASE)
-_SAMPLE_ROWS = 200
-_TITLE_ROWS = 30
-_QUOTE_IT = "Put quotes round a cell that holds the separator, and double the quotes inside it."
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    names: list[str]
-    first_line: int  # of the data
-    has_header: bool
-    padded: bool  # a space follows each separator
-    score: tuple[float, ...]
+Cells = tuple[int, list[str]]  # a row that is not empty, with its line number
+Header = Literal["named", "likely", "possible", "none"]
+SAMPLE_ROWS = 200
+QUOTE_IT = "Put quotes round a cell that holds the separator, and double the quotes inside it."
+_MOST_TITLE_ROWS = 30
+_COMMENT = re.compile(r"# [\w ]+: ")
 
 
-def table_records(
-    stream: TextStream, default: str, known: Collection[str], notes: list[str]
-) -> Iterator[Record]:
-    """Rows as dicts. `known` are names that mark a row as the header."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
-    declared = _SEPARATOR_LINE.match(stream.head)
-    separators = [declared[1]] if declared else dict.fromkeys([default, ",", ";", "\t", "|", _ONE_COLUMN])
-    layouts = [
-        layout for separator in separators if (layout := _try(stream, separator, known, bool(declared)))
-    ]
-    if not layouts:
-        return
-    layout = max(layouts, key=lambda layout: layout.score)
-    if not layout.has_header:
-        notes.append("It has no header, so its columns are numbered.")
-    names, width = layout.names, len(layout.names)
-    rows = _parse(stream.path, _lines(stream), layout.separator, layout.padded, layout.first_line, width)
-    for (line, cells), following in pairwise(chain(rows, [(0, [])])):
-        if not following[0] and _is_footer(cells):
-            notes.append(f"Line {line} is left out as the table's footer.")
-            return
-        if any(cell.strip() for cell in cells[width:]):
-            raise broken_row(
-                stream.path, line, f"has {len(cells)} cells where the table has {width}", _QUOTE_IT
-            )
-        if width == 1 or cells[:width] != names:  # joined files repeat their header
-            yield line, dict(zip(names, cells, strict=False))
+def find_top(rows: Sequence[Cells], known: Collection[str]) -> tuple[int, Header]:
+    """How many rows are a title, and what the next is. `known` are the names that mark a header.
+
+    Above a header, rows that are narrow or set apart are a title. Without one, only comments are.
+    """
+    usual = Counter(_filled(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    gap = next((at for at, (line, _) in enumerate(rows) if line > rows[0][0] + at), 0)
+    firsts = [next(filter(None, map(str.strip, cells))) for _, cells in rows[:-1][:_MOST_TITLE_ROWS]]
+    start = comments = len(list(takewhile(_COMMENT.match, firsts)))
+    while start < len(firsts) and (
+        _filled(rows[start][1]) < usual or (start < gap and re.search(" |:$", firsts[start]))
+    ):
+        start += 1
+    # A header itself may be narrow, as with pandas' unnamed index.
+    kinds = {at: _header_kind(rows[at:], known) for at in range(start, comments - 1, -1)}
+    if named := [at for at, kind in kinds.items() if kind == "named"]:
+        return named[0], "named"
+    if kinds[start] == "likely" and _header_kind(rows[start + 1 :], known, over_numbers=True) == "named":
+        return start + 1, "named"  # under a row that names groups of columns
+    likely = (at for at in list(kinds)[:2] if kinds[at] == "likely" and _filled(rows[at][1]) >= usual - 1)
+    top = next(likely, start if kinds[start] == "possible" and usual > 1 else comments)
+    return top, kinds[top]
 
 
-def _is_footer(cells: list[str]) -> bool:
-    first, *rest = filter(None, map(str.strip, cells))
-    is_total = first in ("Total", "TOTAL", "Grand Total") and bool(rest) and all(map(is_code, rest))
-    return is_total or (first == "```" and not rest)
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
-def _lines(stream: TextStream) -> Iterator[str]:
-    """Lines with their ends, which belong to the text inside a quoted cell."""
-    rest, done = "", 0
-    for piece in stream.pieces():
-        check_row_size(stream.path, done + 1, len(rest))
-        if "\n" in piece or "\r" in piece:
-            *lines, rest = io.StringIO(rest + piece, newline="")
-            done += len(lines)
-            yield from lines
-        else:
-            rest += piece
-    yield from io.StringIO(rest, newline="")
+def _header_kind(rows: Sequence[Cells], known: Collection[str], over_numbers: bool = False) -> Header:
+    cells = rows[0][1]
+    body = [row for _, row in rows if row != cells]  # joined files repeat their header
+    below = [[v for row in body if (v := "".join(row[at : at + 1]).strip())] for at in range(len(cells))]
+    columns = [(cell.strip(), values) for cell, values in zip(cells, below, strict=True) if cell or values]
+    if over_numbers and not any(
+        name[:1].isalpha() and _mostly(values, _is_number) for name, values in columns
+    ):
+        return "none"
+    has_sentence = any(len(name.split()) > 4 or name.endswith((".", "!", "?", "。")) for name, _ in columns)
+    for name, values in columns:
+        if plain_name(name) in known and name not in values and (not has_sentence or " " in "".join(values)):
+            return "named"
+    if has_sentence or any(
+        name in values or (is_code(name) and (_is_number(name) or _mostly(values, is_code)))
+        for name, values in columns
+    ):
+        return "none"
+    differs = (
+        _mostly(values, _is_number)
+        or (_mostly(values, lambda value: len(value.split()) > 2) and len(name.split()) <= 2)
+        or (BOOKKEEPING.fullmatch(plain_name(name)) and (name != "id" or _mostly(values, is_code)))
+        for name, values in columns
+    )
+    return "likely" if len(columns) > 1 and any(differs) else "possible"
 
 
-def _parse(
-    path: Path, lines: Iterable[str], separator: str, padded: bool, first_line: int, width: int = 0
-) -> Iterator[_Cells]:
-    """The rows that are not empty, from `first_line` on."""
-    source = islice(lines, first_line - 1, None)
-    again: deque[str] = deque()
-    taken: list[str] = []
-
-    def next_line() -> str | None:
-        line = again.popleft() if again else next(source, None)
-        if line is not None:
-            taken.append(line)
-        return line
-
-    def start() -> Iterator[list[str]]:
-        return csv.reader(iter(next_line, None), delimiter=separator, skipinitialspace=padded, strict=True)
-
-    reader, number = start(), first_line
-    while True:
-        taken.clear()
-        try:
-            cells = next(reader, None)
-            if (
-                separator == "\t"
-                and len(taken) > 1
-                and {line.count("\t") + 1 for line in taken} == {width} != {1}
-            ):
-                raise csv.Error  # whole rows between two stray quotes
-        except csv.Error:
-            if separator not in ("\t", _ONE_COLUMN):
-                raise broken_row(path, number, "has a quote that is not closed properly", _QUOTE_IT) from None
-            # Most programs write TSV without quoting, so there a stray quote is part of the text.
-            again.extendleft(reversed(taken[1:]))
-            del taken[1:]
-            cells, reader = taken[0].rstrip("\r\n").split(separator), start()
-        if cells is None:
-            return
-        if any(map(str.strip, cells)):
-            yield number, cells
-        number += len(taken)
+def _is_number(value: str) -> bool:
+    return is_code(value) and not any(map(str.isalpha, value))
 
 
-def _try(stream: TextStream, separator: str, known: Collection[str], skip_first: bool) -> _Layout | None:
-    """How the start of the file reads with this separator, and how convincingly."""
-    rows: list[_Cells] = []
-    parsed = _parse(stream.path, io.StringIO(stream.head, newline=""), separator, True, 1 + skip_first)
-    # The sample's end may cut a row; a broken row is reported when the file is read.
-    with suppress(InputError):
-        rows.extend(islice(parsed, _SAMPLE_ROWS))
-    if not rows:
-        return None
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
-    usual = Counter(reversed(filled)).most_common(1)[0][0]
-    named = [
-        index
-        for index, (_, cells) in enumerate(rows[:_TITLE_ROWS])
-        if any(plain_name(cell) in known for cell in cells) and max(map(len, cells)) <= 80
-    ]
-    named = [index for index in named if filled[index] >= usual - 1] or named[:1]
-    top = named[0] if named else next(i for i, count in enumerate(filled) if count >= usual)
-    if not named and top and filled[top - 1] == usual - 1 > 0 and not rows[top - 1][1][0].strip():
-        top -= 1  # pandas leaves the index column unnamed
-    (line, cells), body = rows[top], rows[top + 1 :]
-    has_header = bool(named) or _looks_like_header(cells, body)
-    width = len(cells)
-    agreement = sum(len(row) == width for _, row in rows[top:]) / len(rows[top:])
-    top_text = "".join(islice(io.StringIO(stream.head, newline=""), line - 1, line))
-    padded = width > 1 and re.sub(r'"[^"]*"', "x", top_text).count(separator + " ") >= width - 1
-    if padded and not has_header and separator != "\t":
-        agreement /= 2  # commas in sentences, more likely
-    is_table = width > 1 and (agreement >= 0.8 or has_header) and top <= _TITLE_ROWS
-    score = (bool(named), is_table, agreement, separator == _ONE_COLUMN)
-    names = _distinct([cell.strip() if has_header else "" for cell in cells])
-    first_line = line + has_header * (1 + sum(cell.count("\n") for cell in cells))
-    return _Layout(separator, names, first_line, has_header, padded, score)
+def _mostly(values: list[str], test: Callable[[str], bool]) -> bool:
+    return sum(map(test, values)) > len(values) / 2
 
 
-def _looks_like_header(cells: list[str], body: list[_Cells]) -> bool:
-    """Names are short, are not numbers or codes, and differ in kind from what stands below them."""
-    if any(len(cell.split()) > 4 or len(cell) > 40 or cell.endswith((".", "!", "。")) for cell in cells):
-        return False
-    differs = False
-    for place, cell in enumerate(cell.strip() for cell in cells):
-        below = [row[place].strip() for _, row in body if place < len(row) and row[place].strip()]
-        mostly_codes = sum(map(is_code, below)) > len(below) / 2
-        if cell and (cell in below or (mostly_codes and is_code(cell))):
-            return False
-        mostly_sentences = sum(len(value.split()) > 2 or len(value) > 30 for value in below) > len(below) / 2
-        differs |= mostly_codes or (mostly_sentences and len(cell.split()) <= 2)
-    return differs or (len(cells) > 1 and not body)
+class Table:
+    """Rows as dicts, by the header's names or else by number. `header` is the user's word on it."""
+
+    def __init__(
+        self, path: Path, rows: Iterator[Cells], known: Collection[str], header: bool | None, say: Say
+    ) -> None:
+        self._path = path
+        self._say = say
+        sample = list(islice(rows, SAMPLE_ROWS))
+        top, found = find_top(sample, known) if sample and header is not False else (0, "none")
+        self.line, self._first = sample[top] if sample else (1, [])
+        self.header = "named" if header else found
+        # Names that may be a header are offered in the question which column to read.
+        self.has_header = self.header != "none" and (self.header != "possible" or _filled(self._first) > 1)
+        self._names = _distinct([cell.strip() if self.has_header else "" for cell in self._first])
+        self._rows = chain(sample[top + self.has_header :], rows)
+        if top:
+            say(f"The lines above line {self.line} are left out as the table's title.")
+
+    def records(self) -> Iterator[Record]:
+        width = len(self._names)
+        for line, cells in self._rows:
+            if any(cell.strip() for cell in cells[width:]):
+                problem = f"has {len(cells)} cells where the table has {width}"
+                raise broken_row(self._path, line, problem, QUOTE_IT)
+            if self.has_header and width > 1 and cells == self._first:
+                self._say("Lines that repeat the header are left out.")
+            else:
+                yield line, dict(zip(self._names, cells, strict=False))
 
 
 def _distinct(names: list[str]) -> list[str]:

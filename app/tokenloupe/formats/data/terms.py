@@ -1,54 +1,85 @@
-"""Lists of terms: a line each, a JSON list, or a column of a table."""
+"""Lists of terms: a line each, a column of a table, or the lists, groups or keys of a JSON file."""
 
 import os
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data.fields import Fields, choose_fields, columns_of, plain_name
-from tokenloupe.formats.data.files import DataFiles, OpenFile
-from tokenloupe.formats.data.shapes import make_row
+from tokenloupe.formats.data.fields import is_code, listed, plain_name
+from tokenloupe.formats.data.files import CODE
+from tokenloupe.formats.data.json_records import lists_in
+from tokenloupe.formats.data.opened import OpenFile
+from tokenloupe.formats.data.reader import Columns, DataReader
+from tokenloupe.formats.data.rows import DataSource
 
 MAX_TERMS = 1_000_000
 _NAMES = ("term", "terms", "token", "tokens", "word", "words", "phrase", "keyword", "keywords", "text")
 
 
-def read_terms(path: str | os.PathLike[str], field: str | None = None) -> list[str]:
-    """The terms in order. Duplicates, and blanks in JSON or a table, are kept for the caller to report.
+class TermReader(DataReader):
+    noun = "terms"
+    flag = "--terms-"
+    layouts = tuple(("plain", (name,)) for name in _NAMES)
+    usual_names = _NAMES
+
+    def __init__(self, data: DataSource) -> None:
+        super().__init__(replace(data, documents="line"))
+        if self.files.root.is_dir():
+            raise InputError(data.path, "It is a folder, not a list.", "Choose a file with a term per line.")
+
+    def _candidates(self, file: OpenFile, columns: Columns) -> list[str]:
+        filled = [name for name, values in columns.items() if values]
+        lettered = [name for name in filled if any(map(str.isalpha, "".join(map(str, columns[name]))))]
+        # Without a header, a comma after a number may be part of the term: 1,2-dichloroethane.
+        may_be_cut = file.kind == "CSV" and "column 1" in filled and "column 1" not in lettered
+        is_cut = may_be_cut and any(is_code(str(value)[:1]) for name in lettered for value in columns[name])
+        return filled if len(filled) == 1 or is_cut else lettered
+
+    def _unwrap(self, file: OpenFile, members: dict[str, Any]) -> Iterable[Any]:
+        names = [name for name in members if plain_name(name) in {plain_name(self.data.field or ""), *_NAMES}]
+        if len(members) < 5 and any(isinstance(members[name], str) for name in names):
+            return [members]  # JSON Lines with one row
+        groups = {
+            name: _terms_in(value) for name, value in members.items() if _is_group(value, name in names)
+        }
+        if not groups:
+            file.say("The object's keys are read as the terms.")
+            return _terms_in(members)
+        file.splits = tuple(groups)
+        if (named := groups.keys() & names) or self.data.split:
+            return file.choose_split(groups, "list", min(named, default=""))
+        if len(groups) > 1:
+            file.say(f"The terms of all its lists are read: {listed(groups)} (--split).")
+        return [term for terms in groups.values() for term in terms]
+
+
+def _is_group(value: Any, is_named: bool = False) -> bool:
+    if isinstance(value, dict):
+        return is_named or bool(lists_in({"": value})) or any(map(_is_group, value.values()))
+    return isinstance(value, list) and any(isinstance(item, str | dict) for item in value)
+
+
+def _terms_in(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    groups = [_terms_in(inner) for inner in value.values() if _is_group(inner)]
+    return [term for terms in groups for term in terms] or lists_in({"": value}).get("") or list(value)
+
+
+def read_terms(path: str | os.PathLike[str]) -> list[str]:
+    """The terms in order. Duplicates and blanks are kept for the caller to report.
 
     Spaces round a term are removed, except in JSON, where they can only be meant.
     """
-    files = DataFiles(os.fspath(path))
-    if files.root.is_dir():
-        raise InputError(path, "It is a folder, not a list of terms.", "Choose a file with a term per line.")
-    with ExitStack() as stack:
-        file = OpenFile(files.root, stack, expects_fields=field is not None)
-        records = []
-        for record in file.records({*_NAMES, plain_name(field or "term")}):
-            records.append(record)
-            if len(records) > MAX_TERMS:
-                raise InputError(path, f"It holds more than {MAX_TERMS:,} terms.", "Choose a shorter list.")
-    fields = _term_field(files.root, [record for _, record in records[:50]], field)
-    terms = [
-        "" if record is None else make_row(str(path), line, record, fields).text for line, record in records
-    ]
-    if file.kind != "JSON":
-        terms = [term.strip() for term in terms if file.kind != "text" or term.strip()]
-    if not any(map(str.strip, terms)):
-        raise InputError(path, "It is empty: it holds no terms.", "Write a term on each line.")
-    return terms
-
-
-def _term_field(path: Path, sample: list[Any], field: str | None) -> Fields:
-    columns = columns_of(sample)
-    spelt = {plain_name(name): name for name in columns}
-    known = [spelt[name] for name in _NAMES if name in spelt]
-    lettered = [name for name, values in columns.items() if any(map(str.isalpha, "".join(map(str, values))))]
-    candidates = known or (lettered if len(lettered) == 1 else [])
-    try:
-        return choose_fields(path, sample, field or next(iter(candidates), None))
-    except InputError as error:
-        if field:
-            raise
-        raise InputError(path, error.cause, "Give the column of terms the header “term”.") from None
+    reader = TermReader(DataSource.of(path))
+    rows = list(islice(reader.rows(), MAX_TERMS + 1))
+    if len(rows) > MAX_TERMS:
+        raise InputError(reader.data.path, f"It holds more than {MAX_TERMS:,} terms.", "Use a shorter list.")
+    if not (filled := {row.line: row.text.strip() for row in rows if row.text.strip()}):
+        raise InputError(reader.data.path, "It is empty: it holds no terms.", "Write a term on each line.")
+    assert reader.file
+    if reader.file.kind in ("text", CODE):
+        return [filled.get(line, "") for line in range(min(filled), max(filled) + 1)]
+    return [row.text if reader.file.kind == "JSON" else row.text.strip() for row in rows]

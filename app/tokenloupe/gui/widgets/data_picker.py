@@ -1,4 +1,4 @@
-"""Choosing a corpus: a file, a folder or a built-in sample, with its first rows and its field."""
+"""Choosing a file, a folder or a built-in sample, with its first rows and how they are read."""
 
 from pathlib import Path
 from typing import Any
@@ -14,43 +14,56 @@ from tokenloupe.formats.data import DataSource, Preview, preview_data
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.reading_choices import ReadingChoices
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone, tip
 
-_FILTERS = "Data (*.txt *.jsonl *.ndjson *.json *.csv *.tsv *.parquet *.arrow *.gz *.bz2 *.xz);;All files (*)"
-_HINT = "Or drop text, JSONL, JSON, CSV, TSV, Parquet, gzip or a folder here."
+_FILTERS = (
+    "Data (*.txt *.md *.jsonl *.ndjson *.json *.csv *.tsv *.xlsx *.parquet *.arrow *.gz *.bz2 *.xz);;"
+    "All files (*)"
+)
+_HINT = "Or drop text, code, JSON, CSV, xlsx, Parquet or a folder here."
+_SAVED = {"field": str, "encoding": str, "documents": str, "header": bool, "split": str}
 
 
 class DataPicker(QWidget):
     """`changed` gives the new `DataSource` or None, whether the user or `set_source` changed it."""
 
     changed = Signal(object)
+    previewed = Signal(object)  # a `Preview`
 
     def __init__(
-        self, parent: QWidget | None = None, *, show_rows: bool = False, optional: bool = True
+        self,
+        parent: QWidget | None = None,
+        *,
+        show_rows: bool = False,
+        optional: bool = True,
+        are_terms: bool = False,
     ) -> None:
         super().__init__(parent)
         self._source: DataSource | None = None
+        self._are_terms = are_terms
         self.setAccessibleName("Data")
         self.setAcceptDrops(True)
 
-        self.choice, self.field = QComboBox(), QComboBox()
-        self.field.setToolTip(tip("The field that holds the text"))
-        for box, name, length in ((self.choice, "Corpus", 17), (self.field, "Field", 11)):
-            box.setAccessibleName(name)
-            box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-            box.setMinimumContentsLength(length)
+        self.choice = QComboBox()
+        self.choice.setAccessibleName("Corpus")
+        self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.choice.setMinimumContentsLength(17)
+        self.reading = ReadingChoices(self)
+        self.reading.chosen.connect(self.set_source)
         if optional:
             self.choice.addItem("No corpus", "")
-        for sample in SAMPLES:
+        for sample in () if are_terms else SAMPLES:
             self.choice.addItem(f"Sample: {sample.title.lower()}", sample.data.path)
         self.choice.activated.connect(lambda: self._choose(self.choice.currentData()))
-        self.field.activated.connect(self._choose_field)
         self.file_button = button("File…", self._browse_file, tooltip="Open a data file")
         self.folder_button = button(
             "Folder…", self._browse_folder, tooltip="Read every data file in a folder"
         )
-        self.rows_button = button("Preview", role="quiet", tooltip="Show the first rows as they are read")
+        self.rows_button = button(
+            "Preview", role="quiet", tooltip="Show the first rows, and choose how they are read"
+        )
         self.rows_button.setCheckable(True)
         self.rows_button.setChecked(show_rows)
         self.rows_button.toggled.connect(self._show_rows)
@@ -65,8 +78,12 @@ class DataPicker(QWidget):
             sortable=False,
         )
         self.rows.setFixedHeight(scaled(128))
-        controls = (self.choice, self.file_button, self.folder_button, self.field)
-        self.setLayout(column(row(*controls, (self.summary, 1), self.rows_button), self.message, self.rows))
+        reading = self.reading
+        self._details = QWidget()
+        self._details.setLayout(row((self.message, 1), reading.split, reading.header, reading.encoding))
+        controls = (self.choice, self.file_button, self.folder_button, reading.field, reading.documents)
+        self.setLayout(column(row(*controls, (self.summary, 1), self.rows_button), self._details, self.rows))
+        self.folder_button.setVisible(not are_terms)
 
         self._job = Job(self)
         self._job.finished.connect(self._show_preview)
@@ -93,17 +110,15 @@ class DataPicker(QWidget):
         if self._source is None:
             return {}
         sample = sample_at(self._source.path)
-        return ({"sample": sample.file} if sample else {"path": self._source.path}) | {
-            "field": self._source.field
-        }
+        chosen = {name: value for name in _SAVED if (value := getattr(self._source, name)) is not None}
+        return ({"sample": sample.file} if sample else {"path": self._source.path}) | {"field": None} | chosen
 
     def restore_state(self, state: dict[str, Any]) -> None:
         path = next(
             (each.data.path for each in SAMPLES if each.file == state.get("sample")), state.get("path")
         )
-        field = state.get("field")
-        is_usable = isinstance(path, str) and isinstance(field, str | None)
-        self.set_source(DataSource(str(path), field) if is_usable else None)
+        chosen = {name: state[name] for name, kind in _SAVED.items() if isinstance(state.get(name), kind)}
+        self.set_source(DataSource(path, **chosen) if isinstance(path, str) else None)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if files.dropped_path(event.mimeData()):
@@ -123,16 +138,13 @@ class DataPicker(QWidget):
         if not self._source or path != self._source.path:
             self.set_source(DataSource(path) if path else None)
 
-    def _choose_field(self) -> None:
-        if self._source:
-            self.set_source(DataSource(self._source.path, self.field.currentData()))
-
     def _use(self, source: DataSource | None) -> None:
+        is_same_file = source and self._source and source.path == self._source.path
         self._source = source
-        self._load()
+        self._load(keep_choices=bool(is_same_file))
         self.changed.emit(source)
 
-    def _load(self) -> None:
+    def _load(self, keep_choices: bool = False) -> None:
         path = self._source.path if self._source else ""
         if path and self.choice.findData(path) < 0:
             self.choice.addItem(show_text(Path(path).name or path), path)
@@ -141,30 +153,17 @@ class DataPicker(QWidget):
         self.summary.show_text("Reading the first rows…" if path else _HINT)
         self.rows_button.setVisible(bool(path))
         self.rows.set_items(())
-        self._show_rows()
-        self._say("")
-        if not (self._source and self.field.hasFocus()):
-            self.field.hide()
+        if not keep_choices:  # one of them has the focus
+            self.reading.hide()
+            self._say("")
         if self._source:
-            self._job.start(preview_data, self._source)
+            self._job.start(preview_data, self._source, self._are_terms)
         else:
             self._job.cancel()
 
     def _show_preview(self, preview: Preview) -> None:
         assert self._source is not None
-        chosen = self._source.field
-        self.field.clear()
-        found = " + ".join(preview.used) if not chosen and preview.used else ""
-        self.field.addItem(
-            show_text(f"Field: {found}") if found else "Automatic" if chosen else "Choose a field…"
-        )
-        for name in dict.fromkeys([*preview.fields, *([chosen] if chosen else [])]):
-            self.field.addItem(show_text(name), name)
-        self.field.setCurrentIndex(self.field.findData(chosen) if chosen else 0)
-        self.field.setVisible(
-            len(preview.fields) > 1 or bool(chosen) or bool(preview.problem and preview.fields)
-        )
-
+        self.reading.offer(self._source, preview, self._are_terms)
         facts = [
             "model-written" if sample_at(self._source.path) else "",
             wording.count(preview.files, "file") if preview.files > 1 else "",
@@ -174,21 +173,23 @@ class DataPicker(QWidget):
         ]
         self.summary.show_text(" · ".join(filter(None, facts)))
         self.rows.set_items(preview.rows)
-        self._show_rows()
         if preview.problem:
             problem = preview.problem
             self._say(f"✕ {Path(problem.subject).name}: {problem.cause} {problem.fix}", "bad")
         else:
             self._say(" ".join(preview.notes))
+        self.previewed.emit(preview)
 
     def _show_problem(self, problem: object) -> None:
         self.summary.show_text("")
         self._say(f"✕ {problem}", "bad")
 
     def _say(self, message: str, tone: str = "warning") -> None:
-        self.message.setText(show_text(message))
+        self.message.setText(show_text(wording.without_flags(message)))
         set_tone(self.message, tone)
-        self.message.setVisible(bool(message))
+        self._show_rows()
 
     def _show_rows(self) -> None:
-        self.rows.setVisible(self.rows_button.isChecked() and bool(self.rows.items))
+        is_open = self.rows_button.isChecked() and self._source is not None
+        self.rows.setVisible(is_open and bool(self.rows.items))
+        self._details.setVisible(is_open or bool(self.message.text()))

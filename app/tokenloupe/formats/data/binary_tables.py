@@ -1,0 +1,51 @@
+"""Parquet, the Arrow files that `datasets` saves, and workbooks."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tokenloupe.core import progress
+from tokenloupe.core.errors import blame
+from tokenloupe.formats.data.rows import Record
+
+_BATCH = 256
+_GET_AGAIN = "If it was cut short, get it again."
+
+
+def arrow_records(path: Path, file: BinaryIO, kind: str) -> Iterator[Record]:
+    done = 0
+    with blame(path, f"It is not a valid {kind} file", _GET_AGAIN):
+        for batch in _batches(file, kind):
+            for start in range(0, len(batch), _BATCH):
+                progress.check_cancelled()
+                yield from enumerate(batch.slice(start, _BATCH).to_pylist(), done + start + 1)
+            done += len(batch)
+
+
+def _batches(file: BinaryIO, kind: str) -> Iterator[Any]:
+    import pyarrow.ipc
+    import pyarrow.parquet
+
+    if kind == "Parquet":
+        parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        return parquet.iter_batches(_BATCH, use_threads=False)
+    is_stream = file.read(6) != b"ARROW1"
+    file.seek(0)
+    if is_stream:
+        return pyarrow.ipc.open_stream(file)
+    reader = pyarrow.ipc.open_file(file)
+    return map(reader.get_batch, range(reader.num_record_batches))
+
+
+def read_sheets(path: Path, file: BinaryIO) -> dict[str, list[list[str]]]:
+    """The rows of each sheet that is not empty, as text."""
+    from python_calamine import CalamineWorkbook
+
+    with blame(path, "It is not a valid workbook", f"{_GET_AGAIN} If it has a password, remove that."):
+        book = CalamineWorkbook.from_filelike(file)
+        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+    return {name: [list(map(_as_shown, row)) for row in rows] for name, rows in sheets.items() if rows}
+
+
+def _as_shown(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
