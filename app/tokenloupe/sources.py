@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from tokenloupe.core.downloads import Commit, Commits, same_commits
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.core.roles import ModelKind
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
-from tokenloupe.formats.location import locate
+from tokenloupe.formats.location import Folder, locate
 
 Loader = Literal["files", "transformers"]
 Side = Literal["a", "b"]
@@ -50,6 +51,7 @@ class Summary:
     files: tuple[Path, ...]
     notes: tuple[str, ...]
     alternatives: tuple[Choice, ...]
+    commits: tuple[Commit, ...]  # all that it was read from: an adapter has its base's too
 
 
 @dataclass(frozen=True)
@@ -68,36 +70,50 @@ class ModelSummary(Summary):
 
 
 def describe_tokenizer(source: TokenizerSource) -> TokenizerSummary:
-    tokenizer = source.open()
+    with same_commits() as commits:
+        tokenizer = source.open()
     return TokenizerSummary(
         f"{tokenizer.family} · {tokenizer.size:,} tokens",
         tokenizer.file_format,
-        locate(source.source).revision,
+        _revision(source.source, commits),
         tokenizer.files,
-        tokenizer.notes,
+        _doubts(commits) + tokenizer.notes,
         tokenizer.alternatives,
+        tuple(commits.values()),
         tokenizer.size,
         tokenizer.chat_template is not None,
     )
 
 
 def describe_model(source: str) -> ModelSummary:
-    checkpoint = load_checkpoint(source)
+    with same_commits() as commits:
+        checkpoint = load_checkpoint(source)
     rows, width = checkpoint.embedding.shape
     head = "tied head" if checkpoint.tied else "untied head" if checkpoint.roles.head else "no head"
     return ModelSummary(
         f"{rows:,} × {width:,} · {checkpoint.embedding.dtype} · {head}",
         checkpoint.file_format,
-        locate(source).revision,
+        _revision(source, commits),
         checkpoint.files,
-        checkpoint.notes,
+        _doubts(commits) + checkpoint.notes,
         checkpoint.alternatives,
+        tuple(commits.values()),
         rows,
         width,
         checkpoint.kind,
         checkpoint.tied or checkpoint.roles.head is not None,
         checkpoint.tied,
     )
+
+
+def _revision(source: str, commits: Commits) -> str | None:
+    """The source's own commit is the first to be read. A local adapter has only its base's."""
+    is_on_hub = commits and not isinstance(locate(source), Folder)
+    return next(iter(commits.values())).sha if is_on_hub else None
+
+
+def _doubts(commits: Commits) -> tuple[str, ...]:
+    return tuple(commit.sentence for commit in commits.values() if commit.may_be_old)
 
 
 def holds_weights(source: str) -> bool:

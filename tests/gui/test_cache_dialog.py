@@ -6,7 +6,7 @@ from tokenloupe.gui.cache_dialog import CacheDialog
 def test_one_item_is_cleared_and_then_all(qtbot, settle, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKENLOUPE_HOME", str(tmp_path))
     files = {
-        tmp_path / "cache/hub-v1/models--org--big/commit/ranges/rows": 3_000_000,
+        tmp_path / "cache/hub-v1/models--org--big/ranges/rows": 3_000_000,
         tmp_path / "cache/layouts/map.npz": 20_000,
         tmp_path / "config/settings.json": 2,
     }

@@ -10,7 +10,9 @@ from pathlib import Path
 from tokenloupe.core import progress, wording
 from tokenloupe.core.directories import cache_directory
 from tokenloupe.core.errors import InputError, blame
-from tokenloupe.formats.hub.cache import download_directory, repository_of
+from tokenloupe.formats.hub.cache import cached_commit, own_directory, repository_of
+from tokenloupe.formats.hub.revisions import ask
+from tokenloupe.formats.location import locate
 
 _HOLDS = {
     "dictionaries": "How models read their words",
@@ -22,7 +24,7 @@ _HOLDS = {
 
 @dataclass(frozen=True)
 class CacheEntry:
-    """A Hub model's downloads, or one kind of computed result."""
+    """The parts of a Hub model that were downloaded, or one kind of computed result."""
 
     name: str
     holds: str
@@ -50,7 +52,7 @@ class CacheContents:
 
 def list_cache() -> CacheContents:
     """What tokenloupe has downloaded or computed, and how much room it takes."""
-    hub = download_directory()
+    hub = own_directory()
     entries = [_entry(path, repository_of(path), None) for path in hub.glob("*")]
     others = (path for path in cache_directory().glob("*") if path != hub)
     entries += [_entry(path, path.name, _HOLDS.get(path.name, "Computed results")) for path in others]
@@ -79,14 +81,15 @@ def clear_cache(names: Collection[str] | None = None) -> CacheContents:
 
 
 def update_model(source: str) -> bool:
-    """Move a Hub model on to its newest commit; True if there is a newer one. Its files follow when used."""
+    """Ask the Hub for a model's newest commit now; True if it is new here. Its files follow when used."""
     from tokenloupe.formats.hub.repository import HubRepository
-    from tokenloupe.formats.location import locate
 
     location = locate(source)
     if not isinstance(location, HubRepository):
         raise InputError(source, "It is on this machine, not on the Hub.", "Give a Hub ID.")
-    return location.update()
+    repo, revision = location.address.repo, location.address.revision
+    before = cached_commit(repo, revision)
+    return ask(repo, revision).sha != before
 
 
 def _entry(path: Path, name: str, holds: str | None) -> CacheEntry:
@@ -95,18 +98,15 @@ def _entry(path: Path, name: str, holds: str | None) -> CacheEntry:
     statuses: dict[Path, os.stat_result] = {}
     for file in files if path.is_dir() and not path.is_symlink() else [path]:
         with suppress(OSError):  # a download may be moving it
-            statuses[file] = file.lstat()  # a link into Hugging Face's cache takes no room here
-    size = sum(status.st_size for status in statuses.values() if status.st_nlink == 1)
+            statuses[file] = file.lstat()
+    size = sum(status.st_size for status in statuses.values())
     modified = max((status.st_mtime for status in statuses.values()), default=0)
     return CacheEntry(name, holds or _downloads(statuses), size, modified, path)
 
 
 def _downloads(statuses: dict[Path, os.stat_result]) -> str:
-    files = [file for file, status in statuses.items() if status.st_size]
-    if any(file.suffix == ".partial" for file in files):
-        return "An unfinished download"
-    if any(file.suffix in (".safetensors", ".bin", ".gguf") for file in files):
-        return "The whole model"
-    if any(file.parent.name == "ranges" for file in files):
+    if any("files" in file.parts[-3:-1] for file in statuses):
+        return "Files that release 0.1 downloaded"
+    if any(file.parent.name == "ranges" for file in statuses):
         return "Part of the weights"
-    return "Tokenizer and config files"
+    return "Its commit and list of files"

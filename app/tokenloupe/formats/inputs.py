@@ -9,7 +9,7 @@ from pathlib import Path
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.checkpoints.adapter import declared_base
 from tokenloupe.formats.data.files import is_data
-from tokenloupe.formats.hub.cache import Snapshot, repository_directory
+from tokenloupe.formats.hub.cache import Snapshot, cache_folders, cached_commit
 from tokenloupe.formats.hub.repository import HubRepository
 from tokenloupe.formats.location import Folder, locate, split_options
 from tokenloupe.formats.text import read_json_object
@@ -34,10 +34,11 @@ def input_files(source: str, depth: int = 0) -> Iterator[tuple[Path, bool]]:
     except InputError:  # whoever opens it says so
         return
     if isinstance(location, HubRepository):
-        snapshot = Snapshot(location.repo, "any")
-        for root in (repository_directory(location.repo), snapshot.own.parent):
+        repo = location.address.repo
+        for root in cache_folders(repo):
             yield from ((path, True) for path in _walk(root))
-        folders = [location.snapshot.shared_files, location.snapshot.own_files] if location.revision else []
+        sha = cached_commit(repo, location.address.revision)
+        folders = [Snapshot.of(repo, sha).files / location.address.folder] if sha else []
     else:
         assert isinstance(location, Folder)
         folders = [location.path]

@@ -1,4 +1,4 @@
-"""Opening a source by name. What was opened is kept until its files change."""
+"""Opening a source by name. What was opened is kept until its files or its Hub commit change."""
 
 import os
 from collections import OrderedDict
@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from tokenloupe.core import notes
 from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.downloads import Commit, Commits, before_network_request, same_commits
+from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.hub.settings import cache_variables
-from tokenloupe.formats.location import Folder, Location, locate
+from tokenloupe.formats.hub.cache import cache_variables
+from tokenloupe.formats.hub.revisions import resolve
+from tokenloupe.formats.location import Folder, Location, locate, split_options
 
 Source = str | os.PathLike[str]
 Stamp = tuple[tuple[int, int, int] | None, ...]
@@ -33,9 +37,15 @@ def stamp(paths: Iterable[Path]) -> Stamp:
 @dataclass
 class _Kept(Generic[_Opened]):
     opened: _Opened
-    version: object
-    watched: list[Path]  # while none of them changes, the source need not even be looked for again
-    sight: object
+    watched: list[Path]
+    stamps: object
+    commits: list[Commit]  # an adapter has its base's too
+    notes: list[str]
+
+    def is_current(self) -> bool:
+        if self.stamps != (cache_variables(), stamp(self.watched)):
+            return False
+        return all(resolve(commit.repo, commit.revision) == commit for commit in self.commits)
 
 
 class _Opener(Generic[_Opened]):
@@ -47,26 +57,32 @@ class _Opener(Generic[_Opened]):
     def open(self, source: Source) -> _Opened:
         name = os.fspath(source)
         kept = self._kept.pop(name, None)
-        if kept is None or kept.sight != (cache_variables(), stamp(kept.watched)):
-            kept = self._look_again(locate(name), kept)
+        with same_commits():
+            if kept is None or not kept.is_current():
+                kept = self._open_anew(locate(name))
+        notes.note(*kept.notes)
         self._kept[name] = kept
         if len(self._kept) > self._capacity:
             self._kept.popitem(last=False)
         return kept.opened
 
-    def _look_again(self, location: Location, kept: _Kept[_Opened] | None) -> _Kept[_Opened]:
-        signposts: list[Path] = location.signposts()
-
-        def version(opened: _Opened) -> object:
-            return location.revision, stamp(
-                [*(signposts if isinstance(location, Folder) else ()), *opened.files]
-            )
-
-        opened: _Opened = (
-            kept.opened if kept and kept.version == version(kept.opened) else self._read(location)
-        )
-        watched = list(dict.fromkeys([*signposts, *opened.files]))
-        return _Kept(opened, version(opened), watched, (cache_variables(), stamp(watched)))
+    def _open_anew(self, location: Location) -> _Kept[_Opened]:
+        commits: Commits
+        with same_commits() as commits, notes.collect() as noted:
+            try:
+                opened: _Opened = self._read(location)
+            except InputError:
+                if not all(commit.is_listed or commit.doubt for commit in commits.values()):
+                    before_network_request()  # the fault may be a file that is only not downloaded yet
+                raise
+        watched = [Path(split_options(location.source)[0]), *opened.files]
+        if isinstance(location, Folder):  # a folder's own stamp shows files that have come or gone
+            watched.append(location.path / (location.chosen or ""))
+        watched = list(dict.fromkeys(watched))
+        # `resolve` says these afresh each time.
+        of_commits = [commit.sentence for commit in commits.values()]
+        others = [sentence for sentence in noted if sentence not in of_commits]
+        return _Kept(opened, watched, (cache_variables(), stamp(watched)), [*commits.values()], others)
 
 
 # The window imports this module for its jobs' names, and should not pay for the readers.
@@ -79,7 +95,7 @@ def _read_tokenizer(location: Location) -> Tokenizer:
 def _read_checkpoint(location: Location) -> Checkpoint:
     from tokenloupe.formats.checkpoints import read_checkpoint
 
-    return read_checkpoint(location)
+    return read_checkpoint(location, load_checkpoint)
 
 
 _tokenizers = _Opener(_read_tokenizer, capacity=6)

@@ -63,8 +63,8 @@ class CacheDialog(QDialog):
         )
         self.clear_all_button = button("Clear all", lambda: self._clear(None), tooltip="Delete every item.")
         place = Label(
-            f"It is in {show_text(str(cache_directory()))}. Your own files, and the Hugging Face cache that "
-            "other programs share, are never touched.",
+            f"It is in {show_text(str(cache_directory()))}. Whole files from the Hub are in Hugging "
+            "Face's cache, which other programs share. Clearing touches neither that nor your own files.",
             "muted",
             wrap=True,
         )

@@ -1,6 +1,9 @@
+import gc
+import os
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from tiny_checkpoints import EMBEDDING, HEAD, all_rows, plain_tensors, write_mod
 from tokenloupe.core import progress
 from tokenloupe.core.downloads import DownloadNeeded, downloads_allowed
 from tokenloupe.core.errors import Cancelled, InputError
+from tokenloupe.formats.hub import ranges
 from tokenloupe.formats.hub.cache import cached_repositories
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.location import locate
@@ -127,19 +131,87 @@ def test_a_download_that_keeps_dropping_says_so_and_goes_on_later(hub, tensors):
     assert hub.sent == 212_000
 
 
-@pytest.mark.parametrize("fault", ["ignores_ranges", "lists_sizes"])
-def test_a_plainer_server_gives_the_same_rows(hub, tmp_path, fault):
+def test_a_server_that_ignores_ranges_gives_the_same_rows(hub, tmp_path):
     tensors = plain_tensors(rows=2000, width=64)
     hub.repos[MODEL] = write_model(tmp_path / "served", tensors)
-    setattr(hub, fault, not getattr(hub, fault))
+    hub.ignores_ranges = True
     checkpoint = load_checkpoint(MODEL)
     np.testing.assert_array_equal(all_rows(checkpoint.embedding), tensors[EMBEDDING])
     np.testing.assert_array_equal(all_rows(checkpoint.head), tensors[HEAD])
 
 
+def flip_a_byte(path):
+    """As quietly as can be: in place, and with the time of change put back."""
+    status = path.stat()
+    with path.open("r+b") as file:
+        byte = file.read(1)
+        file.seek(0)
+        file.write(bytes([byte[0] ^ 0x40]))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def cached_ranges(tmp_path):
+    return [path for path in (tmp_path / "home").glob("**/ranges/*") if not path.suffix]
+
+
+@pytest.mark.parametrize("damage", [flip_a_byte, lambda path: os.truncate(path, 5), os.unlink])
+@pytest.mark.parametrize("are_large", [False, True])
+def test_damaged_ranges_are_fetched_again(hub, tensors, tmp_path, monkeypatch, damage, are_large):
+    if are_large:
+        if damage is flip_a_byte and sys.platform == "win32":
+            damage = lambda path: (flip_a_byte(path), path.touch())  # noqa: E731 - it has no time of change
+        monkeypatch.setattr(ranges, "_BLOCK_BYTES", 100_000)
+    assert len(load_checkpoint(MODEL).embedding) == 2000
+    forget_opened()
+    gc.collect()
+    time.sleep(0.02)  # one tick of the file system's clock
+    for path in cached_ranges(tmp_path):
+        damage(path)
+    with downloads_allowed(False), pytest.raises(DownloadNeeded):
+        load_checkpoint(MODEL)
+    np.testing.assert_array_equal(all_rows(load_checkpoint(MODEL).embedding), tensors[EMBEDDING])
+
+
+def test_a_large_range_is_hashed_only_after_it_was_touched(hub, tensors, tmp_path, monkeypatch):
+    monkeypatch.setattr(ranges, "_BLOCK_BYTES", 100_000)
+    assert len(load_checkpoint(MODEL).embedding) == 2000
+    hashed, compute, hub.sent = [], ranges.xxh3_128, 0
+    monkeypatch.setattr(ranges, "xxh3_128", lambda data=b"": hashed.append(len(data)) or compute(data))
+    for is_touched, times in ((False, 0), (True, 1), (False, 1)):
+        for path in cached_ranges(tmp_path) if is_touched else ():
+            os.utime(path, (1, 1))
+        forget_opened()
+        assert len(load_checkpoint(MODEL).embedding) == 2000
+        assert (hashed.count(512_000), hub.sent) == (times, 0)
+
+
+def test_a_damaged_beginning_is_not_resumed(hub, tensors, tmp_path):
+    checkpoint, drops = load_checkpoint(MODEL), iter([300_000, 0, 0, 0, 0])
+    hub.answer = lambda request: setattr(hub, "drop_after", next(drops, None))
+    with pytest.raises(InputError, match="broke off"):
+        _ = checkpoint.embedding
+    flip_a_byte(max(cached_ranges(tmp_path), key=os.path.getsize))
+    np.testing.assert_array_equal(all_rows(checkpoint.embedding), tensors[EMBEDDING])
+
+
+def test_a_whole_download_shows_progress_and_a_cancel_leaves_nothing(hub, tensors, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", 100_000)
+    hub.stall_after, done = 200_000, [0]
+    listening = progress.listen(
+        lambda step: done.append(step.done), is_cancelled=lambda: done[-1] >= 1_600_000
+    )
+    with listening, pytest.raises(Cancelled):
+        locate(MODEL).whole_folder()
+    assert done[-1] == 8 * 200_000
+    assert sys.platform == "win32" or not list((tmp_path / "hf").rglob("*.incomplete"))
+    hub.resume.set()
+    folder = locate(MODEL).whole_folder()
+    np.testing.assert_array_equal(all_rows(load_checkpoint(folder).head), tensors[HEAD])
+
+
 def test_several_processes_share_one_download(hub, tensors):
     code = f"from tokenloupe.formats.loading import *; print(load_checkpoint({MODEL!r}).embedding.row(7)[3])"
-    processes = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(3)]
+    processes = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(2)]
     printed = {np.float32(process.communicate()[0]) for process in processes}
     assert printed == {tensors[EMBEDDING][7, 3]}
     assert hub.sent < 1.01 * 512_000

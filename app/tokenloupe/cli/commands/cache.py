@@ -15,7 +15,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--clear", metavar="NAME", nargs="*", help="delete these entries, or with no name all of them"
     )
-    parser.add_argument("--update", metavar="ID", help="move a Hub model on to its newest commit")
+    parser.add_argument("--update", metavar="ID", help="ask the Hub for a model's newest commit now")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -36,3 +36,4 @@ def run(arguments: argparse.Namespace) -> None:
         rows = [(entry.name, entry.holds, wording.size(entry.size)) for entry in contents.entries]
         print_table(("Name", "Holds", "Size"), rows)
     print_line(f"It is in {contents.directory}", "dim")
+    print_line("Whole files from the Hub are in Hugging Face's cache: see `hf cache ls`.", "dim")

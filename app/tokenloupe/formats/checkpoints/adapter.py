@@ -1,6 +1,7 @@
 """PEFT adapters: finding the base, and the model that the two make together."""
 
 import os
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,15 +13,11 @@ from tokenloupe.core.roles import Roles, text_config
 from tokenloupe.formats.checkpoints.changes import find_changes
 from tokenloupe.formats.checkpoints.effective import EffectiveBias, EffectiveTensor, LayerChange
 from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG, ADAPTER_WEIGHTS, STANDARD_WEIGHTS
+from tokenloupe.formats.checkpoints.shards import read_config
 from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.checkpoints.weights import (
-    chosen_weights,
-    find_weights,
-    first_present,
-    read_config,
-    read_weights,
-)
-from tokenloupe.formats.location import Folder, Location, split_options, with_option
+from tokenloupe.formats.checkpoints.weights import chosen_weights, first_present, read_weights
+from tokenloupe.formats.hub.repository import HubRepository
+from tokenloupe.formats.location import Folder, Location, with_option
 
 _MAX_STACKED_ADAPTERS = 4
 _depth: ContextVar[int] = ContextVar("adapters being opened", default=0)
@@ -47,12 +44,9 @@ def read_adapter(location: Location) -> Adapter | None:
     location = resolve_step(location)
     if location.options.get("adapter") == "none" or chosen_weights(location) not in (None, *ADAPTER_WEIGHTS):
         return None
-    # A model that is already here is not worth a request to learn whether it is also an adapter.
-    if not first_present(
-        location, (ADAPTER_CONFIG, *ADAPTER_WEIGHTS), ask=not find_weights(location, ask=False)
-    ):
+    if not first_present(location, (ADAPTER_CONFIG, *ADAPTER_WEIGHTS)):
         return None
-    has_model = first_present(location, STANDARD_WEIGHTS, ask=False) is not None
+    has_model = first_present(location, STANDARD_WEIGHTS) is not None
     entry = chosen_weights(location) or first_present(location, ADAPTER_WEIGHTS)
     config_path = location.fetch(ADAPTER_CONFIG)
     if has_model and not (entry and config_path):
@@ -65,8 +59,8 @@ def read_adapter(location: Location) -> Adapter | None:
         embedding, head, notes = find_changes(config, weights.tensors)
     base = location.options.get("base")
     if not base and has_model:  # as in transformers, the weights beside an adapter are its base
-        place = str(location.path) if isinstance(location, Folder) else split_options(location.source)[0]
-        base = with_option(place, "adapter", "none")
+        place = replace(location.address, file=None) if isinstance(location, HubRepository) else location.path
+        base = with_option(str(place), "adapter", "none")
         notes.append("The folder holds a whole model and an adapter; the adapter is applied to that model.")
     base = base or declared_base(location, config)
     files = (*weights.files, config_path)
@@ -88,9 +82,7 @@ def declared_base(location: Location, config: dict[str, Any]) -> str | None:
     return f"{name}@{revision}" if revision else name
 
 
-def open_adapter(adapter: Adapter) -> "AdapterCheckpoint":
-    from tokenloupe.formats.loading import load_checkpoint  # it imports this package
-
+def open_adapter(adapter: Adapter, open_base: Callable[[str], Checkpoint]) -> "AdapterCheckpoint":
     fix = "Point at the base by adding #base=FOLDER or #base=HUB_ID to the source."
     if adapter.base_source is None:
         raise BaseMissing(adapter.source, "It is an adapter that does not name its base model.", fix)
@@ -98,7 +90,7 @@ def open_adapter(adapter: Adapter) -> "AdapterCheckpoint":
         raise BaseMissing(adapter.source, "It is an adapter whose base leads back to an adapter.", fix)
     token = _depth.set(_depth.get() + 1)
     try:
-        base = load_checkpoint(adapter.base_source)
+        base = open_base(adapter.base_source)
     except BaseMissing:
         raise
     except InputError as error:

@@ -18,10 +18,19 @@ _SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".gguf")
 _NOT_A_MODEL = re.compile(
     r"adapter_model|training_args|optimizer|scheduler|scaler|rng_state|random_states|openvino|mmproj|imatrix"
 )
+_COMPANIONS = re.compile(
+    r"(\w*config|params|tokenizer|vocab|special_tokens_map|added_tokens|trainer_state|tekken)\.json"
+    r"|(vocab|merges)\.txt|(tokenizer|spiece|sentencepiece\.bpe)\.model|chat_template\.jinja"
+)
 
 
 def is_index(name: str) -> bool:
     return bool(re.search(r"\.index(\.\w+)?\.json$", name))
+
+
+def means_weights(chosen: str) -> bool:
+    """Whether a chosen file is the weights, or only stands for its folder, as config.json does."""
+    return is_index(chosen) or not _COMPANIONS.fullmatch(chosen)
 
 
 def weight_candidates(names: Collection[str]) -> list[str]:
@@ -39,6 +48,11 @@ def weight_candidates(names: Collection[str]) -> list[str]:
         if sets:
             return list(sets.values())
     return []
+
+
+def has_weights(names: Collection[str]) -> bool:
+    """Whether the files hold a model or an adapter."""
+    return bool(weight_candidates(names)) or any(name in names for name in ADAPTER_WEIGHTS)
 
 
 def sibling_shards(name: str) -> list[str]:

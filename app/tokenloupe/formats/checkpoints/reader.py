@@ -1,16 +1,19 @@
 """From a location to its checkpoint: which step, which files, and whether it is an adapter."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.formats.checkpoints.adapter import open_adapter, read_adapter
-from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS, STANDARD_WEIGHTS
+from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS, STANDARD_WEIGHTS, has_weights
 from tokenloupe.formats.checkpoints.packed import name_packed_tensors
+from tokenloupe.formats.checkpoints.shards import read_config
 from tokenloupe.formats.checkpoints.stored import LocalFile
 from tokenloupe.formats.checkpoints.trainer import resolve_step, step_choices, step_of
-from tokenloupe.formats.checkpoints.weights import find_weights, read_config, read_weights
+from tokenloupe.formats.checkpoints.weights import find_weights, read_weights
+from tokenloupe.formats.hub.repository import HubRepository
 from tokenloupe.formats.identify import reject_dangling_link
 from tokenloupe.formats.location import Folder, Location, with_option
 
@@ -18,14 +21,14 @@ _OTHER_FRAMEWORKS = {".onnx": "ONNX", ".h5": "TensorFlow", ".msgpack": "Flax", "
 _UNFINISHED = re.compile(r".*\.(incomplete|crdownload|part|partial|download|aria2)")
 
 
-def read_checkpoint(location: Location) -> Checkpoint:
+def read_checkpoint(location: Location, open_base: Callable[[str], Checkpoint]) -> Checkpoint:
     resolved = resolve_step(location)
     steps = step_choices(location)
     current = with_option(location.source, "step", step_of(resolved))
     others = tuple(choice for choice in steps if choice.source != current)
     try:
         adapter = read_adapter(resolved)
-        checkpoint = open_adapter(adapter) if adapter else _read_model(resolved)
+        checkpoint = open_adapter(adapter, open_base) if adapter else _read_model(resolved)
     except InputError as error:
         error.choices += others
         error.args = (*error.args[:3], error.choices)
@@ -66,7 +69,7 @@ def _read_gguf(location: Location, entry: str) -> Checkpoint | None:
 
             return read_gguf_checkpoint(location.source, path)
     elif entry.lower().endswith(".gguf"):
-        from tokenloupe.formats.hub.gguf import read_ranged_checkpoint
+        from tokenloupe.formats.gguf.ranged import read_ranged_checkpoint
 
         return read_ranged_checkpoint(location, entry)
     return None
@@ -77,6 +80,9 @@ def _config_notes(path: Path | None) -> list[str]:
 
 
 def _no_weights(location: Location) -> InputError:
+    if isinstance(location, HubRepository) and (folders := location.other_folders(has_weights)):
+        choices = [Choice(f"The model in {title}", source) for title, source in folders.items()]
+        return InputError(location.source, "Its weights are in another folder.", "Choose one.", choices)
     names = location.names()
     if isinstance(location, Folder):
         for name in (*STANDARD_WEIGHTS, *ADAPTER_WEIGHTS):

@@ -2,9 +2,9 @@
 
 import re
 
-from tokenloupe.core.errors import Choice, InputError, blame
-from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS, weight_candidates
-from tokenloupe.formats.location import Folder, Location, with_option
+from tokenloupe.core.errors import Choice, InputError
+from tokenloupe.formats.checkpoints.names import has_weights
+from tokenloupe.formats.location import Location, with_option
 
 _STEP_FOLDER = re.compile(r"checkpoint-(\d{1,12})", re.ASCII)
 _FINAL = "final"
@@ -34,23 +34,16 @@ def step_choices(location: Location) -> list[Choice]:
 
 def step_of(resolved: Location) -> str:
     """The value of `#step=` that names a resolved location."""
-    match = _STEP_FOLDER.fullmatch(resolved.path.name) if isinstance(resolved, Folder) else None
+    match = _STEP_FOLDER.fullmatch(resolved.path.name)
     return str(int(match[1])) if match else _FINAL
 
 
 def _steps(location: Location) -> dict[str, Location]:
-    if not isinstance(location, Folder) or location.chosen:
+    if location.chosen:
         return {}
-    with blame(location.path, "It cannot be listed", "Check its permissions."):
-        found = {
-            int(match[1]): folder
-            for folder in location.path.glob("checkpoint-*")
-            if (match := _STEP_FOLDER.fullmatch(folder.name)) and folder.is_dir()
-        }
-    options = {name: value for name, value in location.options.items() if name != "step"}
-    return {str(step): Folder(location.source, found[step], options) for step in sorted(found, reverse=True)}
+    found = {int(match[1]): match[0] for match in map(_STEP_FOLDER.fullmatch, location.folders()) if match}
+    return {str(step): location.subfolder(found[step]) for step in sorted(found, reverse=True)}
 
 
 def _has_weights(location: Location) -> bool:
-    names = location.names()
-    return bool(weight_candidates(names)) or any(name in names for name in ADAPTER_WEIGHTS)
+    return has_weights(location.names())

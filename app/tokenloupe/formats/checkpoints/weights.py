@@ -1,26 +1,20 @@
 """Opening a set of weights: one file or many shards, each read as its content says."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from tokenloupe.core import wording
 from tokenloupe.core.checkpoint import Tensor
 from tokenloupe.core.errors import Choice, InputError
-from tokenloupe.formats.checkpoints.names import is_index, sibling_shards, stays_inside, weight_candidates
+from tokenloupe.formats.checkpoints.names import is_index, means_weights, weight_candidates
 from tokenloupe.formats.checkpoints.safetensors import read_header
-from tokenloupe.formats.checkpoints.stored import AGAIN, Incomplete, LocalFile, WeightFile
+from tokenloupe.formats.checkpoints.shards import shard_names
+from tokenloupe.formats.checkpoints.stored import Incomplete, LocalFile, WeightFile
 from tokenloupe.formats.hub.repository import HubRepository
 from tokenloupe.formats.identify import reject_dangling_link, reject_impostor, reject_other_kind
 from tokenloupe.formats.location import Folder, Location, with_option
 from tokenloupe.formats.text import read_json_object
-
-_COMPANIONS = re.compile(
-    r"(\w*config|params|tokenizer|vocab|special_tokens_map|added_tokens|trainer_state|tekken)\.json"
-    r"|(vocab|merges)\.txt|(tokenizer|spiece|sentencepiece\.bpe)\.model|chat_template\.jinja"
-)
 
 
 @dataclass
@@ -31,39 +25,24 @@ class Weights:
     notes: list[str] = field(default_factory=list)
 
 
-def read_config(path: Path | None) -> dict[str, Any]:
-    if path:
-        reject_impostor(path)
-    return read_json_object(path)
-
-
 def chosen_weights(location: Location) -> str | None:
-    """The file that the user pointed at, unless it only stands for its folder, as config.json does."""
     chosen = location.options.get("file") or location.chosen
-    return chosen if chosen and (is_index(chosen) or not _COMPANIONS.fullmatch(chosen)) else None
+    return chosen if chosen and means_weights(chosen) else None
 
 
-def _name_lists(location: Location, ask: bool) -> Iterator[list[str]]:
-    """The files on this machine, then all that the source has; only with `ask` may that take a request."""
-    if not isinstance(location, HubRepository):
-        yield location.names()
-        return
-    yield location.local_names()
-    listing = location.listing() if ask else location.known_listing
-    yield [name for name in listing or () if "/" not in name]
-    yield [name for name in listing or () if name.endswith(".gguf")]  # large ones get a folder each
-
-
-def first_present(location: Location, names: Sequence[str], ask: bool = True) -> str | None:
+def first_present(location: Location, names: Sequence[str]) -> str | None:
     """The first of the names that the source has, without downloading it."""
-    return next((name for present in _name_lists(location, ask) for name in names if name in present), None)
+    present = location.names()
+    return next((name for name in names if name in present), None)
 
 
-def find_weights(location: Location, ask: bool = True) -> list[str]:
-    """A name for each set of weights that the source may mean. Downloaded ones come first."""
+def find_weights(location: Location) -> list[str]:
+    """A name for each set of weights that the source may mean."""
     if chosen := chosen_weights(location):
         return [chosen]
-    return next(filter(None, map(weight_candidates, _name_lists(location, ask))), [])
+    return (
+        location.weight_sets() if isinstance(location, HubRepository) else weight_candidates(location.names())
+    )
 
 
 def open_files(location: Location, names: list[str]) -> dict[str, WeightFile]:
@@ -73,24 +52,10 @@ def open_files(location: Location, names: list[str]) -> dict[str, WeightFile]:
     return {name: LocalFile(path) for name in names if (path := location.fetch(name))}
 
 
-def shard_names(location: Location, entry: str) -> list[str]:
-    """The files that hold the tensors of a weight file, an index or a shard."""
-    if not is_index(entry):
-        return sibling_shards(entry)
-    if (path := location.fetch(entry)) is None:
-        return [entry]
-    weight_map = read_config(path).get("weight_map")
-    if not isinstance(weight_map, dict) or not weight_map:
-        raise InputError(path, "It lists no shards.", AGAIN)
-    if not all(map(stays_inside, weight_map.values())):
-        raise InputError(path, "It names a shard outside its own folder.", AGAIN)
-    return sorted(set(weight_map.values()))
-
-
 def read_weights(location: Location, entry: str) -> Weights:
     """With the option `#partial=yes`, what is missing or cut short is a note instead of an error."""
     partial = location.options.get("partial") == "yes"
-    names = shard_names(location, entry)
+    names = shard_names(entry, location.fetch)
     files = open_files(location, names)
     index = location.fetch(entry) if is_index(entry) else None
     weights = Weights(files=[file.path for file in files.values() if file.path])

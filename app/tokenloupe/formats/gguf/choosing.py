@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.formats.gguf.header import is_gguf
+from tokenloupe.formats.hub.repository import HubRepository
 from tokenloupe.formats.location import Folder, Location, with_option
 
 _PART = re.compile(r"(?P<stem>.*)-(?P<number>\d{5})-of-(?P<count>\d{5})\.gguf")
@@ -32,6 +33,10 @@ def present_part(path: Path, name: str) -> Path:
     return part
 
 
+def _is_gguf_name(name: str) -> bool:
+    return name.lower().endswith(".gguf")
+
+
 def _is_ollama_model(location: Location, name: str) -> bool:
     return (
         isinstance(location, Folder) and bool(_OLLAMA_BLOB.fullmatch(name)) and is_gguf(location.path / name)
@@ -42,11 +47,9 @@ def choose_gguf(location: Location) -> str | None:
     """The only model; None if there is none. With several, it asks, unless `#file=` has answered."""
     if wanted := location.options.get("file"):
         return wanted
-    names = [
-        name
-        for name in location.names()
-        if name.lower().endswith(".gguf") or _is_ollama_model(location, name)
-    ]
+    names = [name for name in location.names() if _is_gguf_name(name) or _is_ollama_model(location, name)]
+    if isinstance(location, HubRepository):  # there, large models get a folder each
+        names = list(filter(_is_gguf_name, location.all_names()))
     models = sorted({part_names(name)[0] for name in names if not _NOT_A_LANGUAGE_MODEL.search(name)})
     if len(models) > 1:
         choices = [Choice(name, with_option(location.source, "file", name)) for name in models]

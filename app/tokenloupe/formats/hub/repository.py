@@ -1,183 +1,188 @@
-"""A repository on the Hub. Whatever is on this machine is used without asking the network."""
+"""A folder of a Hub repository at one commit, as a `Location`."""
 
-import hashlib
+import posixpath
 import re
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Event
-from urllib.parse import quote
 
 from tokenloupe.core import progress
-from tokenloupe.core.errors import InputError
+from tokenloupe.core.errors import Cancelled, InputError, blame
 from tokenloupe.formats.atomic import write_text
-from tokenloupe.formats.checkpoints.names import stays_inside
+from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS, is_index, means_weights, weight_candidates
+from tokenloupe.formats.checkpoints.shards import shard_names
 from tokenloupe.formats.checkpoints.stored import LocalFile, WeightFile
-from tokenloupe.formats.hub import settings
-from tokenloupe.formats.hub.cache import Listing, Snapshot, cached_commit, references, remember_commit
-from tokenloupe.formats.hub.remote import RemoteFile, fetch_headers
-from tokenloupe.formats.hub.transfer import Transfer, download
-from tokenloupe.formats.hub.waiting import over_network
-from tokenloupe.formats.location import Location
+from tokenloupe.formats.hub.address import Address
+from tokenloupe.formats.hub.cache import Listing, Snapshot, cached_commit, references
+from tokenloupe.formats.hub.ranges import RemoteFile, fetch_headers
+from tokenloupe.formats.hub.revisions import ask, resolve
+from tokenloupe.formats.hub.waiting import require_network, require_space, run_tasks
+from tokenloupe.formats.text import read_json, read_json_object
 
-_VOCABULARY = re.compile(r"tokenizer\.json|tekken.*\.json|vocab\.\w+|.*\.(model(\.v\w+)?|tiktoken|gguf)")
-_TOKENIZER_PART = re.compile(
-    rf"{_VOCABULARY.pattern}|merges\.txt|chat_template\.json|(tokenizer|special_tokens|added_tokens).*"
-)
-_PATIENCE_SECONDS = 3.0  # for a listing that a cached model can do without
-_ASK_AGAIN_SECONDS = 600
+_SMALL_FILE = re.compile(r"(additional_chat_templates/)?[^/]+\.(json|txt|model(\.v\w+)?|jinja|tiktoken|spm)")
+_LARGEST_SMALL_FILE = 100_000_000
 
 
-class HubRepository(Location):
-    def __init__(self, source: str, repo: str, revision: str, options: Mapping[str, str]) -> None:
-        self.source, self.repo, self.options = source, repo, options
-        self.chosen, self._wanted_revision = options.get("file"), revision
-        self.revision = cached_commit(repo, revision)
-        if self.chosen is not None and not stays_inside(self.chosen):
-            raise InputError(source, "That is not the name of a file in it.", "Check the name after #file=.")
+class HubRepository:
+    """Nothing is asked until its files or its commit are needed. Names start at its folder."""
 
-    @property
-    def snapshot(self) -> Snapshot:
-        if self.revision is None:
-            self.listing()
-        assert self.revision is not None
-        return Snapshot(self.repo, self.revision)
-
-    def signposts(self) -> list[Path]:
-        return [*super().signposts(), *references(self.repo, self._wanted_revision)]
-
-    def subject(self, name: str) -> str:
-        return f"{self.repo}/{name}"
+    def __init__(self, source: str, address: Address, options: Mapping[str, str]) -> None:
+        self.source = source
+        self.address = address
+        self.chosen = address.file
+        self.options = {name: value for name, value in options.items() if name not in ("file", "folder")}
+        self._prefix = f"{address.folder}/" if address.folder else ""
 
     @cached_property
-    def known_listing(self) -> Listing | None:
-        return self.snapshot.listing() if self.revision else None
+    def snapshot(self) -> Snapshot:
+        return Snapshot.of(self.address.repo, resolve(self.address.repo, self.address.revision).sha)
 
-    def listing(self, patience: float | None = None) -> Listing:
-        """Every file of the commit. A commit never changes, so the Hub is asked only once."""
-        if self.known_listing is None:
+    @property
+    def revision(self) -> str | None:
+        with suppress(InputError):  # whoever reads its files says why
+            return self.snapshot.sha
+        return None
 
-            def ask(stop: Event) -> tuple[str, Listing]:
-                from tokenloupe.formats.hub.client import fetch_listing
+    @property
+    def path(self) -> Path:
+        return self.snapshot.files / self.address.folder
 
-                return fetch_listing(self.source, self.repo, self.revision or self._wanted_revision, stop)
+    @cached_property
+    def listing(self) -> Listing | None:
+        """None while only another program's download is known: then the files that are here must do."""
+        files, prefix = self.snapshot.listing(), self._prefix
+        return files and {name.removeprefix(prefix): files[name] for name in files if name.startswith(prefix)}
 
-            message = f"Looking up {self.repo} on the Hub"
-            [(commit, listing)] = over_network(self.source, [ask], lambda: progress.report(message), patience)
-            Snapshot(self.repo, self.revision or commit).save_listing(listing)
-            if self.revision is None:
-                remember_commit(self.repo, self._wanted_revision, commit)
-            self.revision, self.known_listing = self.revision or commit, listing
-        return self.known_listing
-
-    def update(self) -> bool:
-        """Ask the Hub which commit the revision names now, and use it from now on. True if it is new."""
-        before, self.revision, self.known_listing = self.revision, None, None
-        self.listing()
-        return self.revision != before
-
-    def local_names(self) -> list[str]:
-        return self.snapshot.names() if self.revision else []
-
-    def names(self) -> list[str]:
-        listing = self.known_listing
-        if listing is None and not self._has_whole_tokenizer():
-            listing = self._listing_if_reachable()
-        return self.local_names() if listing is None else sorted(name for name in listing if "/" not in name)
+    def require_listing(self) -> Listing:
+        """Call it before saying that a file does not exist."""
+        if self.listing is None:
+            ask(self.address.repo, self.snapshot.sha)
+            del self.listing
+        return self.listing or {}
 
     def all_names(self) -> list[str]:
         """With those in folders."""
-        top = self.names()
-        return sorted(self.known_listing) if self.known_listing else top
+        here = (path.relative_to(self.path).as_posix() for path in self.path.rglob("*") if path.is_file())
+        return sorted(here if self.listing is None else self.listing)
 
-    def has(self, name: str) -> bool:
-        if not stays_inside(name):
-            return False
-        if self.revision and self.snapshot.file(name):
-            return True
-        if self.revision and self.known_listing is None:
-            is_settled = self._has_all_small_files() and name.endswith((".json", ".txt", ".jinja"))
-            if is_settled or self.snapshot.is_marked_absent(name):
-                return False
-            if _TOKENIZER_PART.fullmatch(name) and self._has_whole_tokenizer():
-                return False
-        return name in (self._listing_if_reachable() or ())
+    def names(self) -> list[str]:
+        return [name for name in self.all_names() if "/" not in name]
+
+    def folders(self) -> list[str]:
+        return sorted({name.partition("/")[0] for name in self.all_names() if "/" in name})
+
+    def subfolder(self, name: str) -> "HubRepository":
+        options = {key: value for key, value in self.options.items() if key != "step"}
+        inner = HubRepository(self.source, replace(self.address, folder=self._prefix + name), options)
+        inner.snapshot = self.snapshot
+        return inner
+
+    def other_folders(self, holds: Callable[[list[str]], object]) -> dict[str, str]:
+        """The source of each other folder in the repository whose names `holds` accepts, by its title."""
+        self.require_listing()
+        names: dict[str, list[str]] = {}
+        for folder, name in map(posixpath.split, sorted(self.snapshot.listing() or ())):
+            names.setdefault(folder, []).append(name)
+        if (own := self.address.folder) and not self.listing:
+            raise InputError(self.source, f"It has no files in {own}.", "Check the folder's name.")
+        others = (folder for folder in names if folder != own and holds(names[folder]))
+        return {f or "the top folder": str(replace(self.address, folder=f, file=None)) for f in others}
+
+    def weight_sets(self) -> list[str]:
+        """A name for each set of weights. Downloaded ones come first; large GGUF models get a folder each."""
+        here = [name for name in self.names() if (self.path / name).is_file()]
+        ggufs = [name for name in self.all_names() if name.lower().endswith(".gguf")]
+        return weight_candidates(here) or weight_candidates({*self.names(), *ggufs})
 
     def fetch(self, name: str) -> Path | None:
-        if not self.has(name):
+        if name not in (self.all_names() if self.listing is None else self.listing):
             return None
-        if not self.snapshot.file(name):
-            download([self.transfer(name)], f"Downloading {name}")
-        return self.snapshot.file(name)
+        self._download(self._absent([name]), f"Downloading {name}")
+        return self.path / name
 
     def open_weights(self, names: Sequence[str]) -> dict[str, WeightFile]:
         """Those of the files that exist. Of one that is not on this machine, only the header is fetched."""
-        local = {name: LocalFile(path) for name in names if (path := self.snapshot.file(name))}
-        remote = {
-            name: RemoteFile(self, name) for name in names if name not in local and name in self.listing()
-        }
-        fetch_headers(self, list(remote.values()))
-        found: dict[str, WeightFile] = {**local, **remote}
-        return {name: found[name] for name in names if name in found}
+        snapshot, absent = self.snapshot, self._absent(names)
+        known = {name: entry for name, entry in absent.items() if (snapshot.blobs / entry.blob).is_file()}
+        self._download(known, "Linking the weights of an earlier commit")
+        remote = {n: RemoteFile(snapshot, self._prefix + n, absent[n]) for n in absent if n not in known}
+        fetch_headers(list(remote.values()))
+        present = (name for name in names if name in remote or (self.path / name).is_file())
+        return {name: remote.get(name) or LocalFile(self.path / name) for name in present}
 
     def whole_folder(self) -> Path:
-        from tokenloupe.formats.hub.whole import gather_model  # it imports the readers, which import this
-
-        return gather_model(self)
-
-    def size(self, name: str) -> int:
-        listing = self.listing()
-        if (size := listing[name].size) is None:
-
-            def ask(stop: Event) -> int:
-                from tokenloupe.formats.hub.client import fetch_size
-
-                return fetch_size(self.subject(name), self._address(name), stop)
-
-            [size] = over_network(self.source, [ask], progress.check_cancelled)
-            listing[name] = listing[name]._replace(size=size)
-            self.snapshot.save_listing(listing)
-        return size
-
-    def transfer(self, name: str, span: tuple[int, int] | None = None) -> Transfer:
-        """The download of a whole file, or of the start and length in `span`."""
-        size, snapshot = self.size(name), self.snapshot
-        start, length = span or (0, size)
-        key = hashlib.sha256(name.encode()).hexdigest()[:12] + (f"-{start}-{length}" if span else "")
-        target = snapshot.own / "ranges" / key if span else snapshot.own_files / name
-        partial = snapshot.own / "unfinished" / f"{key}.partial"
-        sha256 = None if span else self.listing()[name].sha256
-        return Transfer(self.subject(name), self._address(name), size, start, length, target, partial, sha256)
-
-    def _address(self, name: str) -> str:
-        return f"{self.repo}/resolve/{self.revision}/{quote(name)}"
-
-    def _has_all_small_files(self) -> bool:
-        """Only a download of the whole repository takes this file."""
-        return self.snapshot.file(".gitattributes") is not None
-
-    def _has_whole_tokenizer(self) -> bool:
-        """transformers asks for every file of a tokenizer, and leaves a mark for each that does not exist."""
-        if not any(map(_VOCABULARY.fullmatch, self.local_names())):
-            return False
-        asked = ("tokenizer.json", "tokenizer_config.json", "added_tokens.json")
-        is_answered = all(self.snapshot.file(name) or self.snapshot.is_marked_absent(name) for name in asked)
-        return is_answered or self._has_all_small_files()
-
-    def _listing_if_reachable(self) -> Listing | None:
-        """None when the Hub cannot be asked but a tokenizer is here, so that what is here must do."""
-        if self.known_listing is not None or not any(map(_VOCABULARY.fullmatch, self.local_names())):
-            return self.listing()
-        failure = self.snapshot.own / "unreachable"  # on disk, so that no other process waits again
-        with suppress(OSError):
-            if 0 <= time.time() - failure.stat().st_mtime < _ASK_AGAIN_SECONDS:
-                return None
+        """One set of weights and the small files; not the same weights in other formats."""
+        entries = [self.chosen] if self.chosen and means_weights(self.chosen) else self.weight_sets()
+        weights = [name for name in ADAPTER_WEIGHTS if name in self.names()][:1]
+        if len(entries) == 1:  # of several, the readers ask the user to choose
+            weights += [entries[0], *shard_names(entries[0], self.fetch)]
+        absent = self._absent(weights)
+        if missing := [name for name in weights if name not in absent and not (self.path / name).is_file()]:
+            raise InputError(self.subject(missing[0]), "The Hub has no such file.", "Check its name.")
         try:
-            return self.listing(_PATIENCE_SECONDS)
+            self._download(self._absent(self._small_files()), "Downloading small files")
         except InputError:
-            if not settings.offline_switch():
-                with suppress(InputError):
-                    write_text(failure, "")
-            return None
+            # With the weights here and the Hub out of reach, the model is as whole as when it was last used.
+            if absent or not weights:
+                raise
+        self._download(absent, "Downloading the whole model", completes=True)
+        return self.path
+
+    def _small_files(self) -> list[str]:
+        # sentence-transformers keeps its pooling and dense layers in folders of their own.
+        modules = read_json(path) if (path := self.fetch("modules.json")) else []
+        with blame(path, "It does not list modules", "Choose another revision."):
+            folders = tuple(f"{module['path']}/" for module in modules)
+        has_code = "auto_map" in read_json_object(self.fetch("config.json"))  # to copy, never to run
+        return [
+            name
+            for name, entry in (self.listing or {}).items()
+            if entry.size <= _LARGEST_SMALL_FILE and not is_index(name)
+            if _SMALL_FILE.fullmatch(name) or name.startswith(folders) or (has_code and name.endswith(".py"))
+        ]
+
+    def subject(self, name: str) -> str:
+        return f"{self.address.repo}/{self._prefix}{name}"
+
+    def _absent(self, names: Sequence[str]) -> Listing:
+        """The listed files among these that are not on this machine."""
+        wanted = [name for name in names if not (self.path / name).is_file()]
+        listing = self.require_listing() if wanted else {}
+        return {name: listing[name] for name in wanted if name in listing}
+
+    def _download(self, files: Listing, message: str, completes: bool = False) -> None:
+        """Content that Hugging Face's cache has from another commit is only linked."""
+        if not files:
+            return
+        snapshot = self.snapshot
+        total = sum(entry.size for entry in files.values() if not (snapshot.blobs / entry.blob).exists())
+        require_network(self.subject(next(iter(files))))
+        require_space(self.source, total, snapshot.blobs, "HF_HOME")
+        from tokenloupe.formats.hub import client
+
+        received: dict[str, float] = dict.fromkeys(files, 0)
+
+        def fetch(name: str, stop: Event) -> None:
+            def count(size: float) -> None:
+                received[name] += size
+                if stop.is_set():
+                    raise Cancelled
+
+            client.fetch_file(snapshot, self._prefix + name, count)
+
+        def report() -> None:
+            progress.report(message, sum(received.values()), total, "bytes")
+
+        try:
+            run_tasks(self.source, [partial(fetch, name) for name in files], report)
+        except (Cancelled, KeyboardInterrupt):
+            client.abandon_files(snapshot, [files[name] for name in files if received[name]])
+            raise
+        # Offline, transformers opens what this file names. It must not lose a whole model for a part of one.
+        repo, revision, sha = self.address.repo, self.address.revision, snapshot.sha
+        reference = references(repo, revision)[0]
+        if revision != sha and (completes or not reference.exists()) and cached_commit(repo, revision) == sha:
+            write_text(reference, sha, sync=False)

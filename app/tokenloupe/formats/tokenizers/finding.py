@@ -1,11 +1,13 @@
 """Which file of a source is its vocabulary."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from tokenloupe.core.errors import Choice, InputError
+from tokenloupe.formats.hub.repository import HubRepository
 from tokenloupe.formats.identify import reject_dangling_link
-from tokenloupe.formats.location import Folder, Location, with_option
+from tokenloupe.formats.location import Folder, Location
 from tokenloupe.formats.tokenizers.sniffing import sniff
 
 # The first that exists is read, so tokenizer.json wins as it does in transformers.
@@ -51,9 +53,9 @@ def _is_meant_as_vocabulary(location: Location, name: str) -> bool:
 
 
 def source_of_file(location: Location, name: str) -> str:
-    if isinstance(location, Folder):
-        return str(location.path / name)
-    return with_option(location.source, "file", name)
+    if isinstance(location, HubRepository):
+        return str(replace(location.address, file=name))
+    return str(location.path / name)
 
 
 def other_vocabularies(location: Location, broken: Path) -> list[Choice]:
@@ -73,6 +75,9 @@ def no_vocabulary(location: Location) -> InputError:
             for folder in (*inside, location.path.parent)
             if _has_vocabulary(folder)
         ]
+    elif isinstance(location, HubRepository):
+        folders = location.other_folders(set(USUAL_NAMES).intersection)
+        choices = [Choice(f"The tokenizer in {title}", source) for title, source in folders.items()]
     missing = "no tokenizer.json, tokenizer.model, vocab.json, vocab.txt, tekken.json or GGUF file"
     cause = "There is no vocabulary beside it" if location.chosen else "It has no vocabulary"
     fix = "Choose the tokenizer that the model was trained with, often its base model's."

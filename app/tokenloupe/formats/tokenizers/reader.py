@@ -37,7 +37,7 @@ def _read_gguf(location: Location, name: str) -> Tokenizer:
     first = part_names(name)[0]
     if isinstance(location, Folder):
         return read_gguf_tokenizer(location, read_gguf(present_part(location.path / name, first)))
-    from tokenloupe.formats.hub.gguf import read_gguf_header
+    from tokenloupe.formats.gguf.ranged import read_gguf_header
 
     return read_gguf_tokenizer(location, read_gguf_header(location, first))
 

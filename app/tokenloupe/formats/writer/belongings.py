@@ -57,7 +57,10 @@ _FILES: tuple[tuple[str | None, str], ...] = (
 _PART = re.compile(rf"(?={_with_word(_PART_WORDS)}$).*({_WEIGHTS}|\.pkl)")
 # Beside the model's own config, these hold its own weights again.
 _SAME_WEIGHTS = re.compile(rf"(model|pytorch_model|consolidated)([.-][\w.-]*)?{_WEIGHTS}|params\.json")
-_MODEL_FILES = re.compile(r"\w*(config|token|vocab|merges|piece|tekken|template|model|module)|LICENSE")
+# Narrower than `inputs.is_model_file`, which also protects any other model's weights in the folder.
+_GOES_WITH_CHOSEN_FILE = re.compile(
+    r"\w*(config|token|vocab|merges|piece|tekken|template|model|module)|LICENSE"
+)
 _LARGEST_SETTINGS = 5_000_000  # bytes
 
 
@@ -163,7 +166,7 @@ def _holds_records(value: object) -> bool:
 
 def _is_named_by_model(location: Location, name: str) -> bool:
     if not name.endswith("/"):
-        return bool(_MODEL_FILES.match(name))
+        return bool(_GOES_WITH_CHOSEN_FILE.match(name))
     # sentence-transformers keeps its pooling and dense layers in folders of their own.
     return name in ("tokenloupe/", "additional_chat_templates/") or f"'{name[:-1]}'" in str(
         _settings(location, "modules.json")

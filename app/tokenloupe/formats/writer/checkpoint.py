@@ -11,8 +11,9 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.formats.checkpoints.adapter import read_adapter
 from tokenloupe.formats.checkpoints.names import ADAPTER_WEIGHTS
 from tokenloupe.formats.checkpoints.safetensors import read_safetensors
+from tokenloupe.formats.checkpoints.shards import shard_names
 from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.checkpoints.weights import find_weights, first_present, shard_names
+from tokenloupe.formats.checkpoints.weights import find_weights, first_present
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.location import Folder, locate
 from tokenloupe.formats.writer.belongings import LeftOut, sort_files
@@ -94,7 +95,7 @@ def side_files(source: str, files: Files) -> tuple[list[str], list[LeftOut]]:
     """The files that a copy takes over as they are, and what it leaves out. No weights are downloaded."""
     location = resolve_step(locate(source))
     entries = [first_present(location, ADAPTER_WEIGHTS)] if read_adapter(location) else find_weights(location)
-    weights = {name for entry in entries if entry for name in (entry, *shard_names(location, entry))}
+    weights = {name for entry in entries if entry for name in (entry, *shard_names(entry, location.fetch))}
     carried, left_out = sort_files(location, weights)
     unfit = [name for name in tokenizer_names(location.names()) if files.get(name, "") is None]
     return (
