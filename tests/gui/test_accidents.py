@@ -88,7 +88,7 @@ from PySide6.QtCore import QTimer
 from tokenloupe.cli.main import main
 from tokenloupe.gui import app
 
-def run(window, run=app.run):
+def run(window, workspace, run=app.run):
     def export():
         app.wait_until_filled()
         window.session.make_tokens(["hypertension"])
@@ -99,7 +99,7 @@ def run(window, run=app.run):
         wizard.step.export_button.click()
 
     QTimer.singleShot(0, export)
-    return run(window)
+    return run(window, workspace)
 
 app.run = run
 main(["-m", sys.argv[1]])

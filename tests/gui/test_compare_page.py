@@ -7,6 +7,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication
 
 from real import BERT, DISTILGPT2, GPT2, PYTHIA, ROBERTA, SMOL, SMOL_INSTRUCT, copy_model, model_folder
+from tokenloupe.compare.samples import BUILT_IN_SOURCES
 from tokenloupe.core.alignment import KINDS
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.gui.pages.compare.shown import Mark
@@ -272,17 +273,49 @@ def test_a_split_word_leads_to_the_wizard(show, window, qtbot, click_chip):
     click_chip(page, "a", 4)
     with qtbot.waitSignal(window.session.expansion_requested) as request:
         qtbot.mouseClick(page.lanes_card.join_button, LEFT)
-    assert request.args == [["atherosclerosis"]] and window.page_name == "expand"
+    assert request.args == [["atherosclerosis"]] and window.stack.page_name == "expand"
 
 
-@pytest.mark.parametrize("flowing", [False, True])
-def test_lines_kept_from_before_a_keystroke_look_as_if_drawn_anew(show, qtbot, settle, flowing):
-    page = show(text=f"{TEXT} \u200b 🦜.\n" * 3)
-    page.lanes_card.flow_button.setChecked(flowing)
-    for key in "ab  c\r":
-        page.lanes.grab()
-        qtbot.keyClick(page.editor, key)
-        settle()
-        kept = page.lanes.viewport().grab().toImage()
-        page.lanes._drawn.clear()
-        assert page.lanes.viewport().grab().toImage() == kept
+def test_the_end_of_a_long_text_is_reached_before_and_after_all_its_lines_are_broken(window, qtbot, settle):
+    window.session.open_all(BUILT_IN_SOURCES)
+    window.session.open_on_compare("one line\n" * 3000 + "the hospital " * 9000)
+    settle()
+    page = window.page("compare")
+    qtbot.waitUntil(lambda: page.lanes._lines.are_all_broken)
+    last, bar = page.shown[len(page.shown) - 1], page.lanes.verticalScrollBar()
+    whole_range = bar.maximum()
+    page.lanes.set_flowing(False)  # which lays it out anew
+    assert bar.maximum() != whole_range
+    page.marks.select(last)
+    assert page.lanes.mark_at(page.lanes.rect_of(last).center()) == last
+    assert bar.value() == bar.maximum() == whole_range
+
+
+def test_a_long_text_keeps_its_place_when_the_window_changes(window, qtbot, settle):
+    window.session.open_all(BUILT_IN_SOURCES)
+    window.session.open_on_compare("the hospital " * 9000 + "one line\n" * 3000)
+    settle()
+    page = window.page("compare")
+    qtbot.waitUntil(lambda: page.lanes._lines.are_all_broken)
+    bar = page.lanes.verticalScrollBar()
+    bar.setValue(position := bar.maximum() - 5000)
+    window.resize(window.width() - 10, window.height())
+    settle()
+    assert bar.value() == position
+    window.present(True)
+    settle()
+    page.table.scrollToBottom()
+    window.present(False)
+    assert len(page.table.rows_on_screen()) < 50
+
+
+def test_an_edit_ends_a_selection_of_several_rows(window, qtbot, settle):
+    window.session.open_all(BUILT_IN_SOURCES)
+    window.session.open_on_compare("The hospital")
+    settle()
+    page = window.page("compare")
+    qtbot.keyClick(page.table, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+    assert len(page.table.selected_items()) > 1
+    qtbot.keyClicks(page.editor, "A ")
+    settle()
+    assert page.table.selected_items() == [page.marks.selected]

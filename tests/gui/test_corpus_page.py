@@ -59,12 +59,13 @@ def test_verdict_table_and_further_tokenizers(qtbot, page, settle):
 
     for source in ("/no/such/tokenizer.json", str(model_folder(ROBERTA))):
         assert len(table.items) == 2
-        page.more.entry.setText(source)
-        qtbot.keyClick(page.more.entry, Qt.Key.Key_Return)
+        page.more.picker.field.setText(source)
+        qtbot.keyClick(page.more.picker.field, Qt.Key.Key_Return)
         settle()
         assert page.more.status.problem.isVisible() == source.startswith("/no")
     assert page.overview.comparison.results[2].tokens == a.tokens  # RoBERTa has GPT-2's splits
-    page.more.menu.actions()[-1].trigger()
+    page.more.picker.menu.aboutToShow.emit()
+    page.more.picker.menu.actions()[-1].trigger()
     settle()
     assert len(table.items) == 2
 
@@ -128,7 +129,6 @@ def test_cost_languages_and_exports(qtbot, page, open_tab, tmp_path, monkeypatch
     assert "cannot be written" in page.status.problem.text()
 
     other = CorpusPage(page.session)
-    list(other.assemble())
     qtbot.addWidget(other)
     other.restore_state(json.loads(json.dumps(page.save_state())))
     assert other.save_state() == page.save_state()

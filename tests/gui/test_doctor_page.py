@@ -4,14 +4,14 @@ import json
 import shutil
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLabel, QPushButton
 from safetensors.numpy import load_file, save_file
 
 from doctor_workshop import Workshop, chats, edit_json
-from tokenloupe.gui.pages.doctor.chips import ChipFlow
-from tokenloupe.gui.pages.doctor.pictures import FitChart
+from tokenloupe.gui.pages.doctor.charts import FitChart
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe_resources import ROOT
 
 EXAMPLE = ROOT / "example" / "model"
@@ -38,6 +38,12 @@ def examine(window, settle):
 def press(qtbot, parent, text):
     (found,) = [each for each in parent.findChildren(QPushButton) if text in each.text() and each.isVisible()]
     qtbot.mouseClick(found, LEFT)
+
+
+def click_at_x(qtbot, chart, x):
+    view = chart.getViewBox()
+    point = view.mapViewToScene(QPointF(x, view.viewRect().center().y()))
+    qtbot.mouseClick(chart.viewport(), LEFT, pos=chart.mapFromScene(point) + QPoint(1, 0))
 
 
 def listed(page):
@@ -100,10 +106,10 @@ def test_a_tokenizer_that_does_not_fit_is_offered_and_opens_on_compare(qtbot, wi
     press(qtbot, page.verdict, "served with B")
     settle()
     assert listed(page)[0] == "wrong-tokenizer" and page.findings.tree.topLevelItem(0).childCount() > 1
-    assert not page.findings.detail.findChild(FitChart).grab().isNull()
+    assert {bar.colour for bar in page.findings.detail.findChild(FitChart).bars} == {"bad"}
     flow = page.findings.detail.findChild(ChipFlow)
-    qtbot.mouseClick(flow, LEFT, pos=flow.rectangles()[1].center())
-    assert window.session.selection.row == flow.chips[1].token.id
+    qtbot.mouseClick(flow, LEFT, pos=flow.boxes[1].center())
+    assert window.session.selection.row == flow.chips[1].id
     press(qtbot, page.findings, "Open on Compare")
     assert not page.isVisible() and "hospital" in window.session.text
 
@@ -123,7 +129,9 @@ def test_the_samples_behind_a_finding(qtbot, settle, examine, tmp_path):
         qtbot.mouseClick(trainer.next, LEFT)
         settle()
         assert trainer.sample.place == expected
-    assert not trainer.grab().isNull()
+    click_at_x(qtbot, trainer.histogram, 0)
+    settle()
+    assert trainer.sample.place == 0
 
 
 def test_what_training_changed(qtbot, window, settle, examine, copy):
@@ -133,10 +141,13 @@ def test_what_training_changed(qtbot, window, settle, examine, copy):
     edit_rows(copy, change)
     page = examine(copy, tab="changes")
     assert "Choose the base" in page.changes.empty.label.text()
-    qtbot.keyClicks(page.inputs.base.edit, str(EXAMPLE))
-    qtbot.keyClick(page.inputs.base.edit, Qt.Key.Key_Return)
+    qtbot.keyClicks(page.inputs.base.field, str(EXAMPLE))
+    qtbot.keyClick(page.inputs.base.field, Qt.Key.Key_Return)
     settle()
     assert [token.id for token, _ in page.changes.moved.items] == [900]
+    click_at_x(qtbot, page.changes.chart, 900)
+    settle()
+    assert window.session.selection.row == 900
     assert page.changes.near_after.items[0][0].id == 2000 != page.changes.near_before.items[0][0].id
     qtbot.keyClick(page.changes.near_after, Qt.Key.Key_Down)
     assert window.session.selection.row is not None

@@ -122,7 +122,7 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
     assert export.verdict.property("tone") != "good" and "“E11.9”" in export.verdict.label.text()
 
     click(export.verdict.action_button)
-    assert window.page_name == "compare" and Path(window.session.setup.b.source) == tmp_path / "out"
+    assert window.stack.page_name == "compare" and Path(window.session.setup.b.source) == tmp_path / "out"
     window.show_page("expand")
     assert wizard.step is export and state.order() == chosen
 

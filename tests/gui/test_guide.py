@@ -54,7 +54,7 @@ def test_families_ends_on_the_languages(window, tour):
         click(guide.next_button)
     assert window.page("corpus").languages.comparison is not None
     click(guide.stay_button)
-    assert not guide.isVisible() and window.page_name == "corpus"
+    assert not guide.isVisible() and window.stack.page_name == "corpus"
 
 
 def test_expanding_ends_in_a_report(window, tour, monkeypatch, tmp_path):

@@ -74,8 +74,9 @@ def test_a_last_state_that_cannot_be_read_is_kept(config):
 def test_work_displaced_by_the_command_line_is_in_the_menu(window, qtbot, settle, config, tmp_path, flag):
     save_workspace(Workspace(text="typed & <b>unsaved"), config / "last.tokenloupe")
     save_workspace(Workspace(text="other"), other := tmp_path / "other.tokenloupe")
-    window.restore(_first_workspace(build_parser("gui").parse_args(["gui", flag, str(other)]), True))
-    autosave = Autosave(window, window.capture, window.restored)
+    opened = _first_workspace(build_parser("gui").parse_args(["gui", flag, str(other)]), True)
+    window.stack.restore(opened)
+    autosave = Autosave(window, window.stack.capture, opened)
     autosave.displaced.connect(window.tell_of_earlier_work)
     qtbot.waitUntil(lambda: "Earlier work" in window.notice.label.text(), timeout=30_000)
     choose_earlier(qtbot, window, "typed && <b>unsaved")

@@ -98,7 +98,7 @@ def test_judge_train_export_and_prove(window, qtbot, settle, click, tmp_path, mo
 def test_history_revert_and_replay(window, settle, click, tmp_path, monkeypatch):
     overview = open_page(window, settle, expanded("weighted")).overview
     history = overview.history
-    assert "match their hashes" in overview.verdict.label.text() and overview.evaluation.base.text() == MODEL
+    assert "match their hashes" in overview.verdict.label.text() and overview.evaluation.base.source == MODEL
     history.tokens.item_chosen.emit(history.tokens.items[0])
     assert window.session.selection.row == history.tokens.items[0].id
 

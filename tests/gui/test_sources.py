@@ -21,8 +21,8 @@ def drop(widget, path):
 
 
 def menu_item(card, *titles):
-    card.menu.aboutToShow.emit()
-    menu = card.menu
+    card.picker.menu.aboutToShow.emit()
+    menu = card.picker.menu
     for title in titles:
         action = next(action for action in menu.actions() if action.text() == title)
         menu = action.menu()
@@ -40,8 +40,8 @@ def test_typed_dropped_browsed_recent_and_cached_sources(window, page, qtbot, se
     model_folder(DISTILGPT2), model_folder(GPT2)
     session.background_extras = True
     monkeypatch.setattr("tokenloupe.gui.pages.compare.loader_notice.LoaderNotice.check_soon", lambda *_: None)
-    cards["model"].field.setText(DISTILGPT2)
-    qtbot.keyClick(cards["model"].field, Qt.Key.Key_Return)
+    cards["model"].picker.field.setText(DISTILGPT2)
+    qtbot.keyClick(cards["model"].picker.field, Qt.Key.Key_Return)
     drop(cards["b"], bert / "tokenizer.json")
     settle()
     assert session.a.source == DISTILGPT2

@@ -12,6 +12,7 @@ from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.gui import settings
 from tokenloupe.gui.migrations import upgraded
 from tokenloupe.gui.pages import PAGE_NAMES
+from tokenloupe.gui.workspace import load_workspace
 
 STORED = ROOT / "tests" / "stored"
 
@@ -28,11 +29,21 @@ def test_a_stored_workspace_opens_whole(window, settle, path):
     stored = json.loads(path.read_text(encoding="utf-8"))
     window.open_workspace(path)
     settle()
-    assert (window.session.text, window.page_name) == (stored["text"], stored["page"])
+    assert (window.session.text, window.stack.page_name) == (stored["text"], stored["page"])
     assert window.session.setup.b.source == stored["sources"]["b"]["source"]
     pages = upgraded(stored["pages"], stored["version"])
     for name in PAGE_NAMES:
         assert holds(json.loads(json.dumps(window.page(name).save_state())), pages[name]), name
+
+
+def test_a_corpus_tab_that_was_stored_by_its_label_opens(window, tmp_path):
+    stored = json.loads((STORED / "workspace-v1.tokenloupe").read_text(encoding="utf-8"))
+    stored["pages"]["corpus"]["tab"] = "Documents"
+    (path := tmp_path / "labelled.tokenloupe").write_text(json.dumps(stored))
+    tabs = window.page("corpus").tabs
+    window.stack.restore(load_workspace(path))
+    assert tabs.tabText(tabs.currentIndex()) == "Documents"
+    assert window.page("corpus").save_state()["tab"] == "documents"
 
 
 def test_a_first_workspace_keeps_every_choice_of_the_wizard(window, settle, tmp_path):

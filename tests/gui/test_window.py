@@ -110,7 +110,7 @@ def test_a_workspace_opens_after_its_folder_has_moved(filled, qtbot, settle, tmp
     settle()
     filled.ask_save_workspace(tmp_path / "here" / "w.tokenloupe")
     settle()
-    saved = filled.capture()
+    saved = filled.stack.capture()
     filled.close()
     (tmp_path / "here").rename(tmp_path / "there")
 
@@ -122,8 +122,10 @@ def test_a_workspace_opens_after_its_folder_has_moved(filled, qtbot, settle, tmp
     assert colleague.session.setup.model == str(tmp_path / "there" / "model")
     for name in PAGE_NAMES:
         colleague.page(name)
-    assert (colleague.session.text, colleague.page_name) == ("a\r\n\xa0🦜", "expand")
-    restored, expected = (json.dumps(each.pages, sort_keys=True) for each in (colleague.capture(), saved))
+    assert (colleague.session.text, colleague.stack.page_name) == ("a\r\n\xa0🦜", "expand")
+    restored, expected = (
+        json.dumps(each.pages, sort_keys=True) for each in (colleague.stack.capture(), saved)
+    )
     assert restored == expected.replace("here", "there")
 
 
@@ -136,11 +138,11 @@ def test_a_workspace_opens_after_its_folder_has_moved(filled, qtbot, settle, tmp
 )
 def test_a_workspace_that_cannot_be_read_changes_nothing(filled, settle, tmp_path, stored, message):
     (tmp_path / "w.tokenloupe").write_text(json.dumps(stored))
-    before = filled.capture()
+    before = filled.stack.capture()
     filled.open_workspace(tmp_path / "w.tokenloupe")
     settle()
     assert message in filled.notice.label.text()
-    assert filled.capture() == before and filled.workspace_path is None
+    assert filled.stack.capture() == before and filled.workspace_path is None
 
 
 def test_a_screenshot_needs_no_display_and_stores_nothing(tmp_path):

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from tokenloupe import __version__
 from tokenloupe.compare.samples import BUILT_IN_SOURCES, FIRST_SOURCES
-from tokenloupe.gui.jobs import dispatcher
+from tokenloupe.gui.jobs import Job, dispatcher
 from tokenloupe.gui.settings import setting
 from tokenloupe.gui.theme import THEME_NAMES, theme
 from tokenloupe.gui.widgets.files import save_image
@@ -17,7 +17,9 @@ from tokenloupe.gui.window import MainWindow
 from tokenloupe.gui.workspace import Workspace
 from tokenloupe.workers.messages import Problem
 from tokenloupe.workers.process import Worker
+from tokenloupe.workers.warm_up import use_all_cores
 
+_LAUNCH_MS = 1500  # by then the first screen no longer competes with the worker for a core
 _DECORATION = QSize(8, 40)  # the title bar and borders, which are not known before the window shows
 
 
@@ -33,7 +35,7 @@ def open_window(
     dispatcher().adopt(worker)
     window = MainWindow()
     window.session.background_extras = interactive
-    window.restore(workspace)
+    window.stack.restore(workspace)
     if {name: saved.source for name, saved in workspace.sources.items()} == FIRST_SOURCES:
         _fall_back_when_offline(window)
     return window
@@ -53,20 +55,19 @@ def _fall_back_when_offline(window: MainWindow) -> None:
         slot.job.failed.connect(fall_back)
 
 
-def run(window: MainWindow) -> int:
+def run(window: MainWindow, opened_with: Workspace) -> int:
     from tokenloupe.core.log import log_to_file
-    from tokenloupe.gui.afterwards import Afterwards
     from tokenloupe.gui.autosave import Autosave
 
     log_to_file()
     sys.excepthook = lambda _, error, __: window.show_problem(Problem.of(error))
-    autosave = Autosave(window, window.capture, window.restored)
+    autosave = Autosave(window, window.stack.capture, opened_with)
     autosave.displaced.connect(window.tell_of_earlier_work)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QApplication.quit())  # seen when the autosave timer next fires
     window.resize(window.size().boundedTo(window.screen().availableSize() - _DECORATION))
     window.show()
-    Afterwards(window)
+    QTimer.singleShot(_LAUNCH_MS, window, lambda: Job(window).start(use_all_cores))
     try:
         return QApplication.exec()
     finally:

@@ -18,7 +18,8 @@ class Autosave(QObject):
 
     def __init__(self, parent: QObject, capture: Callable[[], Workspace], opened_with: Workspace) -> None:
         super().__init__(parent)
-        self._capture, self._state = capture, LastState(opened_with)
+        self._capture = capture
+        self._state = LastState(opened_with)
         self._saved: Workspace | None = None
         self._writer = ThreadPoolExecutor(1)
         self._timer = QTimer(self, interval=_INTERVAL_MS)

@@ -2,7 +2,6 @@
 
 import logging
 import subprocess
-import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,17 +9,17 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, ParamSpec
 
 from PySide6.QtCore import SIGNAL, QObject, Qt, QTimer, Signal
 from shiboken6 import isValid
 
-from tokenloupe.gui.turns import any_unfinished
 from tokenloupe.workers import messages
 from tokenloupe.workers.messages import Event, Problem
 from tokenloupe.workers.process import Worker
 
 _GRACE_MS = 3000  # how long a cancelled job may take to stop before its worker is killed
+_Arguments = ParamSpec("_Arguments")
 _log = logging.getLogger(__name__)
 
 
@@ -57,7 +56,9 @@ class Job(QObject):
     def running(self) -> bool:
         return self._run is not None
 
-    def start(self, function: Callable[..., object], *args: object, **kwargs: object) -> None:
+    def start(
+        self, function: Callable[_Arguments, object], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> None:
         call = messages.encode((function, args, kwargs))
         self._drop()
         self.notes = ()
@@ -110,18 +111,13 @@ class Dispatcher(QObject):
     def __init__(self) -> None:
         super().__init__()
         self._queues = [_Queue(Lane.QUICK), _Queue(Lane.LONG)]
-        sys.setswitchinterval(messages.GIL_TURN)
         self._arrived.connect(self._receive, Qt.ConnectionType.QueuedConnection)
 
     @property
     def idle(self) -> bool:
-        """Whether no view is waiting for a result, or still drawing one."""
+        """Whether no view is waiting for a result."""
         runs = (run for queue in self._queues for run in (queue.current, *queue.waiting) if run)
-        return not any(run.job for run in runs) and not any_unfinished()
-
-    @property
-    def quick_lane_is_free(self) -> bool:
-        return self._queues[0].current is None
+        return not any(run.job for run in runs)
 
     @property
     def workers(self) -> list[Worker]:
@@ -187,7 +183,9 @@ class Dispatcher(QObject):
         worker, ticket, event, value = message
         queue = next((queue for queue in self._queues if queue.worker is worker), None)
         if queue and event == "died":
-            queue.worker, event, value = None, "failed", _death(value)
+            queue.worker = None
+            event = "failed"
+            value = _death(value)
         elif not queue or not queue.current or queue.current.ticket != ticket:
             return
         run = queue.current

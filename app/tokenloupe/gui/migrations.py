@@ -7,7 +7,12 @@ _SETTINGS = {"Passages": ("passages", int), "Epochs": ("epochs", int), "Learning
 
 
 def upgraded(pages: dict[str, dict[str, Any]], version: int) -> dict[str, dict[str, Any]]:
-    return pages | {"expand": _expand_from_1(pages["expand"])} if version < 2 and "expand" in pages else pages
+    pages = dict(pages)
+    if version < 2 and "expand" in pages:
+        pages["expand"] = _expand_from_1(pages["expand"])
+    if isinstance(tab := pages.get("corpus", {}).get("tab"), str):
+        pages["corpus"] = pages["corpus"] | {"tab": tab.lower()}  # earlier releases stored the tab's label
+    return pages
 
 
 def _expand_from_1(page: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.rows import Assessment, assess
+from tokenloupe.core.errors import Choice
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.slot import Slot, SlotName
 from tokenloupe.sources import Loader, ModelSummary, Setup, Side, TokenizerSource, holds_weights
@@ -24,7 +25,9 @@ class Session(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self.a, self.b, self.model = Slot(self, "a"), Slot(self, "b"), Slot(self, "model")
+        self.a = Slot(self, "a")
+        self.b = Slot(self, "b")
+        self.model = Slot(self, "model")
         self.slots: dict[SlotName, Slot] = {"a": self.a, "b": self.b, "model": self.model}
         self.setup = Setup()  # the sources that are ready; pass it, or its parts, to jobs
         self.assessment: Assessment | None = None  # fit, and which tokenizer names the rows
@@ -45,6 +48,11 @@ class Session(QObject):
     @property
     def model_summary(self) -> ModelSummary | None:
         return self.model.summary if isinstance(self.model.summary, ModelSummary) else None
+
+    def tokenizer_choices(self) -> list[Choice]:
+        """A and B, as entries for a source picker's menu."""
+        slots = (slot for slot in (self.a, self.b) if slot.source)
+        return [Choice(f"{slot.name.upper()}: {slot.source}", slot.source) for slot in slots]
 
     def open(self, name: SlotName, source: str, loader: Loader = "files") -> None:
         """Load a source; an empty string clears it. An A that nobody chose follows the model."""
@@ -94,6 +102,14 @@ class Session(QObject):
     def look_up(self, text: str) -> None:
         self.select(Selection(query=text))
 
+    def show_token(self, token_id: int, label: str) -> None:
+        """Show a token's row in the side panel, or look the token up if the model has no such row."""
+        model = self.model_summary
+        if model and 0 <= token_id < model.rows:
+            self.select_row(token_id)
+        else:
+            self.look_up(label)
+
     def open_on_compare(self, text: str) -> None:
         self.set_text(text)
         self.page_requested.emit("compare")
@@ -129,7 +145,8 @@ class Session(QObject):
         setup = Setup(a, b, self.model.source if self.model.summary else None)
         if setup == self.setup:
             return
-        self.setup, self.assessment = setup, None
+        self.setup = setup
+        self.assessment = None
         self.select(None)
         self._assessing.cancel()
         self.assessment_changed.emit()

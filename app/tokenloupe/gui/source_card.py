@@ -9,19 +9,18 @@ from PySide6.QtWidgets import QInputDialog, QMenu, QProgressBar, QWidget
 from tokenloupe.compare.rows import Candidate
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
+from tokenloupe.core.errors import Choice
 from tokenloupe.core.progress import Progress
-from tokenloupe.formats.hub.cache import cached_repositories
 from tokenloupe.formats.location import BUILT_IN, with_option
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.settings import recent_sources, remember_source
+from tokenloupe.gui.settings import remember_source
 from tokenloupe.gui.slot import Slot
-from tokenloupe.gui.source_field import SourceField
 from tokenloupe.gui.theme import scaled, theme
-from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import show_on_bar
-from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone, tip
+from tokenloupe.gui.widgets.source_picker import SourcePicker
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone, tip
 from tokenloupe.sources import Loader
 
 _TITLES = {"a": "Tokenizer A", "b": "Tokenizer B", "model": "Model"}
@@ -40,20 +39,26 @@ _LOADERS: dict[Loader, str] = {
 class SourceCard(Card):
     def __init__(self, session: Session, slot: Slot) -> None:
         super().__init__()
-        self._session, self._slot = session, slot
+        self._session = session
+        self._slot = slot
         title = _TITLES[slot.name]
         self.setAccessibleName(title)
         self.setAcceptDrops(True)
         self._letter = Label(slot.name[0].upper(), "slot", tooltip=title)
         self._letter.setAlignment(Qt.AlignmentFlag.AlignCenter)
         set_tone(self._letter, slot.name)
-        self.field = SourceField(title)
-        self.field.returnPressed.connect(self._open_typed)
-        self.menu = QMenu(self)
-        self.menu.aboutToShow.connect(self._fill_menu)
-        self.menu_button = button("▾", role="quiet", tooltip=f"Choose {title[0].lower()}{title[1:]}")
-        self.menu_button.setMenu(self.menu)
-        self.detail, self.badge = ElidedLabel(role="muted"), Label(role="badge")
+        self.picker = SourcePicker(
+            title,
+            f"{title}: Hub ID, folder or file",
+            for_tokenizer=slot.name != "model",
+            suggest=self._suggestions,
+        )
+        self.picker.field.setProperty("role", "source")
+        self.picker.field.returnPressed.connect(self.picker.field.clearFocus)
+        self.picker.chosen.connect(self.open)
+        self.picker.menu_opening.connect(self._extend_menu)
+        self.detail = ElidedLabel(role="muted")
+        self.badge = Label(role="badge")
         self.note = ElidedLabel(role="muted")
         set_tone(self.note, "warning")
         self.message = Label(role="muted", wrap=True)
@@ -61,7 +66,7 @@ class SourceCard(Card):
         self._bar = QProgressBar()
         self._bar.setTextVisible(False)
         lines = column(
-            row((self.field, 1), self.menu_button, spacing=0),
+            self.picker,
             row((self.detail, 1), (self.message, 1), self.badge, self.action_button, spacing=4),
             self.note,
             self._bar,
@@ -82,17 +87,13 @@ class SourceCard(Card):
         self._session.open(self._slot.name, source)
 
     def start_typing(self) -> None:
-        self.field.setFocus()
-        self.field.selectAll()
-
-    def _open_typed(self) -> None:
-        self.open(self.field.text().strip().strip("\"'"))
-        self.field.clearFocus()
+        self.picker.field.setFocus()
+        self.picker.field.selectAll()
 
     def _show_slot(self) -> None:
         slot, summary = self._slot, self._slot.summary
         self._letter.setFixedSize(scaled(32), scaled(32))
-        self.field.show_source(slot.source)
+        self.picker.show_source(slot.source)
         message, tone, action = "", "warning", ""
         if slot.problem:
             named = slot.problem.subject not in ("", slot.source)
@@ -160,39 +161,23 @@ class SourceCard(Card):
         if self._slot.status == "loading":
             self._slot.cancel()
         elif self._needs_choice:
-            self._fill_menu()
-            self.menu.popup(self.action_button.mapToGlobal(self.action_button.rect().bottomLeft()))
+            self.picker.menu.popup(self.action_button.mapToGlobal(self.action_button.rect().bottomLeft()))
         else:
             self._slot.reload()
 
-    def _fill_menu(self) -> None:
-        from tokenloupe.formats.cache import update_model
-        from tokenloupe.formats.tokenizers import ENCODING_NAMES
-
-        menu, slot = self.menu, self._slot
-        for submenu in menu.findChildren(QMenu):
-            submenu.deleteLater()
-        menu.clear()
+    def _suggestions(self) -> list[Choice]:
+        slot = self._slot
         choices = slot.problem.choices if slot.problem else slot.summary.alternatives if slot.summary else ()
-        for choice in choices:
-            menu.addAction(literal(show_text(choice.label)), partial(self.open, choice.source))
-        menu.addSeparator()
-        menu.addAction("Open a folder…", partial(self._browse, folder=True))
-        menu.addAction("Open a file…", partial(self._browse, folder=False))
-        for title, sources in (("Recent", recent_sources()), ("Already downloaded", cached_repositories())):
-            submenu = menu.addMenu(title)
-            submenu.setEnabled(bool(sources))
-            for source in sources:
-                submenu.addAction(literal(show_text(source)), partial(self.open, source))
-        if slot.name != "model":
-            encodings = menu.addMenu("OpenAI encodings")
-            for name in ENCODING_NAMES:
-                encodings.addAction(name, partial(self.open, name))
         if slot.name != "model" and (model := self._session.model.source):
-            menu.addAction("The model's own tokenizer", partial(self.open, model))
+            return [*choices, Choice("The model's own tokenizer", model)]
+        return list(choices)
+
+    def _extend_menu(self, menu: QMenu) -> None:
+        from tokenloupe.formats.cache import update_model
+
+        slot = self._slot
         if not slot.source:
             return
-        menu.addSeparator()
         if slot.name != "model":
             for loader, title in _LOADERS.items():
                 action = menu.addAction(title, partial(self._session.open, slot.name, slot.source, loader))
@@ -206,7 +191,6 @@ class SourceCard(Card):
             menu.addAction(
                 "Check the Hub for a newer version", lambda: self._updating.start(update_model, slot.source)
             )
-        menu.addAction("Clear", partial(self.open, ""))
 
     def _updated(self, changed: bool) -> None:
         source = self._slot.source
@@ -215,22 +199,16 @@ class SourceCard(Card):
             if changed and slot.source == source:
                 slot.reload()
 
-    def _browse(self, folder: bool) -> None:
-        title = _TITLES[self._slot.name]
-        if path := files.ask_folder(self, title) if folder else files.ask_open_file(self, title):
-            self.open(str(path))
-
     def _choose_base(self) -> None:
         base, accepted = QInputDialog.getText(self, "Base model", "The base's Hub ID or folder:")
         if accepted and base.strip():
             self.open(with_option(self._slot.source, "base", base.strip()))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(event.mimeData().hasUrls() or event.mimeData().hasText())
+        self.picker.dragEnterEvent(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.open(str(files.dropped_path(event.mimeData()) or event.mimeData().text().strip()))
-        event.accept()
+        self.picker.dropEvent(event)
 
 
 class SourceBar(QWidget):

@@ -72,8 +72,7 @@ class Theme(QObject):
         self.name: ThemeName = "system"
         self.colours = LIGHT
         self.scale = 1.0
-        # For windows, not the application: there, each step of building a page would restyle all of it.
-        self.sheet = ""
+        self.sheet = ""  # the main window sets it on itself
         self._applied: tuple[Colours, float] | None = None
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
 

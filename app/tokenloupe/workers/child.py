@@ -23,7 +23,8 @@ _LARGE_JOB_SECONDS = 0.1
 
 class _Server:
     def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
-        self._requests, self._replies = requests, replies
+        self._requests = requests
+        self._replies = replies
         self._jobs: queue.SimpleQueue[tuple[int, bytes, bool] | None] = queue.SimpleQueue()
         self._cancelled = -1
         self._orphaned = False

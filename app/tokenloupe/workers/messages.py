@@ -1,6 +1,5 @@
 """What the window and a worker say to each other, as length-prefixed pickles over pipes."""
 
-import io
 import pickle
 import traceback
 from dataclasses import dataclass
@@ -10,8 +9,6 @@ from tokenloupe.core.errors import Choice, InputError
 
 Event = Literal["progress", "partial", "notes", "finished", "failed", "cancelled", "download-needed", "died"]
 WARM_UP = 0  # the ticket of the jobs that a launch sends before there is a window
-# Seconds. Qt and scans give the GIL up at every call, and would each time wait Python's 5 ms to get it back.
-GIL_TURN = 0.0002
 
 
 @dataclass(frozen=True)
@@ -49,13 +46,6 @@ def write(pipe: IO[bytes], payload: bytes) -> None:
     pipe.flush()
 
 
-class _Interruptible(io.BytesIO):
-    """Unpickling holds the GIL until it runs Python code, as it does here after every 64 kB."""
-
-    def read(self, size: int | None = -1) -> bytes:
-        return super().read(size)
-
-
 def read(pipe: IO[bytes]) -> Any:
     """The next message. Raises `EOFError` when the other process has gone."""
     header = pipe.read(8)
@@ -63,4 +53,4 @@ def read(pipe: IO[bytes]) -> Any:
     payload = pipe.read(length)
     if len(header) < 8 or len(payload) < length:
         raise EOFError
-    return pickle.load(_Interruptible(payload))
+    return pickle.loads(payload)

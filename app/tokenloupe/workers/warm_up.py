@@ -5,15 +5,9 @@ These jobs only fill caches. Whatever fails in them fails again in the job that 
 
 import gc
 import os
-import sys
-import threading
-from contextlib import suppress
 
 from tokenloupe.workers import messages
 from tokenloupe.workers.process import LIBRARY_SETTINGS, Worker
-
-_SHORT_TEXT = 20_000  # characters; a longer one gets its first screen ahead of the rest
-_SEARCH_NICENESS = 5
 
 
 def start_first_worker() -> Worker:
@@ -24,10 +18,9 @@ def start_first_worker() -> Worker:
     return worker
 
 
-def warm_up(worker: Worker, sources: dict[str, str], text: str) -> None:
-    """Open the sources, by slot name, and look up the first token of `text`."""
-    short_text = text if len(text) <= _SHORT_TEXT else ""
-    worker.run(messages.WARM_UP, messages.encode((_prepare, (sources, short_text), {})), may_download=False)
+def warm_up(worker: Worker, sources: dict[str, str]) -> None:
+    """Have the worker open the sources, which are given by slot name, and judge their fit."""
+    worker.run(messages.WARM_UP, messages.encode((_prepare, (sources,), {})), may_download=False)
 
 
 def use_all_cores() -> None:
@@ -45,7 +38,7 @@ def _import_readers() -> None:
     from tokenloupe.formats import checkpoints, tokenizers  # noqa: F401
 
 
-def _prepare(sources: dict[str, str], text: str) -> None:
+def _prepare(sources: dict[str, str]) -> None:
     from tokenloupe.compare.rows import assess
     from tokenloupe.sources import SIDES, Setup, TokenizerSource, describe_tokenizer
 
@@ -54,27 +47,8 @@ def _prepare(sources: dict[str, str], text: str) -> None:
     try:
         for source in setup.tokenizers.values():
             describe_tokenizer(source)
-        firsts = [source.open().encode(text).ids[:1] for source in setup.tokenizers.values() if text]
         if setup.model:
-            _start_first_search(setup.model, {int(at) for ids in firsts for at in ids})
             assess(setup)
     finally:
         gc.freeze()
         gc.enable()
-
-
-def _start_first_search(model: str, ids: set[int]) -> None:
-    """On whichever core is idle while the worker judges the fit and answers the window."""
-    from tokenloupe.compare.inspection import PANEL_NEIGHBOURS, recall_nearest
-    from tokenloupe.formats.loading import load_checkpoint
-
-    matrix = load_checkpoint(model).embedding
-
-    def search() -> None:
-        with suppress(Exception):
-            if sys.platform == "linux":
-                os.nice(_SEARCH_NICENESS)  # there it is the thread's own
-            recall_nearest(matrix, [at for at in ids if at < len(matrix)], PANEL_NEIGHBOURS, "cosine")
-
-    sys.setswitchinterval(messages.GIL_TURN)
-    threading.Thread(target=search, daemon=True).start()

@@ -78,7 +78,7 @@ def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
 
         check_not_input(screenshot, [*workspace.inputs(), arguments.text_file, arguments.workspace])
     sources = {name: saved.source for name, saved in workspace.sources.items() if saved.loader == "files"}
-    warm_up(worker, sources, workspace.text if workspace.page == "compare" else "")
+    warm_up(worker, sources)
     system.check_libraries(offscreen=os.environ.get("QT_QPA_PLATFORM") == "offscreen")
     system.import_qt()
     from tokenloupe.gui import app
@@ -93,7 +93,7 @@ def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
     if arguments.size:
         window.resize(*arguments.size)
     if not screenshot:
-        return app.run(window)
+        return app.run(window, workspace)
     app.take_screenshot(window, screenshot)
     for slot in window.session.slots.values():
         if problem := slot.problem:

@@ -2,33 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from tokenloupe.examples import Example
-
-if TYPE_CHECKING:
-    from tokenloupe.gui.window import MainWindow
+from tokenloupe.gui.page_stack import PageStack
 
 
 @dataclass(frozen=True)
-class Step:
+class TourStep:
     text: str
-    show: Callable[["MainWindow", Example], object]  # does what a user would, with the real controls
-    needs: Callable[["MainWindow", Example], bool] = lambda window, example: True  # before the next step
+    show: Callable[[PageStack, Example], object]  # does what a user would, with the real controls
+    needs: Callable[[PageStack, Example], bool] = lambda pages, example: True  # before the next step
     unmet: str = "This step has not finished yet."
 
 
 @dataclass(frozen=True)
 class Tour:
     prepare: Callable[[], Example]  # runs in a worker
-    steps: Sequence[Step]
+    steps: Sequence[TourStep]
 
 
-def opening(text: str) -> Callable[["MainWindow", Example], None]:
+def opening(text: str) -> Callable[[PageStack, Example], None]:
     """A first step: the example's sources, with this text on Compare."""
 
-    def show(window: "MainWindow", example: Example) -> None:
-        window.session.open_all(example.sources)
-        window.session.open_on_compare(text)
+    def show(pages: PageStack, example: Example) -> None:
+        pages.session.open_all(example.sources)
+        pages.session.open_on_compare(text)
 
     return show

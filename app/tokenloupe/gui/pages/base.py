@@ -7,7 +7,6 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.turns import PAUSE, Steps
 
 
 class Page(QWidget):
@@ -16,13 +15,6 @@ class Page(QWidget):
         self.session = session
         self._outdated = True
         session.setup_changed.connect(self.invalidate)
-
-    def assemble(self) -> Steps:
-        """Build, part by part, what would keep the constructor long. The page is hidden meanwhile."""
-        yield PAUSE
-
-    def first_opened(self) -> None:
-        """Make the choices that depend on the sources; saved ones are restored after this."""
 
     def invalidate(self) -> None:
         """Refresh now if the page is on screen, else when it next is. Connect other signals as needed."""

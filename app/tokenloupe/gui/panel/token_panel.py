@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QScrollArea, QWidget
 
 from tokenloupe.compare.inspection import PANEL_NEIGHBOURS, Inspection, Selection, inspect
+from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.neighbours import METRICS
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.panel.row_section import METRIC_MEANINGS, RowSection
@@ -34,8 +35,10 @@ class TokenPanel(Card):
         self.search.returnPressed.connect(self._look_up)
         self.back_button = button("‹ Back", self._go_back, "quiet", "The token before this one")
         self.close_button = button("✕", self.close_requested.emit, "quiet", "Close the panel")
-        self.heading, self.sentence = ElidedLabel(role="token"), Label(wrap=True)
-        self.metric_box, self.matrix_box = QComboBox(), QComboBox()
+        self.heading = ElidedLabel(role="token")
+        self.sentence = Label(wrap=True)
+        self.metric_box = QComboBox()
+        self.matrix_box = QComboBox()
         self.metric_box.setAccessibleName("Measure of nearness")
         self.matrix_box.setAccessibleName("Matrix")
         self.matrix_box.setToolTip(
@@ -45,7 +48,8 @@ class TokenPanel(Card):
             self.metric_box.addItem(metric.title())
             self.metric_box.setItemData(at, tip(METRIC_MEANINGS[metric]), Qt.ItemDataRole.ToolTipRole)
         self.matrix_box.addItems(["Input rows", "Output head"])
-        self.sections, self.note = [RowSection(), RowSection()], Label(role="muted", wrap=True)
+        self.sections = [RowSection(), RowSection()]
+        self.note = Label(role="muted", wrap=True)
         self.job = Job(self)
         self._status = JobStatus(self.job)
         self._status.bar.setFixedWidth(40)
@@ -100,10 +104,8 @@ class TokenPanel(Card):
             self.job.cancel()
             self._show(_NOTHING)
             return
-        metric, matrix = (
-            METRICS[self.metric_box.currentIndex()],
-            "output" if self.matrix_box.currentIndex() else "input",
-        )
+        metric = METRICS[self.metric_box.currentIndex()]
+        matrix: MatrixName = "output" if self.matrix_box.currentIndex() else "input"
         self.job.start(inspect, self._session.setup, self._session.selection, metric, matrix, _NEIGHBOURS[1])
 
     def _inspected(self, inspection: Inspection) -> None:

@@ -7,7 +7,6 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
 from tokenloupe.gui.widgets.files import view_menu
-from tokenloupe.gui.widgets.steady import Steady
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone
 
 Action = tuple[str, Callable[[], object]]
@@ -16,7 +15,7 @@ Action = tuple[str, Callable[[], object]]
 class Card(QFrame):
     """Add content to `body`, and controls to `header`, where they sit on the right."""
 
-    def __init__(self, title: str = "", hint: str = "", changing: bool = False) -> None:
+    def __init__(self, title: str = "", hint: str = "") -> None:
         super().__init__()
         self.setProperty("role", "card")
         self.setAccessibleName(title)
@@ -24,8 +23,9 @@ class Card(QFrame):
         self.body.setContentsMargins(14, 10, 14, 10)
         self.setLayout(self.body)
         if title:
-            self.title, self.hint = Label(title, "title"), ElidedLabel(hint, "muted", tooltip=hint)
-            self.header = row(self.title, (Steady(self.hint) if changing else self.hint, 1))
+            self.title = Label(title, "title")
+            self.hint = ElidedLabel(hint, "muted", tooltip=hint)
+            self.header = row(self.title, (self.hint, 1))
             self.body.addLayout(self.header)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
@@ -60,7 +60,7 @@ class VerdictBar(Card):
         self._next_step = _NextStep("link")
         self.action_button = self._next_step.button
         self.body.setContentsMargins(14, 8, 10, 8)
-        self.line = row((Steady(self.label), 1), self.action_button, spacing=4)
+        self.line = row((self.label, 1), self.action_button, spacing=4)
         self.body.addLayout(self.line)
 
     def say(self, sentence: str, tone: str = "", action: Action | None = None) -> None:

@@ -1,8 +1,9 @@
 """Every page's way to save its result as an HTML or PDF report."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
@@ -11,7 +12,10 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.text import button, row, tip
 
-Contents = tuple[Any, ...]  # a report's builder, then its arguments
+if TYPE_CHECKING:
+    from tokenloupe.report.document import Document
+
+Contents = Callable[..., "Document"]  # a `partial` of a report's builder, to be called in a worker
 _FILTERS = "HTML (*.html);;PDF (*.pdf)"
 _TITLE = "Report…"
 _QUOTE = "Let reports and copied findings quote your data. Leave it off for anything that you will share."
@@ -34,7 +38,9 @@ class ReportButton(QWidget):
         inputs: Callable[[], Sequence[str]] = tuple,
     ) -> None:
         super().__init__()
-        self._session, self._name, self._contents = session, name, contents
+        self._session = session
+        self._name = name
+        self._contents = contents
         self._inputs = inputs
         self.job = Job(self, Lane.SOLO)
         self.button = button(
@@ -61,8 +67,9 @@ class ReportButton(QWidget):
         elif (contents := self._contents()) is None:
             self._session.notify("There is nothing to report yet.")
         elif path := files.ask_output(self, "Save the report", self._name, _FILTERS, *self._inputs()):
-            options = {"quote_data": self._session.quote_data} if self.quote_box else {}
-            self.job.start(save_report, path, *contents, **options)
+            if self.quote_box:
+                contents = partial(contents, quote_data=self._session.quote_data)
+            self.job.start(save_report, path, contents)
 
     def _saved(self, path: Path) -> None:
         self._session.notify(f"Saved {path}")

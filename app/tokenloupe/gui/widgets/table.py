@@ -165,7 +165,8 @@ class DataTable(QTableView):
 
     def set_columns(self, columns: Sequence[Column]) -> None:
         self.source.beginResetModel()
-        self.source.columns, self.source.items = list(columns), ()
+        self.source.columns = list(columns)
+        self.source.items = ()
         self.source.endResetModel()
         self._fit_columns()
 

@@ -65,7 +65,7 @@ class ElidedLabel(Label):
 def button(
     text: str, on_click: Callable[[], object] | None = None, role: str = "", tooltip: str = ""
 ) -> QPushButton:
-    """Roles: primary, link, quiet."""
+    """Roles: primary, link, quiet, token."""
     made = QPushButton(literal(text))
     made.setProperty("role", role)
     made.setToolTip(tip(tooltip))

@@ -74,9 +74,19 @@ def test_the_lasso_lists_the_points_inside_it_and_a_plain_drag_pans(page, qtbot)
     drag(qtbot, plot, corners, Qt.KeyboardModifier.ShiftModifier)
     inside = set(page.map.rows.table.items.tolist())
     assert set(np.flatnonzero(reach < 38).tolist()) <= inside <= set(np.flatnonzero(reach < 42).tolist())
-    qtbot.wait(20)
     before = on_screen(plot, HOSPITAL)
     drag(qtbot, plot, [before, before + QPoint(30, 0), before + QPoint(60, 0)])
+    assert abs((on_screen(plot, HOSPITAL) - before).x() - 60) <= 1
+
+
+def test_a_drag_pans_by_the_present_scale_even_if_it_has_not_been_painted(page, qtbot):
+    """A busy machine delivers the mouse's events before the paint that a new range calls for."""
+    plot = page.map.plot
+    plot.grab()
+    plot.setUpdatesEnabled(False)
+    plot.view.scaleBy((0.1, 0.1))
+    start, before = plot.viewport().rect().center(), on_screen(plot, HOSPITAL)
+    drag(qtbot, plot, [start, start + QPoint(30, 0), start + QPoint(60, 0)])
     assert abs((on_screen(plot, HOSPITAL) - before).x() - 60) <= 1
 
 

@@ -2,12 +2,12 @@ import json
 
 import numpy as np
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QLabel
 
 from tokenloupe.api.vocabulary import compare_vocabularies, find_untrained
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.gui.pages.embeddings import EmbeddingsPage
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from vocabulary_models import MODEL, OTHER, shifted_from, with_spec
 
 LEFT = Qt.MouseButton.LeftButton
@@ -84,9 +84,11 @@ def test_family_cards_show_markup_as_text_and_link_their_tokens(page, window, se
     window.session.open("a", with_spec(tmp_path / "markup", edit))
     settle()
     assert tab.verdict.label.text().startswith("A is byte-level BPE and B is WordPiece; they differ on")
-    (specials,) = (label for label in tab.findChildren(QLabel) if "endoftext" in label.text())
-    assert "&lt;img" in specials.text()
-    qtbot.mouseClick(specials, LEFT, pos=QPoint(20, specials.height() // 2))
+    (specials,) = (
+        flow for flow in tab.findChildren(ChipFlow) if flow.accessibleName() == "Special tokens of A"
+    )
+    assert specials.chips[1].label == "<img·src='x'><s>"
+    qtbot.mouseClick(specials, LEFT, pos=specials.boxes[0].center())
     assert window.session.selection.a == 0
 
 
@@ -137,7 +139,6 @@ def test_choices_survive_a_workspace_and_odd_ones_are_ignored(page, window, qtbo
     page.show_tab("families")
     state = json.loads(json.dumps(page.save_state()))
     fresh = EmbeddingsPage(window.session)
-    list(fresh.assemble())
     qtbot.addWidget(fresh)
     assert fresh.save_state() != state
     fresh.restore_state(state)

@@ -18,8 +18,9 @@ _LEGEND = (
 
 class LanesCard(Card):
     def __init__(self) -> None:
-        super().__init__("Segmentation", changing=True)
-        self.lanes, self.empty = LanesView(), EmptyState()
+        super().__init__("Segmentation")
+        self.lanes = LanesView()
+        self.empty = EmptyState()
         self.flow_button = button("Flowing", None, "quiet", "A and B as running text, for long documents")
         self.flow_button.setCheckable(True)
         self.flow_button.toggled.connect(self.lanes.set_flowing)

@@ -1,10 +1,6 @@
-"""The two lanes. Only lines on screen are drawn, and each only once."""
+"""The two lanes. Only the lines on screen are drawn; their pictures are kept for hovering and scrolling."""
 
-import time
-from collections import OrderedDict
-from math import inf
-
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QColor,
     QContextMenuEvent,
@@ -24,11 +20,9 @@ from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.gui.pages.compare.lines import Box, ChipLines, FlowLines, Lines
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.theme import colours, scaled, theme
-from tokenloupe.gui.turns import PAUSE, PacedPainting, Steps, Turns
 from tokenloupe.gui.widgets.text import tip
 
-_KEPT_LINES = 64
-_DRAWING_SECONDS = 0.004  # lines that are not begun by then follow in the next frame
+_KEPT_LINES = 100
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 
 
@@ -54,16 +48,16 @@ class LanesView(QAbstractScrollArea):
         self.selected: Mark | None = None
         self.hover: Mark | None = None
         self._lines: Lines | None = None
-        self._drawn: OrderedDict[object, QPixmap] = OrderedDict()
-        self._rest, self._breaking = Turns(self), Turns(self)
-        self._time_left = inf
+        self._drawn: dict[tuple[int, float], QPixmap] = {}  # by line and pixel ratio
+        self._breaking = QTimer(self)  # a long text's lines are broken between events, a batch at a time
+        self._breaking.timeout.connect(self._break_more)
         self._last_boxes: tuple[int, list[Box]] = -1, []
         theme().changed.connect(self._lay_out)
 
     def show_comparison(self, shown: Shown | None) -> None:
-        if shown is None:  # as between any two sets of sources
-            self._drawn.clear()
-        self.shown, self.selected, self.hover = shown, None, None
+        self.shown = shown
+        self.selected = None
+        self.hover = None
         self._lay_out()
 
     def set_flowing(self, flowing: bool) -> None:
@@ -73,7 +67,8 @@ class LanesView(QAbstractScrollArea):
             self.reveal(self.selected)
 
     def set_marks(self, selected: Mark | None, hover: Mark | None) -> None:
-        self.selected, self.hover = selected, hover
+        self.selected = selected
+        self.hover = hover
         self.viewport().update()
 
     def reveal(self, mark: Mark) -> None:
@@ -98,21 +93,21 @@ class LanesView(QAbstractScrollArea):
 
     def _lay_out(self) -> None:
         self._last_boxes = -1, []
+        self._drawn.clear()
         # Room for the scroll bar is always left, so that its coming and going changes no line.
         width = self.width() - self.verticalScrollBar().sizeHint().width()
         self._lines = (FlowLines if self.flowing else ChipLines)(self.shown, width) if self.shown else None
         self.setMinimumHeight(scaled(110))
         self._set_range()
         self.viewport().update()
-        self._breaking.cancel()
-        if self._lines and not self._lines.are_all_broken:
-            self._breaking.start(self._break_the_rest(self._lines))
+        self._breaking.start()
 
-    def _break_the_rest(self, lines: Lines) -> Steps:
-        while not lines.are_all_broken:
-            yield PAUSE
-            lines.break_more()
-        self._set_range()
+    def _break_more(self) -> None:
+        if self._lines and not self._lines.are_all_broken:
+            self._lines.break_more()
+        else:
+            self._breaking.stop()
+            self._set_range()
 
     def _set_range(self) -> None:
         bar, lines, height = self.verticalScrollBar(), self._lines, self.viewport().height()
@@ -133,26 +128,19 @@ class LanesView(QAbstractScrollArea):
             self._last_boxes = line, self._lines.boxes(line)
         return self._last_boxes[1]
 
-    def _picture(self, line: int) -> QPixmap | None:
+    def _picture(self, line: int) -> QPixmap:
         assert self._lines is not None
         ratio = self.devicePixelRatioF()
-        key = self._lines.likeness(line), ratio, colours()
-        if key not in self._drawn:
-            if self._time_left <= 0:
-                return None
-            started = time.thread_time()
+        if (line, ratio) not in self._drawn:
+            if len(self._drawn) >= _KEPT_LINES:
+                del self._drawn[next(iter(self._drawn))]
             picture = QPixmap(round(self._lines.width * ratio), round(self._lines.height * ratio))
             picture.setDevicePixelRatio(ratio)
             picture.fill(colours().card)
             with QPainter(picture) as painter:
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 self._lines.paint(painter, self._boxes(line))
-            self._drawn[key] = picture
-            self._time_left -= time.thread_time() - started
-            if len(self._drawn) > _KEPT_LINES:
-                self._drawn.popitem(last=False)
-        self._drawn.move_to_end(key)
-        return self._drawn[key]
+            self._drawn[line, ratio] = picture
+        return self._drawn[line, ratio]
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -160,12 +148,8 @@ class LanesView(QAbstractScrollArea):
             if self._lines is None or self.shown is None:
                 return
             top = self.verticalScrollBar().value()
-            self._time_left = _DRAWING_SECONDS if PacedPainting.is_for_the_screen else inf
             for line in self._visible_lines():
-                if picture := self._picture(line):
-                    painter.drawPixmap(0, line * self._lines.height - top, picture)
-                else:
-                    self._rest.call_soon(self.viewport().update)
+                painter.drawPixmap(0, line * self._lines.height - top, self._picture(line))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             counterpart = self.shown.counterpart(self.selected) if self.selected else None
             for mark, width in ((self.hover, 1.2), (counterpart, 1.0), (self.selected, 2.2)):

@@ -2,29 +2,23 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter
+from PySide6.QtGui import QFontMetricsF, QPainter
 
 from tokenloupe.compare.columns import COLUMN_GAP, MAX_LABEL, Geometry
-from tokenloupe.core.alignment import DROPPED, OTHER_ID
-from tokenloupe.core.display import shorten, show_token
-from tokenloupe.gui.pages.compare.chip import (
-    CHIP_HEIGHT,
-    NOTE_HEIGHT,
-    Chip,
-    SqueezingFont,
-    chip_picture,
-    dress,
-)
+from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT
+from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, font, scaled
+from tokenloupe.gui.widgets.chip import CAPTIONED_HEIGHT, Chip, paint_chip, write_squeezed
 from tokenloupe.sources import Side
 
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _LINES_AT_ONCE = 1000
+_NOTE_HEIGHT = 18
 
 
 class Box(NamedTuple):
@@ -37,9 +31,9 @@ class Lines(ABC):
     height: int  # of one line
 
     def __init__(self, shown: Shown, width: int) -> None:
-        self.shown, self.width = shown, width
-        self.mono = font(13, mono=True)
-        self.cell = QFontMetricsF(self.mono).horizontalAdvance("0")
+        self.shown = shown
+        self.width = width
+        self.cell = QFontMetricsF(font(13, mono=True)).horizontalAdvance("0")
         self.firsts = [0]  # the first column of each line so far, and of the next
         self._column_count = len(shown.columns.regions)
 
@@ -52,7 +46,8 @@ class Lines(ABC):
         return self.firsts[-1] == self._column_count
 
     def _begin(self, geometry: Geometry, room: float) -> None:
-        self._offsets, self._cells_per_line = geometry.offsets.data, room / self.cell
+        self._offsets = geometry.offsets.data
+        self._cells_per_line = room / self.cell
         self.break_more()
 
     def break_more(self) -> None:
@@ -77,19 +72,6 @@ class Lines(ABC):
             self.break_more()
         return bisect_right(self.firsts, column) - 1
 
-    def likeness(self, line: int) -> Hashable:
-        """Equal for two lines that look the same, also in different texts: a keystroke changes few."""
-        columns, (first, stop) = self.shown.columns, self.firsts[line : line + 2]
-        parts: list[Hashable] = [type(self), self.width, self.height]
-        parts.append(self.shown.kinds[columns.regions[first:stop]].tobytes())
-        for side, lane in self.shown.lanes.items():
-            edges, encoding = columns.edges[side][first : stop + 1], lane.encoding
-            low, high = edges.item(0), edges.item(-1)
-            start, end = encoding.ends[max(0, low - 1) : low], encoding.ends[max(low, high - 1) : high]
-            text = self.shown.text[start.sum() : end.sum()]
-            parts += [side, (edges - low).tobytes(), encoding.ids[low:high].tobytes(), text]
-        return tuple(parts)
-
     def _columns(self, line: int, side: Side) -> Iterator[tuple[int, int, range]]:
         """Each column of a line, with its kind and one lane's tokens."""
         first, stop = self.firsts[line], self.firsts[line + 1]
@@ -97,6 +79,16 @@ class Lines(ABC):
         kinds = self.shown.kinds[self.shown.columns.regions[first:stop]].tolist()
         for at, kind in enumerate(kinds):
             yield first + at, kind, range(edges[at], edges[at + 1])
+
+    def _chip_of(self, box: Box, token_id: int, label: str, caption: str = "") -> Chip:
+        side = box.mark.side
+        return Chip(
+            label,
+            side=side if box.kind == SPLIT else "",
+            caption=caption,
+            underline=f"{side}_edge" if box.kind == OTHER_ID else "",
+            lost=token_id in (DROPPED, self.shown.lanes[side].unknown_id),
+        )
 
     @abstractmethod
     def boxes(self, line: int) -> list[Box]: ...
@@ -108,13 +100,15 @@ class Lines(ABC):
 class ChipLines(Lines):
     def __init__(self, shown: Shown, width: int) -> None:
         super().__init__(shown, width)
-        self._chip, self._note = scaled(CHIP_HEIGHT), scaled(NOTE_HEIGHT)
+        self._chip = scaled(CAPTIONED_HEIGHT)
+        self._note = scaled(_NOTE_HEIGHT)
         misread = [
             side for side, lane in shown.lanes.items() if {"wrong", "out-of-range"} & set(lane.verdicts)
         ]
         self._gutter = scaled(66 if misread else 24)
         self._tops: dict[Side, int] = {}
-        self._misread, top = misread, 2
+        self._misread = misread
+        top = 2
         for side in shown.lanes:
             self._tops[side] = top
             top += self._chip + 3 + self._note * (side in misread)
@@ -148,24 +142,22 @@ class ChipLines(Lines):
                 painter.setFont(font(11))
                 painter.setPen(scheme.muted)
                 painter.drawText(QRectF(0, top + self._chip, self._gutter, self._note), _LEFT, "row holds")
-        ratio = painter.device().devicePixelRatioF()
-        for (side, place), kind, rect in boxes:
-            lane = self.shown.lanes[side]
-            entry, token_id = lane.entries.item(place), lane.encoding.ids.item(place)
-            label = self.shown.token(Mark(side, place)).label if token_id == DROPPED else lane.labels[entry]
-            misread_as = lane.row_labels[entry] if lane.verdicts[entry] in ("wrong", "out-of-range") else None
-            chip = Chip(side, kind, token_id, label, token_id in (DROPPED, lane.unknown_id), misread_as)
-            painter.drawPixmap(
-                rect.topLeft(), chip_picture(chip, int(rect.width()), scheme, theme().scale, ratio)
-            )
+        for box in boxes:
+            token = self.shown.token(box.mark)
+            caption = "dropped" if token.id == DROPPED else str(token.id)
+            paint_chip(painter, box.rect, self._chip_of(box, token.id, token.label, caption))
+            if token.row in ("wrong", "out-of-range"):
+                below = QRectF(box.rect.left(), box.rect.bottom() + 1, box.rect.width(), self._note - 1)
+                misread_as = isolate(shorten(self.shown.row_label(box.mark), MAX_LABEL))
+                write_squeezed(painter, below, misread_as, scheme.bad, 11)
 
 
 class FlowLines(Lines):
     def __init__(self, shown: Shown, width: int) -> None:
         super().__init__(shown, width)
         self.height = scaled(23)
-        self._pane, self._margin = width / len(shown.lanes), scaled(24)
-        self._label = SqueezingFont(self.mono)
+        self._pane = width / len(shown.lanes)
+        self._margin = scaled(24)
         self._begin(shown.columns.flow, self._pane - self._margin - 8)
 
     def boxes(self, line: int) -> list[Box]:
@@ -188,15 +180,8 @@ class FlowLines(Lines):
         for pane, side in enumerate(self.shown.lanes):
             painter.setPen(scheme.edge(side))
             painter.drawText(QRectF(pane * self._pane + 4, 0, self._margin, self.height), _LEFT, side.upper())
-        for mark, kind, rect in boxes:
-            token = self.shown.token(mark)
-            lost = token.id in (DROPPED, self.shown.lanes[mark.side].unknown_id)
-            edge = QColor(scheme.edge(mark.side))
-            inner = rect.adjusted(0.5, 0.5, -0.5, -0.5)
-            dress(painter, mark.side, kind, lost, scheme)
-            painter.drawRoundedRect(inner, 3, 3)
-            if kind == OTHER_ID:
-                painter.fillRect(QRectF(inner.left() + 1, inner.bottom() - 1.5, inner.width() - 2, 1.5), edge)
+        for box in boxes:
+            token = self.shown.token(box.mark)
             text = token.text if token.id != DROPPED else token.text[:MAX_LABEL]
             label = " " + show_token(text[1:]) if text[:1] == " " and text[1:].strip() else show_token(text)
-            self._label.write(painter, rect, shorten(label, MAX_LABEL), scheme.text)
+            paint_chip(painter, box.rect, self._chip_of(box, token.id, label))

@@ -15,13 +15,17 @@ _PAUSE_MS = 400
 class LoaderNotice(VerdictBar):
     def __init__(self, session: Session, side: Side) -> None:
         super().__init__()
-        self._session, self._side, self._slot = session, side, session.slots[side]
+        self._session = session
+        self._side = side
+        self._slot = session.slots[side]
         self.label.setProperty("role", "")
         self.body.setContentsMargins(14, 3, 10, 3)
         self.hide()
         self._options = TextOptions()
-        self._tried, self._ready = "", False
-        self._building, self._checking = Job(self, Lane.SOLO), Job(self)
+        self._tried = ""
+        self._ready = False
+        self._building = Job(self, Lane.SOLO)
+        self._checking = Job(self)
         self._building.finished.connect(self._built)
         self._checking.finished.connect(self._show)
         for job in (self._building, self._checking):
@@ -38,7 +42,8 @@ class LoaderNotice(VerdictBar):
 
     def _source_changed(self) -> None:
         if self._slot.status != "ready":
-            self._tried, self._ready = "", False
+            self._tried = ""
+            self._ready = False
             self._building.cancel()
             self._checking.cancel()
             self.hide()

@@ -18,7 +18,10 @@ class Marks(QObject):
 
     def __init__(self, session: Session, editor: TextEditor, lanes: LanesView, rows: RowsCard) -> None:
         super().__init__(lanes)
-        self._session, self._editor, self._lanes, self._rows = session, editor, lanes, rows
+        self._session = session
+        self._editor = editor
+        self._lanes = lanes
+        self._rows = rows
         self._shown: Shown | None = None
         self.selected: Mark | None = None
         self.hover: Mark | None = None
@@ -34,7 +37,9 @@ class Marks(QObject):
         theme().changed.connect(self._draw)
 
     def show_comparison(self, shown: Shown | None) -> None:
-        self._shown, self.selected, self.hover = shown, None, None
+        self._shown = shown
+        self.selected = None
+        self.hover = None
         if shown:
             side, position = self._anchor
             self.selected = shown.mark_at(position, side) or shown[0]
@@ -49,7 +54,8 @@ class Marks(QObject):
     def select(self, mark: Mark, move_caret: bool = True) -> None:
         assert self._shown is not None
         start = self._shown.token(mark).start
-        self.selected, self._anchor = mark, (mark.side, start)
+        self.selected = mark
+        self._anchor = (mark.side, start)
         self._lanes.reveal(mark)
         if move_caret:
             self._editor.reveal(min(start, len(self._editor.text)))

@@ -26,14 +26,17 @@ _BITS = (
 class _Outcome(QWidget):
     def __init__(self, side: Side, session: Session) -> None:
         super().__init__()
-        self._side, self._session = side, session
+        self._side = side
+        self._session = session
         self.result = Continuation()
         letter = Label(side.upper(), "title")
         set_tone(letter, side)
         letter.setFixedWidth(20)
-        self.written, self.cost = ElidedLabel(role="mono"), Label(role="muted", tooltip=_BITS)
+        self.written = ElidedLabel(role="mono")
+        self.cost = Label(role="muted", tooltip=_BITS)
         self.top = [button("", partial(self._select, at), "quiet") for at in range(_TOP_SHOWN)]
-        self._lead, self._note = Label("likeliest first:", "muted"), ElidedLabel(role="muted")
+        self._lead = Label("likeliest first:", "muted")
+        self._note = ElidedLabel(role="muted")
         details = row(self._lead, *self.top, (self._note, 1), spacing=2)
         self.setLayout(row(letter, (column(row((self.written, 1), self.cost), details, spacing=0), 1)))
 
@@ -60,7 +63,8 @@ class _Outcome(QWidget):
 class NextCard(Card):
     def __init__(self, session: Session) -> None:
         super().__init__("What the model writes next")
-        self._session, self._options = session, TextOptions()
+        self._session = session
+        self._options = TextOptions()
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._show)
         self.run_button = button("Run the model", self.run, "link")

@@ -1,6 +1,7 @@
 """Compare: one text through A and B, and the rows that it hits."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,13 +49,13 @@ class ComparePage(Page):
         )
         self.verdict.line.addWidget(self.report)
         self.notices = {side: LoaderNotice(session, side) for side in SIDES}
-        self.text_card, self.lanes_card = TextCard(session), LanesCard()
-        self.rows_card, self.next_card = RowsCard(session), NextCard(session)
-        self.editor, self.lanes, self.table = (
-            self.text_card.editor,
-            self.lanes_card.lanes,
-            self.rows_card.table,
-        )
+        self.text_card = TextCard(session)
+        self.lanes_card = LanesCard()
+        self.rows_card = RowsCard(session)
+        self.next_card = NextCard(session)
+        self.editor = self.text_card.editor
+        self.lanes = self.lanes_card.lanes
+        self.table = self.rows_card.table
         self.marks = Marks(session, self.editor, self.lanes, self.rows_card)
         splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=8)
         for card, share in ((self.text_card, 0), (self.lanes_card, 1), (self.rows_card, 1)):
@@ -147,7 +148,8 @@ class ComparePage(Page):
             notice.check_soon(self.text_card.options)
 
     def _present(self, shown: Shown | None) -> None:
-        self.shown, self._shown_for = shown, self.session.setup if shown else None
+        self.shown = shown
+        self._shown_for = self.session.setup if shown else None
         self.report.setVisible(bool(shown))
         for view in (self.lanes_card, self.rows_card, self.marks):
             view.show_comparison(shown)
@@ -157,7 +159,7 @@ class ComparePage(Page):
 
         if not self.shown:
             return None
-        return comparison_report, self.session.setup, self.shown.text, self.text_card.options
+        return partial(comparison_report, self.session.setup, self.shown.text, self.text_card.options)
 
     @property
     def _split_word(self) -> str:

@@ -14,7 +14,9 @@ class RowsCard(Card):
     def __init__(self, session: Session) -> None:
         super().__init__("Rows hit")
         self._session = session
-        self.strip, self.table, self.note = RowStrip(), TokenTable(session), Label(role="muted")
+        self.strip = RowStrip()
+        self.table = TokenTable(session)
+        self.note = Label(role="muted")
         self.header.addWidget(self.note)
         self.body.setContentsMargins(14, 7, 14, 4)
         self.body.addLayout(column(self.strip, (IfItFits(self.table), 1), spacing=2), 1)

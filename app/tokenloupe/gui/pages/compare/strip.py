@@ -44,13 +44,13 @@ class RowStrip(QWidget):
     def show_comparison(self, shown: Shown | None, sizes: dict[Side, int]) -> str:
         """`sizes` are the vocabularies'. Returns what is worth saying about the far end."""
         assessment = shown.columns.comparison.assessment if shown else None
-        self._shown, self._selected = shown, None
+        self._shown = shown
+        self._selected = None
         lanes = shown.lanes if shown else {}
         self._hits = {side: lane.distinct_ids[lane.distinct_ids >= 0] for side, lane in lanes.items()}
         longest = max([1, *sizes.values(), *(int(ids[-1]) + 1 for ids in self._hits.values() if len(ids))])
-        self.named, self.rows = (
-            (assessment.labelled_rows, assessment.rows) if assessment else (longest, longest)
-        )
+        self.named = assessment.labelled_rows if assessment else longest
+        self.rows = assessment.rows if assessment else longest
         self.end = max(longest, self.rows)
         self.update()
         notes = [count(self.rows - self.named, "padding row")] if self.rows > self.named else []

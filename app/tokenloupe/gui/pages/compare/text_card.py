@@ -36,7 +36,8 @@ class TextCard(Card):
         examples_button = button("Examples ▾", role="quiet")
         examples_button.setMenu(self.examples)
         self.open_button = button("Open file…", self.ask_for_file, "quiet", "Open a text file, verbatim")
-        self.special_tokens, self.chat_template = QCheckBox("Special tokens"), QCheckBox("Chat template")
+        self.special_tokens = QCheckBox("Special tokens")
+        self.chat_template = QCheckBox("Chat template")
         self.special_tokens.setToolTip(
             tip("Add the markers that a tokenizer puts around a text, such as [CLS] or BOS.")
         )

@@ -1,10 +1,9 @@
 """Every token with the row it hits. Norms and neighbours are fetched for the rows on screen only."""
 
-from functools import lru_cache
 from typing import Any
 
 from PySide6.QtCore import QEvent, QTimer, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 
 from tokenloupe.compare.inspection import glance_at_rows
 from tokenloupe.compare.lanes import Token
@@ -13,8 +12,8 @@ from tokenloupe.core.display import isolate
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import Colours, colours, font
-from tokenloupe.gui.widgets.cells import Cell, write_cell
+from tokenloupe.gui.theme import colours
+from tokenloupe.gui.widgets.cells import Cell
 from tokenloupe.gui.widgets.table import Column, DataTable
 
 _NEIGHBOURS = 5
@@ -22,29 +21,12 @@ _PAUSE_MS = 120  # typing and scrolling come first
 _KEPT_ROWS = 5000
 _SIGNS = {"right": "✓", "wrong": "✕", "unknown": "?"}
 
-_Cells = tuple[Cell, ...]
 
-
-@lru_cache(maxsize=64)
-def _row_picture(
-    cells: _Cells,
-    spans: tuple[tuple[int, int], ...],
-    selected: bool,
-    scheme: Colours,
-    width: int,
-    height: int,
-    ratio: float,
-) -> QPixmap:
-    picture = QPixmap(max(1, round(width * ratio)), round(height * ratio))
-    picture.setDevicePixelRatio(ratio)
-    picture.fill(scheme.selection if selected else scheme.card)
-    with QPainter(picture) as painter:
-        painter.setFont(font(mono=True))
-        for cell, (left, room) in zip(cells, spans, strict=True):
-            # Right-to-left neighbours would swap places.
-            apart = "  ".join(map(isolate, cell.text.split("  ")))
-            write_cell(painter, cell._replace(text=apart), scheme, left, 0, room, height)
-    return picture
+class _NeighboursColumn(Column):
+    def cell(self, item: Any) -> Cell:
+        """Each neighbour is isolated, or right-to-left ones would swap places."""
+        cell = super().cell(item)
+        return cell._replace(text="  ".join(map(isolate, cell.text.split("  "))))
 
 
 class TokenTable(DataTable):
@@ -71,7 +53,7 @@ class TokenTable(DataTable):
                 "The row's length as a vector.",
                 mono=True,
             ),
-            Column(
+            _NeighboursColumn(
                 "Nearest rows",
                 lambda mark: "  ".join(self._glance(mark)[1]) or None,
                 tooltip="The rows that point most nearly the same way, by cosine.",
@@ -85,8 +67,6 @@ class TokenTable(DataTable):
         self.hover: Mark | None = None
         self._last_token: tuple[Mark | None, Any] = None, None
         self._glances: dict[int, tuple[float | None, list[str]]] = {}
-        self._cells: dict[object, _Cells] = {}
-        self._painted: object = None
         self._job = Job(self)
         self._job.finished.connect(self._take)
         self._job.failed.connect(session.blame_source)
@@ -98,13 +78,13 @@ class TokenTable(DataTable):
         session.setup_changed.connect(self._forget)
 
     def show_comparison(self, shown: Shown | None) -> None:
-        self._shown, self.hover, self._last_token = shown, None, (None, None)
+        self._shown = shown
+        self.hover = None
+        self._last_token = (None, None)
         (self.source.adopt if shown else self.source.replace)(shown or ())
         selection = self.selectionModel().selection()
         if sum(selection.at(at).height() for at in range(selection.count())) > 1:
             self.selectionModel().clear()  # those rows hold other tokens now
-        if len(self._cells) > _KEPT_ROWS:
-            self._cells.clear()
         self._fetch_soon()
 
     def set_marks(self, selected: Mark | None, hover: Mark | None, reveal: bool) -> None:
@@ -113,8 +93,7 @@ class TokenTable(DataTable):
             self.setAutoScroll(reveal)
             self.setCurrentIndex(self.source.index(row, 0))
             self.setAutoScroll(True)
-        if self._painted != (self._rows_to_paint(), hover):
-            self.viewport().update()
+        self.viewport().update()
 
     def _token(self, mark: Mark) -> Token:
         assert self._shown is not None
@@ -138,7 +117,6 @@ class TokenTable(DataTable):
 
     def _forget(self) -> None:
         self._glances.clear()
-        self._cells.clear()
         self._job.cancel()
 
     def _fetch_soon(self) -> None:
@@ -162,7 +140,6 @@ class TokenTable(DataTable):
         if len(self._glances) > _KEPT_ROWS:
             self._glances.clear()
         self._glances |= glances
-        self._cells.clear()
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -170,34 +147,14 @@ class TokenTable(DataTable):
         self.scrollTo(self.currentIndex())
         self._fetch_soon()
 
-    def _cells_of(self, mark: Mark) -> _Cells:
-        assert self._shown is not None
-        lane = self._shown.lanes[mark.side]
-        token_id, entry = lane.encoding.ids.item(mark.place), lane.entries.item(mark.place)
-        key = mark.side, token_id, lane.labels[entry], lane.verdicts[entry], lane.row_labels[entry]
-        if key not in self._cells or token_id == DROPPED:
-            self._cells[key] = tuple(each.cell(mark) for each in self.source.columns)
-        return self._cells[key]
-
-    def _rows_to_paint(self) -> dict[int, tuple[Mark, _Cells]]:
-        marks = {row: self._shown[row] for row in self.rows_on_screen()} if self._shown else {}
-        return {row: (mark, self._cells_of(mark)) for row, mark in marks.items()}
-
     def paintEvent(self, event: QPaintEvent) -> None:
-        """From kept pictures of whole rows: a keystroke changes few."""
-        rows = self._rows_to_paint()
-        self._painted = rows, self.hover
-        scheme, height, columns = colours(), self.rowHeight(0), self.source.columns
-        spans = tuple((self.columnViewportPosition(at), self.columnWidth(at)) for at in range(len(columns)))
-        size = self.viewport().width(), height, self.devicePixelRatioF()
-        with QPainter(self.viewport()) as painter:
-            for row, (mark, cells) in rows.items():
-                top = self.rowViewportPosition(row)
-                selected = self.selectionModel().isSelected(self.source.createIndex(row, 0))
-                painter.drawPixmap(0, top, _row_picture(cells, spans, selected, scheme, *size))
-                if mark == self.hover:
-                    painter.setPen(scheme.muted)
-                    painter.drawRect(0, top, size[0] - 1, height - 1)
+        super().paintEvent(event)
+        if self._shown and self.hover:
+            row = self._shown.row_of(self.hover)
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(colours().muted)
+                size = self.viewport().width() - 1, self.rowHeight(row) - 1
+                painter.drawRect(0, self.rowViewportPosition(row), *size)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)

@@ -35,7 +35,8 @@ class WhyDialog(QDialog):
         self.explanation: Explanation | None = None
         self.job = Job(self)
         self.job.finished.connect(self._show)
-        self.heading, self.verdict = ElidedLabel(role="token"), VerdictBar()
+        self.heading = ElidedLabel(role="token")
+        self.verdict = VerdictBar()
         stages, grid = Card(), QGridLayout()
         grid.setHorizontalSpacing(16)
         self._names = {name: Label(name, tooltip=meaning) for name, meaning in _STAGES.items()}

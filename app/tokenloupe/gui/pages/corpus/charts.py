@@ -123,7 +123,8 @@ class _LineChart(Chart):
             self.redraw()
 
     def show_results(self, names: Sequence[str], results: Sequence[CorpusResult]) -> None:
-        self.names, self.results = names, results
+        self.names = names
+        self.results = results
         self.redraw()
 
     def line(self, index: int, x: np.ndarray, y: np.ndarray, note: str = "", **options: object) -> None:

@@ -53,7 +53,8 @@ class CostCard(Card):
         self.body.addWidget(self.empty, 1)
 
     def show_results(self, names: Sequence[str], results: Sequence[CorpusResult]) -> None:
-        self._names, self._results = names, results
+        self._names = names
+        self._results = results
         while self._row_widgets:
             widget = self._row_widgets.pop()
             self._form.removeWidget(widget)
@@ -153,7 +154,8 @@ class LatencyCard(Card):
         self.header.addWidget(self.button)
         self.chart = BarChart("Measured time per document", "The median of three rounds.")
         self.table = DataTable("Measured latency", [])
-        self.note, self.empty = Label(role="muted", wrap=True), EmptyState()
+        self.note = Label(role="muted", wrap=True)
+        self.empty = EmptyState()
         self.body.addWidget(JobStatus(self.job, "Timing the model"))
         for widget, stretch in ((self.note, 0), (self.chart, 1), (self.table, 0), (self.empty, 1)):
             self.body.addWidget(widget, stretch)

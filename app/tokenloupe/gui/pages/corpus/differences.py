@@ -42,7 +42,8 @@ class WordsTab(Card):
         self.body.addWidget(self.empty, 1)
 
     def show_comparison(self, comparison: CorpusComparison) -> None:
-        self._comparison, chosen = comparison, self.listing.currentText()
+        self._comparison = comparison
+        chosen = self.listing.currentText()
         self.listing.clear()
         if len(comparison.names) > 1:
             self.listing.addItem("Where {} and {} differ most".format(*comparison.names), None)

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from PySide6.QtWidgets import QMenu
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QMenu, QWidget
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.overwriting import note_output
 from tokenloupe.gui.pages.corpus.charts import Chart
+from tokenloupe.gui.pages.corpus.cost import CostCard, LatencyCard
+from tokenloupe.gui.pages.corpus.languages import LanguagesTab
+from tokenloupe.gui.pages.corpus.overview import OverviewTab
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.report_button import Contents
 from tokenloupe.report import corpus_tables as tables
@@ -18,29 +22,38 @@ from tokenloupe.report.corpus import corpus_report
 from tokenloupe.report.csv import write_csv
 from tokenloupe.report.json import to_json
 
-if TYPE_CHECKING:
-    from tokenloupe.gui.pages.corpus.page import CorpusPage
-
 
 class ExportMenu(QMenu):
     """Offers whatever has been measured so far."""
 
-    def __init__(self, page: "CorpusPage") -> None:
+    saved = Signal(str)  # a sentence, as is the next
+    failed = Signal(str)
+
+    def __init__(
+        self,
+        page: QWidget,
+        overview: OverviewTab,
+        languages: LanguagesTab,
+        cost: CostCard,
+        latency: LatencyCard,
+    ) -> None:
         super().__init__(page)
         self._page = page
+        self._overview = overview
+        self._languages = languages
+        self._cost = cost
+        self._latency = latency
         self.aboutToShow.connect(self._fill)
 
     def report_contents(self) -> Contents | None:
-        page = self._page
-        if corpus := page.overview.comparison:
-            return corpus_report, [corpus], page.languages.comparison, page.cost.costs
-        return (corpus_report, [], page.languages.comparison) if page.languages.comparison else None
+        if corpus := self._overview.comparison:
+            return partial(corpus_report, [corpus], self._languages.comparison, self._cost.costs)
+        return partial(corpus_report, [], self._languages.comparison) if self._languages.comparison else None
 
     def _fill(self) -> None:
         self.clear()
-        page = self._page
-        corpus, languages = page.overview.comparison, page.languages.comparison
-        costs, timings = (page.cost.costs, page.latency.timings) if corpus else ((), ())
+        corpus, languages = self._overview.comparison, self._languages.comparison
+        costs, timings = (self._cost.costs, self._latency.timings) if corpus else ((), ())
         offered: list[tuple[str, Any, Callable[[Any], tables.Table]]] = [
             ("Measures", corpus, tables.measures_table),
             ("Words", corpus, tables.words_table),
@@ -48,7 +61,7 @@ class ExportMenu(QMenu):
             ("Languages", languages, tables.languages_table),
             ("Cost", costs, tables.flat_table),
             ("Latency", timings, tables.flat_table),
-            ("Bits per byte", page.overview.scores, tables.flat_table),
+            ("Bits per byte", self._overview.scores, tables.flat_table),
         ]
         for title, result, as_table in offered:
             if result:
@@ -59,17 +72,17 @@ class ExportMenu(QMenu):
             "costs": costs,
             "latency": timings,
         }
-        results |= {"scores": page.overview.scores}
+        results |= {"scores": self._overview.scores}
         self._offer(
             "Everything as JSON…", "corpus", "JSON (*.json)", lambda path: write_text(path, to_json(results))
         )
 
         self.addSeparator()
-        charts: list[Chart] = [*page.overview.charts] if corpus else []
+        charts: list[Chart] = [*self._overview.charts] if corpus else []
         for result, chart in (
-            (languages, page.languages.heat_map),
-            (costs, page.cost.chart),
-            (timings, page.latency.chart),
+            (languages, self._languages.heat_map),
+            (costs, self._cost.chart),
+            (timings, self._latency.chart),
         ):
             charts += [chart] if result else []
         for chart in charts:
@@ -85,10 +98,10 @@ class ExportMenu(QMenu):
             try:
                 write(path)
             except InputError as error:
-                self._page.status.show_problem(str(error))
+                self.failed.emit(str(error))
             else:
                 note_output(path)
-                self._page.session.notify(f"Saved {path.name}")
+                self.saved.emit(f"Saved {path.name}")
 
 
 def _write_table(table: tables.Table, path: Path) -> None:

@@ -106,6 +106,3 @@ class HeatMap(Chart):
             self.setRange(area, padding=0)
             self.setMinimumSize(scaled(58 * area.width()), scaled(20 * area.height()) + 36)
             self.setMaximumHeight(scaled(36 * area.height()) + 36)
-
-    def wheelEvent(self, event: pg.QtGui.QWheelEvent) -> None:
-        event.ignore()  # the scroll area round it takes the wheel

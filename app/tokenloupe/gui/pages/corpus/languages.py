@@ -49,7 +49,8 @@ class LanguagesTab(Card):
         scroll.setWidget(self.heat_map)
         self.table = LinkTable("Tokens by language", link_column=0)
         self.table.item_activated.connect(lambda language: session.open_on_compare(language.example))
-        self._content, self.empty = QWidget(), EmptyState()
+        self._content = QWidget()
+        self.empty = EmptyState()
         self._content.setLayout(row((scroll, 2), (self.table, 1), spacing=16))
         self.status = JobStatus(self.job, "Measuring languages")
         self.body.addWidget(self.status)
@@ -62,7 +63,9 @@ class LanguagesTab(Card):
 
     def use_folder(self, folder: str) -> None:
         self.job.cancel()
-        self.folder, self.comparison, self._outdated = folder, None, True
+        self.folder = folder
+        self.comparison = None
+        self._outdated = True
         self._content.hide()
         self.empty.show()
         self.sample_button.setVisible(bool(folder))

@@ -23,7 +23,6 @@ from tokenloupe.gui.pages.corpus.charts import (
     caption,
 )
 from tokenloupe.gui.theme import font, scaled, theme
-from tokenloupe.gui.turns import PAUSE, REPAINT, Steps, Turns
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -51,15 +50,12 @@ def fit_height(table: DataTable) -> None:
     table.setFixedHeight(scaled(25) * len(table.items) + scaled(30) + 12)
 
 
-class Overview(QScrollArea):
+class OverviewTab(QScrollArea):
     def __init__(self, score: Callable[[], object]) -> None:
         super().__init__()
         self.comparison: CorpusComparison | None = None
         self.scores: Sequence[Score] = ()
         self._names: Sequence[str] = ()
-        self._score, self._drawing = score, Turns(self)
-
-    def assemble(self) -> Steps:
         self.context = QSpinBox(minimum=1, maximum=100_000_000, value=DEFAULT_CONTEXT, suffix=" tokens")
         self.context.setGroupSeparatorShown(True)
         self.context.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
@@ -68,22 +64,18 @@ class Overview(QScrollArea):
         self.context.setToolTip(tip("The most tokens that the model reads at once"))
         self.context.valueChanged.connect(self._context_changed)
         self.totals = BarChart("Tokens in all", "Shorter is cheaper, as long as no text is lost.")
-        yield PAUSE
         self.fitting = ContextChart(self.context.value)
-        yield PAUSE
-        documents = DocumentLengthChart()
-        yield PAUSE
-        self._lines = (documents, TokenLengthChart(), self.fitting)
-        yield PAUSE
+        self._lines = (DocumentLengthChart(), TokenLengthChart(), self.fitting)
         self.charts = (self.totals, *self._lines)
-        self._grid, self._columns = QGridLayout(), 0
+        self._grid = QGridLayout()
+        self._columns = 0
         self._grid.setSpacing(10)
         pictures = Card()
         pictures.body.addLayout(self._grid)
 
         self.scoring = Job(self, Lane.LONG)
         self.scoring.finished.connect(self._show_scores)
-        self.score_button = button("Measure bits per byte", self._score, "link", _BITS)
+        self.score_button = button("Measure bits per byte", score, "link", _BITS)
         self.table = DataTable("Measures", [])
         self.notes = Label(role="muted", wrap=True)
         self._numbers = Card("Measures")
@@ -97,7 +89,6 @@ class Overview(QScrollArea):
         self.setWidget(content)
         self.setWidgetResizable(True)
         self._arrange()
-        yield PAUSE
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -117,15 +108,18 @@ class Overview(QScrollArea):
 
     def clear(self) -> None:
         self.scoring.cancel()
-        self._drawing.cancel()
-        self.comparison, self.scores = None, ()
+        self.comparison = None
+        self.scores = ()
 
     def show_comparison(self, comparison: CorpusComparison, names: Sequence[str]) -> None:
-        self.comparison, self._names = comparison, names
+        self.comparison = comparison
+        self._names = names
         results = comparison.results
-        for chart in self.charts:
-            chart.clear()
-        self._drawing.start(self._draw_charts(names, results))
+        self.totals.show_bars(
+            [(name, each.tokens, _total(each)) for name, each in zip(names, results, strict=True)]
+        )
+        for chart in self._lines:
+            chart.show_results(names, results)
         first = results[0]
         facts = (
             wording.count(first.documents, "document"),
@@ -135,14 +129,6 @@ class Overview(QScrollArea):
         self._numbers.hint.show_text(" · ".join(facts))
         self._fill_table(comparison)
         self._arrange()
-
-    def _draw_charts(self, names: Sequence[str], results: Sequence[CorpusResult]) -> Steps:
-        self.totals.show_bars(
-            [(name, each.tokens, _total(each)) for name, each in zip(names, results, strict=True)]
-        )
-        for chart in self._lines:
-            yield REPAINT
-            chart.show_results(names, results)
 
     def _context_changed(self) -> None:
         self.fitting.redraw()

@@ -21,10 +21,9 @@ from tokenloupe.gui.pages.corpus.cost import CostCard, CostTab, LatencyCard
 from tokenloupe.gui.pages.corpus.differences import DocumentsTab, WordsTab
 from tokenloupe.gui.pages.corpus.export import ExportMenu
 from tokenloupe.gui.pages.corpus.languages import LanguagesTab
-from tokenloupe.gui.pages.corpus.overview import DEFAULT_CONTEXT, Overview
+from tokenloupe.gui.pages.corpus.overview import DEFAULT_CONTEXT, OverviewTab
 from tokenloupe.gui.pages.corpus.tokenizer_row import MoreTokenizers
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets.card import EmptyState, VerdictBar
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -33,7 +32,7 @@ from tokenloupe.gui.widgets.text import button, column, row
 from tokenloupe.sources import TokenizerSource
 from tokenloupe.workers.messages import Problem
 
-_TABS = ("Overview", "Words", "Documents", "Languages", "Cost")
+_TABS = ("overview", "words", "documents", "languages", "cost")  # as workspaces name them
 _EXAMPLE = {"a": "openai-community/gpt2", "b": "FacebookAI/xlm-roberta-base"}
 
 
@@ -42,39 +41,36 @@ class CorpusPage(Page):
         super().__init__(session)
         self._measured: tuple[list[TokenizerSource], DataSource | None] | None = None
         self._state = ""  # the verdict while there is no result
-
-    def assemble(self) -> Steps:
-        session = self.session
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._show)
         self.job.cancelled.connect(self._cancelled)
-        self.verdict, self.status = VerdictBar(), JobStatus(self.job, "Measuring")
+        self.verdict = VerdictBar()
+        self.status = JobStatus(self.job, "Measuring")
         self.job.failed.connect(self._failed)  # after the status line, which it takes over from
         self.picker = DataPicker(optional=False)
         self.picker.set_source(GENERAL.data)
         self.picker.changed.connect(self._measure_again)
         self.more = MoreTokenizers()
         self.more.changed.connect(self.invalidate)
-        yield PAUSE
-        self.overview, self.empty = Overview(self._score), EmptyState()
-        yield from self.overview.assemble()
-        self.words, self.documents = WordsTab(session), DocumentsTab(session)
-        yield PAUSE
+        self.overview = OverviewTab(self._score)
+        self.empty = EmptyState()
+        self.words = WordsTab(session)
+        self.documents = DocumentsTab(session)
         self.languages = LanguagesTab(session)
-        yield PAUSE
         self.cost = CostCard()
-        yield PAUSE
         self.latency = LatencyCard(self._time)
         cost_tab = CostTab(self.cost, self.latency)
-        yield PAUSE
-        self.tabs, self._stack = QTabBar(drawBase=False, expanding=False), QStackedWidget()
+        self.tabs = QTabBar(drawBase=False, expanding=False)
+        self._stack = QStackedWidget()
         self.tabs.setAccessibleName("Corpus results")
-        for title in _TABS:
-            self.tabs.addTab(title)
+        for key in _TABS:
+            self.tabs.addTab(key.title())
         self.export_button = button(
             "Export ▾", role="link", tooltip="Save tables as CSV or JSON, and charts as PNG or SVG"
         )
-        self.export_menu = ExportMenu(self)
+        self.export_menu = ExportMenu(self, self.overview, self.languages, self.cost, self.latency)
+        self.export_menu.saved.connect(session.notify)
+        self.export_menu.failed.connect(self.status.show_problem)
         self.export_button.setMenu(self.export_menu)
         for signal in (self.tabs.currentChanged, self.languages.changed, self.cost.changed):
             signal.connect(self._update)
@@ -89,9 +85,7 @@ class CorpusPage(Page):
             )
         )
         for tab in (self.overview, self.words, self.documents, self.languages, cost_tab, self.empty):
-            yield PAUSE
             self._stack.addWidget(tab)
-        yield PAUSE
 
     @property
     def sources(self) -> list[TokenizerSource]:
@@ -145,7 +139,7 @@ class CorpusPage(Page):
     def accept_drop(self, path: Path) -> bool:
         if not is_data(path):
             return False
-        if self.tabs.currentIndex() == _TABS.index("Languages") and path.is_dir():
+        if self.tabs.currentIndex() == _TABS.index("languages") and path.is_dir():
             self.languages.use_folder(str(path))
         else:
             self.picker.open(path)
@@ -180,12 +174,12 @@ class CorpusPage(Page):
             self.session.open("b", _EXAMPLE["b"])
 
     def _score(self) -> None:
-        self.overview.scoring.start(
-            score_models, self.sources, self.session.setup.model, self.picker.source()
-        )
+        if data := self.picker.source():
+            self.overview.scoring.start(score_models, self.sources, self.session.setup.model, data)
 
     def _time(self) -> None:
-        self.latency.job.start(time_model, self.sources, self.session.setup.model, self.picker.source())
+        if (model := self.session.setup.model) and (data := self.picker.source()):
+            self.latency.job.start(time_model, self.sources, model, data)
 
     def _show(self, comparison: CorpusComparison) -> None:
         names = short_names([result.tokenizer for result in comparison.results])
@@ -213,7 +207,7 @@ class CorpusPage(Page):
 
     def _update(self) -> None:
         tab, comparison = _TABS[self.tabs.currentIndex()], self.overview.comparison
-        on_languages = tab == "Languages" and bool(self.sources)
+        on_languages = tab == "languages" and bool(self.sources)
         self._stack.setCurrentIndex(self.tabs.currentIndex() if comparison or on_languages else len(_TABS))
         self.export_button.setEnabled(bool(comparison or self.languages.comparison))
         self.picker.setEnabled(not on_languages)
@@ -224,7 +218,7 @@ class CorpusPage(Page):
             self.verdict.say(languages.verdict if languages else waiting, "info" if languages else "")
         elif comparison is None:
             self.verdict.say(self._state)
-        elif tab == "Cost" and self.cost.costs:
+        elif tab == "cost" and self.cost.costs:
             self.verdict.say(cost_verdict(comparison.names, comparison.results, self.cost.costs), "info")
         else:
             is_lossy = any((result.lost_share or 0) >= SERIOUS_LOSS for result in comparison.results)

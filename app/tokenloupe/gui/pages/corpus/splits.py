@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 from functools import partial
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, Qt, Signal
-from PySide6.QtGui import QColor, QFontMetrics, QMouseEvent, QPainter
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QMenu, QStyledItemDelegate, QStyleOptionViewItem
 
-from tokenloupe.core.display import isolate
 from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.results import Split
-from tokenloupe.gui.theme import colours, font
+from tokenloupe.gui.theme import colours
+from tokenloupe.gui.widgets.chip import Chip, paint_chip
 from tokenloupe.gui.widgets.table import DataTable
 from tokenloupe.gui.widgets.text import literal
 
 
 def token_boxes(split: Split, cell: QRect) -> Iterator[tuple[QRect, int]]:
     """Where each token that fits in the cell is drawn, with its place in the split."""
-    metrics, x = QFontMetrics(font(12, mono=True)), cell.left() + 6
+    x = cell.left() + 6
     for place, label in enumerate(split.labels):
-        width = metrics.horizontalAdvance(label) + 7
+        width = Chip(label).width
         if x + width > cell.right() - (10 if place < len(split.labels) - 1 else 0):
             return
-        yield QRect(x, cell.top() + 3, width, cell.height() - 6), place
+        yield QRect(x, cell.top() + 2, width, cell.height() - 4), place
         x += width + 2
 
 
@@ -37,15 +37,9 @@ class _SplitDelegate(QStyledItemDelegate):
         tokenizer = self._table.split_columns[index.column()]
         split, cell = self._table.items[index.row()].splits[tokenizer], option.rect
         painter.save()
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setFont(font(12, mono=True))
         boxes = list(token_boxes(split, cell))
         for box, place in boxes:
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colours().fill(letter(tokenizer).lower())))
-            painter.drawRoundedRect(box, 3, 3)
-            painter.setPen(QColor(colours().text))
-            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, isolate(split.labels[place]))
+            paint_chip(painter, QRectF(box), Chip(split.labels[place], side=letter(tokenizer).lower()))
         if len(boxes) < len(split.ids):
             painter.setPen(QColor(colours().muted))
             left = boxes[-1][0].right() + 3 if boxes else cell.left() + 6

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job
-from tokenloupe.gui.widgets import files
+from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.job_status import JobStatus
-from tokenloupe.gui.widgets.text import button, literal, row, tip
+from tokenloupe.gui.widgets.source_picker import SourcePicker
+from tokenloupe.gui.widgets.text import literal, row
 from tokenloupe.sources import TokenizerSource, describe_tokenizer
 
 
@@ -26,18 +27,17 @@ class MoreTokenizers(QWidget):
         self._job = Job(self)
         self._job.finished.connect(self._opened)
         self.status = JobStatus(self._job, "Opening the tokenizer")  # the page gives it a place
-        self.entry = QLineEdit(placeholderText="Add a tokenizer: Hub ID or path")
-        self.entry.setAccessibleName("Add a tokenizer")
-        self.entry.setToolTip(tip("Press Enter to measure it beside A and B"))
-        self.entry.setFixedWidth(215)
-        self.entry.returnPressed.connect(lambda: self.add(self.entry.text().strip()))
-        self.entry.textEdited.connect(self.status.hide)
-        self.menu = QMenu(self)
-        self.menu_button = button("", role="link", tooltip="Add a tokenizer from disk, or remove one")
-        self.menu_button.setAccessibleName("Further tokenizers")
-        self.menu_button.setMenu(self.menu)
-        self.setLayout(row(self.entry, self.menu_button, spacing=2))
-        self._fill_menu()
+        self.picker = SourcePicker(
+            "Add a tokenizer",
+            "Add a tokenizer: Hub ID or path",
+            "It is measured beside A and B.",
+            for_tokenizer=True,
+        )
+        self.picker.field.setFixedWidth(scaled(225))
+        self.picker.field.textEdited.connect(self.status.hide)
+        self.picker.chosen.connect(self.add)
+        self.picker.menu_opening.connect(self._offer_removal)
+        self.setLayout(row(self.picker))
 
     def add(self, source: str) -> None:
         if source:
@@ -46,7 +46,7 @@ class MoreTokenizers(QWidget):
 
     def set_sources(self, sources: Sequence[str]) -> None:
         self.sources = list(dict.fromkeys(sources))
-        self._fill_menu()
+        self.picker.menu_button.setText(f"{len(self.sources)} added ▾" if self.sources else "▾")
         self.changed.emit()
 
     def remove(self, source: str) -> None:
@@ -56,18 +56,9 @@ class MoreTokenizers(QWidget):
         self.status.setVisible(self._job.running)
 
     def _opened(self) -> None:
-        self.entry.clear()
+        self.picker.show_source("")
         self.set_sources([*self.sources, self._trying])
 
-    def _fill_menu(self) -> None:
-        self.menu.clear()
-        self.menu.addAction(
-            "Add a file…", lambda: self.add(str(files.ask_open_file(self, "Add a tokenizer") or ""))
-        )
-        self.menu.addAction(
-            "Add a folder…", lambda: self.add(str(files.ask_folder(self, "Add a tokenizer") or ""))
-        )
-        self.menu.addSeparator()
+    def _offer_removal(self, menu: QMenu) -> None:
         for source in self.sources:
-            self.menu.addAction(literal(f"Remove {show_text(source)}"), partial(self.remove, source))
-        self.menu_button.setText(f"{len(self.sources)} added ▾" if self.sources else "Browse ▾")
+            menu.addAction(literal(f"Remove {show_text(source)}"), partial(self.remove, source))

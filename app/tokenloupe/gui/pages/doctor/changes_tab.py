@@ -13,13 +13,13 @@ from tokenloupe.checks.changes import (
 from tokenloupe.checks.evidence import Token
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.core.display import isolate, show_text
+from tokenloupe.core.errors import Choice
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.doctor import links
-from tokenloupe.gui.pages.doctor.pictures import MovementChart
-from tokenloupe.gui.pages.doctor.source_chooser import SourceChooser
+from tokenloupe.gui.pages.doctor.charts import MovementChart
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
+from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, column, row, tip
 
@@ -34,7 +34,9 @@ class ChangesTab(QWidget):
         self._session = session
         self._request: DoctorRequest | None = None
         self.changes: TrainingChanges | None = None
-        self._measuring, self._looking = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self._steps: tuple[Choice, ...] = ()
+        self._measuring = Job(self, Lane.LONG)
+        self._looking = Job(self, Lane.LONG)
         self._measuring.finished.connect(self._show_changes)
         self._looking.finished.connect(self._show_neighbours)
         self._status = JobStatus(self._measuring, "Comparing the rows")
@@ -42,30 +44,36 @@ class ChangesTab(QWidget):
         self.empty = EmptyState()
         for ended in (self._measuring.failed, self._measuring.cancelled):
             ended.connect(lambda: self.empty.say("The rows were not compared.", ("Try again", self._measure)))
-        self.before = SourceChooser(
-            session, "Compare with", "the base", "An earlier checkpoint, such as another step."
+        self.before = SourcePicker(
+            "Compare with",
+            "the base",
+            "An earlier checkpoint, such as another step.",
+            suggest=lambda: [*session.tokenizer_choices(), *self._steps],
         )
-        self.before.changed.connect(self._measure)
+        self.before.chosen.connect(self._measure)
         self.matrix = QComboBox()
         self.matrix.setAccessibleName("Matrix")
         self.matrix.setToolTip(tip("The embedding reads tokens; an untied head writes them."))
         self.matrix.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.matrix.activated.connect(self._show_movement)
-        self.summary, self.adapter = Label(role="title", wrap=True), Label(wrap=True)
+        self.summary = Label(role="title", wrap=True)
+        self.adapter = Label(wrap=True)
         self.chart = MovementChart()
         self.chart.row_chosen.connect(session.select_row)
         session.selection_changed.connect(self._follow_selection)
 
         self.moved = _table("Tokens that moved most", "Moved", _MOVED)
         self.still = _table(_NEVER)
-        self.near_before, self.near_after = (
-            _table(name, "Cosine", _COSINE, name) for name in ("Before", "After")
-        )
+        self.near_before = _table("Before", "Cosine", _COSINE, "Before")
+        self.near_after = _table("After", "Cosine", _COSINE, "After")
         for table in (self.moved, self.still, self.near_before, self.near_after):
-            table.item_chosen.connect(lambda item: links.show_token(session, item[0]))
+            table.item_chosen.connect(lambda item: session.show_token(item[0].id, item[0].label))
         top, moved = Card(), Card("Moved most")
-        self._still_card, self._near = Card("Never moved"), Card("Neighbours")
-        top.body.addLayout(row((self.summary, 3), self.matrix, (self.before, 2)))
+        self._still_card = Card("Never moved")
+        self._near = Card("Neighbours")
+        top.body.addLayout(
+            row((self.summary, 3), self.matrix, Label("Compare with", "muted"), (self.before, 2))
+        )
         top.body.addWidget(self.adapter)
         top.body.addWidget(self.chart)
         moved.body.addWidget(self.moved)
@@ -93,12 +101,12 @@ class ChangesTab(QWidget):
 
     def _show_changes(self, changes: TrainingChanges) -> None:
         self.changes = changes
-        self.before.choices = list(changes.steps)
-        self.before.edit.setPlaceholderText(show_text(changes.before or "the base"))
+        self._steps = changes.steps
+        self.before.field.setPlaceholderText(show_text(changes.before or "the base"))
         self.adapter.setText(_describe(changes.adapter) if changes.adapter else "")
         self.adapter.setVisible(changes.adapter is not None)
         if not changes.movements:
-            self.empty.say(changes.verdict, ("Choose one", self.before.edit.setFocus))
+            self.empty.say(changes.verdict, ("Choose one", self.before.field.setFocus))
             return
         self.summary.setText(show_text(changes.verdict))
         self.matrix.clear()
@@ -137,7 +145,7 @@ class ChangesTab(QWidget):
 
     def _look(self, token_id: int | None) -> None:
         changes, movement = self.changes, self._movement
-        if changes and movement and token_id is not None:
+        if changes and changes.before and movement and token_id is not None:
             self._near.hint.show_text("looking…")
             self._looking.start(neighbourhood, changes.after, changes.before, token_id, movement.matrix)
         else:

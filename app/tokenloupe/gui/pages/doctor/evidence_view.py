@@ -3,20 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from tokenloupe.checks.evidence import Cell, Evidence, FitCurve, Rows, Split, Table, Token
 from tokenloupe.core.display import isolate, shorten
-from tokenloupe.gui.pages.doctor import links
-from tokenloupe.gui.pages.doctor.chips import Chip, ChipFlow
-from tokenloupe.gui.pages.doctor.pictures import FitChart, RowStrip
+from tokenloupe.gui.pages.doctor.charts import FitChart
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.widgets.barcode import Barcode
+from tokenloupe.gui.widgets.chip import Chip
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row
 
 _VISIBLE_ROWS = 8
+_FULL_COLOUR = 1.5  # times a typical value. With one scale for all rows, an untrained one looks blank.
 _MEANINGS = {
     "Distance": "To the other row, to the mean or to zero, where 1 is as far as an ordinary row lies.",
     "Use": "Why the model will meet this token.",
@@ -37,9 +40,7 @@ def evidence_view(session: Session, evidence: Evidence) -> QWidget:
     elif isinstance(evidence, Rows):
         layout.addLayout(_rows(session, evidence))
     else:
-        header.addWidget(
-            button("Open on Compare →", lambda: links.show_on_compare(session, evidence), "link")
-        )
+        header.addWidget(button("Open on Compare →", lambda: _open_on_compare(session, evidence), "link"))
         layout.addLayout(_split(session, evidence))
     view.setLayout(layout)
     return view
@@ -63,7 +64,7 @@ def _table(session: Session, table: Table) -> DataTable:
 
     def choose(item: tuple[Cell, ...]) -> None:
         if token := next((cell for cell in item if isinstance(cell, Token)), None):
-            links.show_token(session, token)
+            session.show_token(token.id, token.label)
 
     view = DataTable(table.title, [describe(*each) for each in enumerate(table.headers)])
     view.set_items(table.rows)
@@ -82,9 +83,17 @@ def _rows(session: Session, rows: Rows) -> QGridLayout:
     grid.setVerticalSpacing(3)
     for place, strip in enumerate(rows.strips):
         label = isolate(shorten(strip.token.label, 22))
-        link = button(label, partial(links.show_token, session, strip.token), "link", f"ID {strip.token.id}")
+        link = button(
+            label,
+            partial(session.show_token, strip.token.id, strip.token.label),
+            "link",
+            f"ID {strip.token.id}",
+        )
         grid.addWidget(link, place, 0, Qt.AlignmentFlag.AlignLeft)
-        grid.addWidget(RowStrip(strip), place, 1)
+        barcode = Barcode(f"The row of {strip.token.label}")
+        barcode.show_values(np.array(strip.values, dtype=float), _FULL_COLOUR)
+        barcode.setMinimumWidth(scaled(96))
+        grid.addWidget(barcode, place, 1)
         grid.addWidget(ElidedLabel(strip.note, "muted", tooltip=strip.note), place, 2)
     grid.setColumnStretch(1, 1)
     grid.setColumnStretch(2, 1)
@@ -96,17 +105,23 @@ def _split(session: Session, split: Split) -> QGridLayout:
     grid.setVerticalSpacing(4)
     for place, line in enumerate(split.lines):
         side = "a" if place == 0 and len(split.lines) == 2 else "b"
-        chips = [
-            Chip(token, str(token.id), f"{side}_fill", f"{side}_edge")
-            if at in line.marked
-            else Chip(token, str(token.id))
+        flow = ChipFlow(line.name, session.show_token, most=None)
+        flow.show_chips(
+            Chip(token.label, token.id, side if at in line.marked else "", str(token.id))
             for at, token in enumerate(line.tokens)
-        ]
-        flow = ChipFlow(line.name, chips)
-        flow.token_chosen.connect(lambda token: links.show_token(session, token))
+        )
         name = Label(line.name, "muted", wrap=True)
         name.setFixedWidth(scaled(96))
         grid.addWidget(name, place, 0)
         grid.addWidget(flow, place, 1)
     grid.setColumnStretch(1, 1)
     return grid
+
+
+def _open_on_compare(session: Session, split: Split) -> None:
+    session.open("a", split.a)
+    if split.b_through_transformers:
+        session.open("b", split.b, "transformers")
+    elif split.b != split.a:
+        session.open("b", split.b)
+    session.open_on_compare(split.text)

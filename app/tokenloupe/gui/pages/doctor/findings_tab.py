@@ -5,7 +5,7 @@ from functools import cache
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
-from PySide6.QtWidgets import QComboBox, QLayout, QScrollArea, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QComboBox, QScrollArea, QTreeWidget, QTreeWidgetItem, QWidget
 
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Symptom
@@ -15,13 +15,11 @@ from tokenloupe.core.display import show_text
 from tokenloupe.gui.pages.doctor.evidence_view import evidence_view
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import Colours, colours, font, scaled, theme
-from tokenloupe.gui.turns import REPAINT, Steps, Turns
 from tokenloupe.gui.widgets.card import Card
-from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone, tip
+from tokenloupe.gui.widgets.text import Item, Label, button, column, row, set_tone, tip
 
 _OPTION = re.compile(r" \(--[a-z-]+\)")  # the command line's name for a field above
 _OUTCOMES = {"passed": "Ruled out", "skipped": "Not checked"}
-_UNFINISHED = object()
 _KEY = Qt.ItemDataRole.UserRole
 # A sign, a colour, and what it means.
 _MARKS = {
@@ -42,8 +40,7 @@ class FindingsTab(QWidget):
         self._session = session
         self._diagnosis: Diagnosis | None = None
         self._picked = ""  # what the user chose; until then the worst finding is shown
-        self._shown: object = _UNFINISHED
-        self._drawing = Turns(self)
+        self._shown: object = ()  # what the detail was made from
         self.symptom = QComboBox()
         self.symptom.setAccessibleName("Symptom")
         self.symptom.setToolTip(tip("Show only the checks that can explain what you see."))
@@ -72,14 +69,14 @@ class FindingsTab(QWidget):
     def show_diagnosis(self, diagnosis: Diagnosis | None) -> None:
         self._diagnosis = diagnosis
         self._picked = self._picked if diagnosis else ""
-        self._drawing.start(self._show(self._list()))
+        self._fill()
 
     def _explains(self, code: str) -> bool:
         wanted = self.symptom.currentData()
         return not wanted or wanted in all_checks()[code].symptoms
 
     def _fill(self) -> None:
-        self._drawing.run_now(self._show(self._list()))
+        self._show(self._list())
 
     def _list(self) -> str:
         """Returns the key of the current item."""
@@ -127,9 +124,9 @@ class FindingsTab(QWidget):
 
     def _chosen(self, item: QTreeWidgetItem | None) -> None:
         self._picked = item.data(0, _KEY) if item else ""
-        self._drawing.run_now(self._show(self._picked))
+        self._show(self._picked)
 
-    def _show(self, key: str) -> Steps:
+    def _show(self, key: str) -> None:
         diagnosis = self._diagnosis
         finding = next((each for each in diagnosis.findings if each.code == key), None) if diagnosis else None
         other = diagnosis and (key, self.symptom.currentIndex(), *_outcome(diagnosis))
@@ -139,16 +136,12 @@ class FindingsTab(QWidget):
             parts = self._finding(finding)
         else:
             parts = self._other(diagnosis, key) if diagnosis else [Label("No findings to show yet.", "muted")]
-        self._shown, page = _UNFINISHED, QWidget()
-        page.setLayout(layout := column(None, spacing=10))
+        page = QWidget()
+        page.setLayout(column(*parts, None, spacing=10))
         self.detail.setWidget(page)
-        for part in parts:
-            add = layout.insertLayout if isinstance(part, QLayout) else layout.insertWidget
-            add(layout.count() - 1, part)
-            yield REPAINT
         self._shown = finding or other
 
-    def _finding(self, finding: Finding) -> list:
+    def _finding(self, finding: Finding) -> list[Item]:
         check = all_checks()[finding.code]
         sign, tone, meaning = _MARKS[finding.severity]
         badge = Label(f"{sign} {finding.severity.capitalize()}", "badge", tooltip=meaning)
@@ -177,7 +170,7 @@ class FindingsTab(QWidget):
             *(evidence_view(self._session, evidence) for evidence in finding.evidence[1:]),
         ]
 
-    def _other(self, diagnosis: Diagnosis, key: str) -> list:
+    def _other(self, diagnosis: Diagnosis, key: str) -> list[Item]:
         reasons = {item.code: _OPTION.sub("", item.reason) for item in diagnosis.skipped}
         if check := all_checks().get(key):
             outcome = f"It could not run. {reasons[key]}" if key in reasons else "It found nothing."

@@ -6,14 +6,16 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSpinBox
 
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.gui.pages.doctor.source_chooser import SourceChooser
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
+from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import Label, row
 
 _LONGEST = 10_000_000
 BASE_HINT = "Hub ID or folder (optional)"
+_BASE = "The model that the fine-tune started from."
+_SERVING = "The tokenizer that your server or script uses, if it is another."
 
 
 class Inputs(Card):
@@ -22,13 +24,16 @@ class Inputs(Card):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setAccessibleName("What Doctor examines")
-        self.base = SourceChooser(session, "Base", BASE_HINT, "The model that the fine-tune started from.")
-        self.serving = SourceChooser(
-            session,
+        self.base = SourcePicker("Base", BASE_HINT, _BASE, suggest=session.tokenizer_choices)
+        self.serving = SourcePicker(
             "Served with",
             "its own tokenizer",
-            "The tokenizer that your server or script uses, if it is another.",
+            _SERVING,
+            for_tokenizer=True,
+            suggest=session.tokenizer_choices,
         )
+        base = Label("Base", "muted", tooltip=_BASE)
+        serving = Label("Served with", "muted", tooltip=_SERVING)
         self.max_length = QSpinBox()
         self.max_length.setRange(0, _LONGEST)
         self.max_length.setSpecialValueText("not set")
@@ -43,11 +48,11 @@ class Inputs(Card):
             tooltip="A sample of it is enough. Chat, prompt and completion, text or IDs.",
         )
         self.body.setContentsMargins(14, 7, 14, 7)
-        self.body.addLayout(row((self.base, 1), (self.serving, 1), length, self.max_length))
+        self.body.addLayout(row(base, (self.base, 1), serving, (self.serving, 1), length, self.max_length))
         self.body.addLayout(row(data, (self.data, 1)))
         for signal in (
-            self.base.changed,
-            self.serving.changed,
+            self.base.chosen,
+            self.serving.chosen,
             self.max_length.valueChanged,
             self.data.changed,
         ):

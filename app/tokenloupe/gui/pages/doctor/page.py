@@ -20,7 +20,6 @@ from tokenloupe.gui.pages.doctor.inputs import BASE_HINT, Inputs
 from tokenloupe.gui.pages.doctor.repair_dialog import RepairDialog
 from tokenloupe.gui.pages.doctor.trainer_tab import TrainerTab
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.turns import PAUSE, Steps
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Action, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -47,9 +46,6 @@ class DoctorPage(Page):
         self.repair_dialog: RepairDialog | None = None
         self._request: DoctorRequest | None = None
         self._filled: set[TrainerTab | ChangesTab] = set()
-
-    def assemble(self) -> Steps:
-        session = self.session
         self.job = Job(self, Lane.LONG)
         self.job.partial.connect(self._show)
         self.job.finished.connect(self._show)
@@ -57,15 +53,14 @@ class DoctorPage(Page):
         self.job.cancelled.connect(self._stopped)
         session.assessment_changed.connect(self._show_verdict)
 
-        self.verdict, self.inputs = VerdictBar(), Inputs(session)
+        self.verdict = VerdictBar()
+        self.inputs = Inputs(session)
         self.inputs.changed.connect(self.invalidate)
-        yield PAUSE
-        self.findings, self.changes = FindingsTab(session), ChangesTab(session)
-        yield PAUSE
+        self.findings = FindingsTab(session)
+        self.changes = ChangesTab(session)
         self.trainer = TrainerTab(session, self.inputs.data.file_button.click)
         self.findings.samples_requested.connect(self._show_samples)
         self.findings.repair_requested.connect(self.open_repair)
-        yield PAUSE
         self.tabs = QTabWidget()
         self.tabs.setAccessibleName("Views")
         self.tabs.tabBar().setDrawBase(False)
@@ -74,7 +69,7 @@ class DoctorPage(Page):
         self.report_button = ReportButton(
             session,
             "doctor.html",
-            lambda: (diagnosis_report, self.diagnosis) if self.diagnosis else None,
+            lambda: partial(diagnosis_report, self.diagnosis) if self.diagnosis else None,
             "link",
             inputs=lambda: [self.diagnosis.base or ""] if self.diagnosis else [],
         )
@@ -89,14 +84,12 @@ class DoctorPage(Page):
         status = JobStatus(self.job, "Examining the model")
         self.job.failed.connect(status.hide)  # the verdict says it
         self.setLayout(column(self.verdict, self.inputs, (self.tabs, 1), (self.empty, 1), status))
-        yield PAUSE
         for view, (title, purpose) in zip(
             (self.findings, self.trainer, self.changes), _TABS.values(), strict=True
         ):
             if layout := view.layout():
                 layout.setContentsMargins(0, 6, 0, 0)
             self.tabs.setTabToolTip(self.tabs.addTab(view, title), tip(purpose))
-            yield PAUSE
         self.tabs.currentChanged.connect(self._fill_tab)
 
     def refresh(self) -> None:
@@ -128,7 +121,7 @@ class DoctorPage(Page):
         self.trainer.offer_findings(diagnosis.findings if diagnosis else ())
         self.copy_button.setEnabled(diagnosis is not None)
         found_base = diagnosis.base if diagnosis else None
-        self.inputs.base.edit.setPlaceholderText(
+        self.inputs.base.field.setPlaceholderText(
             show_text(f"found: {found_base}") if found_base else BASE_HINT
         )
         self._show_verdict()

@@ -30,9 +30,13 @@ class RepairDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Repair")
         self.resize(scaled(940), scaled(500))
-        self._session, self._request, self._diagnosis = session, request, diagnosis
-        self._planning, self._writing = Job(self, Lane.LONG), Job(self, Lane.LONG)
-        self.verdict, self.advice = VerdictBar(), Label(wrap=True)
+        self._session = session
+        self._request = request
+        self._diagnosis = diagnosis
+        self._planning = Job(self, Lane.LONG)
+        self._writing = Job(self, Lane.LONG)
+        self.verdict = VerdictBar()
+        self.advice = Label(wrap=True)
         self.changes = DataTable(
             "Changes",
             [
@@ -51,7 +55,9 @@ class RepairDialog(QDialog):
         self.open_button = button("Open the repaired copy", self.accept, "primary")
         self.write_button.setEnabled(False)
         self.open_button.hide()
-        self.left_out, self.method, self._starting = Label(role="muted", wrap=True), QComboBox(), QWidget()
+        self.left_out = Label(role="muted", wrap=True)
+        self.method = QComboBox()
+        self._starting = QWidget()
         self.method.setAccessibleName("How new rows start")
         for name in automatic_methods():
             self.method.addItem(INITIALISERS[name].title, name)

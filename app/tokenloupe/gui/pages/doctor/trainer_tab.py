@@ -13,11 +13,11 @@ from tokenloupe.checks.trainer_view import DataOverview, SeenSample, data_overvi
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.doctor import links
-from tokenloupe.gui.pages.doctor.chips import Chip, ChipFlow
-from tokenloupe.gui.pages.doctor.pictures import Histogram
+from tokenloupe.gui.pages.doctor.charts import Histogram
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
+from tokenloupe.gui.widgets.chip import Chip
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row
 
@@ -38,12 +38,14 @@ _LEGEND = (
 class TrainerTab(QWidget):
     def __init__(self, session: Session, choose_data: Callable[[], object]) -> None:
         super().__init__()
-        self._session, self._choose_data = session, choose_data
+        self._session = session
+        self._choose_data = choose_data
         self._request: DoctorRequest | None = None
         self._findings: Sequence[Finding] = ()
         self._overview: DataOverview | None = None
         self.sample: SeenSample | None = None
-        self._reading, self._stepping = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self._reading = Job(self, Lane.LONG)
+        self._stepping = Job(self, Lane.LONG)
         self._reading.finished.connect(self._show_overview)
         self._stepping.finished.connect(self._show_sample)
         self._status = JobStatus(self._reading, "Tokenizing the training data")
@@ -52,8 +54,10 @@ class TrainerTab(QWidget):
         for ended in (self._reading.failed, self._reading.cancelled):
             ended.connect(lambda: self.empty.say("No samples were read.", ("Try again", self._read)))
 
-        self.summary, self.histogram = Label(role="title", wrap=True), Histogram()
-        self.subset, self.number = QComboBox(), QSpinBox()
+        self.summary = Label(role="title", wrap=True)
+        self.histogram = Histogram()
+        self.subset = QComboBox()
+        self.number = QSpinBox()
         self.subset.setAccessibleName("Samples to step through")
         self.subset.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.subset.activated.connect(lambda: self.step(0))
@@ -66,8 +70,7 @@ class TrainerTab(QWidget):
         self.previous = button("‹ previous", lambda: self.step(-1), "link")
         self.next = button("next ›", lambda: self.step(1), "link")
         self.facts = ElidedLabel(role="muted")
-        self.flow = ChipFlow("The sample's tokens")
-        self.flow.token_chosen.connect(lambda token: links.show_token(session, token))
+        self.flow = ChipFlow("The sample's tokens", session.show_token, most=None)
         self._scroll = QScrollArea()
         self._scroll.setWidgetResizable(True)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -101,7 +104,7 @@ class TrainerTab(QWidget):
         self._reading.cancel()
         self._status.hide()
         self._overview = self.sample = None
-        self.flow.set_chips(())
+        self.flow.show_chips(())
         self._content.hide()
         self.empty.show()
         if self._request and self._request.data:
@@ -163,12 +166,12 @@ class TrainerTab(QWidget):
         self._ask()
 
     def _ask(self) -> None:
-        if self._overview is not None:
+        if self._request and self._overview is not None:
             self._stepping.start(seen_sample, self._request, self.number.value() - 1)
 
     def _show_sample(self, sample: SeenSample) -> None:
         self.sample = sample
-        self.flow.set_chips([_chip(sample, place) for place in range(len(sample.ids))])
+        self.flow.show_chips([_chip(sample, place) for place in range(len(sample.ids))])
         self._scroll.verticalScrollBar().setValue(0)
         self.histogram.mark(sample.length)
         shown = f" (the first {len(sample.ids):,} are shown)" if len(sample.ids) < sample.length else ""
@@ -192,11 +195,12 @@ def _chip(sample: SeenSample, place: int) -> Chip:
     is_control = role not in ("text", "template")
     following = sample.labels[place + 1] if place + 1 < len(sample.labels) else ""
     return Chip(
-        token,
-        f"{role.upper()} {token.id}" if role in ("bos", "eos", "pad") else str(token.id),
+        token.label,
+        token.id,
+        caption=f"{role.upper()} {token.id}" if role in ("bos", "eos", "pad") else str(token.id),
         fill="a_fill" if has_loss else "card" if role == "template" or is_cut else "same",
         edge="b_edge" if is_control else "border" if role == "template" or is_cut else "",
-        underlined=has_loss,
+        underline="a_edge" if has_loss else "",
         struck=is_cut,
         tooltip=f"{_ROLES[role]}; {'cut off' if is_cut else 'carries loss' if has_loss else 'no loss'}.",
         heading=f"Cut at {limit:,} tokens: the trainer never sees the rest" if place == limit else "",

@@ -1,19 +1,20 @@
 """A family card for each tokenizer, side by side."""
 
-import html
 from collections.abc import Iterable
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QGridLayout, QLabel, QProgressBar, QScrollArea, QWidget
+from PySide6.QtWidgets import QGridLayout, QLayout, QProgressBar, QScrollArea
 
-from tokenloupe.core.display import isolate, shorten, show_text, show_token
+from tokenloupe.core.display import show_text, show_token
 from tokenloupe.core.wording import count
-from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
+from tokenloupe.gui.pages.embeddings.tab import Tab
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, scaled, theme
 from tokenloupe.gui.widgets.card import Card
-from tokenloupe.gui.widgets.text import Label, column, row, set_tone, tip
-from tokenloupe.sources import Side
+from tokenloupe.gui.widgets.chip import Chip
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
+from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone, tip
+from tokenloupe.sources import Side, TokenizerSource
 from tokenloupe.vocabulary.family import FamilyCard, compare_families, family_cards
 
 _SPECIALS_SHOWN, _SCRIPTS_CHARTED = 8, 4
@@ -39,7 +40,7 @@ class FamiliesTab(Tab):
         self.result.changed.connect(self._show_cards)
         theme().changed.connect(self._show_cards)
 
-    def _sources(self) -> Arguments:
+    def _sources(self) -> tuple[dict[Side, TokenizerSource]] | None:
         return (self.session.setup.tokenizers,) if self.session.setup.tokenizers else None
 
     def show_verdict(self) -> None:
@@ -59,8 +60,8 @@ class FamiliesTab(Tab):
         differing = {same[0].topic for same in habits if len({habit.finding for habit in same}) > 1}
         for place, (side, card) in enumerate(cards.items(), start=1):
             grid.setColumnStretch(place, 1)
-            for line, (topic, explanation, widget) in enumerate(self._lines(side, card)):
-                grid.addWidget(widget, line, place, top)
+            for line, (topic, explanation, cell) in enumerate(self._lines(side, card)):
+                grid.addLayout(cell, line, place)
                 if place == 1:
                     heading = Label(
                         f"{topic} ≠" if topic in differing else topic, "badge", tooltip=explanation
@@ -70,50 +71,40 @@ class FamiliesTab(Tab):
         self._scroll.setWidget(sheet)
         self.show_verdict()
 
-    def _lines(self, side: Side, card: FamilyCard) -> Iterable[tuple[str, str, QWidget]]:
+    def _lines(self, side: Side, card: FamilyCard) -> Iterable[tuple[str, str, QLayout]]:
         name = Label(f"{side.upper()}  {card.family} · {count(card.size, 'token')}", "title", wrap=True)
         name.setToolTip(tip(show_text(card.name)))
         set_tone(name, side)
-        yield "", "", name
+        yield "", "", column(name, None)
         for habit in card.habits:
-            finding = html.escape(habit.finding)
-            example = self._chips(side, zip(habit.ids, habit.labels, strict=True))
+            example = self._chips(side, habit.topic, zip(habit.ids, habit.labels, strict=True))
             explanation = (
                 f"Found by encoding {show_token(habit.probe)} and other probes. ≠ marks a difference."
             )
-            yield habit.topic, explanation, self._links(side, f"{finding}<br>{example}")
+            yield habit.topic, explanation, column(Label(habit.finding, wrap=True), example, None, spacing=3)
         scripts_tip = "Tokens by writing system. Text in a script with few tokens is long, or is lost."
         yield "Scripts", scripts_tip, _script_chart(side, card)
         specials = list(card.special_tokens.items())
-        more = f" <a href='special'>all {len(specials):,} →</a>" if len(specials) > _SPECIALS_SHOWN else ""
-        chips = self._chips(side, specials[:_SPECIALS_SHOWN]) or "None"
-        yield "Special tokens", "Markers that stand for no text.", self._links(side, chips + more)
-        stages = (f"{stage}: {', '.join(steps)}" for stage, steps in card.stages.items() if steps)
-        yield "Stages", _STAGES_TIP, Label(" → ".join(stages), wrap=True)
-
-    def _chips(self, side: Side, tokens: Iterable[tuple[int, str]]) -> str:
-        style = f"background:{colours().fill(side)}; color:{colours().text}; text-decoration:none; "
-        style += f'font-family:"{font(mono=True).families()[0]}", monospace'
-        return " ".join(
-            f"<a href='{token_id}' style='{style}'>&nbsp;{html.escape(isolate(shorten(label, 30)))}&nbsp;</a>"
-            for token_id, label in tokens
+        listed = column(
+            self._chips(side, "Special tokens", specials[:_SPECIALS_SHOWN]) if specials else Label("None")
         )
+        if len(specials) > _SPECIALS_SHOWN:
+            link = button(f"All {len(specials):,} →", self.special_tokens_requested.emit, "link")
+            listed.addLayout(row(link, None))
+        listed.addStretch()
+        yield "Special tokens", "Markers that stand for no text.", listed
+        stages = (f"{stage}: {', '.join(steps)}" for stage, steps in card.stages.items() if steps)
+        yield "Stages", _STAGES_TIP, column(Label(" → ".join(stages), wrap=True), None)
 
-    def _links(self, side: Side, markup: str) -> QLabel:
-        label = Label(markup, wrap=True)
-        label.setTextFormat(Qt.TextFormat.RichText)
-        label.setTextInteractionFlags(Qt.TextInteractionFlag.TextBrowserInteraction)
-        label.linkActivated.connect(lambda link: self._open(side, link))
-        return label
-
-    def _open(self, side: Side, link: str) -> None:
-        if link == "special":
-            self.special_tokens_requested.emit()
-        else:
-            self.session.select_token(side, int(link))
+    def _chips(self, side: Side, name: str, tokens: Iterable[tuple[int, str]]) -> ChipFlow:
+        flow = ChipFlow(
+            f"{name} of {side.upper()}", lambda token_id, _: self.session.select_token(side, token_id)
+        )
+        flow.show_chips(Chip(label, token_id, side) for token_id, label in tokens)
+        return flow
 
 
-def _script_chart(side: Side, card: FamilyCard) -> QWidget:
+def _script_chart(side: Side, card: FamilyCard) -> QLayout:
     covered = list(card.covered_scripts.items())
     lines = column(spacing=1)
     for name, tokens in covered[:_SCRIPTS_CHARTED]:
@@ -134,6 +125,5 @@ def _script_chart(side: Side, card: FamilyCard) -> QWidget:
         )
     if not covered:
         lines.addWidget(Label("No token has letters."))
-    chart = QWidget()
-    chart.setLayout(lines)
-    return chart
+    lines.addStretch()
+    return lines

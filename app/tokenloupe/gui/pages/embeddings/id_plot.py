@@ -4,7 +4,7 @@ import numpy as np
 
 from tokenloupe.core.display import isolate
 from tokenloupe.gui.pages.embeddings.options import Options
-from tokenloupe.gui.pages.embeddings.plotting.cloud import Mark
+from tokenloupe.gui.pages.embeddings.plotting.cloud import Marker
 from tokenloupe.gui.pages.embeddings.plotting.legend import Grouping, Legend
 from tokenloupe.gui.pages.embeddings.plotting.token_plot import TokenPlot
 from tokenloupe.gui.widgets.card import Card
@@ -24,7 +24,8 @@ class IdPlot(Card):
             {"id": "ID in B", "shift": "B − A"},
             "B − A shows a shift by even one ID as a step. Tokens of only one side lie along the edges.",
         )
-        self.plot, self.legend = TokenPlot("ID plot", "ID in A", "ID in B"), Legend()
+        self.plot = TokenPlot("ID plot", "ID in A", "ID in B")
+        self.legend = Legend()
         self.header.addWidget(self.axis)
         self.body.addWidget(self.plot, 1)
         self.body.addWidget(self.legend)
@@ -35,7 +36,8 @@ class IdPlot(Card):
         self.legend.changed.connect(self._show_emphasis)
 
     def show_table(self, table: VocabularyTable | None) -> None:
-        self._table, self._listed = table, None
+        self._table = table
+        self._listed = None
         if table is None:
             self.plot.set_points(np.empty((0, 2)))
             return
@@ -54,7 +56,7 @@ class IdPlot(Card):
         self._show_emphasis()
 
     def mark(self, entry: int) -> None:
-        self.plot.restyle(marks=[Mark(entry, "text", "ring")])
+        self.plot.restyle(marks=[Marker(entry, "text", "ring")])
 
     def _show_emphasis(self) -> None:
         points = len(self.plot.cloud.xy)

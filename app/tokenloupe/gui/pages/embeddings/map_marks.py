@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from tokenloupe.gui.pages.embeddings.plotting.cloud import Links, Mark
+from tokenloupe.gui.pages.embeddings.plotting.cloud import Links, Marker
 from tokenloupe.gui.session import Selection
 from tokenloupe.vocabulary.hits import Hits
 
 
-def hit_marks(hits: Hits, rows: int) -> list[Mark]:
+def hit_marks(hits: Hits, rows: int) -> list[Marker]:
     """A circle for A, a square for B, and a neutral circle for a row that both hit."""
     a, b = (set(hits.ids[side].tolist()) if side in hits.ids else set() for side in "ab")
-    marks = [Mark(row, "b_edge", "square", label_fill="b_fill") for row in sorted(b - a)]
-    marks += [Mark(row, "a_edge", "circle", label_fill="a_fill") for row in sorted(a - b)]
-    marks += [Mark(row, "text", "circle", label_fill="same") for row in sorted(a & b)]
+    marks = [Marker(row, "b_edge", "square", label_fill="b_fill") for row in sorted(b - a)]
+    marks += [Marker(row, "a_edge", "circle", label_fill="a_fill") for row in sorted(a - b)]
+    marks += [Marker(row, "text", "circle", label_fill="same") for row in sorted(a & b)]
     return [mark for mark in marks if mark.point < rows]
 
 

@@ -1,27 +1,30 @@
 """The map of the whole matrix."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
 
+from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.display import isolate
 from tokenloupe.gui.jobs import Lane
 from tokenloupe.gui.pages.embeddings import colouring
 from tokenloupe.gui.pages.embeddings.map_marks import hit_links, hit_marks, selected_rows
 from tokenloupe.gui.pages.embeddings.map_rows import RowList
 from tokenloupe.gui.pages.embeddings.options import Options
-from tokenloupe.gui.pages.embeddings.plotting.cloud import Mark
+from tokenloupe.gui.pages.embeddings.plotting.cloud import Marker
 from tokenloupe.gui.pages.embeddings.plotting.legend import Legend
 from tokenloupe.gui.pages.embeddings.plotting.token_plot import HOW_TO_MOVE, TokenPlot
 from tokenloupe.gui.pages.embeddings.search_box import SearchBox
-from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
+from tokenloupe.gui.pages.embeddings.tab import Tab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
 from tokenloupe.vocabulary.hits import MAX_CHARS, find_hits
 from tokenloupe.vocabulary.naming import RowTraits
 from tokenloupe.vocabulary.projection import map_rows
+from tokenloupe.vocabulary.source import Openable
 from tokenloupe.vocabulary.tsne import MAP_NEIGHBOURS, TRUE_NEIGHBOURS, tsne_layout
 
 _OPTIONS = {
@@ -87,7 +90,9 @@ class MapTab(Tab):
         session.selection_changed.connect(self._show_marks)
 
     def _build(self) -> None:
-        self.search, self.legend, self.rows = SearchBox(), Legend(), RowList()
+        self.search = SearchBox()
+        self.legend = Legend()
+        self.rows = RowList()
         self.plot = TokenPlot("Embedding map", has_lasso=True)
         self.plot.hideAxis("left")
         self.plot.hideAxis("bottom")
@@ -112,11 +117,11 @@ class MapTab(Tab):
         card.body.addLayout(row((self.note, 1), self.lasso_button, self.reset_button, spacing=0))
         self.content.setLayout(column(card))
 
-    def _matrix(self) -> Arguments:
+    def _matrix(self) -> tuple[str, MatrixName] | None:
         model = self.session.setup.model
         return (model, self.options["matrix"].key if self._has_own_head() else "input") if model else None
 
-    def _matrix_for_tsne(self) -> Arguments:
+    def _matrix_for_tsne(self) -> tuple[str, MatrixName] | None:
         return self._matrix() if self.options["layout"].key == "tsne" else None
 
     def _rows_mapped(self) -> int:
@@ -126,10 +131,14 @@ class MapTab(Tab):
         summary = self.session.model_summary
         return summary is not None and summary.has_head and not summary.tied
 
-    def _text(self) -> Arguments:
+    def _text(self) -> tuple[Mapping[str, Openable], str] | None:
         setup, text = self.session.setup, self.session.text
         # One character more than is used shows that the text goes on.
-        return (setup.tokenizers, text[: MAX_CHARS + 1]) if setup.model and setup.tokenizers else None
+        return (
+            (dict(setup.tokenizers.items()), text[: MAX_CHARS + 1])
+            if setup.model and setup.tokenizers
+            else None
+        )
 
     def _back_to_pca(self) -> None:
         # Also when the model changes: nobody asked for minutes of work on the next one.
@@ -221,7 +230,7 @@ class MapTab(Tab):
         hits = self.hits.value if lines != "hidden" and self.plot.cloud.look.emphasis is None else None
         for side, key in self.keys.items():
             key.setVisible(hits is not None and len(hits.ids.get(side, ())) > 0)
-        chosen = [Mark(row, "text", "ring") for row in selected_rows(self.session.selection, rows)]
+        chosen = [Marker(row, "text", "ring") for row in selected_rows(self.session.selection, rows)]
         self.plot.restyle(
             marks=[*(hit_marks(hits, rows) if hits else ()), *chosen],
             links=hit_links(hits, rows, in_order=lines == "order") if hits else (),

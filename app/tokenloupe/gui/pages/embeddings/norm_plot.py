@@ -5,7 +5,7 @@ import numpy as np
 from tokenloupe.core.display import isolate
 from tokenloupe.gui.pages.embeddings.map_marks import selected_rows
 from tokenloupe.gui.pages.embeddings.options import Options
-from tokenloupe.gui.pages.embeddings.plotting.cloud import Mark
+from tokenloupe.gui.pages.embeddings.plotting.cloud import Marker
 from tokenloupe.gui.pages.embeddings.plotting.legend import Grouping, Legend
 from tokenloupe.gui.pages.embeddings.plotting.token_plot import TokenPlot
 from tokenloupe.gui.session import Selection
@@ -29,7 +29,8 @@ class NormPlot(Card):
             "The norm is a row's length: a step in it shows where tokens were added. The score is what "
             "the list below is ranked by; low is suspect.",
         )
-        self.plot, self.legend = TokenPlot("Row norms", "", "Norm"), Legend()
+        self.plot = TokenPlot("Row norms", "", "Norm")
+        self.legend = Legend()
         self.header.setStretchFactor(self.hint, 0)
         self.header.addWidget(self.legend, 1)
         self.header.addWidget(self.measure)
@@ -43,7 +44,9 @@ class NormPlot(Card):
         self.legend.changed.connect(self._show_marks)
 
     def show_rows(self, norms: np.ndarray | None, traits: RowTraits | None, scores: Scores | None) -> None:
-        self._norms, self._traits, self._scores = norms, traits, scores
+        self._norms = norms
+        self._traits = traits
+        self._scores = scores
         self._draw()
 
     def mark(self, selection: Selection | None) -> None:
@@ -71,10 +74,10 @@ class NormPlot(Card):
     def _show_marks(self) -> None:
         rows = len(self.plot.cloud.xy)
         suspects = self._scores.result.suspect_ids[:_MAX_CROSSES] if self._scores and rows else ()
-        marks = [Mark(row, "bad", "cross", place < _MAX_LABELLED) for place, row in enumerate(suspects)]
+        marks = [Marker(row, "bad", "cross", place < _MAX_LABELLED) for place, row in enumerate(suspects)]
         marks = [
             *reversed(marks),
-            *(Mark(row, "text", "ring") for row in selected_rows(self._selection, rows)),
+            *(Marker(row, "text", "ring") for row in selected_rows(self._selection, rows)),
         ]
         self.plot.restyle(marks=marks, emphasis=self.legend.picked(rows))
 

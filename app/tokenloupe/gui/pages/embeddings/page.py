@@ -11,20 +11,17 @@ from tokenloupe.gui.pages.embeddings.map_tab import MapTab
 from tokenloupe.gui.pages.embeddings.tab import Tab
 from tokenloupe.gui.pages.embeddings.untrained_tab import UntrainedTab
 from tokenloupe.gui.pages.embeddings.vocabulary_tab import VocabularyTab
-from tokenloupe.gui.turns import PAUSE, Steps
+from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.text import column, tip
 
 
 class EmbeddingsPage(Page):
-    def assemble(self) -> Steps:
-        self.map = MapTab(self.session)
-        yield PAUSE
-        self.vocabulary = VocabularyTab(self.session)
-        yield PAUSE
-        self.families = FamiliesTab(self.session)
-        yield PAUSE
-        self.untrained = UntrainedTab(self.session)
-        yield PAUSE
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.map = MapTab(session)
+        self.vocabulary = VocabularyTab(session)
+        self.families = FamiliesTab(session)
+        self.untrained = UntrainedTab(session)
         self._tabs: dict[str, Tab] = {
             "map": self.map,
             "vocabulary": self.vocabulary,
@@ -37,11 +34,7 @@ class EmbeddingsPage(Page):
         self.setLayout(column(self.tabs))
         for tab in self._tabs.values():
             self.tabs.setTabToolTip(self.tabs.addTab(tab, tab.title), tip(tab.purpose))
-            yield PAUSE
         self.families.special_tokens_requested.connect(self._list_special_tokens)
-
-    def first_opened(self) -> None:
-        session = self.session
         if not session.model.source and (session.a.source or session.b.source):
             self.show_tab("vocabulary")
 

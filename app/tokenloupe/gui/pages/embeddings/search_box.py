@@ -47,7 +47,9 @@ class SearchBox(QWidget):
         self._search()
 
     def search_in(self, texts: TokenTexts | None, *id_columns: np.ndarray) -> None:
-        self._texts, self._id_columns, self.found = texts, id_columns, None
+        self._texts = texts
+        self._id_columns = id_columns
+        self.found = None
         self._search()
 
     def save_state(self) -> dict[str, Any]:
@@ -79,5 +81,6 @@ class SearchBox(QWidget):
         self._show(np.empty(0, np.int64), f"{problem.cause} {problem.fix}")
 
     def _show(self, found: np.ndarray | None, problem: str = "") -> None:
-        self.found, self.problem = found, problem
+        self.found = found
+        self.problem = problem
         self.changed.emit()

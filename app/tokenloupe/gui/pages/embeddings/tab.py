@@ -1,7 +1,7 @@
 """What the four tabs share: a verdict, a stand-in for their content, and results that follow the sources."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, TypeVarTuple
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
@@ -14,11 +14,13 @@ from tokenloupe.gui.slot import Slot
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import column, row
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.naming import RowTraits, name_rows
 from tokenloupe.workers.messages import Problem
 
 _Value = TypeVar("_Value")
-Arguments = tuple[Any, ...] | None
+_Arguments = TypeVarTuple("_Arguments")
+_AnyArguments = tuple[Any, ...] | None
 
 
 class Result(QObject, Generic[_Value]):
@@ -28,14 +30,19 @@ class Result(QObject, Generic[_Value]):
     dropped = Signal()
 
     def __init__(
-        self, parent: QObject, function: Callable[..., _Value], arguments: Callable[[], Arguments], lane: Lane
+        self,
+        parent: QObject,
+        function: Callable[..., _Value],
+        arguments: Callable[[], _AnyArguments],
+        lane: Lane,
     ) -> None:
         super().__init__(parent)
         self.value: _Value | None = None
         self.stopped = ""  # why there will be no value
         self.job = Job(self, lane)
-        self._function, self._arguments = function, arguments
-        self._made_from: Arguments = None
+        self._function = function
+        self._arguments = arguments
+        self._made_from: _AnyArguments = None
         self.job.finished.connect(self._take)
         self.job.partial.connect(self._take)
         self.job.failed.connect(self._failed)
@@ -46,7 +53,9 @@ class Result(QObject, Generic[_Value]):
             self.drop()
 
     def drop(self) -> None:
-        self._made_from, self.value, self.stopped = None, None, ""
+        self._made_from = None
+        self.value = None
+        self.stopped = ""
         self.job.cancel()
         self.changed.emit()
         self.dropped.emit()
@@ -65,7 +74,9 @@ class Result(QObject, Generic[_Value]):
 
     def restart(self) -> None:
         if (arguments := self._arguments()) is not None:
-            self._made_from, self.value, self.stopped = arguments, None, ""
+            self._made_from = arguments
+            self.value = None
+            self.stopped = ""
             self.job.start(self._function, *arguments)
             self.changed.emit()
 
@@ -81,7 +92,8 @@ class Result(QObject, Generic[_Value]):
             self._stop("It was cancelled.")
 
     def _stop(self, reason: str) -> None:
-        self.value, self.stopped = None, reason
+        self.value = None
+        self.stopped = reason
         self.changed.emit()
 
 
@@ -92,7 +104,9 @@ class Tab(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.setAccessibleName(self.title)
-        self.verdict, self.content, self.empty = VerdictBar(), QWidget(), EmptyState()
+        self.verdict = VerdictBar()
+        self.content = QWidget()
+        self.empty = EmptyState()
         self._results: list[Result[Any]] = []
         self._automatic: list[Result[Any]] = []
         self._stand_in = Card()
@@ -108,12 +122,12 @@ class Tab(Page):
 
     def follow(
         self,
-        function: Callable[..., _Value],
-        arguments: Callable[[], Arguments],
+        function: Callable[[*_Arguments], _Value],
+        arguments: Callable[[], tuple[*_Arguments] | None],
         lane: Lane = Lane.QUICK,
         on_request: bool = False,
     ) -> Result[_Value]:
-        """A result that is made whenever the tab is on screen, or else only `on_request`."""
+        """Run `function` when the tab is shown with new `arguments`, or only `on_request`."""
         result = Result(self, function, arguments, lane)
         self._results.append(result)
         if not on_request:
@@ -123,7 +137,7 @@ class Tab(Page):
     def follow_row_traits(self, rows: Callable[[], int] = int) -> Result[RowTraits]:
         """For the embedding's rows, unless `rows` gives another number than 0."""
 
-        def arguments() -> Arguments:
+        def arguments() -> tuple[TokenizerSource | None, int, list[range]] | None:
             if (assessment := self.session.assessment) is None:
                 return None
             fit = assessment.fits[assessment.labelled_by] if assessment.labelled_by else None

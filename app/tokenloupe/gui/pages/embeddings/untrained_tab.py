@@ -10,12 +10,13 @@ from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.data.files import is_data
 from tokenloupe.gui.jobs import Lane
 from tokenloupe.gui.pages.embeddings.norm_plot import NormPlot
-from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
+from tokenloupe.gui.pages.embeddings.tab import Tab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.occurrences import find_occurrences
 from tokenloupe.vocabulary.projection import norms_of
 from tokenloupe.vocabulary.repetition import FAILS_BELOW, ask_to_repeat
@@ -41,7 +42,8 @@ class UntrainedTab(Tab):
         self.scan = self.follow(find_occurrences, self._to_scan, Lane.LONG)
         self.repeats = self.follow(ask_to_repeat, self._to_repeat, Lane.LONG, on_request=True)
         self.show_progress_of(self.norms, "Measuring rows")
-        self.chart, self.table = NormPlot(), DataTable("Under-trained tokens", ())
+        self.chart = NormPlot()
+        self.table = DataTable("Under-trained tokens", ())
         self.repeat_button = button("Ask the model to repeat them", self.repeats.restart, "link", _REPEAT_TIP)
         self.findings = Label(wrap=True)
         self.listing = Card("Most suspect")
@@ -65,16 +67,17 @@ class UntrainedTab(Tab):
         self.chart.plot.point_chosen.connect(session.select_row)
         session.selection_changed.connect(lambda: self.chart.mark(session.selection))
 
-    def _to_score(self) -> Arguments:
+    def _to_score(self) -> tuple[str, TokenizerSource, int] | None:
         assessment = self.session.assessment
         labeller = assessment.labeller if assessment else None
-        return (self.session.setup.model, labeller, _LISTED_AT_MOST) if labeller else None
+        model = self.session.setup.model
+        return (model, labeller, _LISTED_AT_MOST) if model and labeller else None
 
     def _listed(self) -> Sequence[UntrainedToken]:
         result = self.scores.value.result if self.scores.value else None
         return result.tokens[: max(_LISTED_AT_LEAST, len(result.suspect_ids))] if result else ()
 
-    def _to_scan(self) -> Arguments:
+    def _to_scan(self) -> tuple[TokenizerSource, DataSource, set[int]] | None:
         scored, data = self._to_score(), self.picker.source()
         if not (scored and data and self.scores.value):
             return None
@@ -84,7 +87,7 @@ class UntrainedTab(Tab):
             {*self.scores.value.result.suspect_ids, *(token.id for token in self._listed())},
         )
 
-    def _to_repeat(self) -> Arguments:
+    def _to_repeat(self) -> tuple[str, TokenizerSource, list[int]] | None:
         scored, ids = self._to_score(), [token.id for token in self._listed()[:_ASKED_TO_REPEAT]]
         return (*scored[:2], ids) if scored and ids else None
 

@@ -9,11 +9,12 @@ from tokenloupe.gui.jobs import Lane
 from tokenloupe.gui.pages.embeddings.id_plot import IdPlot
 from tokenloupe.gui.pages.embeddings.options import Options
 from tokenloupe.gui.pages.embeddings.search_box import SearchBox
-from tokenloupe.gui.pages.embeddings.tab import Arguments, Tab
+from tokenloupe.gui.pages.embeddings.tab import Tab
 from tokenloupe.gui.pages.embeddings.vocabulary_table import UNREACHABLE_TIP, BrowserTable
 from tokenloupe.gui.session import Selection, Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import ElidedLabel, row
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.overlap import ABSENT
 from tokenloupe.vocabulary.table import FILTERS, build_table, find_unreachable
 from tokenloupe.vocabulary.traits import SCRIPTS
@@ -41,7 +42,9 @@ class VocabularyTab(Tab):
         self.result = self.follow(build_table, self._sources)
         self.reach = self.follow(find_unreachable, self._sources, Lane.SOLO, on_request=True)
         self.show_progress_of(self.result, "Matching the vocabularies")
-        self.search, self.table, self.ids = SearchBox(), BrowserTable(), IdPlot()
+        self.search = SearchBox()
+        self.table = BrowserTable()
+        self.ids = IdPlot()
         filter_tip = f"Shared: in both. Moved: shared, at another ID. Unreachable: {UNREACHABLE_TIP}"
         self.filter = Options("Show", _FILTER_NAMES, filter_tip)
         scripts = {"all": "Any script"} | {name: name for name in SCRIPTS}
@@ -65,7 +68,7 @@ class VocabularyTab(Tab):
     def _sides(self) -> str:
         return "".join(self.session.setup.tokenizers)
 
-    def _sources(self) -> Arguments:
+    def _sources(self) -> tuple[TokenizerSource | None, TokenizerSource | None] | None:
         setup = self.session.setup
         return (setup.a, setup.b) if setup.a or setup.b else None
 

@@ -22,10 +22,14 @@ class BudgetPlot(Plot):
             "Tokens saved against rows added", "Rows added (square-root scale)", "Tokens saved (%)"
         )
         self.setToolTip(tip("Click or drag the line to choose how many rows to spend."))
-        self.rows, self.saved, self._x = np.zeros(1), np.zeros(1), np.zeros(1)
+        self.rows = np.zeros(1)
+        self.saved = np.zeros(1)
+        self._x = np.zeros(1)
         self._budget = 0
-        self._curve, self._taken = pg.PlotCurveItem(), pg.PlotCurveItem(fillLevel=0)
-        self._dot, self.line = pg.ScatterPlotItem(size=10), pg.InfiniteLine(movable=True)
+        self._curve = pg.PlotCurveItem()
+        self._taken = pg.PlotCurveItem(fillLevel=0)
+        self._dot = pg.ScatterPlotItem(size=10)
+        self.line = pg.InfiniteLine(movable=True)
         for item in (self._taken, self._curve, self.line, self._dot):
             self.addItem(item)
         self.line.sigDragged.connect(lambda: self._choose(self.line.value()))

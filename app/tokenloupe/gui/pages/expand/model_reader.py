@@ -20,7 +20,9 @@ class ModelReader(QWidget):
         super().__init__()
         self._state = state
         # In a process of its own, so that ticking terms need not wait for it.
-        self.job, self.question, self.sentence = Job(self, Lane.SOLO), Card(), Label(wrap=True)
+        self.job = Job(self, Lane.SOLO)
+        self.question = Card()
+        self.sentence = Label(wrap=True)
         self.run_button = button("Run the model", lambda: self._start(is_agreed=True), "primary")
         self.skip_button = button("Go on without", self._skip, tooltip=_WITHOUT)
         self.question.body.addLayout(row((self.sentence, 1), self.skip_button, self.run_button))

@@ -13,7 +13,7 @@ from tokenloupe.gui.widgets.card import Card, VerdictBar
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
 
 
-class Overview(QWidget):
+class ExpandOverview(QWidget):
     start_requested = Signal()
     resume_requested = Signal()
 
@@ -21,12 +21,14 @@ class Overview(QWidget):
         super().__init__()
         self._session = session
         self._evaluated: object = None
-        self.verdict, self._how = VerdictBar(), _how_card()
+        self.verdict = VerdictBar()
+        self._how = _how_card()
         self.history = HistoryPanel(self._session, self.verdict)
         self.evaluation = EvaluationPanel(self._session, self.verdict)
         self.start_button = button("Add tokens…", self.start_requested.emit, "primary")
         self.resume_button = button("Continue where you left off", self.resume_requested.emit)
-        self.tabs, self._stack = QTabBar(), QStackedWidget()
+        self.tabs = QTabBar()
+        self._stack = QStackedWidget()
         self.tabs.setDrawBase(False)
         self.tabs.setAccessibleName("History or evaluation")
         self.tabs.addTab("History")
@@ -46,8 +48,8 @@ class Overview(QWidget):
         self.history.refresh()
 
     def _history_read(self, history: History) -> None:
-        if history.entries and not self.evaluation.base.text():
-            self.evaluation.base.setText(history.entries[0].source)
+        if history.entries and not self.evaluation.base.source:
+            self.evaluation.base.set_source(history.entries[0].source)
         self._show()
 
     def _unreadable(self) -> None:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QStackedWidget
 
 from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.pages.base import Page
-from tokenloupe.gui.pages.expand.overview import Overview
+from tokenloupe.gui.pages.expand.overview import ExpandOverview
 from tokenloupe.gui.pages.expand.steps.terms import TermsStep
 from tokenloupe.gui.pages.expand.wizard import Wizard
 from tokenloupe.gui.session import Session
@@ -18,7 +18,8 @@ class ExpandPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.state = Workflow()
-        self.overview, self.wizard = Overview(session), Wizard(self.state, session)
+        self.overview = ExpandOverview(session)
+        self.wizard = Wizard(self.state, session)
         self.views = QStackedWidget()
         self.views.addWidget(self.overview)
         self.views.addWidget(self.wizard)

@@ -44,7 +44,8 @@ def known_checkout() -> Path | None:
 class ServingPanel(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self._model = session, ""
+        self._session = session
+        self._model = ""
         self._data: DataSource | None = None
         self.job = Job(self, Lane.LONG)
         self.table = DataTable("Runtimes", _COLUMNS, sortable=False)
@@ -66,7 +67,8 @@ class ServingPanel(QWidget):
 
     def show_model(self, folder: str, runtimes: Sequence[Runtime], data: DataSource | None) -> None:
         if folder != self._model:
-            self._model, self._data = folder, data
+            self._model = folder
+            self._data = data
             self.job.cancel()
             self.table.set_items(runtimes)
             self.outcome.show_text("")

@@ -6,11 +6,12 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from tokenloupe.core.display import isolate, show_text, show_token
 from tokenloupe.core.wording import count
 from tokenloupe.expansion.review import TermReview, Variant
-from tokenloupe.gui.pages.expand.chips import Chip, Chips
 from tokenloupe.gui.pages.expand.tick_table import TickTable
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Card
+from tokenloupe.gui.widgets.chip import Chip
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, set_tone
 
@@ -44,10 +45,13 @@ class TermDetail(Card):
         super().__init__()
         self._term = ""
         self._ticked: list[str] = []
-        self.name, self.facts = ElidedLabel(role="token"), Label(role="muted", wrap=True)
-        self.pieces, self.warning = Chips(session, "Today's pieces"), Label(wrap=True)
+        self.name = ElidedLabel(role="token")
+        self.facts = Label(role="muted", wrap=True)
+        self.pieces = ChipFlow("Today's pieces", session.show_token)
+        self.warning = Label(wrap=True)
         self.variants = TickTable("Variants", _VARIANT_COLUMNS, lambda item: item.written in self._ticked)
-        self._passages_title, self.passages = Label("In the corpus", "badge"), Label(wrap=True)
+        self._passages_title = Label("In the corpus", "badge")
+        self.passages = Label(wrap=True)
         self.changes = DataTable("Words that this term changes", CHANGE_COLUMNS, sortable=False)
         content, scroll = QWidget(), QScrollArea()
         parts = (self.name, self.pieces, self.facts, self.warning, self.changes, self.variants)
@@ -59,7 +63,8 @@ class TermDetail(Card):
         self.variants.ticks_changed.connect(self._tick)
 
     def show_term(self, item: TermReview | None) -> None:
-        self._term, self._ticked = (item.term.text, list(item.term.variants or ())) if item else ("", [])
+        self._term = item.term.text if item else ""
+        self._ticked = list(item.term.variants or ()) if item else []
         self.name.show_text(isolate(show_text(item.label)) if item else "")
         self.pieces.show_chips(Chip(label, token_id, "a") for token_id, label in (item.split if item else ()))
         self.facts.setText(_facts(item) if item else "Choose a term to see its pieces and variants.")

@@ -12,10 +12,11 @@ from tokenloupe.expansion.manifest import Decision
 from tokenloupe.expansion.watch import Question, Questions
 from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.chips import Chip, Chips
 from tokenloupe.gui.pages.expand.controls import advanced, holding, line
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.widgets.chip import Chip
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row, tip
@@ -30,15 +31,14 @@ class WatchPanel(QWidget):
 
     def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__()
-        self.state, self.session = state, session
+        self.state = state
+        self.session = session
         self.questions: Questions | None = None
         self._asked: object = None
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._show_questions)
-        self.status, self.sentence = (
-            JobStatus(self.job, "Looking at the neighbours"),
-            Label(role="muted", wrap=True),
-        )
+        self.status = JobStatus(self.job, "Looking at the neighbours")
+        self.sentence = Label(role="muted", wrap=True)
         self.setLayout(column(self.sentence, (self._judging(), 1), self._lists(), spacing=4))
         self.setContentsMargins(0, 6, 0, 0)
 
@@ -80,10 +80,8 @@ class WatchPanel(QWidget):
         )
         self.table = DataTable("Tokens to judge", columns)
         self.table.item_chosen.connect(self._choose)
-        self.neighbours, self.note = (
-            Chips(self.session, "Its neighbours"),
-            line("Note", "A note on the selected tokens"),
-        )
+        self.neighbours = ChipFlow("Its neighbours", self.session.show_token)
+        self.note = line("Note", "A note on the selected tokens")
         self.note.textEdited.connect(lambda note: self._decide(note=note))
         self.approve_button = button("Approve", lambda: self._decide(verdict="approved"))
         self.reject_button = button(
@@ -98,7 +96,8 @@ class WatchPanel(QWidget):
         return column((self.table, 1), self.status, near, actions, spacing=4)
 
     def _lists(self) -> QWidget:
-        self.words, self.directions = line("Watch list", "Words, with commas between"), QPlainTextEdit()
+        self.words = line("Watch list", "Words, with commas between")
+        self.directions = QPlainTextEdit()
         self.directions.setAccessibleName("Directions")
         self.directions.setToolTip(tip(_DIRECTIONS))
         self.directions.setTabChangesFocus(True)

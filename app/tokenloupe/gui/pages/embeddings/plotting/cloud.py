@@ -10,15 +10,13 @@ import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
-from tokenloupe.gui.pages.embeddings.plotting.labels import PlacedLabel, Placer, candidates, draw_labels
-from tokenloupe.gui.pages.embeddings.plotting.raster import Frame, dot_radius, rasterise
+from tokenloupe.gui.pages.embeddings.plotting.labels import Labeller, PlacedLabel, candidates, draw_labels
+from tokenloupe.gui.pages.embeddings.plotting.raster import PixelFrame, dot_radius, rasterise
 from tokenloupe.gui.theme import colours, scaled
-from tokenloupe.gui.turns import PAUSE, REPAINT, PacedPainting, Steps, Turns
 
 Colour = str | int  # a field of `Colours`, a place in its `series`, or "#rrggbb"
 
 _PAN_MARGIN = 0.3
-_DRAWN_AT_ONCE = 5000  # points
 _BEHIND_LINKS = 0.6  # the points give way, so that lines over them can be followed
 
 
@@ -29,7 +27,7 @@ def resolve(colour: Colour) -> str:
 
 
 @dataclass(frozen=True)
-class Mark:
+class Marker:
     point: int
     colour: Colour
     shape: Literal["circle", "square", "cross", "ring"]
@@ -53,13 +51,13 @@ class Look:
     emphasis: np.ndarray | None = None  # a mask; the other points fade
     label: Callable[[int], str] | None = None
     label_ranks: np.ndarray | None = None  # without them, only marks are labelled
-    marks: Sequence[Mark] = ()
+    marks: Sequence[Marker] = ()
     links: Sequence[Links] = ()
 
 
 @dataclass(frozen=True)
 class _Picture:
-    frame: Frame
+    frame: PixelFrame
     radii: list[float]
     strength: float
     images: list[tuple[QRectF, QImage]] = field(default_factory=list)
@@ -77,7 +75,6 @@ class Cloud(pg.GraphicsObject):
         self.look = Look()
         self.lasso = QPolygonF()
         self._shuffled: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None  # points, x and y
-        self._is_outdated, self._drawing = True, Turns(self)
         self._picture: _Picture | None = None
         view.sigRangeChanged.connect(self._view_changed)
         view.sigResized.connect(self._view_changed)
@@ -86,22 +83,22 @@ class Cloud(pg.GraphicsObject):
     def set_points(self, xy: np.ndarray) -> None:
         if len(xy) != len(self.xy):
             self.look = Look()
-        self.xy, self._shuffled, self._picture = xy, None, None
+        self.xy = xy
+        self._shuffled = None
         self.redraw()
 
     def redraw(self) -> None:
-        self._is_outdated = True
-        self._drawing.cancel()
+        self._picture = None
         self.update()
 
     @property
     def labels(self) -> list[PlacedLabel]:
         return self._picture.labels if self._picture else []
 
-    def frame(self) -> Frame:
+    def frame(self) -> PixelFrame:
         (left, right), (bottom, top) = (map(float, span) for span in self._view.viewRange())
         width, height = max(1.0, self._view.width()), max(1.0, self._view.height())
-        return Frame(left, top, width / (right - left), height / (top - bottom), int(width), int(height))
+        return PixelFrame(left, top, width / (right - left), height / (top - bottom), int(width), int(height))
 
     def boundingRect(self) -> QRectF:
         return self._view.rect()
@@ -113,27 +110,21 @@ class Cloud(pg.GraphicsObject):
     def paint(self, painter: QPainter, *_: object) -> None:
         view, picture = self.frame(), self._picture
         ratio = painter.device().devicePixelRatioF()
-        if self._is_outdated or picture is None or not picture.frame.same_zoom(view):
-            # A zoom follows the hand at once. New data may take a few turns, with the old picture on show.
-            if not (self._is_outdated and len(self.xy) > _DRAWN_AT_ONCE and PacedPainting.is_for_the_screen):
-                self._drawing.run_now(self._make_picture(view, ratio, []))
-            elif not self._drawing.running:
-                self._drawing.start(self._make_picture_and_update(view, ratio))
+        if picture is None or not picture.frame.same_zoom(view):
+            picture = self._make_picture(view, ratio, [])
         elif not picture.frame.covers(view):
-            self._drawing.run_now(self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii))
-        if self._picture:
-            self._draw_picture(painter, self._picture, view)
+            picture = self._make_picture(view.widened(_PAN_MARGIN), ratio, picture.radii)
+        self._picture = picture
+        self._draw_picture(painter, picture, view)
         if not self.lasso.isEmpty():
             painter.setPen(QPen(QColor(colours().text), 1.5, Qt.PenStyle.DashLine))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawPolygon(self.lasso)
 
-    def _draw_picture(self, painter: QPainter, picture: _Picture, view: Frame) -> None:
+    def _draw_picture(self, painter: QPainter, picture: _Picture, view: PixelFrame) -> None:
         dx, dy = map(round, picture.frame.offset_in(view))
         painter.save()
         painter.translate(dx, dy)
-        if not picture.frame.same_zoom(view):
-            painter.scale(view.x_scale / picture.frame.x_scale, view.y_scale / picture.frame.y_scale)
         for target, image in picture.images:
             painter.drawImage(target, image)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -142,57 +133,48 @@ class Cloud(pg.GraphicsObject):
         draw_labels(painter, picture.labels, QRectF(-dx, -dy, view.width, view.height))
         painter.restore()
 
-    def _make_picture_and_update(self, frame: Frame, ratio: float) -> Steps:
-        yield from self._make_picture(frame, ratio, [])
-        self.update()
-
-    def _make_picture(self, frame: Frame, ratio: float, radii: list[float]) -> Steps:
+    def _make_picture(self, frame: PixelFrame, ratio: float, radii: list[float]) -> _Picture:
         look = self.look
         has_links = any(len(links.pairs) for links in look.links)
         picture = _Picture(frame, list(radii), _BEHIND_LINKS if has_links and look.emphasis is None else 1)
         if self._shuffled is None:
             order = _drawing_order(len(self.xy))
-            yield PAUSE
             self._shuffled = order, self.xy[:, 0][order], self.xy[:, 1][order]
-            yield PAUSE
         x, y = frame.pixels(*self._shuffled[1:])
         inside = np.flatnonzero(frame.holds(x, y))
         x, y, points = x[inside], y[inside], self._shuffled[0][inside]
-        yield PAUSE
         if look.emphasis is not None:
             kept = look.emphasis[points]
             faded = np.array(QColor(colours().border).rgb() & 0xFFFFFF, np.uint32)
-            yield from _add_layer(picture, x[~kept], y[~kept], faded, ratio)
+            _add_layer(picture, x[~kept], y[~kept], faded, ratio)
             x, y, points = x[kept], y[kept], points[kept]
         palette = np.array([QColor(resolve(colour)).rgb() & 0xFFFFFF for colour in look.palette], np.uint32)
         rgb = palette[0] if look.groups is None else palette[look.groups[points]]
-        yield from _add_layer(picture, x, y, rgb, ratio)
-        yield from self._place_labels(picture, x, y, points)
-        self._picture, self._is_outdated = picture, False
+        _add_layer(picture, x, y, rgb, ratio)
+        self._place_labels(picture, x, y, points)
+        return picture
 
-    def _place_labels(self, picture: _Picture, x: np.ndarray, y: np.ndarray, points: np.ndarray) -> Steps:
+    def _place_labels(self, picture: _Picture, x: np.ndarray, y: np.ndarray, points: np.ndarray) -> None:
         look, frame = self.look, picture.frame
         if look.label is None:
             return
-        placer = Placer(frame)
+        labeller = Labeller(frame)
         marked = self._placed_marks(frame)
         for _, at in marked:
-            placer.reserve(*at)
+            labeller.reserve(*at)
         for mark, at in {mark.point: (mark, at) for mark, at in reversed(marked) if mark.labelled}.values():
             fill = None if mark.label_fill is None else resolve(mark.label_fill)
-            placer.place(look.label(mark.point), *at, resolve("text" if fill else mark.colour), True, fill)
-            yield PAUSE
+            labeller.place(look.label(mark.point), *at, resolve("text" if fill else mark.colour), True, fill)
         if look.label_ranks is not None:
             for i in candidates(x, y, look.label_ranks[points], frame).tolist():
-                yield PAUSE
-                placer.place(look.label(int(points[i])), x[i], y[i], colours().text, marked=False)
-        picture.labels.extend(placer.placed)
+                labeller.place(look.label(int(points[i])), x[i], y[i], colours().text, marked=False)
+        picture.labels.extend(labeller.placed)
 
-    def _placed_marks(self, frame: Frame) -> list[tuple[Mark, tuple[float, float]]]:
+    def _placed_marks(self, frame: PixelFrame) -> list[tuple[Marker, tuple[float, float]]]:
         x, y = frame.pixels(*self.xy[[mark.point for mark in self.look.marks]].T)
         return [(self.look.marks[i], (float(x[i]), float(y[i]))) for i in np.flatnonzero(frame.holds(x, y))]
 
-    def _draw_links(self, painter: QPainter, frame: Frame) -> None:
+    def _draw_links(self, painter: QPainter, frame: PixelFrame) -> None:
         for links in self.look.links:
             colour = QColor(resolve(links.colour))
             colour.setAlpha(190)
@@ -200,7 +182,7 @@ class Cloud(pg.GraphicsObject):
             ends = [axis for points in links.pairs.T for axis in frame.pixels(*self.xy[points].T)]
             painter.drawLines([QLineF(*line) for line in np.column_stack(ends).tolist()])
 
-    def _draw_marks(self, painter: QPainter, frame: Frame) -> None:
+    def _draw_marks(self, painter: QPainter, frame: PixelFrame) -> None:
         size = scaled(4.5)
         for mark, (x, y) in self._placed_marks(frame):
             colour = QColor(resolve(mark.colour))
@@ -222,15 +204,13 @@ def _drawing_order(points: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(points)
 
 
-def _add_layer(picture: _Picture, x: np.ndarray, y: np.ndarray, rgb: np.ndarray, ratio: float) -> Steps:
-    yield REPAINT
+def _add_layer(picture: _Picture, x: np.ndarray, y: np.ndarray, rgb: np.ndarray, ratio: float) -> None:
     frame, layer = picture.frame, len(picture.images)
     if layer == len(picture.radii):
         picture.radii.append(dot_radius(len(x), frame.width * frame.height))
     radius = picture.radii[layer]
     size = int(frame.width * ratio) + 1, int(frame.height * ratio) + 1
     pixels, border = rasterise(x * ratio, y * ratio, rgb, size, radius * ratio, picture.strength)
-    yield PAUSE
     height, width = pixels.shape
     image = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32)
     target = QRectF(-border / ratio, -border / ratio, width / ratio, height / ratio)

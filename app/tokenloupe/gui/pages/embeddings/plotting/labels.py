@@ -1,20 +1,22 @@
-"""Choosing and placing labels so that none overlaps another."""
+"""Which points get a label, and drawing the labels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 
 from tokenloupe.core.display import isolate, shorten
-from tokenloupe.gui.pages.embeddings.plotting.raster import Frame
+from tokenloupe.gui.pages.embeddings.plotting.raster import PixelFrame
 from tokenloupe.gui.theme import colours, font, scaled
+from tokenloupe.gui.widgets.placer import Direction, Placer
 
 _MAX_CHARS = 22
 _ALL_UP_TO = 250  # with so few points in view, each is offered a label
 _CELL = 130, 56  # otherwise one point in each cell of this size is
 _GAP = 5
+_DIRECTIONS: tuple[Direction, ...] = ("right", "left", "above", "below")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def label_font() -> QFont:
     return font(11, mono=True)
 
 
-def candidates(x: np.ndarray, y: np.ndarray, ranks: np.ndarray, frame: Frame) -> np.ndarray:
+def candidates(x: np.ndarray, y: np.ndarray, ranks: np.ndarray, frame: PixelFrame) -> np.ndarray:
     """Positions in `x` of the points to offer a label, best first."""
     chosen = np.arange(len(x))
     if len(x) > _ALL_UP_TO:
@@ -45,38 +47,30 @@ def candidates(x: np.ndarray, y: np.ndarray, ranks: np.ndarray, frame: Frame) ->
     return chosen[np.argsort(ranks[chosen])]
 
 
-class Placer:
-    """Gives each label the first free side of its point, or no place."""
+class Labeller:
+    """Collects the labels that have room."""
 
-    def __init__(self, frame: Frame) -> None:
-        self._taken = np.zeros((frame.height, frame.width), dtype=bool)
+    def __init__(self, frame: PixelFrame) -> None:
+        self._placer = Placer(frame.width, frame.height)
         self._metrics = QFontMetrics(label_font())
         self.placed: list[PlacedLabel] = []
 
     def reserve(self, x: float, y: float) -> None:
-        self._taken[max(0, int(y) - 4) : int(y) + 4, max(0, int(x) - 4) : int(x) + 4] = True
+        """Keep labels off this point."""
+        self._placer.reserve(QRect(int(x) - 4, int(y) - 4, 8, 8))
 
     def place(
         self, text: str, x: float, y: float, colour: str, marked: bool, fill: str | None = None
     ) -> None:
-        text = isolate(shorten(text, _MAX_CHARS))
-        width, height = self._metrics.horizontalAdvance(text) + 4, self._metrics.height()
-        gap, (rows, columns) = _GAP + 2 * marked, self._taken.shape
-        if not marked and self._taken[int(y), int(x)]:
+        if not marked and self._placer.is_taken(x, y):
             return
-        corners: list[tuple[float, float]] = [(gap, -height / 2), (-gap - width, -height / 2)]
-        corners += [(-width / 2, -gap - height), (-width / 2, gap)] if marked else []
-        for dx, dy in corners:
-            left, top = int(x + dx), int(y + dy)
-            if left < 0 or top < 0 or left + width > columns or top + height > rows:
-                continue
-            area = self._taken[top : top + height, left : left + width]
-            if not area.any():
-                area[:] = True
-                self.reserve(x, y)
-                box = QRectF(left, top, width, height)
-                self.placed.append(PlacedLabel(text, box, colour, fill, None if marked else (x, y)))
-                return
+        text = isolate(shorten(text, _MAX_CHARS))
+        size = self._metrics.horizontalAdvance(text) + 4, self._metrics.height()
+        if box := self._placer.place(
+            x, y, *size, _GAP + 2 * marked, _DIRECTIONS if marked else _DIRECTIONS[:2]
+        ):
+            self.reserve(x, y)
+            self.placed.append(PlacedLabel(text, QRectF(box), colour, fill, None if marked else (x, y)))
 
 
 def draw_labels(painter: QPainter, labels: Iterable[PlacedLabel], visible: QRectF) -> None:

@@ -41,7 +41,8 @@ class Legend(QWidget):
             self._row.removeWidget(old)
             old.hide()
             old.deleteLater()
-        self.grouping, self.buttons = grouping, {}
+        self.grouping = grouping
+        self.buttons = {}
         for group, points in enumerate(np.bincount(grouping.groups).tolist()):
             if points:
                 hint = f"{grouping.names[group]}: {count(points, 'point')}. Click to pick them out."

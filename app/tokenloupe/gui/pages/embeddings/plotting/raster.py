@@ -10,7 +10,7 @@ _MAX_INK = 255
 
 
 @dataclass(frozen=True)
-class Frame:
+class PixelFrame:
     """A rectangle of pixels over the data. y grows upwards in the data and downwards on screen."""
 
     left: float
@@ -27,18 +27,18 @@ class Frame:
         """A mask over pixel positions. NaN is outside."""
         return (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
 
-    def widened(self, share: float) -> "Frame":
+    def widened(self, share: float) -> "PixelFrame":
         dx, dy = round(self.width * share), round(self.height * share)
         left, top = self.left - dx / self.x_scale, self.top + dy / self.y_scale
-        return Frame(left, top, self.x_scale, self.y_scale, self.width + 2 * dx, self.height + 2 * dy)
+        return PixelFrame(left, top, self.x_scale, self.y_scale, self.width + 2 * dx, self.height + 2 * dy)
 
-    def offset_in(self, view: "Frame") -> tuple[float, float]:
+    def offset_in(self, view: "PixelFrame") -> tuple[float, float]:
         return (self.left - view.left) * view.x_scale, (view.top - self.top) * view.y_scale
 
-    def same_zoom(self, other: "Frame") -> bool:
+    def same_zoom(self, other: "PixelFrame") -> bool:
         return abs(self.x_scale / other.x_scale - 1) + abs(self.y_scale / other.y_scale - 1) < 1e-6
 
-    def covers(self, view: "Frame") -> bool:
+    def covers(self, view: "PixelFrame") -> bool:
         dx, dy = self.offset_in(view)
         return view.width - self.width <= round(dx) <= 0 and view.height - self.height <= round(dy) <= 0
 

@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QContextMenuEvent, QHelpEvent, QImage, QKeyEvent, QMouseEvent, QPainter, QPolygonF
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QHelpEvent,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPolygonF,
+)
 from PySide6.QtWidgets import QToolTip
 
 from tokenloupe.gui.pages.embeddings.plotting.cloud import Cloud
@@ -102,13 +110,15 @@ class TokenPlot(Plot):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self.cloud.lasso.isEmpty():
+            self.view.updateMatrix()  # pyqtgraph would measure the drag by the scale of the last paint
             super().mouseMoveEvent(event)
         else:
             self.cloud.lasso.append(self._in_view(event.position()))
             self.cloud.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        lasso, self.cloud.lasso = self.cloud.lasso, QPolygonF()
+        lasso = self.cloud.lasso
+        self.cloud.lasso = QPolygonF()
         if event.button() == Qt.MouseButton.RightButton:
             return
         if lasso.isEmpty():

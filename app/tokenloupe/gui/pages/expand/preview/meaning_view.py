@@ -7,11 +7,12 @@ from tokenloupe.core.display import isolate, show_text
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.prepared import Added
 from tokenloupe.expansion.preview import TokenPreview
-from tokenloupe.gui.pages.expand.chips import Chip, Chips
 from tokenloupe.gui.pages.expand.controls import DRIFTS, line
 from tokenloupe.gui.pages.expand.preview.neighbour_star import NeighbourStar
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
+from tokenloupe.gui.widgets.chip import Chip
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_tone, tip
 
 _ALIKE_SHOWN = 6
@@ -30,7 +31,8 @@ _UNKNOWN = (
 class _Answer(Card):
     def __init__(self, heading: str) -> None:
         super().__init__()
-        self.heading, self.text = Label(heading, "badge"), Label(wrap=True)
+        self.heading = Label(heading, "badge")
+        self.text = Label(wrap=True)
         self.text.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.body.setContentsMargins(10, 6, 10, 6)
@@ -43,11 +45,15 @@ class MeaningView(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._description = ""
-        self.star, self.alike = NeighbourStar(), Chips(session, "Read alike")
+        self.star = NeighbourStar()
+        self.alike = ChipFlow("Read alike", session.show_token)
         self.star.row_chosen.connect(session.select_row)
-        self.question, self.drift = Label(role="muted", wrap=True), ElidedLabel(role="muted")
-        self.before, self.after = _Answer("Original"), _Answer("Expanded")
-        self.notes, self.description = Label(wrap=True), line("Its meaning", "")
+        self.question = Label(role="muted", wrap=True)
+        self.drift = ElidedLabel(role="muted")
+        self.before = _Answer("Original")
+        self.after = _Answer("Expanded")
+        self.notes = Label(wrap=True)
+        self.description = line("Its meaning", "")
         set_tone(self.notes, "warning")
         self.description.setToolTip(tip("The model reads this in the term's place. Press Enter to use it."))
         self.description.editingFinished.connect(self._describe)

@@ -67,11 +67,14 @@ class MethodsPanel(QWidget):
         self._state = state
         self._compared: object = None
         self._tried: object = None
-        self.comparing, self.trying = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self.comparing = Job(self, Lane.LONG)
+        self.trying = Job(self, Lane.LONG)
         self.table = wrapping_table("This term under each method", _TERM_COLUMNS)
-        self.scores, self.reason = DataTable("All terms under each method", _TRIAL_COLUMNS), Label(wrap=True)
+        self.scores = DataTable("All terms under each method", _TRIAL_COLUMNS)
+        self.reason = Label(wrap=True)
         self.trial_button = button("Run the trial", self._try, tooltip="On lines that mining does not use")
-        self.method, self.copied = QComboBox(), TokenField(state, "The token to copy")
+        self.method = QComboBox()
+        self.copied = TokenField(state, "The token to copy")
         self.method.setAccessibleName("Method for all terms")
         for name, initialiser in INITIALISERS.items():
             self.method.addItem(initialiser.title, name)

@@ -28,7 +28,8 @@ class TokenField(QWidget):
         self.edit = QLineEdit()
         self.edit.setAccessibleName(name)
         self.edit.setToolTip(tip("Old tokens, separated by spaces. A word means its token after a space."))
-        self.job, self.suggesting = Job(self), Job(self, Lane.LONG)
+        self.job = Job(self)
+        self.suggesting = Job(self, Lane.LONG)
         self.setLayout(column(self.edit, JobStatus(self.job, "Looking up tokens"), spacing=2))
         self.edit.editingFinished.connect(self._look_up)
         self.edit.textEdited.connect(self.suggesting.cancel)
@@ -68,7 +69,8 @@ class StartEditor(QWidget):
         super().__init__()
         self._state = state
         self._terms: list[str] = []
-        self.method, self.tokens = QComboBox(), TokenField(state, "Tokens for this term")
+        self.method = QComboBox()
+        self.tokens = TokenField(state, "Tokens for this term")
         self.method.setAccessibleName("Method for this term")
         self.method.addItem("As for all terms", "")
         self.method.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)

@@ -6,8 +6,9 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from tokenloupe.core import wording
 from tokenloupe.expansion.training import Settings, Training
 from tokenloupe.expansion.workflow import Workflow
-from tokenloupe.gui.pages.expand.controls import line, number, tick_box
+from tokenloupe.gui.pages.expand.controls import number, tick_box
 from tokenloupe.gui.pages.expand.loss_plot import LossPlot
+from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import Label, column, row
 from tokenloupe.inference.training.steps import Curve
 
@@ -31,9 +32,10 @@ class TrainingPanel(QWidget):
         self.passages = number("Texts", "How many the model writes about each term", 1, 1, 1000)
         self.epochs = number("Epochs", "How often each text is read", 1, 1, 100)
         self.rate = number("Learning rate", "Times the default, which is set from the model", 1, 0.01, 100, 2)
-        self.donor = line("Donor model", "A Hub ID or folder of a model that already has your terms")
+        self.donor = SourcePicker("Donor model", "A Hub ID or folder of a model that already has your terms")
         self.script = tick_box("Export with a training script", "To train the rows on a larger machine")
-        self.plot, self.record = LossPlot(), Label(role="muted")
+        self.plot = LossPlot()
+        self.record = Label(role="muted")
         numbers = (self.passages, self.epochs, self.rate)
         why = "Its rows are carried over through the tokens that both models share."
         self.setLayout(
@@ -58,10 +60,11 @@ class TrainingPanel(QWidget):
         for spin in numbers:
             spin.valueChanged.connect(self._store)
         self.minutes.valueChanged.connect(self._store_minutes)
-        self.donor.editingFinished.connect(self._store)
+        self.donor.chosen.connect(self._store)
 
     def refresh(self, can_script: bool) -> None:
-        state, self._is_filling = self._state, True
+        state = self._state
+        self._is_filling = True
         self.distils.setChecked(state.distils or state.refines)
         self.distils.setEnabled(not state.refines)
         self.refines.setChecked(state.refines)
@@ -74,7 +77,7 @@ class TrainingPanel(QWidget):
         ):
             box.setValue(value)
             box.setEnabled(state.refines)
-        self.donor.setText(state.donor)
+        self.donor.show_source(state.donor)
         self.script.setChecked(state.with_script)
         self.script.setEnabled(can_script or state.with_script)
         self._is_filling = False
@@ -93,9 +96,10 @@ class TrainingPanel(QWidget):
             return
         state, before = self._state, self._state.order()
         state.distils = self.distils.isChecked() if self.distils.isEnabled() else state.distils
-        state.refines, state.with_script = self.refines.isChecked(), self.script.isChecked()
+        state.refines = self.refines.isChecked()
+        state.with_script = self.script.isChecked()
         state.settings = Settings(int(self.passages.value()), int(self.epochs.value()), self.rate.value())
-        state.donor = self.donor.text().strip()
+        state.donor = self.donor.source
         if state.order() != before:
             self.changed.emit()
 

@@ -1,5 +1,6 @@
 """Choosing held-out text, running the evaluation, and saving its report."""
 
+from functools import partial
 from typing import Any
 
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QPlainTextEdit, QStackedWidget, QWidget
@@ -11,13 +12,14 @@ from tokenloupe.expansion.evaluation.verdict import priced
 from tokenloupe.expansion.order import DEFAULT_BUDGET
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.controls import advanced, line, number
+from tokenloupe.gui.pages.expand.controls import advanced, number
 from tokenloupe.gui.pages.expand.proof.evaluation_view import EvaluationView
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
-from tokenloupe.gui.widgets.report_button import ReportButton
+from tokenloupe.gui.widgets.report_button import Contents, ReportButton
+from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import Label, button, column, row, tip
 from tokenloupe.report.expansion import expansion_report
 from tokenloupe.workers.messages import Problem
@@ -34,12 +36,14 @@ class EvaluationPanel(QWidget):
 
     def __init__(self, session: Session, verdict: VerdictBar) -> None:
         super().__init__()
-        self._verdict, self._expanded = verdict, ""
+        self._verdict = verdict
+        self._expanded = ""
         self.result: Evaluation | None = None
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._finished)
         self.job.running_changed.connect(self._show_state)
-        self.picker, self.hold_out = DataPicker(), QCheckBox("Held-out tenth")
+        self.picker = DataPicker()
+        self.hold_out = QCheckBox("Held-out tenth")
         self.picker.changed.connect(self._text_chosen)
         self.hold_out.setToolTip(tip(_HOLD_OUT))
         self.hold_out.setChecked(True)
@@ -48,17 +52,17 @@ class EvaluationPanel(QWidget):
             session,
             "expansion-report.html",
             self._contents,
-            inputs=lambda: (self.base.text().strip(), self._expanded),
+            inputs=lambda: (self.base.source, self._expanded),
         )
-        self.base = line("Original model", "The Hub ID or folder of the model before the expansion")
-        self.base.textChanged.connect(self._show_state)
+        self.base = SourcePicker(
+            "Original model", "The model before the expansion: Hub ID or folder, then Enter"
+        )
+        self.base.chosen.connect(self._show_state)
         self.limit = number("Documents", "A random sample of at most this many is read", 300, 5, 1e7)
         self.minutes = number("Time budget", "For asking about the terms", DEFAULT_BUDGET, 0, 100_000, 1)
         self.minutes.setSuffix(" min")
-        self.general, why = (
-            DataPicker(),
-            "Text that should not change. Without a corpus, built-in English prose.",
-        )
+        self.general = DataPicker()
+        why = "Text that should not change. Without a corpus, built-in English prose."
         self.more = column(
             row(
                 Label("Original"),
@@ -86,10 +90,13 @@ class EvaluationPanel(QWidget):
         pricing = row(
             Label("Price of a million tokens"), self.price, Label("Millions a month"), self.volume, None
         )
-        self.view, self._stack = EvaluationView(session, pricing, self.prompts), QStackedWidget()
+        self.view = EvaluationView(session, pricing, self.prompts)
+        self._stack = QStackedWidget()
         self._stack.addWidget(EmptyState(_INVITATION))
         self._stack.addWidget(self.view)
-        self.status, controls, results = JobStatus(self.job, "Evaluating"), Card(), Card()
+        self.status = JobStatus(self.job, "Evaluating")
+        controls = Card()
+        results = Card()
         actions = row(self.evaluate_button, self.hold_out, self.report, None, self.advanced_button)
         actions.insertWidget(3, self.status, 20)
         controls.body.addLayout(column(self.picker, actions, more, spacing=6))
@@ -98,8 +105,9 @@ class EvaluationPanel(QWidget):
 
     def set_pair(self, base: str, expanded: str) -> None:
         self.job.cancel()
-        self._expanded, self.result = expanded, None
-        self.base.setText(base)
+        self._expanded = expanded
+        self.result = None
+        self.base.show_source(base)
         self._show_state()
 
     def offer(self, data: DataSource | None) -> None:
@@ -115,8 +123,9 @@ class EvaluationPanel(QWidget):
             self.hold_out.setChecked(True)
 
     def start(self) -> None:
+        self.base.take_typed()
         if data := self.picker.source():
-            prompts, base = tuple(self.prompts.toPlainText().split("\n")), self.base.text().strip()
+            prompts, base = tuple(self.prompts.toPlainText().split("\n")), self.base.source
             limit = int(self.limit.value())
             self.job.start(
                 evaluate,
@@ -137,7 +146,7 @@ class EvaluationPanel(QWidget):
             self._verdict.say("Running both models on the held-out text.")
         elif self.result:
             self._verdict.say(self.result.verdict, self.result.tone)
-        elif not self.base.text().strip():
+        elif not self.base.source:
             self._verdict.say("Name the original model, to measure this one against it.", "info")
             self.advanced_button.setChecked(True)
         elif not self.picker.source():
@@ -168,15 +177,15 @@ class EvaluationPanel(QWidget):
         self.result = None
         self._show_state()
 
-    def _contents(self) -> tuple[Any, ...] | None:
-        return (expansion_report, self.result) if self.result else None
+    def _contents(self) -> Contents | None:
+        return partial(expansion_report, self.result) if self.result else None
 
     def _finished(self, result: Evaluation) -> None:
         self.result = result
         self._reprice()
 
     def _failed(self, problem: Problem) -> None:
-        if problem.subject == self.base.text().strip():
+        if problem.subject == self.base.source:
             self.advanced_button.setChecked(True)  # the original has moved, and is named there
 
     def _reprice(self) -> None:
@@ -186,7 +195,7 @@ class EvaluationPanel(QWidget):
         self._show_state()
 
     def _show_state(self) -> None:
-        is_ready = bool(self.picker.source() and self.base.text().strip() and self._expanded)
+        is_ready = bool(self.picker.source() and self.base.source and self._expanded)
         self.evaluate_button.setEnabled(is_ready and not self.job.running)
         self.report.setEnabled(self.result is not None)
         self._stack.setCurrentIndex(self.result is not None)

@@ -5,10 +5,11 @@ from PySide6.QtWidgets import QGridLayout, QLayout, QTabWidget, QWidget
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.evaluation.results import Evaluation, TokenResult
 from tokenloupe.expansion.pair import Continued, Piece
-from tokenloupe.gui.pages.expand.chips import Chip, Chips
 from tokenloupe.gui.pages.expand.controls import DRIFTS, holding, wrapping_table
+from tokenloupe.gui.pages.expand.example import ExampleView
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
+from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_tone, tip
@@ -77,28 +78,24 @@ class EvaluationView(QTabWidget):
         super().__init__()
         self._session = session
         self._result: Evaluation | None = None
-        self.before, self.after = Chips(session, "Before"), Chips(session, "After")
+        self.example = ExampleView(session)
         self.tiles = [(Label(role="figure"), ElidedLabel(), ElidedLabel(role="muted")) for _ in range(_TILES)]
         grid = QGridLayout()
         for place, tile in enumerate(self.tiles):
             grid.addLayout(column(row(tile[0], (tile[1], 1)), tile[2], spacing=0), *divmod(place, 3))
             grid.setColumnStretch(place % 3, 1)
-        self.risks, self.harm, self.limits = Label(wrap=True), Label(wrap=True), Label(wrap=True)
-        self._captions = Label(role="muted"), Label(role="muted")
-        for caption in self._captions:
-            caption.setFixedWidth(scaled(70))
-        lines = [
-            row(caption, (chips, 1))
-            for caption, chips in zip(self._captions, (self.before, self.after), strict=True)
-        ]
+        self.risks = Label(wrap=True)
+        self.harm = Label(wrap=True)
+        self.limits = Label(wrap=True)
         self.tokens = DataTable("New tokens by drift", _TOKEN_COLUMNS)
         self.tokens.item_chosen.connect(self._choose)
-        self.prompts, self.samples = _continuations("Prompts", "Prompt"), _continuations("Samples", "Opening")
+        self.prompts = _continuations("Prompts", "Prompt")
+        self.samples = _continuations("Samples", "Opening")
         self.answers = wrapping_table("Answers about each term", _ANSWER_COLUMNS)
         self.changes = DataTable("Everyday words that change", _CHANGE_COLUMNS)
         prompt_box.setFixedHeight(scaled(52))
         for title, layout in (
-            ("Summary", column(column(*lines, spacing=4), grid, self.risks, pricing, None, spacing=10)),
+            ("Summary", column(self.example, grid, self.risks, pricing, None, spacing=10)),
             ("Answers", column(self.answers)),
             ("Worst tokens", column(self.tokens)),
             ("Prompts", column(prompt_box, (self.prompts, 1))),
@@ -109,7 +106,8 @@ class EvaluationView(QTabWidget):
             self.addTab(Frame(holding(layout)), title)
 
     def show_evaluation(self, found: Evaluation) -> None:
-        self._result, figures = found, headline_figures(found)
+        self._result = found
+        figures = headline_figures(found)
         for place, (value, caption, note) in enumerate(self.tiles):
             for label in (value, caption, note):
                 label.setVisible(place < len(figures))
@@ -120,10 +118,10 @@ class EvaluationView(QTabWidget):
                 caption.show_text(figure.caption, figure.meaning)
                 note.show_text(figure.note)
         before, after = (found.examples[0].before, found.examples[0].after) if found.examples else ((), ())
-        self.before.show_chips(Chip(piece.label, piece.id, "a" * piece.changed) for piece in before)
-        self.after.show_chips(Chip(piece.label, self._link(piece), "b" * piece.changed) for piece in after)
-        for label, name, pieces in zip(self._captions, ("Before", "After"), (before, after), strict=True):
-            label.setText(f"{name}: {len(pieces)}" if pieces else "")
+        self.example.show_chips(
+            [Chip(piece.label, piece.id, "a" if piece.changed else "") for piece in before],
+            [Chip(piece.label, self._link(piece), "b" if piece.changed else "") for piece in after],
+        )
         self.risks.setText("\n".join(f"• {show_text(risk)}" for risk in found.risks))
         self.risks.setVisible(bool(found.risks))
         set_tone(self.risks, "" if found.tone == "good" else found.tone)

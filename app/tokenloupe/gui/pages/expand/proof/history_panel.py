@@ -60,16 +60,16 @@ class HistoryPanel(QWidget):
 
     def __init__(self, session: Session, verdict: VerdictBar) -> None:
         super().__init__()
-        self._session, self._verdict = session, verdict
+        self._session = session
+        self._verdict = verdict
         self.history = History("", ())
-        self.job, self.writing = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self.job = Job(self, Lane.LONG)
+        self.writing = Job(self, Lane.LONG)
         self.job.finished.connect(self._show_history)
         self.writing.finished.connect(self._written)
         self.batches = DataTable("Expansions", _BATCH_COLUMNS, sortable=False)
-        self.tokens, self._heading = (
-            DataTable("What the batch re-tokenizes", _TOKEN_COLUMNS),
-            Label(role="title"),
-        )
+        self.tokens = DataTable("What the batch re-tokenizes", _TOKEN_COLUMNS)
+        self._heading = Label(role="title")
         self.batches.item_chosen.connect(self._show_entry)
         self.tokens.item_chosen.connect(lambda item: session.select_row(item.id))
         self.revert_button = button(
@@ -80,11 +80,10 @@ class HistoryPanel(QWidget):
             self._replay,
             tooltip="Repeat another model's expansions on this one, with the same IDs",
         )
-        self.status, self.reading = (
-            JobStatus(self.writing, "Writing"),
-            JobStatus(self.job, "Reading the manifest"),
-        )
-        card, self._stack = Card(), QStackedWidget()
+        self.status = JobStatus(self.writing, "Writing")
+        self.reading = JobStatus(self.job, "Reading the manifest")
+        card = Card()
+        self._stack = QStackedWidget()
         self._stack.addWidget(
             EmptyState("Each expansion is recorded in the model's folder, and listed here.")
         )
@@ -104,7 +103,8 @@ class HistoryPanel(QWidget):
             self.job.start(read_history, model)
 
     def _show_history(self, history: History) -> None:
-        self.history, entries = history, history.entries
+        self.history = history
+        entries = history.entries
         self.batches.set_items(entries)
         rows = self.batches.verticalHeader().defaultSectionSize() * min(4, len(entries))
         self.batches.setFixedHeight(self.batches.horizontalHeader().sizeHint().height() + rows + 4)

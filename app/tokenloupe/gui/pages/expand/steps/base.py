@@ -22,7 +22,8 @@ class StepView(QWidget):
 
     def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__()
-        self.state, self.session = state, session
+        self.state = state
+        self.session = session
         self.verdict = VerdictBar()
 
     def lay_out(self, *items: Item) -> None:

@@ -68,7 +68,8 @@ class CheckStep(StepView):
         self.job = Job(self, Lane.LONG)
         self.table = TickTable("Terms", _COLUMNS, self._is_ticked)
         self.churn = DataTable("Other words that change", _CHURN_COLUMNS)
-        self.tabs, self.filter = QTabWidget(), QLineEdit()
+        self.tabs = QTabWidget()
+        self.filter = QLineEdit()
         self.tabs.addTab(self.table, "Terms")
         self.tabs.addTab(self.churn, "Churn")
         self.watch = WatchPanel(state, session)
@@ -98,7 +99,8 @@ class CheckStep(StepView):
             "Untick all", lambda: self.table.tick(self.table.items, False), "link", "All that are shown"
         )
         self.status = JobStatus(self.job, "Reviewing")
-        card, self.detail = Card(), TermDetail(session)
+        card = Card()
+        self.detail = TermDetail(session)
         card.body.addLayout(
             column(
                 (self.tabs, 1),
@@ -168,10 +170,8 @@ class CheckStep(StepView):
         self._update()
 
     def _options_chosen(self) -> None:
-        self.state.whole_words, self.state.reuse_reserved = (
-            self.whole_words.isChecked(),
-            self.reuse.isChecked(),
-        )
+        self.state.whole_words = self.whole_words.isChecked()
+        self.state.reuse_reserved = self.reuse.isChecked()
         self.state.pad_to = int(self.pad_to.value())
         self._update()
 

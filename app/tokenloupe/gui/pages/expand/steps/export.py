@@ -56,7 +56,8 @@ class ExportStep(StepView):
         super().__init__(state, session)
         self._outlined: object = None
         self._written_to = ""
-        self.outlining, self.exporting = Job(self, Lane.LONG), Job(self, Lane.LONG)
+        self.outlining = Job(self, Lane.LONG)
+        self.exporting = Job(self, Lane.LONG)
         self.outlining.finished.connect(self._show_outline)
         self.exporting.partial.connect(self._take)
         self.exporting.finished.connect(self._exported)
@@ -68,7 +69,8 @@ class ExportStep(StepView):
         )
 
     def _figures_card(self) -> Card:
-        card, self.example = Card(), ExampleView(self.session)
+        card = Card()
+        self.example = ExampleView(self.session)
         self.figures = {
             name: (Label("–", "figure", tooltip=text), ElidedLabel(role="muted"))
             for name, text in _FIGURES.items()
@@ -78,22 +80,22 @@ class ExportStep(StepView):
         return card
 
     def _files_card(self) -> Card:
-        card, self.files = Card(), DataTable("Files to be written", _FILE_COLUMNS, sortable=False)
+        card = Card()
+        self.files = DataTable("Files to be written", _FILE_COLUMNS, sortable=False)
         card.body.addLayout(column((self.files, 1), JobStatus(self.outlining, "Listing the files")), 1)
         return card
 
     def _checks_card(self) -> Card:
-        card, self.checks, self._proof = (
-            Card(),
-            DataTable("Verification", _CHECK_COLUMNS, sortable=False),
-            QStackedWidget(),
-        )
+        card = Card()
+        self.checks = DataTable("Verification", _CHECK_COLUMNS, sortable=False)
+        self._proof = QStackedWidget()
         self._proof.addWidget(
             EmptyState(
                 "After the export, the written files are checked here, also by the programs that serve them."
             )
         )
-        self.serving, tabs = ServingPanel(self.session), QTabWidget()
+        self.serving = ServingPanel(self.session)
+        tabs = QTabWidget()
         tabs.addTab(self.serving, "Serving")
         tabs.addTab(self.checks, "Guarantees")
         self._proof.addWidget(tabs)
@@ -101,13 +103,15 @@ class ExportStep(StepView):
         return card
 
     def _output_card(self) -> Card:
-        card, self.folder = Card(), QLineEdit()
+        card = Card()
+        self.folder = QLineEdit()
         self.folder.setAccessibleName("Output folder")
         self.folder.setPlaceholderText("A new or empty folder")
         self.folder.textChanged.connect(self._folder_typed)
         self.export_button = button("Export", self._export, "primary")
         self.folder.returnPressed.connect(self.export_button.click)
-        self.risk, self.accept_risk = Label(wrap=True), QCheckBox("Export anyway")
+        self.risk = Label(wrap=True)
+        self.accept_risk = QCheckBox("Export anyway")
         set_tone(self.risk, "warning")
         self.accept_risk.toggled.connect(self._show_state)
         self.status = JobStatus(self.exporting, "Exporting")
@@ -157,7 +161,8 @@ class ExportStep(StepView):
 
     def reset(self) -> None:
         self.outlining.cancel()
-        self._outlined, self._written_to = None, ""  # an export under way is left to finish
+        self._outlined = None
+        self._written_to = ""  # an export under way is left to finish
 
     def _folder_name(self) -> str:
         return re.split(r"[/\\]", re.split("[#@]", self.state.model)[0].rstrip("/\\"))[-1] + "-expanded"
@@ -205,7 +210,8 @@ class ExportStep(StepView):
 
     def _export(self) -> None:
         state = self.state
-        self._written_to, state.last_export = state.out, None
+        self._written_to = state.out
+        state.last_export = None
         self.exporting.start(write, state.order(), Path(state.out.strip()), state.earlier, known_checkout())
 
     def _take(self, result: Prepared | list[Meaning] | Exported) -> None:

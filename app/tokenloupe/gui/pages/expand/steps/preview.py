@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QStackedWidget, QTabWidget
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.prepared import Added, Prepared
+from tokenloupe.expansion.preparing import Stage
 from tokenloupe.expansion.preview import TokenPreview, preview_term
 from tokenloupe.expansion.workflow import Step, Workflow, preview
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.chips import Chip, Chips
 from tokenloupe.gui.pages.expand.controls import holding
 from tokenloupe.gui.pages.expand.preview.meaning_view import MeaningView
 from tokenloupe.gui.pages.expand.preview.methods_panel import MethodsPanel
@@ -20,6 +20,8 @@ from tokenloupe.gui.pages.expand.tick_table import refill
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Action, Card, EmptyState
+from tokenloupe.gui.widgets.chip import Chip
+from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import column, row
@@ -39,29 +41,33 @@ class PreviewStep(StepView):
         super().__init__(state, session)
         self.shown: TokenPreview | None = None
         self._made: Prepared | None = None
-        self._term = self._until = ""
-        self.preparing, self.looking = Job(self, Lane.LONG), Job(self)
+        self._term = ""
+        self._until: Stage = "distil"
+        self.preparing = Job(self, Lane.LONG)
+        self.looking = Job(self)
         self.status = JobStatus(self.preparing, "Reading the terms")
         columns = (
             Column("New token", lambda added: added.label, tooltip="Choose one to see it", mono=True),
             Column("Meaning", self._summary, width=84, tooltip="From the model's answers", colour=self._tone),
         )
-        self.table, terms = DataTable("New tokens", columns), Card()
+        self.table = DataTable("New tokens", columns)
+        terms = Card()
         terms.setFixedWidth(scaled(260))
         terms.body.addWidget(self.table)
 
-        self.pieces, self.editor = Chips(session, "Its pieces, and the new token"), StartEditor(state)
-        self.meaning, self.methods, self.training = (
-            MeaningView(session),
-            MethodsPanel(state),
-            TrainingPanel(state),
-        )
-        self.waiting, self._views = EmptyState(), QStackedWidget()
+        self.pieces = ChipFlow("Its pieces, and the new token", session.show_token)
+        self.editor = StartEditor(state)
+        self.meaning = MeaningView(session)
+        self.methods = MethodsPanel(state)
+        self.training = TrainingPanel(state)
+        self.waiting = EmptyState()
+        self._views = QStackedWidget()
         self._views.addWidget(self.waiting)
         self._views.addWidget(
             holding(column(row((self.pieces, 1), self.editor), (self.meaning, 1), spacing=6))
         )
-        self.tabs, detail = QTabWidget(), Card()
+        self.tabs = QTabWidget()
+        detail = Card()
         for view, title in (
             (self._views, "Meaning"),
             (self.methods, "Other methods"),
@@ -145,7 +151,8 @@ class PreviewStep(StepView):
         assert self._made is not None
         if added.token.term != self._term:
             self._show_preview(None)
-        self._term, rows = added.token.term, self._made.rows
+        self._term = added.token.term
+        rows = self._made.rows
         self.editor.edit([self._term])
         self.meaning.show_term(added)
         self.looking.start(
@@ -172,7 +179,9 @@ class PreviewStep(StepView):
         self.meaning.show_preview(shown)
         pieces = [Chip(piece.label, piece.id, "a") for piece in shown.pieces] if shown else []
         self.pieces.show_chips(
-            [*pieces, Chip("→", side="none"), Chip(shown.label, side="b")] if shown else []
+            [*pieces, Chip("→", fill="card"), Chip(shown.label, side="b", tooltip="The new token")]
+            if shown
+            else []
         )
 
     def _show_meaning(self) -> None:

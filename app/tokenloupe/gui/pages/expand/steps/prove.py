@@ -30,8 +30,10 @@ class ProveStep(StepView):
     def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
         self._shown: object = None
-        self.panel, self.training = EvaluationPanel(self.session, self.verdict), Job(self, Lane.LONG)
-        self.kind, self.plot = QComboBox(), LossPlot()
+        self.panel = EvaluationPanel(self.session, self.verdict)
+        self.training = Job(self, Lane.LONG)
+        self.kind = QComboBox()
+        self.plot = LossPlot()
         self.kind.setAccessibleName("Adapter")
         self.kind.addItem("New rows and LoRA", "lora")
         self.kind.addItem("Prefix tuning", "prefix")

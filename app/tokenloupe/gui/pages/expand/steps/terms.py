@@ -44,14 +44,16 @@ class TermsStep(StepView):
 
     def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
-        self.importing, self.mining = Job(self), Job(self, Lane.LONG)
+        self.importing = Job(self)
+        self.mining = Job(self, Lane.LONG)
         self.importing.finished.connect(self._imported)
         self.mining.finished.connect(self._mined)
         self.lay_out((row((self._own_card(), 1), (self._mining_card(), 3)), 1))
 
     def _own_card(self) -> Card:
         card = Card("Your terms")
-        self.editor, self.markers = QPlainTextEdit(), QLineEdit()
+        self.editor = QPlainTextEdit()
+        self.markers = QLineEdit()
         self.editor.setAccessibleName("Terms, one per line")
         self.editor.setPlaceholderText("One per line: words, codes such as E11.9, or phrases")
         self.editor.setTabChangesFocus(True)
@@ -74,7 +76,9 @@ class TermsStep(StepView):
 
     def _mining_card(self) -> Card:
         card = Card("Mine a corpus", "It also gives counts, passages and text to distil on")
-        self.picker, self.mode, self.budget = DataPicker(), QComboBox(), QSpinBox()
+        self.picker = DataPicker()
+        self.mode = QComboBox()
+        self.budget = QSpinBox()
         self.mode.setAccessibleName("What to mine")
         self.mode.setToolTip(tip("Continued training also finds parts of words, at one row each."))
         for name, title in _MODES.items():
@@ -82,9 +86,12 @@ class TermsStep(StepView):
         self.mine_button = button("Mine", self._mine, tooltip="Rank terms by the tokens they would save")
         self.budget.setAccessibleName("Mined terms to take")
         self.budget.setKeyboardTracking(False)
-        self.taken, self.plot = ElidedLabel(role="title"), BudgetPlot()
+        self.taken = ElidedLabel(role="title")
+        self.plot = BudgetPlot()
         self.table = DataTable("Mined terms", _COLUMNS)
-        self.empty, found, self.results = EmptyState(), QWidget(), QStackedWidget()
+        self.empty = EmptyState()
+        found = QWidget()
+        self.results = QStackedWidget()
         found.setLayout(
             column(
                 row(Label("Take the best"), self.budget, (self.taken, 1)),
@@ -167,7 +174,8 @@ class TermsStep(StepView):
         self._show_mined()
 
     def _mine(self) -> None:
-        self.mining.start(mine, self.state.model, self.state.data, _MINED_TERMS, self.mode.currentData())
+        if self.state.data:
+            self.mining.start(mine, self.state.model, self.state.data, _MINED_TERMS, self.mode.currentData())
 
     def _mined(self, mined: Mined) -> None:
         self.state.mined = mined
