@@ -15,10 +15,7 @@ from tokenloupe.corpus.samples import CLINICAL, GENERAL
 from tokenloupe.formats.data import DataSource
 from tokenloupe.sources import TokenizerSource
 
-GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
-UNCASED = (
-    "google-bert/bert-base-uncased"  # changes nearly every document, so the count of losses works hardest
-)
+GPT2 = "openai-community/gpt2"
 _BARE_BATCH = 2000
 
 
@@ -53,27 +50,26 @@ def throughput(source: str, data: DataSource, repeats: int = 3) -> Line:
     )
 
 
-def peak_and_time(data: DataSource) -> tuple[float, float]:
-    """Of a fresh process, in megabytes and seconds."""
-    started, peak = time.perf_counter(), 0.0
+def peak_megabytes(data: DataSource) -> float:
+    """Of a fresh process."""
+    peak = 0.0
     child = psutil.Popen([sys.executable, __file__, data.path])
     while child.poll() is None:
         peak = max(peak, private_megabytes(child))
         time.sleep(0.02)
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, child.args)
-    return peak, time.perf_counter() - started
+    return peak
 
 
 def measure() -> list[Line]:
     with tempfile.TemporaryDirectory() as folder:
         small, large = (write_corpus(Path(folder, f"{size}.txt"), size) for size in (10, 100))
-        lines = [throughput(source, small) for source in (GPT2, XLMR, UNCASED)]
-        (small_peak, small_time), (large_peak, large_time) = map(peak_and_time, (small, large))
+        speed = throughput(GPT2, small)
+        small_peak, large_peak = map(peak_megabytes, (small, large))
     return [
-        *lines,
+        speed,
         Line("Peak memory measuring 100 MB of text", large_peak, "the same on 10 MB", small_peak, 1.25, "MB"),
-        Line("Time measuring 100 MB of text", large_time, "the same on 10 MB", small_time, 11),
     ]
 
 

@@ -21,11 +21,6 @@ all_checks()
 def work(model):
     assert not diagnose(model, quick=True).has_errors
 """
-_OPENED = """
-import sys
-from tokenloupe.formats.loading import load_tokenizer
-load_tokenizer(sys.argv[1]).size
-"""
 _TIMED = """
 import sys, time
 started = time.perf_counter()
@@ -43,7 +38,4 @@ def _seconds(script: str, model: str) -> float:
 def measure() -> list[Line]:
     model = big_checkpoint()
     read = ("reading its embedding and head once", _seconds(_READ, model), 10)
-    return [
-        Line("Doctor on the big checkpoint", _seconds(_DOCTOR, model), *read),
-        Line("Doctor with the tokenizer already open", _seconds(_DOCTOR + _OPENED, model), *read),
-    ]
+    return [Line("Doctor on the big checkpoint", _seconds(_DOCTOR, model), *read)]

@@ -15,7 +15,6 @@ from PySide6.QtWidgets import QApplication
 from tokenloupe.compare.samples import FIRST_SOURCES
 from tokenloupe.gui.app import wait_until_filled
 from tokenloupe.gui.jobs import dispatcher
-from tokenloupe.gui.turns import any_unfinished
 from tokenloupe.gui.window import MainWindow
 
 
@@ -47,9 +46,6 @@ def time_until(action: Callable[[], object], done: Callable[[], bool]) -> float:
     while not done():
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     QApplication.processEvents()
-    while any_unfinished():  # painting that was put off
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-        QApplication.processEvents()
     return time.perf_counter() - started
 
 

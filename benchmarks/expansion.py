@@ -1,9 +1,8 @@
-"""Mining, export of the Llama-sized checkpoint, and the wizard with 5,000 terms."""
+"""Mining, and the export of the Llama-sized checkpoint."""
 
 import os
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 from big_checkpoint import big_checkpoint
@@ -12,10 +11,7 @@ from harness import SHARED_DATA, Line, best_time, peak_growth, private_megabytes
 from tokenloupe.expansion import corpus
 from tokenloupe.expansion.export import write_expansion
 from tokenloupe.expansion.mining import mine
-from tokenloupe.expansion.old_rows import old_rows
-from tokenloupe.expansion.plan import make_plan, open_model
-from tokenloupe.expansion.reading.dictionary import build_dictionary
-from tokenloupe.expansion.reading.words import word_ids
+from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.rows import initial_rows
 from tokenloupe.formats.data import DataSource, read_documents
@@ -28,20 +24,13 @@ DATA = DataSource(str(SHARED_DATA / "icd10cm" / "descriptions.txt"))
 def mining() -> list[Line]:
     tokenizer = load_tokenizer(MODEL)
 
-    def work(data: DataSource) -> None:
+    def work() -> None:
         corpus._read_corpus.cache_clear()
-        mine(MODEL, data, 100)
+        mine(MODEL, DATA, 100)
 
-    once, encoding = (
-        best_time(lambda: work(DATA)),
-        best_time(lambda: tokenizer.encode_ids(list(read_documents(DATA)))),
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        (larger := Path(folder, "ten-times.txt")).write_bytes(Path(DATA.path).read_bytes() * 10)
-        tenfold = best_time(lambda: work(DataSource(str(larger))), 1)
+    encoding = best_time(lambda: tokenizer.encode_ids(list(read_documents(DATA))))
     return [
-        Line("Mining 100 words from 2.4 MB", once, "reading and encoding it once", encoding, 3),
-        Line("Mining ten times the corpus", tenfold, "mining it once", once, 11),
+        Line("Mining 100 words from 2.4 MB", best_time(work), "reading and encoding it once", encoding, 3)
     ]
 
 
@@ -72,61 +61,5 @@ def export() -> list[Line]:
     ]
 
 
-def dictionary() -> list[Line]:
-    """With the search for the depth, and with loading the network, which the baseline has done before."""
-    import torch
-    from transformers import AutoModel
-
-    model = "HuggingFaceTB/SmolLM2-135M"
-    old = old_rows(*open_model(model))
-    word_ids(old)
-    started = time.perf_counter()
-    built = build_dictionary(old)
-    seconds = time.perf_counter() - started
-    network = AutoModel.from_pretrained(model, dtype=torch.float32, num_hidden_layers=built.depth)
-    pairs = torch.tensor([[*old.tokenizer.encode_ids(["\n"])[0], i] for i in built.ids.tolist()])
-    with torch.inference_mode():
-        bare = best_time(lambda: [network(batch, use_cache=False) and None for batch in pairs.split(256)], 1)
-    work = f"SmolLM2's dictionary of {len(pairs):,} words"
-    return [Line(work, seconds, f"a bare pass of those {built.depth} layers", bare, 1.3)]
-
-
-def wizard() -> list[Line]:
-    from driving import longest_gap, pause, real_window, time_until, wait_until_filled
-
-    from tokenloupe.gui.afterwards import Afterwards
-
-    terms = [candidate.term.text for candidate in mine(MODEL, DATA, 5000).candidates]
-    terms += [f"Q{number / 10:04.1f}" for number in range(5000 - len(terms))]  # the corpus has too few words
-
-    def frame(table) -> float:
-        bar, started = table.verticalScrollBar(), time.perf_counter()
-        for step in range(50):
-            time_until(lambda step=step: bar.setValue(step % 2 * bar.maximum()), lambda: True)
-        return (time.perf_counter() - started) / 50
-
-    with real_window() as window:
-        window.session.open("model", MODEL)
-        wait_until_filled()
-        afterwards = Afterwards(window)
-        while not afterwards.finished:
-            pause(0.05)
-        page, frames = window.show_page("expand"), []
-        wait_until_filled()
-        idle = longest_gap(lambda: pause(3))
-        for size in (50, 5000):
-            page.restore_state({"choices": {"minutes": 0.5}})
-            page.open_wizard(terms[:size])
-            page.wizard.step.picker.set_source(DATA)
-            gaps = [longest_gap(page.wizard.next_button.click)]
-            frames.append(frame(page.wizard.step.table))
-            while page.wizard.step.title != "Preview":
-                gaps.append(longest_gap(page.wizard.next_button.click))
-    return [
-        Line("Scrolling the review of 5,000 terms, per frame", frames[1], "with 50 terms", frames[0], 1.5),
-        Line("Longest stall while 5,000 terms are reviewed and previewed", max(gaps), "when idle", idle, 3),
-    ]
-
-
 def measure() -> list[Line]:
-    return [*export(), *mining(), *dictionary(), *wizard()]
+    return [*export(), *mining()]

@@ -23,7 +23,7 @@ class Line:
     value: float
     baseline: str
     baseline_value: float
-    at_most: float
+    at_most: float | None = None  # None where there is no target
     unit: Literal["s", "MB"] = "s"
 
     @property

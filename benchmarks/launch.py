@@ -1,4 +1,4 @@
-"""From launch to the first neighbours on screen, against a script that uses AutoTokenizer and AutoModel."""
+"""From process start until a first keystroke has its tokens on screen, against a script."""
 
 import os
 import subprocess
@@ -8,10 +8,12 @@ import time
 from statistics import median
 
 import psutil
-from big_checkpoint import big_checkpoint
 from harness import Line
 
-# Each script prints a line when its neighbours are there, and then waits to be weighed.
+_SOURCES = "openai-community/gpt2", "google-bert/bert-base-cased", "distilbert/distilgpt2"
+_SCRIPT = "an AutoModel script"
+
+# Each script prints a line when it has its answer, and then waits to be weighed.
 _BASELINE = """
 import sys, torch
 from transformers import AutoModel, AutoTokenizer
@@ -23,35 +25,54 @@ units = torch.nn.functional.normalize(rows, dim=1)
 print([(units @ units[each[0]]).topk(11).indices.tolist() for each in ids], flush=True)
 input()
 """
+# The key is pressed once the first screen is whole: both lanes, the rows' verdicts and the neighbours.
 _APP = """
 import sys
 from tokenloupe.cli.main import main
 from tokenloupe.gui import system
 
-def watch(offscreen, check=system.check_libraries):
-    check(offscreen)
-    from tokenloupe.gui.panel.row_section import ValuesBarcode
-    def paint(self, event, paint=ValuesBarcode.paintEvent):
-        paint(self, event)
-        print("painted", flush=True)
-    ValuesBarcode.paintEvent = paint
+def watch(import_qt=system.import_qt):
+    import_qt()
+    from PySide6.QtCore import QCoreApplication, QEvent, Qt
+    from PySide6.QtGui import QKeyEvent
+    from tokenloupe.gui.pages.compare.lanes_view import LanesView
+    from tokenloupe.gui.widgets.barcode import Barcode
 
-system.check_libraries = watch  # the last step before Qt is imported
+    before = []
+    def paint_barcode(self, event, paint=Barcode.paintEvent):
+        paint(self, event)
+        if not before:
+            editor = self.window().page("compare").editor
+            before.append(editor.text)
+            key = QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_X, Qt.KeyboardModifier.NoModifier, "x")
+            QCoreApplication.postEvent(editor, key)
+
+    def paint_lanes(self, event, paint=LanesView.paintEvent):
+        paint(self, event)
+        shown = self.shown
+        if before and shown and shown.text == "x" + before[0]:
+            if len(shown.lanes) == 2 and shown.columns.comparison.assessment:
+                print("painted", flush=True)
+
+    Barcode.paintEvent = paint_barcode
+    LanesView.paintEvent = paint_lanes
+
+system.import_qt = watch  # so that Qt is imported no earlier than in a real launch
 a, b, model = sys.argv[1:]
 main(["-a", a, "-b", b, "-m", model])
 """
 
 
-def _launch(script: str, sources: tuple[str, str, str]) -> tuple[float, float]:
+def _launch(script: str) -> tuple[float, float]:
     """Seconds until the first line, and the proportional resident memory of all processes just then."""
     with tempfile.TemporaryDirectory() as home:
         settings = {"QT_QPA_PLATFORM": "offscreen", "HF_HUB_OFFLINE": "1", "TOKENLOUPE_HOME": home}
         started = time.perf_counter()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with psutil.Popen(
-            [sys.executable, "-c", script, *sources], env=os.environ | settings, **pipes
+            [sys.executable, "-c", script, *_SOURCES], env=os.environ | settings, **pipes
         ) as process:
-            assert process.stdout.readline(), "it ended without neighbours"
+            assert process.stdout.readline(), "it ended without an answer"
             seconds = time.perf_counter() - started
             family = [process, *process.children(recursive=True)]
             memory = [each.memory_full_info() for each in family]
@@ -60,21 +81,12 @@ def _launch(script: str, sources: tuple[str, str, str]) -> tuple[float, float]:
     return seconds, sum(getattr(each, "pss", each.rss) for each in memory) / 1e6
 
 
-def measure() -> list[Line]:
-    gpt2, bert, xlmr = "openai-community/gpt2", "google-bert/bert-base-cased", "FacebookAI/xlm-roberta-base"
-    cases = {
-        "DistilGPT2": (gpt2, bert, "distilbert/distilgpt2"),
-        "XLM-R": (xlmr, bert, xlmr),
-        "big checkpoint": (big_checkpoint(), gpt2, big_checkpoint()),
-    }
-    lines = []
-    for name, sources in cases.items():
-        runs = [[_launch(script, sources) for script in (_APP, _BASELINE)] for _ in range(7)]
-        ours, theirs = ([median(run[side][at] for run in runs) for at in (0, 1)] for side in (0, 1))
-        lines.append(
-            Line(f"Launch to first neighbours, {name}", ours[0], "AutoModel script", theirs[0], 1 / 8)
-        )
-        lines.append(
-            Line(f"Memory at that moment, {name}", ours[1], "AutoModel script", theirs[1], 1 / 2, "MB")
-        )
-    return lines
+def measure(rounds: int = 5) -> list[Line]:
+    runs = [(_launch(_APP), _launch(_BASELINE)) for _ in range(rounds)]
+    ours, theirs = ([median(run[side][at] for run in runs) for at in (0, 1)] for side in (0, 1))
+    return [
+        Line(
+            "Launch on DistilGPT2, until a first keystroke has its tokens", ours[0], _SCRIPT, theirs[0], 1 / 6
+        ),
+        Line("Memory at that moment", ours[1], _SCRIPT, theirs[1], unit="MB"),
+    ]

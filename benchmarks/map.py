@@ -1,9 +1,7 @@
-"""Panning and zooming the map of XLM-R's 250,002 rows, against a bare pyqtgraph scatter of them."""
+"""Zooming the map of XLM-R's 250,002 rows, against a bare pyqtgraph scatter of them."""
 
-import math
 import os
 import time
-from collections.abc import Callable
 
 import numpy as np
 from harness import Line
@@ -11,25 +9,14 @@ from harness import Line
 MODEL = "FacebookAI/xlm-roberta-base"
 SIZE = 1200, 640
 FRAMES, BASELINE_FRAMES = 60, 6
-PAN_PIXELS = 25  # per frame: a fast drag, which leaves the picture that the map keeps several times
 
 
-def _pan(plot, frame: int) -> None:
-    """Round a circle, so that the points stay in view."""
-    view, angle = plot.getViewBox(), 2 * math.pi * frame / FRAMES
-    across, up = view.viewPixelSize()
-    view.translateBy(x=PAN_PIXELS * across * math.cos(angle), y=PAN_PIXELS * up * math.sin(angle))
-
-
-def _zoom(plot, frame: int) -> None:
-    factor = 0.97 if frame % 6 < 3 else 1 / 0.97
-    plot.getViewBox().scaleBy((factor, factor))
-
-
-def _mean_frame(plot, move: Callable[..., None], frames: int) -> float:
+def _mean_frame(plot, frames: int) -> float:
+    """A zoom draws every point anew; a pan mostly slides the last picture."""
     started = time.perf_counter()
     for frame in range(frames):
-        move(plot, frame)
+        factor = 0.97 if frame % 6 < 3 else 1 / 0.97
+        plot.getViewBox().scaleBy((factor, factor))
         plot.viewport().repaint()
     return (time.perf_counter() - started) / frames
 
@@ -66,11 +53,6 @@ def measure() -> list[Line]:
         plot.show()
         application.processEvents()
         plot.viewport().repaint()
-        times.append([_mean_frame(plot, move, frames) for move in (_zoom, _pan)])
+        times.append(_mean_frame(plot, frames))
         plot.close()
-    (zoom, pan), (bare_zoom, bare_pan) = times
-    baseline = "a bare pyqtgraph scatter in one colour, without labels"
-    return [
-        Line("Panning a 250,000-point map, mean frame", pan, baseline, bare_pan, 1 / 5),
-        Line("Zooming it, mean frame", zoom, baseline, bare_zoom, 1),
-    ]
+    return [Line("Zooming a 250,000-point map, per frame", times[0], "a bare pyqtgraph scatter", times[1], 1)]

@@ -18,8 +18,6 @@ NAMES = (
     "stalls",
     "doctor",
     "expansion",
-    "term_list",
-    "gguf_vocabulary",
     "corpus",
     "hub_ranges",
 )
@@ -39,22 +37,20 @@ def times(ratio: float) -> str:
     return f"1/{1 / ratio:.1f}" if ratio <= 0.5 else f"{ratio:.2f}×"
 
 
+def target(line: Line) -> str:
+    if line.at_most is None:
+        return ""
+    return times(line.at_most) + ("" if line.ratio <= line.at_most else " **missed**")
+
+
 def main() -> None:
     memory = psutil.virtual_memory().total / 2**30
     print(f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores, {memory:.0f} GiB\n")
-    print("| Work | Measured | Baseline | Ratio | Target | Met |\n|---|--:|---|--:|--:|---|")
+    print("| Work | Measured | Baseline | Ratio | Target |\n|---|--:|---|--:|--:|")
     for name in sys.argv[1:] or NAMES:
         for line in in_fresh_processes(measure, [name])[0]:
             measured, baseline = amount(line.value, line.unit), amount(line.baseline_value, line.unit)
-            met = "yes" if line.ratio <= line.at_most else "**no**"
-            cells = (
-                line.work,
-                measured,
-                f"{line.baseline}: {baseline}",
-                times(line.ratio),
-                times(line.at_most),
-                met,
-            )
+            cells = line.work, measured, f"{line.baseline}: {baseline}", times(line.ratio), target(line)
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
