@@ -21,6 +21,7 @@ def test_encode(cli, data):
             expected = [plain.encode(text, add_special_tokens=bool(flags)).ids for text in texts]
             assert cli("encode", bert, "--data", data / name, "--json", *flags).json == {
                 "schema": 1,
+                "notes": [],
                 "ids": expected,
             }
     assert "4 tokens in 2 documents" in cli("encode", bert, "--data", data / "a.txt").out

@@ -115,7 +115,7 @@ def test_parallel_folders(tmp_path):
     gpt2 = model_folder(GPT2)
     sample = compare_languages(gpt2)
     assert len(sample.languages) == 22 and sample.languages[0].premium == (1.0,)
-    with pytest.raises(InputError, match="no data files"):
+    with pytest.raises(InputError, match="no English file"):
         compare_languages(gpt2, tmp_path)
     (tmp_path / "dev").mkdir()
     (tmp_path / "dev/tur_Latn.dev").write_text("bir\n")

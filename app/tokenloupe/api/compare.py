@@ -12,6 +12,7 @@ from tokenloupe.compare.rows import RowNames
 from tokenloupe.core.alignment import DROPPED, KINDS, Kind
 from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.display import show_token
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import Fit
 from tokenloupe.core.neighbours import METRICS, Metric
@@ -72,6 +73,7 @@ def _setup(a: Source | None, b: Source | None, model: Source | None, loader: Loa
     return Setup(first, second, None if model is None else os.fspath(model))
 
 
+@same_commits()
 def compare_tokenizers(
     a: Source,
     b: Source,
@@ -109,6 +111,7 @@ def _tokenization(found: Comparison, setup: Setup, side: Side, text: str) -> Tok
     )
 
 
+@same_commits()
 def neighbours(
     model: Source,
     token: int | str,
@@ -150,6 +153,7 @@ def _find(text: str, source: str, loader: Loader) -> int:
     raise InputError(source, cause, hint or "Give one of those, or its ID.")
 
 
+@same_commits()
 def write_next(
     model: Source, text: str, *, tokenizer: Source | None = None, chat_template: bool = False
 ) -> Continuation:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.corpus import languages, measure
 from tokenloupe.corpus.languages import LanguageComparison
@@ -36,6 +37,7 @@ def encode_corpus(
     return measure.encode_documents(source, DataSource.of(data, field), special_tokens)
 
 
+@same_commits()
 def measure_corpus(
     tokenizers: Source | Sequence[Source], data: Source, *, field: str | None = None, loader: Loader = "files"
 ) -> list[CorpusResult]:
@@ -43,6 +45,7 @@ def measure_corpus(
     return measure.measure_corpus(_sources(tokenizers, loader), DataSource.of(data, field))
 
 
+@same_commits()
 def compare_on_corpus(
     tokenizers: Sequence[Source], data: Source, *, field: str | None = None, loader: Loader = "files"
 ) -> CorpusComparison:
@@ -50,6 +53,7 @@ def compare_on_corpus(
     return measure.compare_on_corpus(_sources(tokenizers, loader), DataSource.of(data, field))
 
 
+@same_commits()
 def compare_languages(
     tokenizers: Source | Sequence[Source], folder: Source | None = None, *, loader: Loader = "files"
 ) -> LanguageComparison:

@@ -12,6 +12,7 @@ from tokenloupe.checks.draft import Change
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
 from tokenloupe.checks.repair import Repair, RepairPlan
 from tokenloupe.checks.trainer_view import SeenSample
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.recipe import DEFAULT_METHOD
 from tokenloupe.formats.data import DataSource
@@ -33,6 +34,7 @@ __all__ = [
 ]
 
 
+@same_commits()
 def diagnose(
     model: Source,
     *,
@@ -52,6 +54,7 @@ def diagnose(
     return diagnosis.diagnose(_request(model, base, tokenizer, data, field, max_length, all_rows), not quick)
 
 
+@same_commits()
 def preview_repair(
     model: Source,
     *,
@@ -71,6 +74,7 @@ def plan_repair(model: Source, **options: Any) -> tuple[Change, ...]:
     return preview_repair(model, **options).changes
 
 
+@same_commits()
 def repair(
     model: Source,
     out: Source,
@@ -92,6 +96,7 @@ def repair(
     return mending.repair(request, Path(out), not quick, init)
 
 
+@same_commits()
 def training_sample(
     model: Source, data: Source, place: int = 0, *, field: str | None = None, max_length: int | None = None
 ) -> SeenSample:
@@ -99,6 +104,7 @@ def training_sample(
     return trainer_view.seen_sample(_request(model, None, None, data, field, max_length, False), place)
 
 
+@same_commits()
 def training_changes(model: Source, *, before: Source | None = None) -> TrainingChanges:
     """How far each row moved since `before`: by default an adapter's base, or the first step of a run."""
     return changes.training_changes(os.fspath(model), before=_text(before))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokenloupe.core import notes
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import mining, workflow
 from tokenloupe.expansion.adapters import (
@@ -76,6 +77,7 @@ class Expansion:
     adapter: TrainedAdapter | None = None
 
 
+@same_commits()
 def mine_terms(
     model: Source,
     data: Source,
@@ -99,6 +101,7 @@ def mine_terms(
 
 
 @notes.kept_in_result
+@same_commits()
 def expand(
     model: Source,
     terms: Iterable[str | Term] | os.PathLike[str],

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tokenloupe.core import notes
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.evaluation import evaluate as evaluating
 from tokenloupe.expansion.evaluation import verdict
@@ -30,6 +31,7 @@ __all__ = [
 ]
 
 
+@same_commits()
 def evaluate(
     base: Source,
     expanded: Source,
@@ -80,12 +82,14 @@ def expansion_history(model: Source) -> History:
     return read_history(os.fspath(model))
 
 
+@same_commits()
 def revert(model: Source, out: Source) -> Reverted:
     """Write the model as it was before its last expansion to the new folder `out`. Needs no original."""
     return reverting.revert(os.fspath(model), Path(out))
 
 
 @notes.kept_in_result
+@same_commits()
 def replay(
     manifest: Source, model: Source, out: Source, *, data: Source | None = None, field: str | None = None
 ) -> Replayed:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tokenloupe.checks.findings import Diagnosis
 from tokenloupe.compare.lanes import TextOptions
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.expansion.evaluation.results import Evaluation
@@ -50,6 +51,7 @@ def write_report(
     write_document(document, Path(path))
 
 
+@same_commits()
 def write_comparison_report(
     a: Source,
     b: Source,

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from tokenloupe.core import notes
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.expansion.gguf import Converted, convert
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
@@ -13,6 +14,7 @@ __all__ = ["Converted", "Runtime", "convert_to_gguf"]
 
 
 @notes.kept_in_result
+@same_commits()
 def convert_to_gguf(
     model: Source, llama_cpp: Source, out: Source, *, data: Source | None = None, field: str | None = None
 ) -> Converted:

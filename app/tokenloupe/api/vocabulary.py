@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
@@ -25,6 +26,7 @@ __all__ = [
 ]
 
 
+@same_commits()
 def compare_vocabularies(a: Source, b: Source, *, loader: Loader = "files") -> Overlap:
     """Count the tokens that two tokenizers share. `Ġthe`, `▁the` and WordPiece's `the` are one token."""
     return count_overlap(match(*(TokenizerSource(os.fspath(side), loader).open() for side in (a, b))))
@@ -35,6 +37,7 @@ def family_card(tokenizer: Source, *, loader: Loader = "files") -> FamilyCard:
     return family.family_card(TokenizerSource(os.fspath(tokenizer), loader))
 
 
+@same_commits()
 def find_untrained(
     model: Source,
     *,

@@ -9,6 +9,7 @@ from tokenloupe import __version__
 from tokenloupe.cli import commands
 from tokenloupe.core import notes
 from tokenloupe.core.display import show_text
+from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import Cancelled, InputError
 
 _EXAMPLES = """\
@@ -49,7 +50,7 @@ def main(argv: Sequence[str]) -> int:
     # The window's launch does not wait for the other commands to be imported.
     arguments = build_parser("gui" if argv[0] == "gui" else None).parse_args(argv)
     try:
-        with notes.collect() as noted:
+        with notes.collect() as noted, same_commits():
             code = arguments.run(arguments) or 0
         sys.stdout.flush()
         for note in noted:
