@@ -1,16 +1,11 @@
 """What the trainer sees and what training changed, against transformers, PEFT and brute force."""
 
-import numpy as np
 import pytest
-import torch
 
 from doctor_workshop import base_folder, chats, model, tokenizer, train, with_lora
 from real import PYTHIA, SMOL, SMOL_INSTRUCT
 from tokenloupe.api.doctor import training_changes, training_sample
 from tokenloupe.checks.changes import neighbourhood
-from tokenloupe.checks.rows import non_finite_rows
-from tokenloupe.checks.untrained import NEAR, blank_rows
-from tokenloupe.core.matrix import Matrix
 
 MARKED = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{% if m.role == 'assistant' %}"
@@ -74,38 +69,3 @@ def test_an_adapter_is_summarised_and_steps_are_compared(shop):
         True,
     )
     assert [item.token.id for item in changes.movements[0].most_moved] == [504]
-
-
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32, torch.float64])
-def test_the_scan_for_nan_agrees_with_torch(dtype):
-    import ml_dtypes
-
-    values = torch.randn(3000, 700, generator=torch.Generator().manual_seed(0)).to(dtype)
-    limit = min(torch.finfo(dtype).max, 3e38)
-    for row, value in {
-        5: torch.inf,
-        900: -torch.inf,
-        1800: torch.nan,
-        2999: -torch.nan,
-        2400: limit,
-        2500: -limit,
-    }.items():
-        values[row, row % 700] = value
-    stored = (
-        values.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-        if dtype == torch.bfloat16
-        else values.numpy()
-    )
-    assert (
-        non_finite_rows(Matrix(stored)).tolist() == (~values.isfinite().all(1)).nonzero().flatten().tolist()
-    )
-
-
-@pytest.mark.parametrize("asked", [200, 3000])
-def test_the_search_for_twins_finds_what_was_planted(asked):
-    random = np.random.default_rng(0)
-    rows = random.normal(size=(8000, 96)).astype(np.float32)
-    for planted, share in ((range(0, 40), 0.3), (range(40, 80), 2.5)):
-        rows[planted] = rows[[5000 + row for row in planted]] + share * NEAR * random.normal(size=(40, 96))
-    found = blank_rows(Matrix(rows), list(range(asked)), 8000, [])
-    assert {row: why.twin for row, why in found.items()} == {row: 5000 + row for row in range(40)}

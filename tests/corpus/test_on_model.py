@@ -40,13 +40,14 @@ def test_bits_per_byte_use_only_a_model_that_fits(inputs):
     assert other.bits_per_byte is None and "fits" in other.note
 
 
-def test_windows_score_each_token_once(inputs):
-    from tokenloupe.inference.likelihood import document_bits
+def test_windows_score_each_token_once(inputs, monkeypatch):
+    from tokenloupe.inference import scoring
     from tokenloupe.inference.network import shared_network
 
+    monkeypatch.setattr(scoring, "_LONGEST_PASS", 4)
     network, ids = shared_network(inputs[1]), [464, 6253, 531, 284, 1334, 13, 679]
     expected = loss_in_bits(network, [50256, *ids[:4]]) + loss_in_bits(network, ids[2:], skipped=1)
-    assert document_bits(network, ids, 50256, window=4) == pytest.approx(expected, rel=1e-4)
+    assert scoring.read(network, inputs[0][0].open(), [ids]).bits[0] == pytest.approx(expected, rel=1e-4)
 
 
 def test_latency_runs_every_token_even_past_the_last_row(inputs):

@@ -73,6 +73,7 @@ def test_history_and_revert_after_training(cli, tmp_path):
             "does not match its hash",
         ),
         (lambda m: m["batches"][0].pop("source"), "not a manifest"),
+        (lambda m: m["batches"][0]["extras"]["meaning"].update(budget="soon"), "not a manifest"),
         (lambda m: m.update(batches=[]), "nothing to revert"),
     ],
 )

@@ -59,7 +59,7 @@ def with_reserved(tmp_path):
     tokenizer.save_pretrained(folder)
     tensors, name = load_file(folder / "model.safetensors"), "model.embed_tokens.weight"
     added = np.zeros((4, 128), np.float16)
-    added[1] = tensors[name][700]  # this one was trained
+    added[1] = tensors[name][700:702].mean(axis=0)  # this one was trained
     save_file(
         tensors | {name: np.vstack([tensors[name], added])}, folder / "model.safetensors", {"format": "pt"}
     )

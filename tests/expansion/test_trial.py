@@ -55,7 +55,7 @@ def test_bits_match_transformers_own_loss_and_windows_drop_nothing():
     bits = scoring.read(network, tokenizer, tokenizer.encode_ids(lines)).bits.sum()
     assert bits == pytest.approx(bits_by_transformers(source, lines), rel=1e-5)
     long = " ".join(general_text()) + "糖" * 400
-    parts = scoring.windows(network, tokenizer, [long])
+    parts = scoring.short_passages(network, tokenizer, [long])
     assert "".join(parts) == long and max(map(len, tokenizer.encode_ids(parts))) <= 258
 
 

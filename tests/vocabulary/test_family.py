@@ -5,8 +5,8 @@ import pytest
 
 import real
 from tokenloupe.api.vocabulary import family_card
+from tokenloupe.core.reach import NEVER_IN_UTF8, unreachable
 from tokenloupe.formats.loading import load_tokenizer
-from tokenloupe.vocabulary.reach import NEVER_IN_UTF8, unreachable
 from vocabulary_models import MODEL, with_spec
 
 MISTRAL = str(files("mistral_common") / "data" / "tokenizer.model.v1")

@@ -10,9 +10,7 @@ import numpy as np
 from tokenloupe.checks.case import optional
 from tokenloupe.checks.evidence import Token, token
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.checks.rows import differing_rows, profile
 from tokenloupe.checks.sources import Sources
-from tokenloupe.checks.untrained import blank_rows
 from tokenloupe.checks.vocabularies import difference
 from tokenloupe.core import progress, wording
 from tokenloupe.core.checkpoint import Checkpoint
@@ -23,6 +21,9 @@ from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.checkpoints.adapter import Adapter
 from tokenloupe.formats.checkpoints.effective import LayerChange
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
+from tokenloupe.rows.differences import differing_rows
+from tokenloupe.rows.signs import find_signs
+from tokenloupe.rows.statistics import profile
 
 LayerName = Literal["embedding", "head"]
 _MOST_MOVED = 100
@@ -130,7 +131,7 @@ def _movement(
     # A row that the earlier model lacks has no known start, but an untrained one still looks it.
     unseen = [item for item in new if len(then) <= item < len(now)]
     still = {item for item in new if item < len(distances) and distances[item] == 0}
-    still |= blank_rows(now, unseen, len(then), unseen).keys()
+    still |= find_signs(now, unseen, len(then), unseen).keys()
     return Movement(name, distances, most, len(new), tuple(token(tokenizer, item) for item in sorted(still)))
 
 

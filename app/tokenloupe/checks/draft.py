@@ -97,7 +97,7 @@ class Draft:
         self.use_tokenizer(rebuilt(old, spec, settings))
 
     def set_config(self, name: str, path: Sequence[str], value: object) -> None:
-        """`path` leads through nested objects to a key."""
+        """Set a key in the config file `name`. `path` leads to it through nested objects."""
         part = self.case.configs.setdefault(name, {})
         for key in path[:-1]:
             part = part[key]
@@ -115,7 +115,8 @@ class Draft:
 
     def resize(self, tokens: int = 0) -> None:
         """Give every table a row for so many tokens at least, and make the config say its size."""
-        self._tokens, earlier = max(self._tokens, tokens), self._resize.rows if self._resize else {}
+        self._tokens = max(self._tokens, tokens)
+        earlier = self._resize.rows if self._resize else {}
         self._resize = plan_resize(self.case.checkpoint, self._tokens, config=self.case.config)
         for table in self._resize.tables:
             before, after = earlier.get(table.name, table.rows), self._resize.rows[table.name]

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from tokenloupe.checks.case import Case, Reference, optional
-from tokenloupe.checks.rows import finite_rows, likeness
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.neighbours import nearest
+from tokenloupe.rows.statistics import centred_cosines
 
 _SAME_ROW = 0.7  # training rarely turns a row further than this; unrelated rows lie far below
 _VERY_ROW = 0.98
@@ -39,9 +39,11 @@ def left_behind(case: Case, reference: Reference, ids: Sequence[int]) -> list[in
         tried = shared[:: -(-len(shared) // _MOST_TRIED) or 1]
         if not tried:
             continue
-        here = likeness(now, tried, before, tried)
+        here = centred_cosines(now, tried, before, tried)
         origins = np.array([reference.difference.moved.get(item, len(before)) for item in tried])
-        there = np.where(origins < len(before), likeness(now, tried, before, origins % len(before)), -1)
+        there = np.where(
+            origins < len(before), centred_cosines(now, tried, before, origins % len(before)), -1
+        )
         hits = (here > _SAME_ROW) & (here > there + 1e-4)
         if hits.mean() > 0.5:
             stayed.update(shared if len(tried) < len(shared) else np.array(tried)[hits].tolist())
@@ -53,18 +55,18 @@ def left_behind(case: Case, reference: Reference, ids: Sequence[int]) -> list[in
 def descends(now: Matrix, before: Matrix, start: int, stop: int) -> bool:
     """Whether the rows `[start, stop)` are the earlier matrix's, ID for ID, give or take training."""
     ids = _spread(start, min(stop, len(now), len(before)))
-    return bool(ids) and bool(np.mean(likeness(now, ids, before, ids) > _SAME_ROW) > 0.9)
+    return bool(ids) and bool(np.mean(centred_cosines(now, ids, before, ids) > _SAME_ROW) > 0.9)
 
 
 def strayed(now: Matrix, before: Matrix, stop: int) -> dict[int, int]:
     """Some IDs below `stop` that hold another ID's row of the earlier matrix, each with that ID."""
     ids = _spread(0, min(stop, len(now), len(before)))
-    odd = np.array(ids)[likeness(now, ids, before, ids) < _SAME_ROW]
+    odd = np.array(ids)[centred_cosines(now, ids, before, ids) < _SAME_ROW]
     odd = odd[:: max(1, len(odd) // 12)]
     if len(odd) < 3:
         return {}
-    origins = [int(found.ids[0]) for found in nearest(before, finite_rows(now, odd), 1, "euclidean")]
-    matches = likeness(now, odd.tolist(), before, origins) > _VERY_ROW
+    origins = [int(found.ids[0]) for found in nearest(before, now.finite_rows(odd), 1, "euclidean")]
+    matches = centred_cosines(now, odd.tolist(), before, origins) > _VERY_ROW
     found = {int(item): origin for item, origin, holds in zip(odd, origins, matches, strict=True) if holds}
     # Rows that were all reset to one value also match one row.
     return found if len(set(found.values())) > len(odd) / 2 else {}

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from tokenloupe.checks.rows import finite_rows, profile
-from tokenloupe.checks.untrained import NARROW, knows_words
 from tokenloupe.core.fit import FAILS_BELOW, FITS_ABOVE, MIN_PAIRS, Fit, RangeFit, judge_fit, variant_of
 from tokenloupe.core.matrix import Matrix, unit_rows
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.rows.signs import NARROW, knows_words
+from tokenloupe.rows.statistics import profile
 
 _TAIL_PAIRS = 120  # every ID is tried, from the end, until there are this many pairs
 _TAIL_STEP, _LONGEST_TAIL = 256, 20_000
@@ -125,7 +125,7 @@ def _scores(matrix: Matrix, pairs: np.ndarray) -> np.ndarray:
     """For each pair, the share of unrelated rows that its second row beats as a match for its first."""
     usual = profile(matrix)
     controls = unit_rows(usual.rows[:: max(1, len(usual.rows) // _CONTROLS)] - usual.mean)
-    left, right = (unit_rows(finite_rows(matrix, column) - usual.mean) for column in pairs.T)
+    left, right = (unit_rows(matrix.finite_rows(column) - usual.mean) for column in pairs.T)
     true = np.vecdot(left, right)[:, None]
     return (left @ controls.T < true).mean(axis=1)
 

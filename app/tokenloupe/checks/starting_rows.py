@@ -12,7 +12,7 @@ from tokenloupe.expansion.recipe import Recipe, Term
 
 
 def starting_plan(checkpoint: Checkpoint, tokenizer: Tokenizer, ids: Collection[int], method: str) -> Plan:
-    """As if these tokens were being added to a model that lacks them."""
+    """The plan that Expand would make to add these tokens to a model that lacks them."""
     kept = [entry for entry in added_entries(tokenizer) if entry["special"] or entry["id"] not in ids]
     base, plain = (rebuilt(tokenizer, {"added_tokens": entries}) for entries in (kept, []))
     size, tokens, terms, seen = old_rows(checkpoint, base).size, [], [], set()

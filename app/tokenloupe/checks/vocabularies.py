@@ -8,8 +8,8 @@ from typing import Any
 
 import orjson
 
+from tokenloupe.core.reserved import is_marker, is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.vocabulary.reserved import is_marker, is_reserved
 
 _MODEL_KEY = re.compile(r'"model"\s*:\s*\{')
 

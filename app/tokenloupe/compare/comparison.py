@@ -39,7 +39,7 @@ def check_text(text: str) -> None:
 
 
 def compare_text(setup: Setup, text: str, options: TextOptions) -> Comparison:
-    """`setup` needs at least one tokenizer."""
+    """Encode the text with each tokenizer of `setup`, which needs at least one, and align the results."""
     check_text(text)
     names = RowNames(setup) if setup.model else None
     tokenizers = {

@@ -1,7 +1,7 @@
 """What the model writes next under A and under B."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -87,13 +87,6 @@ def _tail(
     return ids, starts, f"Only the last {room} tokens were read." if real.sum() > room else ""
 
 
-def _special_ids(names: RowNames, role: str) -> list[int]:
-    declared = names.checkpoint.text_config.get(f"{role}_token_id")
-    found = [*(declared if isinstance(declared, list) else [declared])]
-    found += [tokenizer.role_id(role) for tokenizer in (names.labeller,) if tokenizer]
-    return [each for each in found if isinstance(each, int) and 0 <= each < names.rows]
-
-
 def _shown(
     tokenizer: Tokenizer, prediction: "Prediction", before: list[int], byte_count: int, note: str
 ) -> Continuation:
@@ -118,14 +111,16 @@ def _continue(
     network: Any, names: RowNames, tokenizer: Tokenizer, text: str, options: TextOptions
 ) -> Continuation:
     from tokenloupe.inference.continuation import context_length, continue_ids
+    from tokenloupe.inference.sampling import stop_ids
+    from tokenloupe.inference.scoring import read
 
     room = max(1, context_length(network, _MAX_TOKENS + _NEW_TOKENS) - _NEW_TOKENS)
     ids, starts, note = _tail(tokenizer, names, text, options, room)
     if not ids:
         raise _CannotRun("There is no text to continue.")
-    stop = _special_ids(names, "eos")
-    opener = next(iter(_special_ids(names, "bos") + stop), None)
-    prediction = continue_ids(network, ids, None if opener == ids[0] else opener, _NEW_TOKENS, stop)
+    own = names.labeller
+    bits = float(read(network, own, [ids], message="Scoring the text").bits[0])
+    prediction = replace(continue_ids(network, ids, _NEW_TOKENS, stop_ids(network, own)), bits=bits)
     return _shown(tokenizer, prediction, ids, len(text[starts[0] if note else 0 :].encode()), note)
 
 

@@ -62,7 +62,8 @@ class RowNames:
         with suppress(InputError):  # weights without a usable tokenizer still have rows to show
             self.tokenizers["own"] = sources["own"].open()
         for side, source in setup.tokenizers.items():
-            sources[side], self.tokenizers[side] = source, source.open()
+            sources[side] = source
+            self.tokenizers[side] = source.open()
         self.fits = {name: _fit(each, self.checkpoint.embedding) for name, each in self.tokenizers.items()}
         self._hits = _hits_of(self.checkpoint, *self.tokenizers.items())
         usable = [name for name, fit in self.fits.items() if fit.verdict in _PREFERENCE]

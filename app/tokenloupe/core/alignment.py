@@ -43,7 +43,7 @@ def bare_size(token: bytes) -> int:
 
 
 def align(text: str, a: Encoding, b: Encoding, a_sizes: np.ndarray, b_sizes: np.ndarray) -> Alignment:
-    """The sizes are each token's `bare_size`."""
+    """Line up two encodings of one text. The sizes are each token's `bare_size`."""
     codes = code_points(text)
     solid = ~is_space(codes)
     owned = np.arange(len(codes) + 1)

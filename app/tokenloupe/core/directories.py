@@ -20,7 +20,7 @@ def _platform_directory(kind: str) -> Path:
 
 
 def cache_directory() -> Path:
-    """For all that can be made again."""
+    """The folder for files that can be made or downloaded again."""
     return _directory("cache")
 
 

@@ -16,7 +16,10 @@ class InputError(Exception):
     """Bad input: what it is about (usually a file), what is wrong with it, and the way out."""
 
     def __init__(self, subject: object, cause: str, fix: str, choices: Sequence[Choice] = ()) -> None:
-        self.subject, self.cause, self.fix, self.choices = str(subject), cause, fix, tuple(choices)
+        self.subject = str(subject)
+        self.cause = cause
+        self.fix = fix
+        self.choices = tuple(choices)
         super().__init__(self.subject, cause, fix, self.choices)
 
     def __str__(self) -> str:

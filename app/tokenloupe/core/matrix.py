@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tokenloupe.core import progress
-
-# Small enough that a converted block stays in the processor's cache.
-_BLOCK_VALUES = 1 << 18
+from tokenloupe.core.scan import block_slices, scan
 
 
 class Matrix:
@@ -54,20 +52,24 @@ class Matrix:
     def row(self, token_id: int) -> np.ndarray:
         return self.rows([token_id])[0]
 
+    def finite_rows(self, ids: Sequence[int] | np.ndarray) -> np.ndarray:
+        """With zeros in place of NaN and infinity."""
+        rows = self.rows(ids)
+        return rows if np.isfinite(rows).all() else np.nan_to_num(rows, posinf=0, neginf=0)
+
     def mean(self, stop: int) -> np.ndarray:
         """Of the first `stop` rows. What is not finite counts as zero."""
-        total = np.zeros(self.width)
-        for _, block in self.blocks(0, stop):
-            total += np.nan_to_num(block, posinf=0, neginf=0).sum(axis=0)
-        return (total / stop).astype(np.float32)
 
-    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, np.ndarray]]:
-        """The first ID and float32 rows of each block: the way to scan a matrix in little memory."""
-        stop = len(self) if stop is None else min(stop, len(self))
-        step = max(1, _BLOCK_VALUES // max(1, self.width))
-        for first in range(start, stop, step):
+        def total(part: slice) -> np.ndarray:
+            return np.nan_to_num(self.take(part), copy=False, posinf=0, neginf=0).sum(axis=0, dtype=float)
+
+        return (np.sum(scan(min(stop, len(self)), self.width, total), axis=0) / stop).astype(np.float32)
+
+    def blocks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """The first ID and float32 rows of each block, for work that needs them in order."""
+        for part in block_slices(*self.shape):
             progress.check_cancelled()
-            yield first, self.take(slice(first, min(first + step, stop)))
+            yield part.start, self.take(part)
 
     @property
     def knows_norms(self) -> bool:
@@ -75,10 +77,7 @@ class Matrix:
 
     @cached_property
     def norms(self) -> np.ndarray:
-        norms = np.empty(len(self), dtype=np.float32)
-        for first, block in self.blocks():
-            norms[first : first + len(block)] = row_norms(block)
-        return norms
+        return np.concatenate(scan(*self.shape, lambda part: row_norms(self.take(part))))
 
 
 class Bfloat16Matrix(Matrix):

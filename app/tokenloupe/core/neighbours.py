@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from tokenloupe.core import progress
 from tokenloupe.core.matrix import Matrix, row_norms
-from tokenloupe.core.scan import dot_products, on_all_cores
+from tokenloupe.core.products import dot_products
 
 Metric = Literal["cosine", "dot", "euclidean"]
 METRICS: tuple[Metric, ...] = ("cosine", "dot", "euclidean")
@@ -42,24 +43,16 @@ def nearest(
 ) -> list[Nearest]:
     """The `k` nearest rows of each query. `allowed` is a mask over rows; `exclude` lists IDs per query."""
     queries = np.atleast_2d(np.asarray(queries, dtype=np.float32))
-    found: dict[int, Nearest] = {}
-
-    def search(first: int) -> None:
-        batch = queries[first : first + _QUERIES_PER_SCAN]
-        dots, moved = dot_products(matrix, batch)
-
-        def choose(at: int) -> None:
-            skipped = exclude[first + at] if exclude is not None else ()
-            candidates = _screen(
-                batch[at], dots[at], float(moved[at]), matrix.norms, k, metric, allowed, skipped
-            )
-            found[first + at] = _rank(matrix, batch[at], candidates, k, metric)
-
-        on_all_cores(choose, range(len(batch)))
-
+    found: list[Nearest] = []
     for first in range(0, len(queries), _QUERIES_PER_SCAN):
-        search(first)
-    return [found[at] for at in range(len(queries))]
+        if len(queries) > _QUERIES_PER_SCAN:
+            progress.report("Finding neighbours", first, len(queries))
+        batch = queries[first : first + _QUERIES_PER_SCAN]
+        for query, dots, moved in zip(batch, *dot_products(matrix, batch), strict=True):
+            skipped = exclude[len(found)] if exclude is not None else ()
+            candidates = _screen(query, dots, float(moved), matrix.norms, k, metric, allowed, skipped)
+            found.append(_rank(matrix, query, candidates, k, metric))
+    return found
 
 
 def _screen(

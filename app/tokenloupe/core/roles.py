@@ -35,6 +35,11 @@ def text_config(config: Mapping[str, Any]) -> Mapping[str, Any]:
     return config
 
 
+def declared_size(config: Mapping[str, Any]) -> object:
+    """The config's `vocab_size`, whatever it holds: the language model's, else the outer one."""
+    return text_config(config).get("vocab_size", config.get("vocab_size"))
+
+
 def _is_outer(name: str) -> bool:
     return not _INSIDE_A_BLOCK.search(name) and not _OTHER_TABLES.search(name.lower())
 
@@ -60,7 +65,8 @@ def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
     tables = [name for name in outer if not name.endswith("bias")]
     vocab_size = config.get("vocab_size")
 
-    def likeness(name: str) -> tuple[bool, ...]:
+    def embedding_clues(name: str) -> tuple[bool, ...]:
+        """The signs that a tensor is the embedding, the strongest first."""
         shape, words = outer[name], name.lower()
         is_matrix, is_head = len(shape) == 2, bool(_HEAD_WORDS.search(words))
         return (
@@ -71,13 +77,21 @@ def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
         )
 
     def rank(name: str) -> tuple[Any, ...]:
-        return likeness(name), "encoder" in name.split(".") or "shared" in name, outer[name][:1], -len(name)
+        return (
+            embedding_clues(name),
+            "encoder" in name.split(".") or "shared" in name,
+            outer[name][:1],
+            -len(name),
+        )
 
     ranked = sorted(tables, key=rank, reverse=True)
-    if not ranked or not any(likeness(ranked[0])):
+    if not ranked or not any(embedding_clues(ranked[0])):
         return Roles((), None, ())
     shape = outer[ranked[0]]
-    embeddings = (ranked[0], *(name for name in ranked[1:] if likeness(name)[0] and outer[name] == shape))
+    embeddings = (
+        ranked[0],
+        *(name for name in ranked[1:] if embedding_clues(name)[0] and outer[name] == shape),
+    )
     rows = shape[0] if len(shape) == 2 else vocab_size if isinstance(vocab_size, int) else 0
 
     def spans_vocabulary(name: str, length: int) -> bool:
@@ -98,7 +112,7 @@ def find_roles(shapes: Shapes, config: Mapping[str, Any]) -> Roles:
     head = max(heads, key=lambda name: (bool(_HEAD_WORDS.search(name)), outer[name] == shape), default=None)
     if head is None and "shared" not in ranked[0] and config.get("tie_word_embeddings") is not False:
         # A decoder that has an embedding of its own ties the head to that one.
-        head = next((name for name in ranked[1:] if likeness(name)[0] and "decoder." in name), None)
+        head = next((name for name in ranked[1:] if embedding_clues(name)[0] and "decoder." in name), None)
         embeddings = tuple(name for name in embeddings if name != head)
     return Roles(embeddings, head, tuple(sorted(biases, key=len)))
 

@@ -97,24 +97,15 @@ def _checkpoint_for(source: TokenizerSource, model: str | None) -> Checkpoint:
 
 
 def _bits(tokenizer: Tokenizer, checkpoint: Checkpoint, texts: Sequence[str]) -> float:
-    openers = [
-        opener
-        for role in ("bos", "eos")
-        for opener in (tokenizer.role_id(role), checkpoint.text_config.get(f"{role}_token_id"))
-        if isinstance(opener, int)
-    ]
-    if not openers:
-        raise InputError(tokenizer.name, "It has no BOS or EOS token to start a document with.", "")
     documents = tokenizer.encode_ids(texts)
-    if max(max(ids, default=0) for ids in (*documents, openers[:1])) >= len(checkpoint.embedding):
+    if max(max(ids, default=0) for ids in documents) >= len(checkpoint.embedding):
         raise InputError(tokenizer.name, "It gives IDs past the model's last row.", "")
     progress.report("Loading torch")
-    from tokenloupe.inference.likelihood import document_bits
     from tokenloupe.inference.network import shared_network
+    from tokenloupe.inference.scoring import read
 
-    network, bits = shared_network(checkpoint.name), 0.0
+    network = shared_network(checkpoint.name)
     with blame(checkpoint.name, "The model failed on this text", ""):
-        for done, ids in enumerate(documents):
-            progress.report(f"Scoring with {checkpoint.name}", done, len(documents))
-            bits += document_bits(network, ids, openers[0])
-    return bits
+        return float(
+            read(network, tokenizer, documents, message=f"Scoring with {checkpoint.name}").bits.sum()
+        )

@@ -47,4 +47,5 @@ class Pieces:
             self.bytes[token_id] = b" " + raw if self._implies_space else raw
             self.is_byte[token_id] = is_partial or is_fallback
             self.is_visible[token_id] = is_partial or bool(whole.strip())
-            self.characters[token_id], self.sizes[token_id] = len(whole), len(raw)
+            self.characters[token_id] = len(whole)
+            self.sizes[token_id] = len(raw)

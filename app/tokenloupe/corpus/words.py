@@ -37,7 +37,8 @@ class WordCounter:
                 if len(word) <= _LONGEST_WORD:
                     self._counts[word] += count
         if len(self._counts) > 2 * _KEPT_WORDS:
-            self._counts, self.is_exact = Counter(dict(self._counts.most_common(_KEPT_WORDS))), False
+            self._counts = Counter(dict(self._counts.most_common(_KEPT_WORDS)))
+            self.is_exact = False
 
     def frequent(self) -> list[tuple[str, int]]:
         """Runs of letters, without the punctuation round them."""
@@ -50,7 +51,8 @@ class WordCounter:
 
 class WordSplits:
     def __init__(self, tokenizers: Sequence[Tokenizer], words: Sequence[tuple[str, int]]) -> None:
-        self._tokenizers, self._words = tokenizers, words
+        self._tokenizers = tokenizers
+        self._words = words
         self._ids = [_after_a_space(tokenizer, [word for word, _ in words]) for tokenizer in tokenizers]
 
     def differing(self) -> tuple[Word, ...]:

@@ -12,7 +12,7 @@ _VERSION = 1
 
 
 def control_name(first_id: int) -> str:
-    """Named by its batch's first new ID."""
+    """The file that holds a batch's control rows, named by the batch's first new ID."""
     return f"tokenloupe/control-{first_id}.npz"
 
 

@@ -13,6 +13,7 @@ from tokenloupe import __version__
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.expansion import contents, hashes
+from tokenloupe.expansion.extras import Extras
 from tokenloupe.expansion.manifest import (
     MANIFEST_NAME,
     Batch,
@@ -76,7 +77,7 @@ def write_expansion(
     rows: Rows,
     out: Path,
     decisions: Mapping[str, Decision] | None = None,
-    extras: Mapping[str, Any] | None = None,
+    extras: Extras | None = None,
     attachments: Mapping[str, bytes] | None = None,
 ) -> tuple[Batch, tuple[LeftOut, ...]]:
     """`decisions` and `extras` go into the manifest. `attachments` are further small files, by name."""
@@ -119,7 +120,7 @@ def write_expansion(
         files=_sha256(written),
         undo=undo_file,
         decisions=dict(decisions or {}),
-        extras=dict(extras or {}),
+        extras=extras or Extras(),
         pad_to=plan.recipe.pad_to,
         runs_network=plan.recipe.runs_network,
     )

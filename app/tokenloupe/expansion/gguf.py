@@ -8,6 +8,8 @@ from itertools import count
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.reserved import is_marker
+from tokenloupe.core.special_ids import declared_stops, id_list
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.edit import Form
@@ -23,7 +25,6 @@ from tokenloupe.formats.writer import model_folder
 from tokenloupe.serving.llama_cpp import LlamaCpp
 from tokenloupe.serving.modelfile import make_modelfile
 from tokenloupe.serving.runtimes import LLAMA_CPP, Compare, Runtime, check_runtime, in_llama_cpp, one_by_one
-from tokenloupe.vocabulary.reserved import is_marker
 
 _LAST_TOKENS, _LAST_MARKERS = 1000, 20  # new tokens are at the end, whatever added them
 
@@ -118,10 +119,8 @@ def _own_reader(gguf: str) -> Iterator[Compare]:
 
 def _stop_ids(folder: Path, tokenizer: Tokenizer) -> list[int]:
     paths = (folder / name for name in ("generation_config.json", "config.json"))
-    said = (read_json_object(path).get("eos_token_id") for path in paths if path.is_file())
-    stops: object = next((value for value in said if value is not None), [])
-    ids = [*(stops if isinstance(stops, list) else [stops]), tokenizer.role_id("eos")]
-    return [i for i in ids if isinstance(i, int)]
+    declared = declared_stops({path.name: read_json_object(path) for path in paths if path.is_file()})
+    return [*(declared[1] if declared else ()), *id_list(tokenizer.role_id("eos"))]
 
 
 def _modelfile_path(gguf: Path, text: str) -> Path:

@@ -10,6 +10,9 @@ import orjson
 
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.expansion.edit import Form
+from tokenloupe.expansion.edit.editor import Role
+from tokenloupe.expansion.edit.forms import Place
+from tokenloupe.expansion.extras import Extras, extras_from_json
 from tokenloupe.expansion.origins import portable
 from tokenloupe.expansion.recipe import Recipe, Skipped, Term
 from tokenloupe.formats.checkpoints.trainer import resolve_step
@@ -24,7 +27,7 @@ MANIFEST_VERSION = 3
 class TokenRecord:
     id: int
     piece: str
-    role: str  # term, variant or helper
+    role: Role
     term: str
     old_ids: tuple[int, ...]
     method: str
@@ -36,7 +39,7 @@ class FormRecord:
     """A guarantee: this text, in this place, is this ID."""
 
     text: str
-    place: Any  # a `Place`
+    place: Place
     id: int
 
     @property
@@ -91,7 +94,7 @@ class Batch:
     files: Mapping[str, str]  # SHA-256 of each small file that was written, the undo file included
     undo: str  # the file that holds what this batch replaced
     decisions: Mapping[str, Decision] = field(default_factory=dict)
-    extras: Mapping[str, Any] = field(default_factory=dict)  # such as the record of a training run
+    extras: Extras = field(default_factory=lambda: Extras())
     pad_to: int = 1
     runs_network: bool = False  # no method of version 1 did
 
@@ -110,7 +113,7 @@ class Batch:
         return [*self.renamed, *self.padding_overwritten]
 
     def old_rows(self, before: int) -> list[range]:
-        """Those that the batch left as they were, in a tensor that had `before` rows."""
+        """The rows that the batch left as they were, in a tensor that had `before` rows."""
         edges = [-1, *sorted(self.renamed), self.tokens_before]
         return [range(low + 1, min(high, before)) for low, high in pairwise(edges)]
 
@@ -146,6 +149,7 @@ class Batch:
                 name: _grown(name, item, value) for name, item in value["grown_tensors"].items()
             },
             "decisions": {term: Decision(**item) for term, item in value["decisions"].items()},
+            "extras": extras_from_json(value.get("extras", {})),
         }
         numbers = {key: int(value[key]) for key in ("seed", "tokens_before", "rows_before", "rows_after")}
         numbers["pad_to"] = max(1, int(value.get("pad_to", 1)))

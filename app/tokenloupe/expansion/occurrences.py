@@ -8,23 +8,15 @@ from typing import Any, Literal
 import regex
 
 from tokenloupe.core import progress
+from tokenloupe.core.scripts import UNSPACED, is_unspaced, unspaced_ranges
 from tokenloupe.core.tokenizer import Tokenizer
 
 # Where a word takes the token that it has after a space: only there, also at a text's start, or anywhere.
 Spacing = Literal["literal", "prefixed", "ignored"]
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_UNSPACED_CHAR = regex.compile(f"[{UNSPACED}]")
 _WORD_CHAR = regex.compile(rf"(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}_]")
-# For `re`, which is faster here but knows no scripts: not after a letter or digit of a spaced script.
-_AT_WORD_START = r"(?<![^\W\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])"
 _PASSAGES = 3
 _PASSAGE_MARGIN = 60
-
-
-def is_unspaced(text: str) -> bool:
-    """Whether the text is in a script that puts no spaces between words."""
-    return not text.isascii() and bool(_UNSPACED_CHAR.search(text))
 
 
 def is_capitalised(text: str) -> bool:
@@ -59,7 +51,9 @@ class Occurrences:
 def find_terms(text: str, terms: Iterable[str]) -> Iterator[re.Match[str]]:
     """Where a term starts a word, the longest term first. It may run on into a longer word."""
     terms = [term for term in terms if term]
-    for guard, unspaced in ((_AT_WORD_START, False), ("", True)):
+    # Not after a letter or digit of a spaced script. `re` is faster here than `regex`.
+    at_word_start = rf"(?<![^\W{unspaced_ranges()}])"
+    for guard, unspaced in ((at_word_start, False), ("", True)):
         if chosen := [term for term in terms if is_unspaced(term[0]) == unspaced]:
             yield from re.finditer(guard + _trie_pattern(chosen), text)
 

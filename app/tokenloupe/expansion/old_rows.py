@@ -5,24 +5,22 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.neighbours import Nearest, nearest
+from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.sources import TokenizerSource
-from tokenloupe.vocabulary.reserved import is_reserved
-from tokenloupe.vocabulary.untrained import score_rows
+from tokenloupe.rows.untrained import UntrainedRows
 
 _SIMILAR_TOKENS = 8
-_QUERIES_PER_REPORT = 256
 _SAMPLE_ROWS, _POWER_ITERATIONS = 8000, 30
 
 
 class _Centred(Matrix):
     def __init__(self, matrix: Matrix, centre: np.ndarray) -> None:
         self.stored = None
-        self._matrix, self._centre = matrix, centre
+        self._matrix = matrix
+        self._centre = centre
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -38,7 +36,8 @@ class _Centred(Matrix):
 
 class OldRows:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer) -> None:
-        self.checkpoint, self.tokenizer = checkpoint, tokenizer
+        self.checkpoint = checkpoint
+        self.tokenizer = tokenizer
         self.embedding = checkpoint.embedding
         self.head = checkpoint.head if checkpoint.roles.head and not checkpoint.tied else None
         self.bias = checkpoint.bias
@@ -53,8 +52,7 @@ class OldRows:
 
     @cached_property
     def untrained(self) -> frozenset[int]:
-        scores = score_rows(self.checkpoint.name, TokenizerSource(self.tokenizer.name), k=0)
-        return frozenset(np.flatnonzero(scores.values < scores.result.threshold).tolist())
+        return frozenset(UntrainedRows(self.checkpoint, self.tokenizer).find())
 
     @cached_property
     def is_trained(self) -> np.ndarray:
@@ -77,7 +75,7 @@ class OldRows:
 
     @cached_property
     def centred(self) -> Matrix:
-        """By raw cosine, whatever is near the mean row is near the rows that were never trained."""
+        """The embedding less its mean row. Without that, rows near the mean all resemble untrained ones."""
         return _Centred(self.embedding, self.mean_input)
 
     @cached_property
@@ -109,27 +107,16 @@ class OldRows:
 
     def neighbours(self, rows: np.ndarray, k: int, exclude: Sequence[Sequence[int]]) -> list[Nearest]:
         """The tokens nearest to each row, by centred cosine."""
-        return _nearest(self.centred, rows - self.mean_input, k, exclude, self.is_token)
+        return nearest(self.centred, rows - self.mean_input, k, "cosine", self.is_token, exclude)
 
     def similar(self, splits: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """For each split, the trained, ordinary tokens nearest to the mean of its pieces, without those."""
         if missing := list(dict.fromkeys(split for split in splits if split not in self._similar)):
             means = np.stack([self.embedding.rows(split).mean(axis=0) for split in missing])
-            near = _nearest(self.embedding, means, _SIMILAR_TOKENS, missing, self.is_trained)
+            near = nearest(self.embedding, means, _SIMILAR_TOKENS, "cosine", self.is_trained, missing)
             for split, found in zip(missing, near, strict=True):
                 self._similar[split] = tuple(found.ids.tolist()) or split
         return [self._similar[split] for split in splits]
-
-
-def _nearest(
-    matrix: Matrix, rows: np.ndarray, k: int, exclude: Sequence[Sequence[int]], allowed: np.ndarray
-) -> list[Nearest]:
-    found: list[Nearest] = []
-    for first in range(0, len(rows), _QUERIES_PER_REPORT):
-        progress.report("Finding neighbours", first, len(rows))
-        part = slice(first, first + _QUERIES_PER_REPORT)
-        found += nearest(matrix, rows[part], k, "cosine", allowed, exclude[part])
-    return found
 
 
 @lru_cache(maxsize=1)

@@ -36,7 +36,7 @@ class Order:
 
     @property
     def accepted(self) -> Recipe:
-        """Without the terms that a person rejected."""
+        """The recipe without the terms that a person rejected."""
         rejected = {term for term, decision in self.decisions.items() if decision.verdict == "rejected"}
         return replace(
             self.recipe, terms=tuple(t for t in self.recipe.terms if t.text.strip() not in rejected)

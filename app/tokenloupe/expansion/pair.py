@@ -12,6 +12,7 @@ import numpy as np
 from tokenloupe import __version__
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.contents import added_parameters
@@ -24,7 +25,6 @@ from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import local_checkpoint, model_folder
 from tokenloupe.saving.resize import token_tables
-from tokenloupe.vocabulary.reserved import is_reserved
 
 _EXAMPLE_BYTES = 80
 _CHANGES_LISTED = 12
@@ -54,7 +54,7 @@ class Continued:
 
 @dataclass(frozen=True)
 class Harm:
-    """On general text, where nothing should change."""
+    """What the expansion changes on general text, where nothing should change."""
 
     words: int
     words_changed: int
@@ -88,7 +88,7 @@ class Pair:
 
     @cached_property
     def batches(self) -> tuple[Batch, ...]:
-        """Those that lie between the two."""
+        """The manifest's batches that lead from the original to the expansion."""
         return tuple(batch for batch in batches_of(self.merged) if batch.tokens_before >= self.old.size)
 
     def pieces(self, token_id: int) -> tuple[int, ...]:

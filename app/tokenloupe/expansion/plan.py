@@ -7,6 +7,8 @@ import regex
 
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.reserved import is_marker
+from tokenloupe.core.scripts import is_unspaced
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import Corpus, read_corpus
 from tokenloupe.expansion.edit import Edit, Form, edit_tokenizer, problem_with
@@ -16,7 +18,6 @@ from tokenloupe.expansion.occurrences import (
     Spacing,
     count_terms,
     is_capitalised,
-    is_unspaced,
     spacing_of,
 )
 from tokenloupe.expansion.old_rows import old_rows
@@ -27,7 +28,6 @@ from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES, UNQUANTISED
 from tokenloupe.saving.id_meanings import check_appendable
 from tokenloupe.saving.resize import Resize, is_plain, named_tables, plan_resize
 from tokenloupe.saving.write import misfits
-from tokenloupe.vocabulary.reserved import is_marker
 
 _PLAIN_WORD = regex.compile(r"[\p{L}\p{M}]+")
 _REPAIR = "Run Doctor on it, and expand the repaired copy."
@@ -41,7 +41,7 @@ class Plan:
 
     @cached_property
     def terms(self) -> dict[str, Term]:
-        """By the name that the edit knows them under."""
+        """The recipe's terms, by the names that the edit uses for them."""
         return {term.text.strip(): term for term in reversed(self.recipe.terms)}
 
     @property

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Literal
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
-from tokenloupe.expansion.corpus import general_text, read_corpus
+from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.donor import donate
-from tokenloupe.expansion.edit import Form, NewToken
-from tokenloupe.expansion.edit.forms import old_splits
+from tokenloupe.expansion.edit import NewToken
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.meaning import budget
 from tokenloupe.expansion.meaning.prompts import Subject
-from tokenloupe.expansion.meaning.relatives import Relatives, common_words, completions, relatives_among
+from tokenloupe.expansion.meaning.relatives import RelativeFinder
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.order import Order
@@ -25,8 +24,7 @@ from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.prepared import Added, Prepared
 from tokenloupe.expansion.preview import twins_among
 from tokenloupe.expansion.reading.dictionary import weights_version
-from tokenloupe.expansion.reading.terms import TermReading, read_terms
-from tokenloupe.expansion.recipe import DEFAULT_METHOD
+from tokenloupe.expansion.reading.terms import TermReading
 from tokenloupe.expansion.rows import GIVEN, Rows, initial_rows, readings_of, starts_of
 from tokenloupe.expansion.training import Training, check_memory, default_rounds
 from tokenloupe.expansion.trial import leak_of
@@ -36,7 +34,6 @@ if TYPE_CHECKING:
     from tokenloupe.expansion.meaning.examiner import Examiner
 
 Stage = Literal["start", "ask", "distil"]
-_REAL_CHANCE, _REAL_MARGIN = 0.05, 0.15  # of a word that the model suggests: its next piece, and its reading
 
 
 def prepare(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) -> Prepared:
@@ -98,7 +95,7 @@ def _started(plan: Plan, order: Order, earlier: Prepared | None) -> Prepared:
 
 
 def _is_known(plan: Plan, token: NewToken, read: TermReading | None) -> bool | None:
-    """A piece of words has no meaning to know."""
+    """Whether the model knows the term; None if it was not read, or is only a piece of words."""
     if read is None or plan.terms[token.term].kind == "piece":
         return None
     return read.is_known and plan.edit.base.unknown_id not in token.old_ids
@@ -133,10 +130,13 @@ def _with_earlier(made: Prepared, earlier: Prepared) -> Prepared:
 
 
 class _Work:
-    """`made` is whole after every batch, so a failure loses only the batch that it ends."""
+    """Asks about the terms and distils them. A failure loses only its batch: `made` has the rest."""
 
     def __init__(self, plan: Plan, order: Order, made: Prepared) -> None:
-        self._plan, self._order, self.made = plan, order, made
+        self._plan = plan
+        self._order = order
+        self.made = made
+        self._relatives = RelativeFinder(plan)
         self._settings = (order.refine,) * 2 if order.refine else default_rounds(len(made.meanings))
 
     @contextmanager
@@ -161,38 +161,6 @@ class _Work:
             return Subject(term, edit.forms[term], self.made.terms[term].is_described, texts[:passages])
 
         return list(map(subject, terms))
-
-    @cached_property
-    def _owners(self) -> dict[int, str]:
-        return {token.id: token.term for token in self._plan.edit.tokens}
-
-    @cached_property
-    def _relatives_in_text(self) -> Relatives:
-        data = self._plan.recipe.data
-        words = common_words([*general_text(), *(read_corpus(data).mining if data else ())])
-        return relatives_among(words, self._plan.edit.tokenizer, self._owners)
-
-    def _with_relatives(self, examiner: "Examiner", batch: list[Subject]) -> list[Subject]:
-        """Those in the corpus, and those that the model suggests, which are real if it knows them well."""
-        if not examiner.is_decoder:
-            return batch
-        edit, terms = self._plan.edit, {subject.term for subject in batch}
-        stems = (token.old_ids for token in edit.tokens if token.role == "helper" and token.term in terms)
-        chances = completions(examiner.original, edit.base, stems)
-        suggested, real = relatives_among(list(chances), edit.tokenizer, self._owners), set()
-        if self._plan.recipe.method == DEFAULT_METHOD:  # else the dictionary may not have been built
-            likely = [word for word, chance in chances.items() if chance > _REAL_CHANCE]
-            splits = [(tuple(ids),) for ids in old_splits(edit.base, list(map(Form, likely)))]
-            readings = read_terms(old_rows(self._plan.checkpoint, edit.base), splits)
-            real = {word for word, read in zip(likely, readings, strict=True) if read.margin > _REAL_MARGIN}
-
-        def completed(subject: Subject) -> Subject:
-            own = suggested.get(subject.term, {})
-            relatives = self._relatives_in_text.get(subject.term, {}) | {w: own[w] for w in own if w in real}
-            invented = {word: token_id for word, token_id in own.items() if word not in relatives}
-            return replace(subject, relatives=relatives, invented=invented)
-
-        return list(map(completed, batch))
 
     def _seconds_left(self) -> float:
         return 60 * self._order.minutes - sum(self.made.spent.values())
@@ -232,7 +200,7 @@ class _Work:
         self.made = replace(self.made, spent={**self.made.spent, **spent}, is_asked=True)
 
     def ask(self) -> bool:
-        """Whether any term was asked about. It leaves half of the time, if distilling may follow."""
+        """Ask about the remaining terms, in half of the time if distilling may follow. True if any was."""
         order, unasked = self._order, self.made.unasked
         if not unasked:
             self.made = replace(self.made, is_asked=bool(order.minutes or self.made.spent))
@@ -240,7 +208,7 @@ class _Work:
         seconds = self._seconds_left() / (2 if order.distils or order.refine else 1)
         for batch in self._asking_pace.batches(self._subjects(unasked, 1), seconds):
             with self._charging(self._asking_pace, batch), self._examining() as examiner:
-                found = examiner.ask(self._with_relatives(examiner, batch), self.made.rows)
+                found = examiner.ask(self._relatives.added_to(batch, examiner), self.made.rows)
                 self.made = replace(self.made, meanings={**self.made.meanings, **{m.term: m for m in found}})
             progress.publish(found)
         self.made = replace(self.made, is_asked=bool(self.made.spent))
@@ -248,14 +216,14 @@ class _Work:
         return len(self.made.unasked) < len(unasked)
 
     def distil(self, rounds: int) -> bool:
-        """The terms that are due after so many rounds. Whether any was distilled."""
+        """Distil the terms that still drift after so many rounds. True if any was."""
         if not (due := self.made.due(rounds)):
             return False
         settings, pace = self._settings[rounds], self._distilling_paces[rounds]
         for batch in pace.batches(self._subjects(due, settings.corpus_passages), self._seconds_left()):
             check_memory(self._plan.checkpoint)
             with self._charging(pace, batch), self._examining() as examiner:
-                subjects = self._with_relatives(examiner, batch)
+                subjects = self._relatives.added_to(batch, examiner)
                 trained, training = self._distiller.distil(examiner, subjects, self.made.rows, settings)
                 self._take(trained, examiner.ask(subjects, trained), training)
             progress.publish(self.made)

@@ -70,7 +70,7 @@ class Training:
 
 
 def training_bytes(checkpoint: Checkpoint) -> int:
-    """Beyond the network itself: a step's activations and logits."""
+    """The memory that training needs beside the network: a step's activations and logits."""
     config, (rows, width) = checkpoint.text_config, checkpoint.embedding.shape
     layers = config.get("num_hidden_layers") or config.get("n_layer") or config.get("num_layers") or 32
     return 4 * _TOKENS_IN_FLIGHT * (24 * layers * width + 8 * rows)

@@ -116,7 +116,7 @@ def leak_of(plan: Plan, rows: Rows, message: str) -> float:
 
     edit, ids = plan.edit, list(plan.edit.places)
     with running(plan.recipe.model) as network, with_rows(network, ids, rows):
-        texts = scoring.windows(network, edit.base, general_text()[:_GENERAL_PARAGRAPHS])
+        texts = scoring.short_passages(network, edit.base, general_text()[:_GENERAL_PARAGRAPHS])
         return scoring.read(network, edit.base, edit.tokenizer.encode_ids(texts), (), ids, message).leak
 
 
@@ -126,7 +126,7 @@ def _judge_decoder(network: Any, plan: Plan, lines: list[str]) -> Callable[[str,
 
     base = plan.edit.base
     encoded = scoring.encode_both(
-        base, plan.edit.tokenizer, scoring.windows(network, base, lines), max_spots=300
+        base, plan.edit.tokenizer, scoring.short_passages(network, base, lines), max_spots=300
     )
     before = scoring.read(network, base, encoded.old, encoded.old_spots, message="Running the original")
 
@@ -148,7 +148,7 @@ def _judge_encoder(network: Any, plan: Plan, lines: list[str]) -> Callable[[str,
     from tokenloupe.inference.new_rows import with_rows
 
     base = plan.edit.base
-    texts = scoring.windows(network, base, lines)
+    texts = scoring.short_passages(network, base, lines)
     before = scoring.text_vectors(network, base, texts, "Running the original")
 
     def judge(method: str, rows: Rows) -> MethodScore:

@@ -5,7 +5,7 @@ the same two functions.
 """
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from tokenloupe.expansion.choices import Choices
 from tokenloupe.expansion.contents import Growth, growth, small_files
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.export import Outline, outline, write_expansion
+from tokenloupe.expansion.extras import DonorRecord, Extras, MeaningRecord, TermRecord
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.manifest import Batch, Decision
 from tokenloupe.expansion.meaning.results import Meaning
@@ -141,22 +142,22 @@ def _attachments(plan: Plan, order: Order) -> dict[str, bytes]:
     return {SCRIPT_NAME: (ROOT / "scripts" / SCRIPT_NAME).read_bytes()} if order.with_script else {}
 
 
-def _record(made: Prepared) -> dict[str, Any]:
-    """The manifest's `extras`."""
-    order, kept = made.order, ("status", "reading_drift", "answer_drift", "distilled")
-    meaning = {
-        **asdict(made.verdict),
-        "distils": order.distils,
-        "refine": asdict(order.refine) if order.refine else None,
-        "budget": order.minutes,
-        "terms": {term: {key: getattr(each, key) for key in kept} for term, each in made.meanings.items()},
+def _record(made: Prepared) -> Extras:
+    order, verdict = made.order, made.verdict
+    terms = {
+        term: TermRecord(each.status, each.reading_drift, each.answer_drift, each.distilled)
+        for term, each in made.meanings.items()
     }
-    record: dict[str, Any] = {"meaning": meaning}
+    extras = Extras(
+        meaning=MeaningRecord(
+            verdict.sentence, verdict.tone, order.distils, order.refine, order.minutes, terms
+        )
+    )
     if made.training and any(each.distilled for each in made.meanings.values()):
-        record["training"] = asdict(made.training)
+        extras["training"] = made.training
     if order.donor:
-        record["donor"] = {"source": order.donor, "terms": made.donated}
-    return record
+        extras["donor"] = DonorRecord(order.donor, made.donated)
+    return extras
 
 
 @dataclass
@@ -225,7 +226,8 @@ class Workflow(Choices):
     def take_rows(self, result: Prepared | list[Meaning] | Exported) -> None:
         """Whatever `preview` and `write` publish or return."""
         if isinstance(result, Exported):
-            self.last_export, self.earlier = result, result.prepared
+            self.last_export = result
+            self.earlier = result.prepared
             self.written |= {result.out}
         elif isinstance(result, Prepared):
             self.earlier = result

@@ -42,14 +42,8 @@ def _bits(logits: Any, targets: Any) -> float:
 
 
 @torch.inference_mode()
-def continue_ids(
-    network: Any, ids: list[int], opener: int | None, length: int, stop: Collection[int]
-) -> Prediction:
-    """Greedy. The IDs are scored after `opener`; without one, the first is not scored."""
-    scored = _tensor(network, [ids if opener is None else [opener, *ids]])
-    bits = _bits(network(scored).logits[0, :-1], scored[0, 1:]) if scored.shape[1] > 1 else None
-    written, top = _write(network, ids, length, eos_token_id=list(stop) or None)
-    return Prediction(written, top, bits)
+def continue_ids(network: Any, ids: list[int], length: int, stop: Collection[int]) -> Prediction:
+    return Prediction(*_write(network, ids, length, eos_token_id=list(stop) or None), None)
 
 
 @torch.inference_mode()

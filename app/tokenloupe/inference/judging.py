@@ -7,19 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from tokenloupe.core import progress
 from tokenloupe.core.errors import blame
-from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.writer import model_folder
 from tokenloupe.inference import scoring
-from tokenloupe.inference.continuation import context_length
-from tokenloupe.inference.likelihood import document_bits
 from tokenloupe.inference.network import free_memory, load_network
 from tokenloupe.inference.new_rows import NewRows
-
-_LONGEST_WINDOW = 1024
 
 
 def open_network(source: str) -> Any:
@@ -48,20 +42,6 @@ def set_rows(network: Any, ids: Sequence[int], rows: NewRows, size: int) -> None
     for tensor, values in targets:
         if tensor is not None and values is not None:
             tensor[np.array(ids)[kept].tolist()] = torch.from_numpy(values[kept]).to(tensor)
-
-
-def bits_of(network: Any, old: Tokenizer, documents: Sequence[Sequence[int]], message: str) -> np.ndarray:
-    """What each document costs: short ones in batches, long ones in overlapping windows."""
-    prefix = getattr(getattr(network, "active_peft_config", None), "num_virtual_tokens", 0)
-    window = context_length(network, _LONGEST_WINDOW + prefix) - prefix
-    bits = scoring.read(
-        network, old, [ids if len(ids) < window else [] for ids in documents], message=message
-    ).bits
-    long = [index for index, ids in enumerate(documents) if len(ids) >= window]
-    for done, index in enumerate(long):
-        progress.report(message, done, len(long))
-        bits[index] = document_bits(network, documents[index], scoring.start_id(network, old), window)
-    return bits
 
 
 @torch.inference_mode()

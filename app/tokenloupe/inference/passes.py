@@ -58,8 +58,10 @@ class Answering:
     """An encoder-decoder that has been given its input, and so runs like a decoder."""
 
     def __init__(self, network: Any, question: Sequence[int]) -> None:
-        self._network, self._question = network, question
-        self.device, self.get_output_embeddings = network.device, network.get_output_embeddings
+        self._network = network
+        self._question = question
+        self.device = network.device
+        self.get_output_embeddings = network.get_output_embeddings
 
     def __call__(self, input_ids: Any, attention_mask: Any) -> Any:
         question = padded(self._network, [self._question] * len(input_ids))[0]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from tokenloupe.core import progress
+from tokenloupe.core.special_ids import id_list
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.inference.passes import opening_cache, padded
 
@@ -84,7 +85,7 @@ def likeliest_next(
     ]
 
 
-def stop_ids(network: Any, tokenizer: Tokenizer) -> list[int]:
-    declared = network.generation_config.eos_token_id
-    ids = [*(declared if isinstance(declared, list) else [declared]), tokenizer.role_id("eos")]
-    return [token_id for token_id in dict.fromkeys(ids) if token_id is not None]
+def stop_ids(network: Any, tokenizer: Tokenizer | None) -> list[int]:
+    """Those of the generation config, and the tokenizer's EOS."""
+    declared = id_list(network.generation_config.eos_token_id)
+    return list(dict.fromkeys(declared + id_list(tokenizer and tokenizer.role_id("eos"))))

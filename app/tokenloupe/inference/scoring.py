@@ -6,19 +6,22 @@ Each function takes a loaded network, so it serves an exported model and one und
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from tokenloupe.core import progress
+from tokenloupe.core.special_ids import opening_id
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.inference.continuation import context_length
 from tokenloupe.inference.passes import encoder_of, padded
 
 Spot = tuple[int, int]  # a text's index, and a token's place in it
 
 _TOKENS_PER_BATCH = 384
-_LONGEST_WINDOW = 256
+_LONGEST_PASS = 1024
+_LONGEST_PASSAGE = 256
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,9 @@ class Reading:
     predictions: Any  # log-probabilities over the old tokens after each spot, renormalised
 
 
-def windows(network: Any, tokenizer: Tokenizer, texts: Sequence[str]) -> list[str]:
+def short_passages(network: Any, tokenizer: Tokenizer, texts: Sequence[str]) -> list[str]:
     """The texts, with those too long for one pass cut before a space where possible. Nothing is dropped."""
-    positions = getattr(network.config.get_text_config(), "max_position_embeddings", None) or _LONGEST_WINDOW
-    limit, parts = max(2, min(_LONGEST_WINDOW, positions - 8)), []
+    limit, parts = max(2, context_length(network, _LONGEST_PASSAGE + 8) - 8), []
     for text, ids in zip(texts, tokenizer.encode_ids(texts), strict=True):
         starts, begin, first = tokenizer.encode(text).starts if len(ids) > limit else np.empty(0), 0, 0
         while len(starts) - first > limit:
@@ -76,12 +78,9 @@ def encode_both(old: Tokenizer, new: Tokenizer, texts: Sequence[str], max_spots:
     return Encoded(old_ids, new_ids, np.array([len(text.encode()) for text in texts]), old_spots, new_spots)
 
 
-def start_id(network: Any, tokenizer: Tokenizer) -> int:
-    """The token that stands before a document, so that its first token is scored too."""
-    config = network.config.get_text_config()
-    roles = (tokenizer.role_id("bos"), getattr(config, "bos_token_id", None), tokenizer.role_id("eos"))
-    usable = (i for i in (*roles, getattr(config, "eos_token_id", None)) if isinstance(i, int))
-    return next((i for i in usable if i < tokenizer.size), (tokenizer.encode_ids(["\n"])[0] or [0])[-1])
+def start_id(network: Any, tokenizer: Tokenizer | None) -> int:
+    """`opening_id`, for a loaded network."""
+    return opening_id(tokenizer, vars(network.config.get_text_config()))
 
 
 def batches(
@@ -98,31 +97,62 @@ def batches(
         done += len(chosen)
 
 
+class _Window(NamedTuple):
+    """One pass over a document's tokens `[start, stop)`. Its predictions count from `first` on."""
+
+    document: int
+    start: int
+    first: int
+    stop: int
+
+
+def _overlapping(document: int, length: int, size: int) -> Iterator[_Window]:
+    first = 0
+    while first < length:
+        start = max(0, first + 1 - max(1, size // 2))
+        yield (window := _Window(document, start, first, min(start + size, length)))
+        first = window.stop
+
+
 @torch.no_grad()
 def read(
     network: Any,
-    old: Tokenizer,
-    sequences: Sequence[Sequence[int]],
+    own: Tokenizer | None,
+    documents: Sequence[Sequence[int]],
     spots: Sequence[Spot] = (),
     new_ids: Collection[int] = (),
     message: str = "Running the model",
 ) -> Reading:
-    """One pass of a decoder over the sequences. `old` is the tokenizer before the expansion."""
-    start, bits, leaked = start_id(network, old), np.zeros(len(sequences)), 0.0
+    """Run a decoder over the documents. Every bits-per-byte figure comes from here.
+
+    Each is read alone after an uncounted `start_id`, which is not doubled if the document begins with it. A
+    long one is read in windows that overlap by half. `own` is the tokenizer that the weights were pre-trained
+    with; only `spots` cannot do without it.
+    """
+    start, size = start_id(network, own), own.size if own else 0
+    opened = [list(ids) if ids and ids[0] == start else [start, *ids] for ids in documents]
+    prefix = getattr(getattr(network, "active_peft_config", None), "num_virtual_tokens", 0)
+    room = context_length(network, _LONGEST_PASS + prefix) - prefix
+    passes = [window for at, ids in enumerate(opened) for window in _overlapping(at, len(ids), room)]
     wanted: dict[int, list[tuple[int, int]]] = {}
     for number, (text, place) in enumerate(spots):
-        wanted.setdefault(text, []).append((number, place))
-    predictions = torch.full((len(spots), old.size), -math.inf)  # a last marker may have no row in the head
-    for chosen, ids, mask in batches(network, [[start, *ids] for ids in sequences], message):
+        wanted.setdefault(text, []).append((number, place + len(opened[text]) - len(documents[text])))
+    bits, leaked = np.zeros(len(documents)), 0.0
+    predictions = torch.full((len(spots), size), -math.inf)  # a last marker may have no row in the head
+    for chosen, ids, mask in batches(
+        network, [opened[w.document][w.start : w.stop] for w in passes], message
+    ):
         logits = network(input_ids=ids, attention_mask=mask, use_cache=False).logits
-        for row, text in enumerate(chosen):
-            length = len(sequences[text])
-            log_p = logits[row, : length + 1].float().log_softmax(-1)
-            bits[text] = -log_p[:-1].gather(1, ids[row, 1 : length + 1, None]).sum().item() / math.log(2)
-            leaked += log_p[:-1, list(new_ids)].exp().sum().item()
+        for row, index in enumerate(chosen):
+            text, begin, first, stop = passes[index]
+            log_p = logits[row, first - begin : stop - begin].float().log_softmax(-1)
+            targets = opened[text][first + 1 : stop + 1]
+            bits[text] -= log_p[range(len(targets)), targets].sum().item() / math.log(2)
+            leaked += log_p[: len(targets), list(new_ids)].exp().sum().item()
             for number, place in wanted.get(text, ()):
-                predictions[number, : log_p.shape[1]] = log_p[place + 1, : old.size].log_softmax(-1)
-    return Reading(bits, leaked / max(1, sum(map(len, sequences))), predictions)
+                if first <= place < stop:
+                    predictions[number, : log_p.shape[1]] = log_p[place - first, :size].log_softmax(-1)
+    return Reading(bits, leaked / max(1, sum(map(len, documents))), predictions)
 
 
 def drift(before: Reading, after: Reading) -> np.ndarray:

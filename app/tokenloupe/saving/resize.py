@@ -11,7 +11,7 @@ import numpy as np
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix
-from tokenloupe.core.roles import text_config
+from tokenloupe.core.roles import declared_size, text_config
 from tokenloupe.formats.writer.tensors import TensorEdit, vocabulary_axis
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ def plan_resize(
 
 
 def _declared(settings: Config) -> int | None:
-    size = text_config(settings).get("vocab_size", settings.get("vocab_size"))
+    size = declared_size(settings)
     return size if isinstance(size, int) else None
 
 

@@ -30,7 +30,7 @@ _MOST_INHERITED = 8  # differences that are looked at before the rest are taken 
 
 
 class NotChecked(Exception):
-    """Why, as the end of a sentence."""
+    """A runtime could not be checked. The message says why, as the end of a sentence."""
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokenloupe.core import progress
+from tokenloupe.core.reach import unreachable
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.vocabulary.overlap import ABSENT, Overlap, Status, count_overlap, match
 from tokenloupe.vocabulary.packed import TokenTexts
-from tokenloupe.vocabulary.reach import unreachable
 from tokenloupe.vocabulary.source import Openable
 from tokenloupe.vocabulary.traits import Kind, traits_of
 

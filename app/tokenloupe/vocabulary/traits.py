@@ -36,7 +36,7 @@ KINDS = tuple(kind.name.replace("_", " ").capitalize() for kind in Kind)
 
 @dataclass(frozen=True)
 class Traits:
-    """By ID: an index into `SCRIPTS`, and a `Kind`."""
+    """Each token's script, as an index into `SCRIPTS`, and its `Kind`, in arrays by ID."""
 
     scripts: np.ndarray
     kinds: np.ndarray

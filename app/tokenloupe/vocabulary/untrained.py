@@ -1,30 +1,23 @@
-"""Under-trained tokens, by the indicators of Land and Bartolo (2024), from the weights alone."""
+"""The list of a model's under-trained tokens, as the Embeddings page and `untrained` show it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from tokenloupe.core import progress
-from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import judge_fit
-from tokenloupe.core.matrix import Matrix, row_norms, unit_rows
+from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count
 from tokenloupe.formats.loading import load_checkpoint
-from tokenloupe.vocabulary.reach import NEVER_IN_UTF8, unreachable
+from tokenloupe.rows.scores import Method
+from tokenloupe.rows.untrained import UntrainedRows
 from tokenloupe.vocabulary.source import Openable
 
-Method = Literal["unused-direction", "mean-direction", "input-norm"]
-
-_MIN_UNUSED = 3
-_MAX_REFERENCE_ROWS = 4096
-# A token is suspect within this share of the way from an unused row's score to the median score.
-_SUSPECT_WITHIN = 0.4
+_SCORED_ZERO = " A row that would pass, but is the mean row, a twin of another or noise, scores 0."
 _EXPLANATIONS: dict[Method, str] = {
-    "unused-direction": "The score is 1 minus the cosine to the mean of {} that no text can reach.",
+    "unused-direction": "The score is 1 minus the cosine to the mean of {} known to be unused.",
     "mean-direction": "No row is known to be unused, so the score is 1 minus the cosine to the mean of "
     "all rows. That is weaker evidence.",
     "input-norm": "The score is the input row's norm: with an untied head, only use makes a row grow.",
@@ -68,75 +61,26 @@ class Scores:
 def score_rows(model: str, tokenizer_source: Openable, k: int = 100) -> Scores:
     checkpoint = load_checkpoint(model)
     matrix, tokenizer = checkpoint.embedding, tokenizer_source.open()
-    method, unused = _choose_method(checkpoint, tokenizer)
-    if method == "input-norm":
-        values = matrix.norms
-    else:
-        reference = unused if method == "unused-direction" else _spread(np.arange(len(matrix)))
-        values = _distances_from_mean(matrix, reference)
-    listed = np.flatnonzero(_listable(tokenizer, len(matrix)) & np.isfinite(values))
+    rows = UntrainedRows(checkpoint, tokenizer)
+    scale, signs = rows.scores, rows.find()
+    values = scale.values.copy()
+    missed = [token_id for token_id in signs if values[token_id] >= scale.threshold]
+    values[missed] = 0
+    listed = np.flatnonzero(scale.is_ordinary & np.isfinite(values))
     if not len(listed):
         cause = "None of its rows is both finite and a token of several bytes."
         raise InputError(model, cause, "Doctor can tell what is wrong with it.")
-    ranking = listed[np.argsort(values[listed], kind="stable")]
-    median = float(np.median(values[listed]))
-    floor = float(np.median(values[unused])) if len(unused) >= _MIN_UNUSED else 0.0
-    # Unused rows that score much like the rest, as fresh noise does, mark no boundary.
-    floor = floor if floor < median / 2 else 0.0
-    threshold = floor + (median - floor) * _SUSPECT_WITHIN
-    suspects = int(np.count_nonzero(values[listed] < threshold))
+    ranking = listed[np.argsort(values[listed], kind="stable")].tolist()
     tokens = tuple(
-        UntrainedToken(i, tokenizer.text(i) or "", tokenizer.label(i), float(values[i]), place < suspects)
-        for place, i in enumerate(ranking[:k].tolist())
+        UntrainedToken(i, tokenizer.text(i) or "", tokenizer.label(i), float(values[i]), i in signs)
+        for i in ranking[:k]
     )
-    explanation = _EXPLANATIONS[method].format(count(len(unused), "row"))
-    suspect_ids = tuple(ranking[:suspects].tolist())
-    summary = _summarise(tokenizer, matrix, method, suspect_ids)
-    return Scores(values, Untrained(tokens, suspect_ids, method, threshold, median, summary, explanation))
-
-
-def _choose_method(checkpoint: Checkpoint, tokenizer: Tokenizer) -> tuple[Method, np.ndarray]:
-    """The indicator, and the rows known to be unused."""
-    matrix = checkpoint.embedding
-    never = (tokenizer.id_of_bytes(bytes([byte])) for byte in sorted(NEVER_IN_UTF8))
-    has_bytes = tokenizer.spelling.byte_level or tokenizer.spelling.byte_fallback
-    byte_ids = [token_id for token_id in never if token_id is not None] if has_bytes else []
-    unused = _with_direction(matrix, np.array([*byte_ids, *range(tokenizer.size, len(matrix))], np.int64))
-    # A checkpoint saved without its head was nearly always trained with a tied one.
-    if checkpoint.has_head and not checkpoint.tied:
-        return "input-norm", unused
-    if len(unused) < _MIN_UNUSED:
-        unused = _with_direction(matrix, np.union1d(unused, np.flatnonzero(unreachable(tokenizer))))
-    return ("unused-direction" if len(unused) >= _MIN_UNUSED else "mean-direction"), unused
-
-
-def _spread(ids: np.ndarray) -> np.ndarray:
-    return ids[:: len(ids) // _MAX_REFERENCE_ROWS + 1]
-
-
-def _with_direction(matrix: Matrix, ids: np.ndarray) -> np.ndarray:
-    ids = _spread(ids[ids < len(matrix)])
-    norms = row_norms(matrix.rows(ids))
-    return ids[np.isfinite(norms) & (norms > 0)]
-
-
-def _distances_from_mean(matrix: Matrix, reference: np.ndarray) -> np.ndarray:
-    direction = unit_rows(np.nan_to_num(matrix.rows(reference), posinf=0, neginf=0).mean(axis=0))
-    distances = np.empty(len(matrix), np.float32)
-    for first, block in matrix.blocks():
-        progress.report("Scoring rows", first, len(matrix))
-        norms = row_norms(block)
-        with np.errstate(all="ignore"):
-            # A row of zeros has no direction, and is as untrained as a row can be.
-            distances[first : first + len(block)] = np.where(norms == 0, 0, 1 - block @ direction / norms)
-    return np.maximum(distances, 0)
-
-
-def _listable(tokenizer: Tokenizer, rows: int) -> np.ndarray:
-    listable = np.zeros(max(rows, tokenizer.size), dtype=bool)
-    listable[: tokenizer.size] = [raw is not None and len(raw) > 1 for raw in tokenizer.all_bytes]
-    listable[list(tokenizer.special_ids)] = False
-    return listable[:rows]
+    suspects = tuple(token_id for token_id in ranking if token_id in signs)
+    explanation = _EXPLANATIONS[scale.method].format(count(len(scale.unused), "row"))
+    explanation += _SCORED_ZERO if scale.is_ordinary[missed].any() else ""
+    summary = _summarise(tokenizer, matrix, scale.method, suspects)
+    result = Untrained(tokens, suspects, scale.method, scale.threshold, scale.median, summary, explanation)
+    return Scores(values, result)
 
 
 def _summarise(tokenizer: Tokenizer, matrix: Matrix, method: Method, suspects: tuple[int, ...]) -> str:

@@ -2,8 +2,8 @@ from tokenloupe.checks.case import NEEDS_BASE, Case, Needs
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.sentences import named
+from tokenloupe.core.reserved import is_reserved
 from tokenloupe.formats.checkpoints.effective import LayerChange
-from tokenloupe.vocabulary.reserved import is_reserved
 
 
 def find(case: Case) -> Problem | None:

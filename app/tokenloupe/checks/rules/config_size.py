@@ -2,7 +2,7 @@ from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.rules.head_size import shape_table
-from tokenloupe.core.roles import text_config
+from tokenloupe.core.roles import declared_size
 from tokenloupe.saving.resize import token_tables
 
 
@@ -24,7 +24,7 @@ def find(case: Case) -> Problem | None:
         )
     # An adapter's own size is the subject of adapter-size.
     config = checkpoint.config if case.adapter else case.config
-    declared = text_config(config).get("vocab_size", config.get("vocab_size"))
+    declared = declared_size(config)
     layout = None if case.adapter else case.layout(is_in_doubt=declared not in (None, shape[0]))
     if layout and name in layout.shapes:
         inputs = (

@@ -3,10 +3,10 @@ import numpy as np
 from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.evidence import Evidence, row_strips, table, token
-from tokenloupe.checks.rows import non_finite_rows
 from tokenloupe.core import wording
 from tokenloupe.core.checkpoint import Tensor
 from tokenloupe.core.matrix import Matrix
+from tokenloupe.rows.differences import non_finite_rows
 
 
 def find(case: Case) -> Problem | None:

@@ -3,12 +3,13 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from tokenloupe.checks.case import Case, id_list, optional
+from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Table, table, token
 from tokenloupe.checks.vocabularies import is_control, outline
 from tokenloupe.core.display import show_token
+from tokenloupe.core.special_ids import id_list
 from tokenloupe.core.tokenizer import ROLES
 
 _OTHER_VOCABULARIES = ("vision", "audio", "speech", "codec", "talker", "depth")

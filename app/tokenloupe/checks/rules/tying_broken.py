@@ -1,10 +1,10 @@
 from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case, Needs, declared_tying, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table, token
-from tokenloupe.checks.rows import differing_rows
 from tokenloupe.checks.rules.head_size import shape_table
 from tokenloupe.core.matrix import row_norms
 from tokenloupe.core.roles import text_config
+from tokenloupe.rows.differences import differing_rows
 
 _SETTING = "tie_word_embeddings"
 

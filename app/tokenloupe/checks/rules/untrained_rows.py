@@ -5,11 +5,12 @@ from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
 from tokenloupe.checks.evidence import quoting, row_strips, table, token
 from tokenloupe.checks.sentences import named, verb
-from tokenloupe.checks.untrained import NEAR, Blank, blank_rows
 from tokenloupe.checks.vocabularies import is_control, is_marker
 from tokenloupe.core.matrix import Matrix
+from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.vocabulary.reserved import is_reserved
+from tokenloupe.rows.signs import NEAR, Sign
+from tokenloupe.rows.untrained import UntrainedRows
 
 _APPENDED = "added at the end"
 _BY_THE_FINE_TUNE = "added by the fine-tune"
@@ -17,16 +18,16 @@ _BY_THE_FINE_TUNE = "added by the fine-tune"
 
 def find(case: Case) -> Problem | None:
     tokenizer, uses = case.tokenizer, _uses(case)
-    found = {
-        name: blank for name, matrix in case.matrices.items() if (blank := _blank(case, name, matrix, uses))
-    }
+    matrices, rows = case.matrices, UntrainedRows(case.checkpoint, tokenizer, case.new_ids)
+    found = {name: signs for name in matrices if (signs := _untrained(case, rows, name, uses))}
     if not found:
-        return None
-    ids = sorted({item for blank in found.values() for item in blank})
-    name, blank = next(iter(found.items()))
-    first = min(blank)
-    notes = {item: _describe(tokenizer, why) for item, why in sorted(blank.items())}
-    rows = (
+        # Scoring all rows can take seconds: too long for a quick run.
+        return _rare_in_data(case, rows, uses) if case.sources.cross_check and case.data_ids else None
+    ids = sorted({item for signs in found.values() for item in signs})
+    name, signs = next(iter(found.items()))
+    first = min(signs)
+    notes = {item: _describe(tokenizer, why) for item, why in sorted(signs.items())}
+    cells = (
         (token(tokenizer, item), item, where, _describe(tokenizer, why), why.distance, uses[item])
         for where, each in found.items()
         for item, why in sorted(each.items())
@@ -53,17 +54,35 @@ def find(case: Case) -> Problem | None:
         ids,
         (
             quoting(
-                row_strips(f"Rows of the {name}", tokenizer, case.matrices[name], notes),
+                row_strips(f"Rows of the {name}", tokenizer, matrices[name], notes),
                 unquoted,
                 when=quotes,
             ),
             quoting(
-                table("Untrained rows", ["Token", "ID", "In", "The row is", "Distance", "Use"], rows),
+                table("Untrained rows", ["Token", "ID", "In", "The row is", "Distance", "Use"], cells),
                 when=quotes,
             ),
         ),
         case.samples_with(ids),
         repair=repair if can_edit_rows(case) else None,
+    )
+
+
+def _rare_in_data(case: Case, rows: UntrainedRows, uses: dict[int, str]) -> Problem | None:
+    """Glitch tokens. New rows and markers are left out: they start with a low score, and may keep it."""
+    tokenizer, new = case.tokenizer, {*case.new_ids, *case.sources.initialised_ids}
+    in_data = (item for item in case.data_ids if item in uses and item not in new)
+    ids = sorted(rows.hardly_learnt(item for item in in_data if not is_control(tokenizer, item)))
+    if not ids:
+        return None
+    listed = table("Under-trained rows", ["Token", "ID"], ((token(tokenizer, item), item) for item in ids))
+    return Problem(
+        "info",
+        f"{named(tokenizer, ids)} {verb(ids, 'is', 'are')} in the data but hardly learnt.",
+        ids,
+        (quoting(listed, f"In use but hardly learnt: {len(ids):,} of the data's ordinary tokens."),),
+        case.samples_with(ids),
+        fix="If these tokens matter to your task, train the embedding too.",
     )
 
 
@@ -88,37 +107,29 @@ def _uses(case: Case) -> dict[int, str]:
     } | {item: "a stop token" for item in case.stops if tokenizer.piece(item) is not None}
 
 
-def _blank(case: Case, name: str, matrix: Matrix, uses: dict[int, str]) -> dict[int, Blank]:
-    tokenizer, base = case.tokenizer, case.base_reference
+def _untrained(case: Case, rows: UntrainedRows, name: str, uses: dict[int, str]) -> dict[int, Sign]:
+    """Of the tokens in use, those whose rows in the "embedding" or the "head" never learnt."""
+    tokenizer, matrix = case.tokenizer, case.matrices[name]
     ids = sorted(item for item in uses if item < len(matrix))
     if name == "head" and (bos := tokenizer.role_id("bos")) not in case.stops:
         ids = [item for item in ids if item != bos]  # it is given to the model, never predicted
-    vocabulary = tokenizer.backend.get_vocab_size(with_added_tokens=False)
-    ordinary = min(vocabulary, base.tokenizer.size) if base else vocabulary
-    young = [
-        item for item in ids if item in case.new_ids or item in tokenizer.added or is_control(tokenizer, item)
-    ]
-    young.sort(key=lambda item: item not in case.new_ids)
-    deviation = case.checkpoint.text_config.get("initializer_range")
-    found = blank_rows(
-        matrix, ids, ordinary, young, deviation if isinstance(deviation, float) and deviation else 0.02
-    )
+    found = rows.never_learnt(ids, "output" if name == "head" else "input")
     found |= _still_padding(
         case, name, matrix, [item for item in ids if item in case.new_ids and item not in found]
     )
     initialised = case.sources.initialised_ids
 
-    def counts(item: int, why: Blank) -> bool:
+    def counts(item: int, why: Sign) -> bool:
         if item in initialised:  # made from pieces, it is meant to lie near them
-            return why.sign != "twin" or (why.distance or 0) < NEAR / 20
+            return why.kind != "twin" or (why.distance or 0) < NEAR / 20
         # With no base, only the mark of a resize tells a fine-tune's marker from a publisher's spare one.
         is_spare = item in tokenizer.special_ids or not (tokenizer.text(item) or "").strip()
-        return uses[item] != _APPENDED or not is_spare or why.sign == "mean"
+        return uses[item] != _APPENDED or not is_spare or why.kind == "mean"
 
     return {item: why for item, why in found.items() if counts(item, why)}
 
 
-def _still_padding(case: Case, name: str, matrix: Matrix, ids: list[int]) -> dict[int, Blank]:
+def _still_padding(case: Case, name: str, matrix: Matrix, ids: list[int]) -> dict[int, Sign]:
     """New tokens whose rows are exactly what the base had there without a token."""
     base = case.base_reference
     before = base and base.checkpoint and optional(lambda: getattr(base.checkpoint, name))
@@ -126,20 +137,20 @@ def _still_padding(case: Case, name: str, matrix: Matrix, ids: list[int]) -> dic
         return {}
     ids = [item for item in ids if base.tokenizer.size <= item < len(before)]
     same = np.all(matrix.rows(ids) == before.rows(ids), axis=1)
-    return {item: Blank("padding") for item, holds in zip(ids, same, strict=True) if holds}
+    return {item: Sign("padding") for item, holds in zip(ids, same, strict=True) if holds}
 
 
-def _is_proven(case: Case, token_id: int, use: str, why: Blank) -> bool:
+def _is_proven(case: Case, token_id: int, use: str, why: Sign) -> bool:
     """A published base may carry markers that it never learnt; a fine-tune that relies on them is broken."""
     tokenizer, template = case.tokenizer, case.usable_template
     if token_id in case.sources.initialised_ids:
         return False
     if token_id in case.new_ids:
         return True
-    if why.sign == "noise":
+    if why.kind == "noise":
         return False  # a row that started as noise and learnt only a little looks the same
     if use == _APPENDED:
-        return why.sign == "mean" or not is_marker(tokenizer.piece(token_id))
+        return why.kind == "mean" or not is_marker(tokenizer.piece(token_id))
     if use == "a stop token":
         return token_id == case.turn_end
     is_tuned = case.base_reference is not None or case.turn_end in case.stops
@@ -148,7 +159,7 @@ def _is_proven(case: Case, token_id: int, use: str, why: Blank) -> bool:
     )
 
 
-def _describe(tokenizer: Tokenizer, why: Blank) -> str:
+def _describe(tokenizer: Tokenizer, why: Sign) -> str:
     if why.twin is not None:
         return (
             "almost the same as that of "
@@ -159,7 +170,7 @@ def _describe(tokenizer: Tokenizer, why: Blank) -> str:
         "mean": "the mean of all rows, as a resize leaves it",
         "noise": "random noise",
         "padding": "still the base's padding row",
-    }[why.sign]
+    }[why.kind]
 
 
 CHECK = Check(
@@ -167,7 +178,7 @@ CHECK = Check(
     title="Tokens in use have untrained rows",
     means="A token that the template, the stop set or the data produces, or that the fine-tune added, "
     "has a row in the embedding or the head that is almost zero, the mean row, a twin of another row, or "
-    "random noise.",
+    "random noise. A full run also lists the data's under-trained tokens, as information.",
     matters="The model cannot tell such tokens apart or write them: new words are ignored and turns "
     "never end.",
     fix="Give the rows distinct starting values and train them: put the embedding and the head in "

@@ -6,12 +6,12 @@ from typing import Any
 import orjson
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.scripts import is_unspaced
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit import joining
 from tokenloupe.expansion.edit.forms import Form, Refused, model_words, old_splits
 from tokenloupe.expansion.edit.models import model_draft
 from tokenloupe.expansion.edit.renaming import renamed
-from tokenloupe.expansion.occurrences import is_unspaced
 from tokenloupe.formats.writer.tokenizer import PLAIN_CLASS, added_token_json
 
 

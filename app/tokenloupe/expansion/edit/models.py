@@ -23,7 +23,8 @@ class ModelDraft:
     needs_plain_class = False
 
     def __init__(self, base: Tokenizer) -> None:
-        self.base, self.model = base, base.backend.model
+        self.base = base
+        self.model = base.backend.model
         self.new: dict[str, tuple[int, ...]] = {}  # each new piece, and the old IDs that it replaces
 
     def add(self, word: str, whole: bool) -> str:

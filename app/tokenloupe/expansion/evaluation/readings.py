@@ -40,12 +40,15 @@ class Readings:
 
 
 class Reader:
-    """Decides once what both models will read."""
+    """Chooses the texts once, and runs the original and the expanded model on the same ones."""
 
     def __init__(
         self, pair: Pair, documents: Sequence[str], general: Sequence[str], prompts: Sequence[str], seed: int
     ) -> None:
-        self.pair, self.documents, self.general, self.seed = pair, documents, general, seed
+        self.pair = pair
+        self.documents = documents
+        self.general = general
+        self.seed = seed
         self.kind = pair.before.kind
         order = np.random.default_rng(seed).permutation(len(documents))
         self.shuffled = [documents[index] for index in order if documents[index].strip()]
@@ -107,7 +110,8 @@ class Reader:
 
     def costs(self, network: Any, tokenizer: Tokenizer, message: str) -> np.ndarray | None:
         if self.kind == "decoder":
-            return judging.bits_of(network, self.pair.old, tokenizer.encode_ids(self.documents), message)
+            documents = tokenizer.encode_ids(self.documents)
+            return scoring.read(network, self.pair.old, documents, message=message).bits
         if self.mask_id is None or not self.masks:
             return None
         numbers, old, old_places, new, new_places = zip(*self.masks, strict=True)
@@ -151,7 +155,7 @@ class Reader:
     def _vectors(self, network: Any, tokenizer: Tokenizer, message: str) -> np.ndarray:
         """Of distinct documents, each cut to what one pass can hold."""
         distinct = list(dict.fromkeys(self.shuffled))[:_MAX_VECTORS]
-        texts = [scoring.windows(network, self.pair.old, [text[:4000]])[0] for text in distinct]
+        texts = [scoring.short_passages(network, self.pair.old, [text[:4000]])[0] for text in distinct]
         pooling = model_folder(self.pair.base) / "1_Pooling" / "config.json"
         settings = read_json_object(pooling) if pooling.is_file() else {}
         takes_first = settings.get("pooling_mode_cls_token") or settings.get("pooling_mode") == "cls"

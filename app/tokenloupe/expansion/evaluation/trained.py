@@ -6,7 +6,6 @@ from tokenloupe.core.errors import blame
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.adapters import CONTROL_FOLDER, adapter_training
 from tokenloupe.expansion.control import Control, control_name
-from tokenloupe.expansion.manifest import MANIFEST_NAME
 from tokenloupe.expansion.pair import Pair
 from tokenloupe.expansion.training import Training
 from tokenloupe.expansion.verify import changed_new_rows
@@ -16,10 +15,7 @@ from tokenloupe.saving.resize import token_tables
 
 
 def trainings_of(pair: Pair) -> tuple[Training, ...]:
-    with blame(
-        model_folder(pair.merged) / MANIFEST_NAME, "Its record of training was edited", "Restore the file."
-    ):
-        rows = [Training.from_json(b.extras["training"]) for b in pair.batches if "training" in b.extras]
+    rows = [batch.extras["training"] for batch in pair.batches if "training" in batch.extras]
     adapter = adapter_training(pair.expanded) if pair.merged != pair.expanded else None
     return (*rows, *([adapter] if adapter else []))
 

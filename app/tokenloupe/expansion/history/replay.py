@@ -4,13 +4,12 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tokenloupe.core.errors import InputError, blame
+from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of, read_manifest
 from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.origins import origin_of
 from tokenloupe.expansion.plan import open_model
-from tokenloupe.expansion.training import Settings, Training
 from tokenloupe.expansion.verify import Verification, verify
 from tokenloupe.expansion.workflow import SCRIPT_NAME, plan_for, write_planned
 from tokenloupe.formats.data import DataSource
@@ -54,23 +53,17 @@ def replay(manifest: str, model: str, out: Path, data: DataSource | None = None)
 def _replay_batch(
     manifest: str, batch: Batch, number: int, model: str, out: Path, data: DataSource | None
 ) -> list[str]:
-    with blame(manifest, "Its manifest was edited", "Restore the file."):
-        training = Training.from_json(batch.extras["training"]) if "training" in batch.extras else None
-        named = batch.extras["donor"]["source"] if "donor" in batch.extras else ""
-        if (donor := origin_of(named)) is None:
-            cause = f"Batch {number} took rows from {named}, a folder on another machine."
-            raise InputError(
-                manifest, cause, "Expand the new checkpoint with its terms, and give that donor."
-            )
-        recipe = replace(batch.recipe(model), data=data)
-        order = Order(recipe, donor=donor, with_script=SCRIPT_NAME in batch.files, decisions=batch.decisions)
-        if asked := batch.extras.get("meaning"):
-            refine = Settings(**asked["refine"]) if asked["refine"] else None
-            order = replace(
-                order, distils=bool(asked["distils"]), refine=refine, budget=float(asked["budget"])
-            )
-        else:  # version 1 trained only on a corpus
-            order = replace(order, distils=False, refine=training.settings if training and data else None)
+    training = batch.extras.get("training")
+    named = batch.extras["donor"].source if "donor" in batch.extras else ""
+    if (donor := origin_of(named)) is None:
+        cause = f"Batch {number} took rows from {named}, a folder on another machine."
+        raise InputError(manifest, cause, "Expand the new checkpoint with its terms, and give that donor.")
+    recipe = replace(batch.recipe(model), data=data)
+    order = Order(recipe, donor=donor, with_script=SCRIPT_NAME in batch.files, decisions=batch.decisions)
+    if asked := batch.extras.get("meaning"):
+        order = replace(order, distils=asked.distils, refine=asked.refine, budget=asked.budget)
+    else:  # version 1 trained only on a corpus
+        order = replace(order, distils=False, refine=training.settings if training and data else None)
     # Before version 3, any tokenizer with `ignore_merges` looked words up whole, though not asked to.
     for whole_words in dict.fromkeys((batch.whole_words, True)):
         order = replace(order, recipe=replace(order.recipe, whole_words=whole_words))

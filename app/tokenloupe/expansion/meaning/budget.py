@@ -45,7 +45,8 @@ class Pace:
             started = time.monotonic()
             yield left[:size]
             scale = (time.monotonic() - started) / self.seconds(size)
-            self.per_batch, self.per_term = scale * self.per_batch, scale * self.per_term
+            self.per_batch = scale * self.per_batch
+            self.per_term = scale * self.per_term
             left = left[size:]
 
     def _sentence(self, terms: int, budget: float) -> str:

@@ -29,7 +29,8 @@ _GENERAL_TOKENS = 24  # of each everyday line
 
 class Distiller:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._seed = plan, plan.recipe.seed
+        self._plan = plan
+        self._seed = plan.recipe.seed
         self._general: GeneralText | None = None
 
     def distil(

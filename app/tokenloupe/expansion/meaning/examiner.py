@@ -40,13 +40,17 @@ class Exam:
 
 
 class Examiner:
-    """`first_pieces` gives each new ID's first old piece."""
+    """Asks both models about terms, and compares. `first_pieces` gives each new ID's first old piece."""
 
     def __init__(
         self, original: Any, old: Tokenizer, new: Tokenizer, kind: ModelKind, first_pieces: Mapping[int, int]
     ) -> None:
-        self.original, self.old, self.new, self.first_pieces = original, old, new, first_pieces
-        self.kind, self.is_decoder = kind, kind == "decoder"
+        self.original = original
+        self.old = old
+        self.new = new
+        self.first_pieces = first_pieces
+        self.kind = kind
+        self.is_decoder = kind == "decoder"
         has_start = getattr(original.config, "decoder_start_token_id", None) is not None
         self._writes = self.is_decoder or (kind != "encoder" and has_start)
         self.prompter = Prompter(old, new, start_id(original, old) if self.is_decoder else None)

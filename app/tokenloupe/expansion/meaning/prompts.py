@@ -95,7 +95,9 @@ class Prompter:
     """`start` is the ID before a decoder's document, and None for an encoder."""
 
     def __init__(self, old: Tokenizer, new: Tokenizer, start: int | None) -> None:
-        self._old, self._new, self._start = old, new, start
+        self._old = old
+        self._new = new
+        self._start = start
 
     @cached_property
     def _chat_opening(self) -> tuple[int, ...] | None:

@@ -14,7 +14,8 @@ class PairMerger:
     def __init__(
         self, sequences: Mapping[tuple[str, ...], int], join: Callable[[str, str], str | None]
     ) -> None:
-        self._sequences, self._weights = list(sequences), list(sequences.values())
+        self._sequences = list(sequences)
+        self._weights = list(sequences.values())
         self._join = join
         self._counts: Counter[Pair] = Counter()
         self._holders: defaultdict[Pair, set[int]] = defaultdict(set)

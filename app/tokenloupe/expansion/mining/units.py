@@ -7,9 +7,10 @@ from itertools import islice
 import regex
 
 from tokenloupe.core import progress
+from tokenloupe.core.scripts import UNSPACED
 from tokenloupe.expansion.corpus import Corpus
 from tokenloupe.expansion.mining.pairs import PairMerger
-from tokenloupe.expansion.occurrences import UNSPACED, Occurrences, Spacing, counts_as_spaced
+from tokenloupe.expansion.occurrences import Occurrences, Spacing, counts_as_spaced
 
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}_\u200c\u200d]--[{UNSPACED}]]+"
 # A dot or hyphen beside a digit belongs to a code: E11.9, COVID-19, 5-FU.
@@ -43,7 +44,7 @@ def count_words(corpus: Corpus, spacing: Spacing) -> dict[str, Occurrences]:
 
 
 def find_unspaced_words(corpus: Corpus, limit: int) -> list[str]:
-    """With no spaces to go by, a word is what characters keep forming."""
+    """Words of scripts without spaces: runs of characters that often occur together."""
     runs: Counter[tuple[str, ...]] = Counter()
     for chunk, count in corpus.chunks.items():
         for run in () if chunk.isascii() else _UNSPACED_RUNS.findall(chunk):

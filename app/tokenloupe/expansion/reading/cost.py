@@ -23,7 +23,7 @@ _LARGE_DOWNLOAD, _LONG_SECONDS = 2e9, 120
 
 @dataclass(frozen=True)
 class ReadingCost:
-    """Of building a model's dictionary."""
+    """What building a model's dictionary will cost."""
 
     words: int
     all_words: int
@@ -33,7 +33,7 @@ class ReadingCost:
 
     @property
     def is_large(self) -> bool:
-        """Whether to ask first."""
+        """Whether the cost is high enough to ask the user first."""
         return self.download > _LARGE_DOWNLOAD or self.seconds > _LONG_SECONDS
 
     @property

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 import regex
 
+from tokenloupe.core.scripts import UNSPACED
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit.forms import Form, old_splits
-from tokenloupe.expansion.occurrences import UNSPACED
 from tokenloupe.expansion.old_rows import OldRows
 
 _WORD = regex.compile(rf" [\p{{L}}\p{{M}}]+|[\p{{L}}\p{{M}}]+ |(?=[{UNSPACED}])[\p{{L}}\p{{M}}]+")

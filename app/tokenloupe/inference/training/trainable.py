@@ -63,7 +63,9 @@ class TrainableRows:
         trained: Sequence[int],
         damping: Damping | None,
     ) -> None:
-        self.network, self.size, device = network, size, network.device
+        self.network = network
+        self.size = size
+        device = network.device
         self.ids = torch.tensor(list(ids), device=device)
         self.trained = torch.tensor(list(trained), device=device)
         self._place = torch.full((max(size, max(ids) + 1),), -1, device=device)

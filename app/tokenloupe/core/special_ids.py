@@ -1,0 +1,44 @@
+"""The IDs that open a document and stop generation, as a model's configs and tokenizer declare them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokenloupe.core.roles import declared_size, text_config
+from tokenloupe.core.tokenizer import Tokenizer
+
+Config = Mapping[str, Any]
+
+
+def id_list(value: object) -> tuple[int, ...]:
+    """The IDs in a setting such as `eos_token_id`, which may be one, a list or null."""
+    values = value if isinstance(value, list) else [value]
+    return tuple(item for item in values if type(item) is int)
+
+
+def declared_stops(configs: Mapping[str, Config]) -> tuple[str, tuple[int, ...]] | None:
+    """The file that decides where generation stops, and its IDs. `configs` are by file name."""
+    config = configs.get("config.json", {})
+    for name, part in (
+        ("generation_config.json", configs.get("generation_config.json", {})),
+        ("config.json", config),
+        ("config.json", text_config(config)),
+    ):
+        if ids := id_list(part.get("eos_token_id")):
+            return name, ids
+    return None
+
+
+def opening_id(tokenizer: Tokenizer | None, config: Config) -> int:
+    """The uncounted token before a document, so that its first token is scored too.
+
+    It is BOS, else EOS, else a line end. The tokenizer comes before the config, which often keeps the
+    default of its class. Pass no tokenizer rather than one that does not fit the weights.
+    """
+    limit = min(id_list([declared_size(config), tokenizer and tokenizer.size]), default=0)
+    for role in ("bos", "eos"):
+        own = id_list(tokenizer and tokenizer.role_id(role))
+        for token_id in (*own, *id_list(text_config(config).get(f"{role}_token_id"))):
+            if 0 <= token_id < limit:
+                return token_id
+    line_end = tokenizer.encode_ids(["\n"])[0] if tokenizer else []
+    return line_end[-1] if line_end else 0
