@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["skips"]
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores, and torch's threads would only fight
     os.environ.setdefault("OMP_NUM_THREADS", "1")
