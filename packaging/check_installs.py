@@ -1,6 +1,7 @@
 """Install tokenloupe from a wheel, an sdist and a git URL, and run its main job outside the checkout.
 
 Each install borrows this environment's dependencies, so only tokenloupe itself is installed three times.
+First, check that no supported platform would have to compile a dependency.
 """
 
 import json
@@ -9,13 +10,33 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# In uv's words: Linux from Debian 12 on, on x86-64 and Arm; macOS on Apple silicon; Windows.
+PLATFORMS = (
+    "x86_64-manylinux_2_36",
+    "aarch64-manylinux_2_36",
+    "aarch64-apple-darwin",
+    "x86_64-pc-windows-msvc",
+)
+PYTHONS = ("3.11", "3.14")
 
 
 def output(*command: object, **options: object) -> str:
     return subprocess.check_output([str(part) for part in command], text=True, **options)
+
+
+def check_wheels(platform: str, python: str) -> None:
+    """Resolve the tested versions from wheels alone. Unlike pip, uv can do so for another platform."""
+    output(
+        *(sys.executable, "-m", "uv", "pip", "compile", "-q", "pyproject.toml", "--only-binary", ":all:"),
+        *("-c", "packaging/constraints.txt", "--python-platform", platform, "--python-version", python),
+        cwd=ROOT,
+        env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0", "UV_PYTHON_DOWNLOADS": "never"},
+    )
+    print(f"{platform}, Python {python}: every dependency has a wheel")
 
 
 def check(requirement: str, folder: Path) -> None:
@@ -50,6 +71,8 @@ def check(requirement: str, folder: Path) -> None:
 
 
 def main() -> None:
+    for platform, python in product(PLATFORMS, PYTHONS):
+        check_wheels(platform, python)
     with tempfile.TemporaryDirectory() as scratch:
         dist = Path(scratch, "dist")
         output(sys.executable, "-m", "hatchling", "build", "-d", dist, cwd=ROOT)

@@ -7,7 +7,7 @@ from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy
 HERE = Path(SPECPATH)
 
 # Commands, pages, checks and transformers' models are all imported by name.
-by_name = ["tokenloupe", "openTSNE", "tiktoken_ext", "peft", "transformers.models"]
+by_name = ["tokenloupe", "tiktoken_ext", "peft", "transformers.models"]
 # The About box and transformers read versions from these.
 described = ["tokenizers", "transformers", "torch", "peft", "numpy", "numkong", "pyqtgraph"]
 with_data = ["tokenloupe", "tokenloupe_resources", "kernels"]
@@ -20,7 +20,7 @@ analysis = Analysis(
         *(entry for name in with_data for entry in collect_data_files(name)),
         *(entry for name in described for entry in copy_metadata(name, recursive=True)),
     ],
-    excludes=["tkinter", "pytest", "hypothesis", "mypy", "faiss", "mistral_common", "llama_models", "IPython"],
+    excludes=["tkinter", "pytest", "hypothesis", "mypy", "faiss", "sklearn", "mistral_common", "llama_models", "IPython"],
 )
 executable = EXE(
     PYZ(analysis.pure),

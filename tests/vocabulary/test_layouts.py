@@ -10,6 +10,7 @@ from tokenloupe.vocabulary.hits import find_hits
 from tokenloupe.vocabulary.naming import name_rows
 from tokenloupe.vocabulary.projection import map_rows, project
 from tokenloupe.vocabulary.tsne import neighbours_kept, tsne_layout
+from tokenloupe.vocabulary.tsne_descent import affinities, gradient
 from vocabulary_models import MODEL, OTHER, source, with_rows
 
 
@@ -57,6 +58,29 @@ def test_tsne_keeps_more_neighbours_than_pca_and_is_cached_by_content(tmp_path):
     for file in (cache_directory() / "layouts").iterdir():
         file.write_bytes(file.read_bytes()[:200])
     assert starts_work(model)
+
+
+# The error is the grid's: it falls with the square of the spacing.
+@pytest.mark.parametrize(
+    ("spread", "spacing", "error"), [(0.01, 0.5, 0.01), (10, 0.5, 0.15), (10, 0.125, 0.02)]
+)
+def test_tsnes_affinities_and_gradient_are_scikit_learns_exact_ones(spread, spacing, error, monkeypatch):
+    from scipy.spatial.distance import cdist
+    from sklearn.manifold._t_sne import _joint_probabilities, _kl_divergence
+
+    monkeypatch.setattr("tokenloupe.vocabulary.tsne_descent._SPACING", spacing)
+    rows = load_checkpoint(MODEL).embedding.take(slice(1000, 1600))
+    distances = cdist(rows, rows, "sqeuclidean").astype(np.float32)
+    points = np.random.default_rng(0).normal(0, spread, (600, 2)).astype(np.float32)
+    _, exact = _kl_divergence(points.ravel(), _joint_probabilities(distances, 10, 0), 1, 600, 2)
+    others = np.argsort(distances, axis=1)[:, 1:]
+    found = 4 * gradient(points, others, affinities(np.take_along_axis(distances, others, axis=1), 10))
+    assert np.linalg.norm(found.ravel() - exact) < error * np.linalg.norm(exact)
+
+
+def test_tsne_places_every_row_of_a_matrix_of_zeros(tmp_path):
+    layout = tsne_layout(with_rows(tmp_path / "zeros", lambda rows: rows[:120] * 0))
+    assert layout.coordinates.shape == (120, 2) and np.isfinite(layout.coordinates).all()
 
 
 def test_rows_are_named_as_the_tokenizer_labels_them():

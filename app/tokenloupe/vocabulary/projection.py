@@ -56,7 +56,7 @@ def project(matrix: Matrix, dimensions: int) -> Projection:
 
 
 def _principal_axes(centred: np.ndarray, dimensions: int, random: np.random.Generator) -> np.ndarray:
-    """Subspace iteration, in numpy because importing scikit-learn takes longer than the whole map."""
+    """The first principal axes, by subspace iteration."""
     basis = random.standard_normal((centred.shape[1], dimensions + 14), np.float32)
     for _ in range(_POWER_STEPS):
         progress.check_cancelled()

@@ -1,9 +1,8 @@
-"""A layout that keeps neighbours together: openTSNE on every row, cached by the matrix's contents."""
+"""A layout that keeps neighbours together: t-SNE of every row, cached by the matrix's contents."""
 
 import hashlib
 import os
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,17 +15,21 @@ from tokenloupe.core.directories import cache_directory
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix, unit_rows
 from tokenloupe.core.neighbours import nearest_to_rows
+from tokenloupe.core.scan import CORES
 from tokenloupe.formats.atomic import atomic_file
 from tokenloupe.vocabulary.projection import matrix_of, project
+from tokenloupe.vocabulary.tsne_descent import STEPS, affinities, descend
 
 VERSION = 1
 MIN_ROWS = 100
 TRUE_NEIGHBOURS, MAP_NEIGHBOURS = 10, 50
 _DIMENSIONS = 128
 _NEIGHBOURS = 30
-_TREES = 16
-_EARLY_STEPS, _LATE_STEPS = 120, 280
-_STEPS_PER_REPORT = 10
+_PERPLEXITY = 10
+_SEARCH_DEPTH = 64
+_FARTHEST = 4.0  # the squared distance between opposite rows of length one
+_ROWS_PER_REPORT = 2048
+_STEPS_PER_FRAME = 10
 _CACHED_LAYOUTS = 32
 
 
@@ -37,7 +40,7 @@ class Layout:
 
 
 def tsne_layout(model: str, side: MatrixName = "input") -> Layout:
-    """Publishes the layout as it settles."""
+    """The map of every row. Earlier states of it are published while it settles."""
     matrix = matrix_of(model, side)
     if len(matrix) < MIN_ROWS:
         raise InputError(model, f"It has {len(matrix)} rows, and t-SNE needs {MIN_ROWS}.", "Use the PCA map.")
@@ -64,55 +67,37 @@ def neighbours_kept(matrix: Matrix, coordinates: np.ndarray, samples: int = 200)
 
 
 def _optimise(rows: np.ndarray) -> np.ndarray:
-    from openTSNE import TSNEEmbedding, affinity, initialization, nearest_neighbors
-
-    # On few rows, threads and the FFT grid cost more than they save.
-    method, threads = ("fft", -1) if len(rows) > 3000 else ("bh", 1)
-    graph = nearest_neighbors.PrecomputedNeighbors(*_neighbour_graph(rows))
-    affinities = affinity.PerplexityBasedNN(knn_index=graph, perplexity=_NEIGHBOURS // 3, n_jobs=threads)
+    neighbours, distances = _neighbour_graph(rows)
     # The jitter parts rows that are equal, and gives a matrix of zeros something to scale.
-    start = rows[:, :2] + np.random.default_rng(0).normal(0, 1e-3, (len(rows), 2))
-    layout = TSNEEmbedding(initialization.rescale(start), affinities, random_state=0, n_jobs=threads)
-    steps = _EARLY_STEPS + _LATE_STEPS
-    for done in range(0, steps, _STEPS_PER_REPORT):
-        progress.report("Laying out the map", done, steps)
-        layout.optimize(
-            _STEPS_PER_REPORT,
-            exaggeration=12 if done < _EARLY_STEPS else 1,
-            momentum=0.8,
-            negative_gradient_method=method,
-            ints_in_interval=2,
-            inplace=True,
-        )
-        progress.publish(Layout(np.array(layout, np.float32), None))
-    return np.array(layout, np.float32)
+    coordinates = start = rows[:, :2] + np.random.default_rng(0).normal(0, 1e-3, (len(rows), 2))
+    for done, coordinates in enumerate(descend(start, neighbours, affinities(distances, _PERPLEXITY)), 1):
+        progress.report("Laying out the map", done, STEPS)
+        if done % _STEPS_PER_FRAME == 0:
+            progress.publish(Layout(coordinates, None))
+    return coordinates
 
 
 def _neighbour_graph(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """openTSNE's own index, driven from here so that the search reports progress and can be cancelled."""
-    from openTSNE.dependencies.annoy import AnnoyIndex
+    """Each row's approximate nearest others, and their squared distances."""
+    from usearch.index import BatchMatches, Index
 
-    index = AnnoyIndex(rows.shape[1], "angular")
-    index.set_seed(0)
-    for row, vector in enumerate(rows):
-        if row % 4096 == 0:
-            progress.report("Indexing rows", row, len(rows))
-        index.add_item(row, vector.tolist())
-    progress.report("Indexing rows")
-    index.build(_TREES, n_jobs=-1)
-    ids, distances = np.empty((len(rows), _NEIGHBOURS), np.int64), np.empty((len(rows), _NEIGHBOURS))
-
-    def search(row: int) -> None:
-        found = index.get_nns_by_item(row, _NEIGHBOURS + 1, 1500, include_distances=True)
-        # Among equal rows, the row itself need not come first.
-        others = [pair for pair in zip(*found, strict=True) if pair[0] != row][:_NEIGHBOURS]
-        ids[row], distances[row] = zip(*others, strict=True)
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for first in range(0, len(rows), 2048):
-            progress.report("Finding each row's neighbours", first, len(rows))
-            list(pool.map(search, range(first, min(first + 2048, len(rows)))))
-    return ids, distances
+    index = Index(ndim=rows.shape[1], metric="l2sq", dtype="f32", expansion_add=_SEARCH_DEPTH)
+    batches = np.array_split(np.arange(len(rows)), len(rows) // _ROWS_PER_REPORT + 1)
+    for ids in batches:
+        progress.report("Indexing rows", int(ids[0]), len(rows))
+        index.add(ids, rows[ids], threads=CORES)
+    neighbours, distances = [], []
+    for ids in batches:
+        progress.report("Finding each row's neighbours", int(ids[0]), len(rows))
+        found = index.search(rows[ids], _NEIGHBOURS + 1, threads=CORES)
+        assert isinstance(found, BatchMatches)
+        # Among equal rows, the row itself need not come first, and the search may find too few.
+        is_other = (np.arange(_NEIGHBOURS + 1) < found.counts[:, None]) & (found.keys != ids[:, None])
+        order = np.argsort(~is_other, axis=1, kind="stable")[:, :_NEIGHBOURS]
+        keys = np.where(is_other, found.keys.astype(np.int64), ids[:, None])
+        neighbours.append(np.take_along_axis(keys, order, axis=1))
+        distances.append(np.take_along_axis(np.where(is_other, found.distances, _FARTHEST), order, axis=1))
+    return np.concatenate(neighbours), np.concatenate(distances)
 
 
 def _cache_path(matrix: Matrix) -> Path:
