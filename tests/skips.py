@@ -12,6 +12,8 @@ ALLOWED = {
     # The converter needs a checkout of llama.cpp, which no registry has. The Ollama test needs it too.
     "LLAMA_CPP_DIR does not name": (),
     "ollama is not on the PATH": (),
+    # conda-forge's llama.cpp does not know the newest pre-tokenizers yet.
+    "this llama.cpp is older than the name": (),
     # The mirror of the Hub does not promise these. But nearly all of Doctor's cases are made from them.
     f"({PYTHIA}|{SMOL}|{SMOL_INSTRUCT}) cannot be downloaded": ("tests/checks/",),
 }
