@@ -1,10 +1,12 @@
 """From process start until a first keystroke has its tokens on screen, against a script."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from statistics import median
 
 import psutil
@@ -82,6 +84,7 @@ def _launch(script: str) -> tuple[float, float]:
 
 
 def measure(rounds: int = 5) -> list[Line]:
+    compileall.compile_dir(Path(__file__).parents[1] / "app", quiet=1)  # as an install does, and as torch is
     runs = [(_launch(_APP), _launch(_BASELINE)) for _ in range(rounds)]
     ours, theirs = ([median(run[side][at] for run in runs) for at in (0, 1)] for side in (0, 1))
     return [
