@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+from tokenloupe.core import notes
 from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource
@@ -38,6 +39,7 @@ def family_card(tokenizer: Source, *, loader: Loader = "files") -> FamilyCard:
 
 
 @same_commits()
+@notes.kept_in_result
 def find_untrained(
     model: Source,
     *,

@@ -20,6 +20,7 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.roles import text_config
+from tokenloupe.core.special_ids import declared_stops
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.saving.resize import layout_of
 
@@ -169,18 +170,12 @@ class Case:
     @cached_property
     def stop_source(self) -> tuple[str, tuple[int, ...]]:
         """The file that decides where generation stops, and its IDs."""
-        generation = self.configs.get("generation_config.json", {})
-        for name, config in (
-            ("generation_config.json", generation),
-            ("config.json", self.config),
-            ("config.json", text_config(self.config)),
-        ):
-            if ids := id_list(config.get("eos_token_id")):
-                return name, ids
+        if declared := declared_stops(self.configs):
+            return declared
         if self.gguf or not self.configs:
             eos = self.tokenizer.role_id("eos")
             return "the tokenizer", () if eos is None else (eos,)
-        return "generation_config.json" if generation else "config.json", ()
+        return "generation_config.json" if self.configs.get("generation_config.json") else "config.json", ()
 
     @property
     def stops(self) -> tuple[int, ...]:
@@ -273,8 +268,3 @@ def declared_tying(config: Mapping[str, Any]) -> bool | None:
     """What the file itself says. A multimodal model's outer config comes first."""
     said = (part.get("tie_word_embeddings") for part in (config, text_config(config)))
     return next((value for value in said if isinstance(value, bool)), None)
-
-
-def id_list(value: object) -> tuple[int, ...]:
-    values = value if isinstance(value, list) else [value]
-    return tuple(item for item in values if type(item) is int)

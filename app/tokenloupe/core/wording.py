@@ -10,9 +10,12 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def share(fraction: float) -> str:
-    """A small sample can miss a rare thing, so this never says 0.0%."""
-    return "under 0.1%" if 0 <= fraction < 0.001 else f"{fraction:.1%}"
+def percent(fraction: float, signed: bool = False) -> str:
+    """`0.234` is "23%", and `0.0234` is "2.3%". It never rounds to nothing, or up to the whole."""
+    if not signed and (0 < fraction < 0.001 or 0.999 < fraction < 1):
+        return "under 0.1%" if fraction < 0.5 else "over 99.9%"
+    needs_decimal = 0 < abs(fraction) < 0.0995 or 0.995 <= fraction < 1
+    return f"{fraction:{'+' * signed}.{int(needs_decimal)}%}"
 
 
 def size(byte_count: float) -> str:
@@ -41,4 +44,4 @@ def progress(step: Progress) -> str:
         return f"{step.message}…"
     if step.unit == "bytes":
         return f"{step.message}: {size(step.done)} of {size(step.total)}"
-    return f"{step.message}: {step.done / step.total:.0%}"
+    return f"{step.message}: {int(100 * step.done / step.total)}%"

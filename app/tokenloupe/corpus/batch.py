@@ -7,13 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tokenloupe.core.alignment import code_points, is_space
-
-# Thai and Lao, Tibetan, Myanmar, Khmer, kana and Han: written without spaces between words.
-_UNSPACED = np.zeros(0x110000, dtype=bool)
-for _first, _end in (
-    (0x0E00, 0x10A0), (0x1780, 0x1800), (0x3040, 0x3100), (0x3400, 0xA000), (0x20000, 0x32400),
-):  # fmt: skip
-    _UNSPACED[_first:_end] = True
+from tokenloupe.core.scripts import unspaced_mask
 
 _CORES = os.cpu_count() or 1
 _BATCH_CHARS = min(100_000 * _CORES, 1_000_000)
@@ -58,4 +52,4 @@ class Batch:
 
     @cached_property
     def unspaced_characters(self) -> int:
-        return 0 if self.text.isascii() else int(np.count_nonzero(_UNSPACED[self.codes]))
+        return 0 if self.text.isascii() else int(np.count_nonzero(unspaced_mask()[self.codes]))

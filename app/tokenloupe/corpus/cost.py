@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.results import CorpusResult
-from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent, visible_loss
+from tokenloupe.corpus.verdict import SERIOUS_LOSS, visible_loss
 
 VolumeUnit = Literal["documents", "words", "tokens"]  # tokens as the first tokenizer counts them
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokenloupe.core import notes, progress
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.batch import Batch
 from tokenloupe.corpus.language_names import language_name
 from tokenloupe.corpus.names import short_names
@@ -12,7 +13,7 @@ from tokenloupe.corpus.parallel import Language, check_parallel, find_languages
 from tokenloupe.corpus.pieces import Pieces
 from tokenloupe.corpus.results import CorpusResult
 from tokenloupe.corpus.tally import Tally
-from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent, visible_loss
+from tokenloupe.corpus.verdict import SERIOUS_LOSS, visible_loss
 from tokenloupe.sources import TokenizerSource
 
 _EXAMPLE_CHARS = 400

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.results import CorpusResult
-from tokenloupe.corpus.verdict import percent
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,10 @@
 from collections.abc import Sequence
 
 from tokenloupe.core import wording
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.results import CorpusResult
 
 SERIOUS_LOSS = 0.05  # past this, a low count says nothing good of a tokenizer
-
-
-def percent(share: float) -> str:
-    """Never rounds something to nothing."""
-    if 0 < share < 0.001:
-        return "under 0.1%"
-    return f"{share:.1%}" if 0 < share < 0.0995 or 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def visible_loss(result: CorpusResult) -> float:

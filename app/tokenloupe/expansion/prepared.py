@@ -152,7 +152,10 @@ class Prepared:
         if self.leak is not None and (
             tone_of_leak := verdict.grade(self.leak, verdict.LEAK_WARNING, verdict.LEAK_DANGER)
         ):
-            yield tone_of_leak, f"The new tokens take {self.leak:.1%} of the probability on general text."
+            yield (
+                tone_of_leak,
+                f"The new tokens take {wording.percent(self.leak)} of the probability on general text.",
+            )
         markers = [added for term, added in self.terms.items() if term not in self.meanings]
         if alike := [added.token.term for added in markers if added.twin or added.method == "transformers"]:
             yield "warning", f"The model can hardly tell {named(alike)} from other tokens."

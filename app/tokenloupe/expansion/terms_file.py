@@ -9,7 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError, blame
-from tokenloupe.expansion.occurrences import is_capitalised, is_unspaced
+from tokenloupe.core.scripts import is_unspaced
+from tokenloupe.expansion.occurrences import is_capitalised
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.data import read_terms

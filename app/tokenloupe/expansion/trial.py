@@ -8,6 +8,7 @@ import numpy as np
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.wording import percent
 from tokenloupe.expansion.corpus import general_text, read_corpus
 from tokenloupe.expansion.initialisers import INITIALISERS, automatic_methods
 from tokenloupe.expansion.meaning.verdict import LEAK_WARNING
@@ -78,16 +79,16 @@ def recommend(scores: Sequence[MethodScore]) -> tuple[str, str]:
     if (best.leak or 0) > LEAK_WARNING:
         return (
             best.method,
-            f"Every method leaks into general text; {_title(best)} leaks least ({best.leak:.1%}).",
+            f"Every method leaks into general text; {_title(best)} leaks least ({percent(best.leak or 0)}).",
         )
     merit = (
         "has the lowest bits per byte"
         if best is lowest
         else "drifts least of those with the lowest bits per byte"
     )
-    reason = f"{_title(best)} {merit} ({best.bits_change:+.1%}), and leaks {best.leak:.2%}."
+    reason = f"{_title(best)} {merit} ({percent(best.bits_change, signed=True)}), and leaks {percent(best.leak or 0)}."
     if tempting := [s for s in scores if s not in safe and (s.bits_change or 0) < (best.bits_change or 0)]:
-        reason += f" {_title(tempting[0])} scores lower, but leaks {tempting[0].leak:.1%}."
+        reason += f" {_title(tempting[0])} scores lower, but leaks {percent(tempting[0].leak or 0)}."
     return best.method, reason
 
 

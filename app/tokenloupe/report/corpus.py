@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokenloupe.core.sharing import LEFT_OUT
-from tokenloupe.core.wording import count
+from tokenloupe.core.wording import count, percent
 from tokenloupe.corpus.cost import MonthlyCost, money
 from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.measures import MEASURES
 from tokenloupe.corpus.results import CorpusComparison, Word
 from tokenloupe.corpus.samples import sample_at
-from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent, visible_loss
+from tokenloupe.corpus.verdict import SERIOUS_LOSS, visible_loss
 from tokenloupe.report.document import (
     Bar,
     BarChart,

@@ -6,6 +6,7 @@ import numpy as np
 
 from tokenloupe.core import wording
 from tokenloupe.core.sharing import LEFT_OUT
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.names import short_names
 from tokenloupe.expansion.evaluation.results import Evaluation, RelativeChange, Side, TokenResult
 from tokenloupe.expansion.meaning.results import Meaning
@@ -129,7 +130,8 @@ def _savings(found: Evaluation) -> Iterator[Block]:
     yield BarChart("Measured time to read a sample of it, with the fastest and slowest round", tuple(times))
     added = f"{found.added_parameters:,} parameters, or {wording.size(found.added_bytes)} of memory"
     yield Paragraph(
-        f"The same context holds {found.context_gained:.1%} more of this text. The model grows by {added}."
+        f"The same context holds {percent(found.context_gained)} more of this text. "
+        f"The model grows by {added}."
     )
 
 
@@ -139,7 +141,7 @@ def _quality(found: Evaluation) -> Iterator[Block]:
         return f"{side.masked_loss if side.bits_per_byte is None else side.bits_per_byte:.3f}{interval}"
 
     def bar(name: str, change: RelativeChange, series: int) -> Bar:
-        return Bar(name, change.share, f"{change.share:+.1%}", series, change.interval)
+        return Bar(name, change.share, percent(change.share, signed=True), series, change.interval)
 
     if found.quality:
         is_decoder = found.base.bits_per_byte is not None
@@ -175,7 +177,7 @@ def _retrieval(found: Evaluation) -> Iterator[Block]:
             "good" if is_fine else "warning",
         )
         kept = (("Old index", search.kept), ("New index", search.kept_reindexed))
-        bars = (Bar("Original", 1, "100%"), *(Bar(name, share, f"{share:.0%}", 1) for name, share in kept))
+        bars = (Bar("Original", 1, "100%"), *(Bar(name, share, percent(share), 1) for name, share in kept))
         yield BarChart(f"Top {search.top} results that survive, each document being a query", bars)
         moved = f"{search.moved:.3f} on average, and {search.moved_most:.3f} at most"
         yield Paragraph(f"Document vectors move by {moved} (1 minus the cosine).", True)
@@ -185,8 +187,8 @@ def harm_sentence(found: Evaluation) -> str:
     harm = found.harm
     sentence = f"{harm.words_changed:,} of {harm.words:,} everyday words are split differently."
     if harm.leak is not None and harm.bits_change is not None:
-        sentence += f" New tokens take {harm.leak:.3%} of the probability there, and bits per byte change by"
-        sentence += f" {harm.bits_change:+.2%}."
+        sentence += f" New tokens take {percent(harm.leak)} of the probability there,"
+        sentence += f" and bits per byte change by {percent(harm.bits_change, signed=True)}."
         sentence += " Below, both continue the same openings with the same random draws." * bool(harm.samples)
     return sentence
 

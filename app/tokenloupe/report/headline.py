@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tokenloupe.core import wording
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.cost import money
 from tokenloupe.expansion.evaluation.results import Evaluation, RelativeChange
 from tokenloupe.expansion.evaluation.verdict import DRIFT_WARNING, QUALITY_DANGER, QUALITY_WARNING
@@ -24,8 +25,9 @@ _SEARCH = "Each document is a query for the others: new queries search the vecto
 
 
 def change_text(change: RelativeChange) -> str:
-    interval = " ({:+.1%} to {:+.1%})".format(*change.interval) if change.interval else ""
-    return f"{change.share:+.1%}{interval}"
+    ends = [percent(end, signed=True) for end in change.interval or ()]
+    interval = f" ({' to '.join(ends)})" if ends else ""
+    return f"{percent(change.share, signed=True)}{interval}"
 
 
 def headline_figures(found: Evaluation) -> tuple[Figure, ...]:
@@ -34,8 +36,8 @@ def headline_figures(found: Evaluation) -> tuple[Figure, ...]:
 
 def _gains(found: Evaluation) -> Iterator[Figure]:
     before, after = found.base, found.expanded
-    counts = f"{before.tokens:,} → {after.tokens:,}; {found.context_gained:.1%} more text per context"
-    yield Figure(f"{found.saved:.1%}", "fewer tokens", counts, "", "Counted on the held-out text.")
+    counts = f"{before.tokens:,} → {after.tokens:,}; {percent(found.context_gained)} more text per context"
+    yield Figure(percent(found.saved), "fewer tokens", counts, "", "Counted on the held-out text.")
     memory, parameters = f"+{wording.size(found.added_bytes)}", f"{found.added_parameters:,} parameters"
     if cost := found.cost:
         basis = f"{money(cost.before)} → {money(cost.after)} at your price; {memory} of memory"
@@ -52,7 +54,11 @@ def _gains(found: Evaluation) -> Iterator[Figure]:
             yield Figure("No clear", "change in reading time", f"{times}, within the noise", "", _TIME)
         else:
             yield Figure(
-                f"{after.seconds / before.seconds - 1:+.0%}", "time to read your text", times, "", _TIME
+                percent(after.seconds / before.seconds - 1, signed=True),
+                "time to read your text",
+                times,
+                "",
+                _TIME,
             )
 
 
@@ -60,13 +66,13 @@ def _harms(found: Evaluation) -> Iterator[Figure]:
     if quality := found.quality:
         is_masked, control = found.base.bits_per_byte is None, found.control_quality
         note = f"{'masked-token loss' if is_masked else 'bits per byte'} {change_text(quality)}"
-        note += f"; control {control.share:+.1%}" if control else ""
+        note += f"; control {percent(control.share, signed=True)}" if control else ""
         tone = grade(quality.share, QUALITY_WARNING, QUALITY_DANGER) or "good"
         caption = f"{'better' if quality.share <= 0 else 'worse'} at predicting your text"
         if quality.interval and quality.interval[0] < 0 < quality.interval[1]:
             caption += ", within the noise"
         meaning = f"{MASKED if is_masked else QUALITY} {CONTROL * bool(control)}".strip()
-        yield Figure(f"{abs(quality.share):.1%}", caption, note, tone, meaning)
+        yield Figure(percent(abs(quality.share)), caption, note, tone, meaning)
     if found.drift is not None:
         tone = "good" if found.drift <= DRIFT_WARNING else "warning"
         yield Figure(
@@ -75,11 +81,13 @@ def _harms(found: Evaluation) -> Iterator[Figure]:
     if (leak := found.harm.leak) is not None:
         tone = grade(leak, LEAK_WARNING, LEAK_DANGER) or "good"
         yield Figure(
-            f"{leak:.2%}", "leak into unrelated text", f"under {LEAK_WARNING:.1%} is fine", tone, _LEAK
+            percent(leak), "leak into unrelated text", f"under {percent(LEAK_WARNING)} is fine", tone, _LEAK
         )
     if search := found.retrieval:
         is_fine = search.advice == "no need"
-        advice = "no need to re-index" if is_fine else f"re-index; {search.kept_reindexed:.0%} survive then"
+        advice = (
+            "no need to re-index" if is_fine else f"re-index; {percent(search.kept_reindexed)} survive then"
+        )
         yield Figure(
-            f"{search.kept:.0%}", "of top results survive", advice, "good" if is_fine else "warning", _SEARCH
+            percent(search.kept), "of top results survive", advice, "good" if is_fine else "warning", _SEARCH
         )

@@ -7,7 +7,7 @@ from itertools import zip_longest
 import numpy as np
 
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.core.wording import count
+from tokenloupe.core.wording import count, percent
 
 ABSENT = -1
 
@@ -108,4 +108,4 @@ def _summarise(matching: Matching, same_id: int, moved: int, only_a: int, only_b
 
 
 def _share(part: int, whole: int) -> str:
-    return "all" if part == whole else f"{min(part / whole, 0.99):.0%}"
+    return "all" if part == whole else percent(part / whole)

@@ -46,6 +46,7 @@ class Untrained:
     median: float
     summary: str
     explanation: str
+    notes: tuple[str, ...] = ()
 
     @property
     def scale(self) -> str:

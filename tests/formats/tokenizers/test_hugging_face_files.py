@@ -138,7 +138,7 @@ def test_tokens_declared_only_in_config_files(declare, whole_file, tmp_path):
 def test_roles_that_only_the_family_implies(repo):
     from transformers import AutoTokenizer
 
-    ours, theirs = load_tokenizer(repo), AutoTokenizer.from_pretrained(real.model_folder(repo))
+    theirs, ours = AutoTokenizer.from_pretrained(real.model_folder(repo)), load_tokenizer(repo)
     assert [ours.role_token(role) for role in ROLES] == [getattr(theirs, f"{role}_token") for role in ROLES]
 
 

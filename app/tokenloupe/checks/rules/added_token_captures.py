@@ -8,11 +8,10 @@ from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.evidence import Split, line, quoting, table, token
 from tokenloupe.checks.sentences import listed
 from tokenloupe.checks.vocabularies import pieces
+from tokenloupe.core.scripts import UNSPACED
 from tokenloupe.core.tokenizer import Tokenizer
 
-_UNSPACED = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Hangul}]"
-)
+_JOINED = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")  # Korean has spaces, but particles join their words
 _ENDINGS = ("s", "es", "d", "ed", "ing", "ly")  # the word itself, inflected
 _MOST_WORDS = 5
 
@@ -24,7 +23,7 @@ def find(case: Case) -> Problem | None:
         for token_id, added in sorted(tokenizer.added.items())
         if not added.single_word
         and added.content.replace(" ", "").isalnum()
-        and not _UNSPACED.search(added.content)
+        and not _JOINED.search(added.content)
     }
     if not suspects:
         return None

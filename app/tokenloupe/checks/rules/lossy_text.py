@@ -12,6 +12,7 @@ from tokenloupe.checks.probes import PLAIN
 from tokenloupe.checks.sentences import listed, share, verb
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import percent
 from tokenloupe.formats.data import Row
 
 _CONTEXT = 1000  # characters around the first loss
@@ -116,7 +117,7 @@ def _wrong_case(tokenizer: Tokenizer, lowers: bool) -> Problem | None:
 
         who = "The tokenizer lower-cases" if lowers else "do_lower_case makes transformers lower-case"
         message = (
-            f"{who} all text, but {cased:.0%} of the vocabulary's words have capitals, and can no "
+            f"{who} all text, but {percent(cased)} of the vocabulary's words have capitals, and can no "
             "longer be reached."
         )
         return Problem("error", message, evidence=evidence, fix="Set do_lower_case to false.", repair=repair)

@@ -155,10 +155,11 @@ def _json_row(result: "CorpusResult", cost: "MonthlyCost | None", context: int |
 def _print_results(
     names: tuple[str, ...], results: list["CorpusResult"], costs: list["MonthlyCost"], context: int | None
 ) -> None:
+    from tokenloupe.core.wording import percent
     from tokenloupe.corpus.cost import money
     from tokenloupe.corpus.measure import UNSPACED_NOTE
     from tokenloupe.corpus.measures import MEASURES
-    from tokenloupe.corpus.verdict import corpus_verdict, percent
+    from tokenloupe.corpus.verdict import corpus_verdict
 
     first = results[0]
     print_line(corpus_verdict(names, results), "bold")
@@ -184,7 +185,7 @@ def _print_results(
 
 
 def _print_languages(comparison: "LanguageComparison") -> None:
-    from tokenloupe.corpus.verdict import percent
+    from tokenloupe.core.wording import percent
 
     print_line(comparison.verdict, "bold")
     print_line(

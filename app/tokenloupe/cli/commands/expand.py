@@ -142,7 +142,7 @@ def _print(result: "Expansion") -> None:
     from tokenloupe.formats.writer.belongings import left_out_sentence
     from tokenloupe.report.document import MARKS
 
-    saved = "" if result.saved is None else f", which saves {wording.share(result.saved)} of the tokens"
+    saved = "" if result.saved is None else f", which saves {wording.percent(result.saved)} of the tokens"
     terms, rows = wording.count(len(result.tokens), "term"), wording.count(result.rows_added, "row")
     print_line(f"{'Added' if result.out else 'Would add'} {terms} in {rows}{saved}.", "bold")
     if result.tokens:
@@ -178,7 +178,7 @@ def _print(result: "Expansion") -> None:
     if trial := result.trial:
         print_table(
             ("Method", "Bits per byte", "Drift", "Leak"),
-            ((s.method, _share(s.bits_change, "+.1%"), s.drift, _share(s.leak, ".2%")) for s in trial.scores),
+            ((s.method, _percent(s.bits_change, True), s.drift, _percent(s.leak)) for s in trial.scores),
         )
         print_line(trial.reason)
     growth = result.growth
@@ -204,5 +204,5 @@ def _print(result: "Expansion") -> None:
     print_line(f"{MARKS[result.tone]} {result.verdict}", f"bold {STYLES[result.tone]}")
 
 
-def _share(value: float | None, form: str) -> str | None:
-    return None if value is None else format(value, form)
+def _percent(value: float | None, signed: bool = False) -> str | None:
+    return None if value is None else wording.percent(value, signed)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokenloupe.cli.arguments import Commands, add_command, add_data, data_source, positive
 from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress
-from tokenloupe.core.wording import count
+from tokenloupe.core.wording import count, percent
 
 _ROWS_SHOWN = 30
 
@@ -47,7 +47,9 @@ def run(arguments: argparse.Namespace) -> None:
         print_json({"terms": terms, **totals, "out": arguments.out})
         return
     rows = count(found[-1].rows, "row")
-    print_line(f"{count(len(found), 'term')} would save about {saved:.1%} of the tokens, for {rows}.", "bold")
+    print_line(
+        f"{count(len(found), 'term')} would save about {percent(saved)} of the tokens, for {rows}.", "bold"
+    )
     print_table(
         ("Term", "Today", "Count", "Tokens saved", "Rows so far"),
         ((c.label, " ".join(c.split), c.count, c.saving, c.rows) for c in found[:_ROWS_SHOWN]),

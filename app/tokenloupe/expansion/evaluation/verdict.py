@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.core.wording import count
+from tokenloupe.core.wording import count, percent
 from tokenloupe.expansion.evaluation.results import CostChange, Evaluation
 from tokenloupe.expansion.meaning.verdict import (
     LEAK_DANGER,
@@ -35,7 +35,7 @@ Risk = tuple[Tone, str, str]  # how grave, a clause for the verdict, and the ful
 def judged(evaluation: Evaluation) -> Evaluation:
     listed = sorted(_risks(evaluation), key=lambda risk: risk[0] != "bad")
     risks = [risk for risk in listed if risk[0] != "good"]  # the others are only worth knowing
-    saving = f"{evaluation.saved:.1%} fewer tokens"
+    saving = f"{percent(evaluation.saved)} fewer tokens"
     if evaluation.saved <= 0:
         saving = "no fewer tokens"
     if not risks:
@@ -70,7 +70,7 @@ def priced(evaluation: Evaluation, price: float | None, volume: float) -> Evalua
 
 
 def _worse(share: float) -> str:
-    return f"{share:.1%} worse" if math.isfinite(share) else "not at all"
+    return f"{percent(share)} worse" if math.isfinite(share) else "not at all"
 
 
 def _risks(found: Evaluation) -> Iterator[Risk]:
@@ -84,7 +84,8 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
         clause = f"the model predicts your text {_worse(quality.share)}"
         sentence = f"{clause.capitalize()} than the original does."
         if tone == "warning" and quality.interval and quality.interval[0] < 0:
-            clause = f"there is too little text to rule out worse predictions ({quality.share:+.1%})"
+            change = percent(quality.share, signed=True)
+            clause = f"there is too little text to rule out worse predictions ({change})"
             sentence += " That is within the noise: evaluate on more documents."
         yield tone, clause, f"{sentence} {remedy}"
     elif quality and (quality.interval is None or quality.interval[1] > QUALITY_DANGER):
@@ -92,7 +93,11 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
         yield "warning", clause, f"{clause.capitalize()}. Evaluate on more documents."
     if harm.leak is not None and (tone := grade(harm.leak, LEAK_WARNING, LEAK_DANGER)):
         clause = "the new tokens push into unrelated text"
-        yield tone, clause, f"{clause.capitalize()}: they take {harm.leak:.1%} of the probability. {remedy}"
+        yield (
+            tone,
+            clause,
+            f"{clause.capitalize()}: they take {percent(harm.leak)} of the probability. {remedy}",
+        )
     if harm.bits_change is not None and (tone := grade(harm.bits_change, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts everyday text {_worse(harm.bits_change)}"
         yield tone, clause, f"{clause.capitalize()} than the original does."
@@ -104,17 +109,19 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
             f"{clause.capitalize()}: its next prediction drifts by {found.drift:.2f}. {remedy}",
         )
     if (search := found.retrieval) and search.kept_reindexed < MOVED_DANGER:
-        clause = f"only {search.kept_reindexed:.0%} of the top search results survive, even in a new index"
+        clause = (
+            f"only {percent(search.kept_reindexed)} of the top search results survive, even in a new index"
+        )
         yield "bad", clause, f"{clause.capitalize()}. {remedy}"
     elif search and search.advice == "re-index":
-        kept = f"With the old index, {search.kept:.0%} of the top {search.top} results survive"
+        kept = f"With the old index, {percent(search.kept)} of the top {search.top} results survive"
         yield (
             "warning",
             "you must re-index",
             f"{kept}, and vectors move by {search.moved:.3f}: re-index your documents.",
         )
     if harm.words_changed > _CHURN_WARNING * harm.words:
-        clause = f"{harm.words_changed / harm.words:.1%} of everyday words are split differently"
+        clause = f"{percent(harm.words_changed / harm.words)} of everyday words are split differently"
         yield "warning", clause, f"{clause}. Leave out the short terms that cause it."
     if found.saved < _LEAST_SAVING:
         yield "warning", "it saves almost nothing", "The new tokens hardly occur in this text."
@@ -138,7 +145,7 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
             "Its corpus was too small to keep lines out. Make sure that this text is new.",
         )
     if quality and (control := found.control_quality) and control.share <= quality.share < 0:
-        alone = f"the same training without them predicts your text {-control.share:.1%} better"
+        alone = f"the same training without them predicts your text {percent(-control.share)} better"
         yield "good", "", f"The better prediction is due to the training, not to the new tokens: {alone}."
     drifting = [token.label for token in found.tokens if (token.drift or 0) > DRIFT_WARNING]
     if drifting and (found.drift or 0) <= DRIFT_WARNING:
