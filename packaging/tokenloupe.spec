@@ -20,7 +20,7 @@ analysis = Analysis(
         *(entry for name in with_data for entry in collect_data_files(name)),
         *(entry for name in described for entry in copy_metadata(name, recursive=True)),
     ],
-    excludes=["tkinter", "pytest", "hypothesis", "mypy", "faiss", "sklearn", "mistral_common", "llama_models", "IPython"],
+    excludes=["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "mistral_common", "llama_models", "IPython"],
 )
 executable = EXE(
     PYZ(analysis.pure),

@@ -25,7 +25,7 @@ def test_the_encoding_is_on_stderr_and_in_json(cli, polish, tmp_path, command):
     more = {"mine": ["-n", 2, "--out", tmp_path / "terms.txt"], "doctor": ["--quick"]}.get(command, [])
     for _ in range(2):  # the second run is served from caches
         run = cli(command, MODEL, "--data", polish, "--json", *more)
-        assert "notes.txt: It is read as cp1250" in run.err
+        assert "notes.txt: Its encoding is taken to be cp1250" in run.err
         assert sum("cp1250" in note for note in run.json["notes"]) == 1
     named = cli(command, MODEL, "--data", polish, "--encoding", "cp1250", *more)
     assert named.code in (0, 1) and "cp1250" not in named.err + named.out
@@ -42,7 +42,7 @@ def test_reports_have_the_notes(cli, polish, tmp_path, command):
         tmp_path / "a.html",
         *["--quick"] * (command == "doctor"),
     )
-    assert "read as cp1250" in (tmp_path / "a.html").read_text("utf-8")
+    assert "to be cp1250" in (tmp_path / "a.html").read_text("utf-8")
 
 
 def test_the_api_takes_the_choices_and_gives_the_notes(polish):

@@ -36,10 +36,6 @@ class DataOverview:
     total: int  # samples in the data
 
     @property
-    def has_more(self) -> bool:
-        return len(self.places) < self.total
-
-    @property
     def cut(self) -> np.ndarray:
         """The places of the samples that are longer than the maximum."""
         return self.places[self.lengths > (self.max_length or np.inf)]

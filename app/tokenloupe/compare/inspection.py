@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from threading import Lock
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,7 +20,6 @@ PANEL_NEIGHBOURS = 16
 _KEPT_SEARCHES = 2000
 
 _nearest: WeakKeyDictionary[Matrix, dict[tuple[int, int, Metric], Nearest]] = WeakKeyDictionary()
-_searching = Lock()  # a launch starts the first search early, on a thread of its own
 
 
 @dataclass(frozen=True)
@@ -65,14 +63,13 @@ class Inspection:
 
 def recall_nearest(matrix: Matrix, rows: Sequence[int], k: int, metric: Metric) -> list[Nearest]:
     """Among all rows, padding included."""
-    with _searching:
-        known = _nearest.setdefault(matrix, {})
-        if len(known) > _KEPT_SEARCHES:
-            known.clear()
-        new = [row for row in rows if (row, k, metric) not in known]
-        for row, near in zip(new, nearest_to_rows(matrix, new, k, metric), strict=True):
-            known[row, k, metric] = near
-        return [known[row, k, metric] for row in rows]
+    known = _nearest.setdefault(matrix, {})
+    if len(known) > _KEPT_SEARCHES:
+        known.clear()
+    new = [row for row in rows if (row, k, metric) not in known]
+    for row, near in zip(new, nearest_to_rows(matrix, new, k, metric), strict=True):
+        known[row, k, metric] = near
+    return [known[row, k, metric] for row in rows]
 
 
 def view_rows(

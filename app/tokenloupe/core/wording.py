@@ -34,7 +34,7 @@ def duration(seconds: float) -> str:
 
 def without_flags(text: str) -> str:
     """For the window, which has a list to choose from where a sentence names a flag, as in `(--field)`."""
-    return re.sub(r" \(--[a-z-]+( no)?\)", "", text)
+    return re.sub(r" \(--(terms-)?(field|header|split|encoding|documents|all-rows)( no)?\)", "", text)
 
 
 def progress(step: Progress) -> str:

@@ -86,7 +86,8 @@ def recommend(scores: Sequence[MethodScore]) -> tuple[str, str]:
         if best is lowest
         else "drifts least of those with the lowest bits per byte"
     )
-    reason = f"{_title(best)} {merit} ({percent(best.bits_change, signed=True)}), and leaks {percent(best.leak or 0)}."
+    change = percent(best.bits_change or 0, signed=True)
+    reason = f"{_title(best)} {merit} ({change}), and leaks {percent(best.leak or 0)}."
     if tempting := [s for s in scores if s not in safe and (s.bits_change or 0) < (best.bits_change or 0)]:
         reason += f" {_title(tempting[0])} scores lower, but leaks {percent(tempting[0].leak or 0)}."
     return best.method, reason

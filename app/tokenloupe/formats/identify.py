@@ -1,6 +1,7 @@
 """Naming a file for what it really is, when it is not what its name promises."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 from tokenloupe.core import wording
@@ -40,6 +41,16 @@ _OTHER_KINDS = (
     (rb"tjgg|fmgg|lmgg", "a GGML model, the format before GGUF", "Open a GGUF version of the model."),
     (rb"\x00\x05\x16\x07", "a macOS metadata file", "Open the file of the same name without the leading ._"),
 )
+_SURELY_OF_A_MODEL = re.compile(
+    r"(tokenizer.*|tekken.*|vocab|merges|(adapter_|generation_)?config|special_tokens_map|added_tokens)\.(json|txt)"
+    r"|sha256-.*|checkpoint-\d+|.*\.(model(\.v\w+)?|gguf|safetensors|bin|pth?|ckpt|tiktoken|spm|index\.json)"
+)
+
+
+def is_data(path: Path) -> bool:
+    """By names alone, so that it is quick: whether a path is data rather than a model or a part of one."""
+    paths = islice(path.glob("*"), 200) if path.is_dir() else [path]
+    return not any(_SURELY_OF_A_MODEL.fullmatch(each.name.lower()) for each in paths)
 
 
 def read_start(path: Path, count: int = START_BYTES) -> bytes:

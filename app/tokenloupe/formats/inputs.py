@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.checkpoints.adapter import declared_base
-from tokenloupe.formats.data.files import is_data
 from tokenloupe.formats.hub.cache import Snapshot, cache_folders, cached_commit
 from tokenloupe.formats.hub.repository import HubRepository
+from tokenloupe.formats.identify import is_data
 from tokenloupe.formats.location import Folder, locate, split_options
 from tokenloupe.formats.text import read_json_object
 

@@ -70,7 +70,7 @@ def _detect(piece: bytes, say: Callable[[str], None]) -> str:
     found = chardet.detect(evidence, max_bytes=_EVIDENCE_BYTES, compat_names=False)["encoding"]
     if found in (None, "ascii", "utf-8", "utf-8-sig"):
         return "utf-8"
-    say(f"It is read as {found}. If its letters look wrong, name its encoding (--encoding).")
+    say(f"Its encoding is taken to be {found} (--encoding), so check its letters.")
     return str(found)
 
 

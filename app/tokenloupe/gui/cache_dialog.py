@@ -1,7 +1,6 @@
 """Seeing and clearing tokenloupe's cache."""
 
 from datetime import datetime
-from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
@@ -18,12 +17,6 @@ from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row
 
-
-class _SizeColumn(Column):
-    def text(self, item: Any) -> str:
-        return wording.size(self.value(item))
-
-
 _COLUMNS = (
     Column("Name", lambda entry: entry.name, tooltip="A model on the Hub, or a kind of computed result."),
     Column(
@@ -32,7 +25,7 @@ _COLUMNS = (
         width=260,
         tooltip="Of a large model, only the embedding is downloaded until something needs more.",
     ),
-    _SizeColumn("Size", lambda entry: entry.size, ",", 90, "The room that clearing it frees."),
+    Column("Size", lambda entry: entry.size, wording.size, 90, "The room that clearing it frees."),
     Column(
         "Changed",
         lambda entry: datetime.fromtimestamp(entry.modified) if entry.modified else None,

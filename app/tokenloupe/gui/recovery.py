@@ -104,7 +104,7 @@ class LastState:
 
     def _set_aside(self, path: Path) -> bool:
         try:
-            saved = load_workspace(path)
+            saved = load_workspace(path, pin=False)
         except InputError:  # a file that this release cannot read is kept too
             saved = None
         if saved and saved.work() == self._opened_with.work():

@@ -89,7 +89,7 @@ def load_last_state() -> Workspace | None:
     """The newest that can be read; None on the first start."""
     for path in last_states():
         with suppress(InputError):
-            return load_workspace(path)
+            return load_workspace(path, pin=False)
     return None
 
 
@@ -107,7 +107,8 @@ def save_workspace(workspace: Workspace, path: Path, sync: bool = True) -> None:
     write_text(path, readable.encode(errors="backslashreplace").decode() + "\n", sync)
 
 
-def load_workspace(path: Path) -> Workspace:
+def load_workspace(path: Path, pin: bool = True) -> Workspace:
+    """With `pin`, Hub models stay at their saved commits. A session that only goes on follows the Hub."""
     stored = read_json(path)
     if not isinstance(stored, dict) or stored.get("format") != _FORMAT:
         raise InputError(path, "It is not a tokenloupe workspace.", f"Choose a file that ends in {SUFFIX}.")
@@ -118,7 +119,7 @@ def load_workspace(path: Path) -> Workspace:
         moved = _follow_moves(
             [stored.get("sources", {}), stored.get("pages", {})], stored.get("saved_in"), path
         )
-        sources = {name: _restored(moved[0][name]) for name in ("a", "b", "model") if name in moved[0]}
+        sources = {name: _restored(moved[0][name], pin) for name in ("a", "b", "model") if name in moved[0]}
         pages = upgraded({name: dict(state) for name, state in moved[1].items()}, stored["version"])
         page = stored["page"] if stored.get("page") in PAGE_NAMES else "compare"
         return Workspace(sources, "" + stored.get("text", ""), page, pages)
@@ -132,12 +133,12 @@ def _stored(saved: SavedSource) -> dict[str, str]:
     return {"source": absolute if _exists(place) else saved.source, "loader": saved.loader}
 
 
-def _restored(stored: dict[str, str]) -> SavedSource:
+def _restored(stored: dict[str, str], pin: bool) -> SavedSource:
     """A Hub ID is pinned to the stored commit, unless that is what it names here anyway."""
     source, revision = "" + stored["source"], stored.get("revision")
     place, _ = split_options(source)
     repo, _, branch = place.partition("@")
-    if revision and cached_commit(repo, branch or "main") != revision:
+    if pin and revision and cached_commit(repo, branch or "main") != revision:
         source = f"{repo}@{revision}{source.removeprefix(place)}"
     return SavedSource(
         source, "transformers" if stored.get("loader") == "transformers" else "files", revision

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import IO
 
 from tokenloupe.core import notes, progress
-from tokenloupe.core.downloads import DownloadNeeded, downloads_allowed
+from tokenloupe.core.downloads import DownloadNeeded, downloads_allowed, same_commits
 from tokenloupe.core.errors import Cancelled
 from tokenloupe.workers import messages
 from tokenloupe.workers.messages import WARM_UP, Event, Problem
@@ -55,6 +55,7 @@ class _Server:
         try:
             with (
                 downloads_allowed(may_download),
+                same_commits() as commits,
                 notes.collect() as noted,
                 progress.listen(
                     lambda step: self._send_progress(ticket, step),
@@ -64,7 +65,8 @@ class _Server:
             ):
                 function, args, kwargs = pickle.loads(call)
                 result = function(*args, **kwargs)
-                if noted:
+                on_the_cards = {commit.sentence for commit in commits.values()}
+                if noted := [note for note in noted if note not in on_the_cards]:
                     self._send(ticket, "notes", tuple(noted))
                 self._send(ticket, "finished", result)
         except Cancelled:

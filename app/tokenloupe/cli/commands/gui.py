@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenloupe.cli import arguments as shared
+from tokenloupe.core import notes, wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.gui.pages import PAGE_NAMES
 
@@ -90,6 +91,8 @@ def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
     window.workspace_path = arguments.workspace
     if arguments.text_file:
         files.note_opened(arguments.text_file)
+    for note in notes.so_far():
+        window.session.notify(wording.without_flags(note))
     if arguments.size:
         window.resize(*arguments.size)
     if not screenshot:

@@ -7,7 +7,6 @@ import shutil
 import sys
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
@@ -34,22 +33,12 @@ _KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suf
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|dataset_infos?|dataset_dict)(\.\w+)?|state\.json|desktop\.ini"
 )
-_MODEL_FILE = re.compile(
-    r"(tokenizer.*|tekken.*|vocab|merges|config|adapter_config)\.(json|txt)|sha256-.*|checkpoint-\d+"
-    r"|.*\.(model(\.v\w+)?|gguf|safetensors|bin|pt|tiktoken)"
-)
 _NEVER_DATA = re.compile(r"\..*|~\$.*|__pycache__|node_modules|__MACOSX")
 
 
 def declared_kind(path: Path) -> str | None:
     name = re.sub(r"\.(gz|gzip|bz2|xz)$", "", path.name.lower())
     return _KINDS.get(name.rpartition(".")[2] if "." in name or name.endswith("file") else "")
-
-
-def is_data(path: Path) -> bool:
-    """By names alone, so that it is quick: whether a path is data rather than a model or a part of one."""
-    paths = islice(path.glob("*"), 200) if path.is_dir() else [path]
-    return not any(_MODEL_FILE.fullmatch(each.name.lower()) for each in paths)
 
 
 class DataFiles:

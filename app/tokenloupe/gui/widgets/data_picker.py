@@ -43,6 +43,8 @@ class DataPicker(QWidget):
         super().__init__(parent)
         self._source: DataSource | None = None
         self._are_terms = are_terms
+        self._preview_notes: tuple[str, ...] = ()
+        self._job_notes: tuple[str, ...] = ()
         self.setAccessibleName("Data")
         self.setAcceptDrops(True)
 
@@ -73,7 +75,7 @@ class DataPicker(QWidget):
             "First rows",
             [
                 Column("Line", lambda item: item[0], ",", 56, "Where the row starts in its file"),
-                Column("Text", lambda item: item[1], tooltip="What is tokenized"),
+                Column("Term" if are_terms else "Text", lambda item: item[1], tooltip="What is tokenized"),
             ],
             sortable=False,
         )
@@ -104,6 +106,10 @@ class DataPicker(QWidget):
     def reload(self) -> None:
         """For a file that has been mended since."""
         self._use(self._source)
+
+    def show_notes_of(self, job: Job) -> None:
+        """A job that reads all the data finds more to note than the first rows show."""
+        job.finished.connect(lambda: self._note(job.notes))
 
     def save_state(self) -> dict[str, Any]:
         """A sample is saved by name, since its path depends on the installation."""
@@ -151,8 +157,9 @@ class DataPicker(QWidget):
         self.choice.setCurrentIndex(self.choice.findData(path))
         self.choice.setToolTip(tip(show_text(path)))
         self.summary.show_text("Reading the first rows…" if path else _HINT)
-        self.rows_button.setVisible(bool(path))
+        self.rows_button.setVisible(bool(path) and not self._are_terms)
         self.rows.set_items(())
+        self._preview_notes = self._job_notes = ()
         if not keep_choices:  # one of them has the focus
             self.reading.hide()
             self._say("")
@@ -177,8 +184,14 @@ class DataPicker(QWidget):
             problem = preview.problem
             self._say(f"✕ {Path(problem.subject).name}: {problem.cause} {problem.fix}", "bad")
         else:
-            self._say(" ".join(preview.notes))
+            self._preview_notes = preview.notes
+            self._note(self._job_notes)
         self.previewed.emit(preview)
+
+    def _note(self, job_notes: tuple[str, ...]) -> None:
+        self._job_notes = job_notes
+        if self._source:
+            self._say(" ".join(dict.fromkeys([*self._preview_notes, *job_notes])))
 
     def _show_problem(self, problem: object) -> None:
         self.summary.show_text("")

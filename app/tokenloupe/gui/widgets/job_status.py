@@ -29,7 +29,7 @@ class JobStatus(QWidget):
         job.failed.connect(self.show_problem)
 
     def show_problem(self, problem: Problem | str) -> None:
-        self.problem.setText("✕ " + show_text(str(problem)))
+        self.problem.setText("✕ " + show_text(wording.without_flags(str(problem))))
         self._show_parts(running=False)
         self.show()
 

@@ -51,7 +51,7 @@ _MAX_COPIED_ROWS = 20_000
 class Column:
     title: str
     value: Callable[[Any], Any]  # from an item to what is shown and sorted by; None shows as a dash
-    format: str = ""  # as for `format()`; a column that has one is aligned right
+    format: str | Callable[[Any], str] = ""  # a function, or as for `format()`; it aligns the column right
     width: int = 0  # 0 shares what is left
     tooltip: str = ""
     mono: bool = False
@@ -61,7 +61,9 @@ class Column:
         value = self.value(item)
         if value is None:
             return "–"
-        return show_text(value) if isinstance(value, str) else format(value, self.format)
+        if isinstance(value, str):
+            return show_text(value)
+        return self.format(value) if callable(self.format) else format(value, self.format)
 
     def cell(self, item: Any) -> Cell:
         return Cell(self.text(item), (self.colour and self.colour(item)) or "text", bool(self.format))

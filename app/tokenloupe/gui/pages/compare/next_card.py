@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 from tokenloupe.compare.continuation import Continuation, continue_text
 from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.core.display import isolate, shorten, show_text
+from tokenloupe.core.wording import percent
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
@@ -53,7 +54,7 @@ class _Outcome(QWidget):
             link.setVisible(at < len(result.top))
             if at < len(result.top):
                 token = result.top[at]
-                link.setText(literal(f"{isolate(shorten(token.label, 14))}  {token.probability:.0%}"))
+                link.setText(literal(f"{isolate(shorten(token.label, 14))}  {percent(token.probability)}"))
                 link.setToolTip(tip(f"ID {token.id}"))
 
     def _select(self, at: int) -> None:

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QSplitter
 from tokenloupe.compare.columns import Columns, lay_out_text
 from tokenloupe.compare.verdict import alarm_sentence
 from tokenloupe.core.alignment import DROPPED
+from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.pages.compare.lanes_card import LanesCard
@@ -203,8 +204,7 @@ class ComparePage(Page):
             QGuiApplication.clipboard().setText(self.shown.token(self.marks.selected).text)
 
     def accept_drop(self, path: Path) -> bool:
-        from tokenloupe.formats.data.files import is_data
-
+        # A tokenizer may have any name, so here only data that is surely text is taken.
         is_text = path.suffix.lower() in _TEXT_SUFFIXES and is_data(path)
         if is_text:
             self.text_card.open_file(path)

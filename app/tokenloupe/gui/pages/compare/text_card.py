@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QCheckBox, QMenu
 
 from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.compare.samples import SAMPLES, sample_text
+from tokenloupe.core import wording
 from tokenloupe.core.limits import MAX_COMPARE_BYTES
-from tokenloupe.formats.text import read_text
+from tokenloupe.formats.text import read_user_text
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.editor import PART, TextEditor
 from tokenloupe.gui.session import Session
@@ -47,7 +48,7 @@ class TextCard(Card):
         switches = examples_button, self.open_button, self.special_tokens, self.chat_template
         self.body.addLayout(row(self._earlier, self._later, (self._part, 1), *switches))
         self._reading = Job(self)
-        self._reading.finished.connect(session.set_text)
+        self._reading.finished.connect(self._opened)
         session.text_changed.connect(self._show_text)
         session.setup_changed.connect(self._describe_chat_switch)
         self._describe_chat_switch()
@@ -63,7 +64,12 @@ class TextCard(Card):
             self.open_file(path)
 
     def open_file(self, path: Path) -> None:
-        self._reading.start(read_text, path, MAX_COMPARE_BYTES)
+        self._reading.start(read_user_text, path, MAX_COMPARE_BYTES)
+
+    def _opened(self, text: str) -> None:
+        self._session.set_text(text)
+        for note in self._reading.notes:
+            self._session.notify(wording.without_flags(note))
 
     def _use_sample(self, title: str) -> None:
         self._session.set_text(sample_text(title))

@@ -10,9 +10,9 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QResizeEvent
 
 from tokenloupe.core.display import shorten, show_text
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.results import CorpusResult
-from tokenloupe.corpus.verdict import percent
 from tokenloupe.gui.theme import colours, font, scaled, theme
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.widgets.plot import Plot
@@ -142,7 +142,7 @@ class _LineChart(Chart):
 
     def scale_shares(self, top: float) -> None:
         step = next(step for step in (0.02, 0.05, 0.1, 0.25, 0.5) if top / step <= 5)
-        self.getAxis("left").setTicks([[(share, f"{share:.0%}") for share in np.arange(0, 1.001, step)]])
+        self.getAxis("left").setTicks([[(share, percent(share)) for share in np.arange(0, 1.001, step)]])
         self.setYRange(0, top, padding=0.06)
 
     def scale_tokens(self, low: float, high: float) -> None:

@@ -7,9 +7,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from tokenloupe.core.display import show_text
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.languages import LanguageComparison, LanguageResult
 from tokenloupe.corpus.names import letter
-from tokenloupe.corpus.verdict import SERIOUS_LOSS, percent
+from tokenloupe.corpus.verdict import SERIOUS_LOSS
 from tokenloupe.gui.pages.corpus.charts import Chart
 from tokenloupe.gui.theme import colours, font, scaled
 

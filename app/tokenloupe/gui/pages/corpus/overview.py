@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QGridLayout, QScrollArea, QSpinBox, QWidget
 
 from tokenloupe.core import wording
 from tokenloupe.core.display import isolate, show_token
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.measures import MEASURES, Measure
 from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.on_model import Score
 from tokenloupe.corpus.results import CorpusComparison, CorpusResult
-from tokenloupe.corpus.verdict import percent
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.corpus.charts import (
     BarChart,
@@ -51,8 +51,9 @@ def fit_height(table: DataTable) -> None:
 
 
 class OverviewTab(QScrollArea):
-    def __init__(self, score: Callable[[], object]) -> None:
+    def __init__(self, score: Callable[[], object], said_above: Callable[[], Sequence[str]]) -> None:
         super().__init__()
+        self._said_above = said_above
         self.comparison: CorpusComparison | None = None
         self.scores: Sequence[Score] = ()
         self._names: Sequence[str] = ()
@@ -166,7 +167,8 @@ class OverviewTab(QScrollArea):
         self.table.set_columns(columns)
         self.table.set_items(range(len(results)))
         fit_height(self.table)
-        notes = [*comparison.notes, *(_losses(at, each) for at, each in enumerate(results) if each.most_lost)]
+        notes = [note for note in comparison.notes if note not in self._said_above()]
+        notes += [_losses(at, each) for at, each in enumerate(results) if each.most_lost]
         notes += _score_notes(scores)
         self.notes.setText("  ".join(notes))
         self.notes.setVisible(bool(notes))

@@ -14,7 +14,7 @@ from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.corpus.samples import GENERAL
 from tokenloupe.corpus.verdict import SERIOUS_LOSS
 from tokenloupe.formats.data import DataSource
-from tokenloupe.formats.data.files import is_data
+from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.pages.corpus.cost import CostCard, CostTab, LatencyCard
@@ -50,9 +50,10 @@ class CorpusPage(Page):
         self.picker = DataPicker(optional=False)
         self.picker.set_source(GENERAL.data)
         self.picker.changed.connect(self._measure_again)
+        self.picker.show_notes_of(self.job)
         self.more = MoreTokenizers()
         self.more.changed.connect(self.invalidate)
-        self.overview = OverviewTab(self._score)
+        self.overview = OverviewTab(self._score, said_above=lambda: self.job.notes)
         self.empty = EmptyState()
         self.words = WordsTab(session)
         self.documents = DocumentsTab(session)

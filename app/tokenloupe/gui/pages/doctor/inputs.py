@@ -3,14 +3,14 @@
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QSpinBox
+from PySide6.QtWidgets import QCheckBox, QSpinBox
 
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.source_picker import SourcePicker
-from tokenloupe.gui.widgets.text import Label, row
+from tokenloupe.gui.widgets.text import Label, row, tip
 
 _LONGEST = 10_000_000
 BASE_HINT = "Hub ID or folder (optional)"
@@ -42,25 +42,29 @@ class Inputs(Card):
         self.max_length.setAccessibleName("Maximum length")
         length = Label("Max length", "muted", tooltip="The number of tokens at which training cuts a sample.")
         self.data = DataPicker()
-        data = Label(
-            "Training data",
-            "muted",
-            tooltip="A sample of it is enough. Chat, prompt and completion, text or IDs.",
-        )
+        data = Label("Training data", "muted", tooltip="Chat, prompt and completion, text or IDs.")
+        self.all_rows = QCheckBox("Check all rows")
+        self.all_rows.setToolTip(tip("Rather than an even sample. It takes longer, and more memory."))
+        self.all_rows.hide()
         self.body.setContentsMargins(14, 7, 14, 7)
         self.body.addLayout(row(base, (self.base, 1), serving, (self.serving, 1), length, self.max_length))
-        self.body.addLayout(row(data, (self.data, 1)))
+        self.body.addLayout(row(data, (self.data, 1), self.all_rows))
         for signal in (
             self.base.chosen,
             self.serving.chosen,
             self.max_length.valueChanged,
             self.data.changed,
+            self.all_rows.toggled,
         ):
             signal.connect(self.changed)
 
     def request(self, model: str) -> DoctorRequest:
         base, serving = self.base.source or None, self.serving.source or None
-        return DoctorRequest(model, base, serving, self.data.source(), self.max_length.value() or None)
+        max_length = self.max_length.value() or None
+        return DoctorRequest(model, base, serving, self.data.source(), max_length, self.all_rows.isChecked())
+
+    def offer_all_rows(self, is_sampled: bool) -> None:
+        self.all_rows.setVisible(is_sampled or self.all_rows.isChecked())
 
     def save_state(self) -> dict[str, Any]:
         return {

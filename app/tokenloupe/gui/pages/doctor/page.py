@@ -12,6 +12,7 @@ from tokenloupe.checks.diagnose import diagnose
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
 from tokenloupe.checks.markdown import as_markdown
 from tokenloupe.core.display import show_text
+from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.pages.doctor.changes_tab import ChangesTab
@@ -28,7 +29,6 @@ from tokenloupe.gui.widgets.text import button, column, row, tip
 from tokenloupe.report.diagnosis import diagnosis_report
 from tokenloupe.workers.messages import Problem
 
-_DATA_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".arrow", ".gz")
 _TABS = {
     "findings": ("Findings", "What is wrong, the evidence and the fix."),
     "trainer": ("What the trainer sees", "The training samples as rendered and tokenized."),
@@ -56,6 +56,7 @@ class DoctorPage(Page):
         self.verdict = VerdictBar()
         self.inputs = Inputs(session)
         self.inputs.changed.connect(self.invalidate)
+        self.inputs.data.show_notes_of(self.job)
         self.findings = FindingsTab(session)
         self.changes = ChangesTab(session)
         self.trainer = TrainerTab(session, self.inputs.data.file_button.click)
@@ -120,6 +121,7 @@ class DoctorPage(Page):
         self.findings.show_diagnosis(diagnosis)
         self.trainer.offer_findings(diagnosis.findings if diagnosis else ())
         self.copy_button.setEnabled(diagnosis is not None)
+        self.inputs.offer_all_rows(bool(diagnosis and diagnosis.rows_checked < diagnosis.rows))
         found_base = diagnosis.base if diagnosis else None
         self.inputs.base.field.setPlaceholderText(
             show_text(f"found: {found_base}") if found_base else BASE_HINT
@@ -130,9 +132,10 @@ class DoctorPage(Page):
         if diagnosis := self.diagnosis:
             can_repair = any(each.repairable and each.severity != "info" for each in diagnosis.findings)
             tone = "bad" if diagnosis.has_errors else "warning" if diagnosis.count("warning") else ""
+            is_whole = not diagnosis.pending and diagnosis.rows_checked == diagnosis.rows
             self.verdict.say(
                 show_text(diagnosis.verdict),
-                tone or ("" if diagnosis.pending else "good"),
+                tone or ("good" if is_whole else ""),
                 ("Repair… →", self.open_repair) if can_repair else self._offer_misfit(),
             )
 
@@ -206,9 +209,6 @@ class DoctorPage(Page):
             self.show_tab(state["tab"])
 
     def accept_drop(self, path: Path) -> bool:
-        is_data = path.suffix.lower() in _DATA_SUFFIXES or (
-            path.suffix == ".txt" and path.stem not in ("vocab", "merges")
-        )
-        if is_data:
+        if wanted := is_data(path):
             self.inputs.data.open(path)
-        return is_data
+        return wanted

@@ -12,6 +12,7 @@ from tokenloupe.checks.findings import DoctorRequest, Finding
 from tokenloupe.checks.trainer_view import DataOverview, SeenSample, data_overview, seen_sample
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
+from tokenloupe.core.wording import percent
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.doctor.charts import Histogram
 from tokenloupe.gui.session import Session
@@ -66,7 +67,7 @@ class TrainerTab(QWidget):
         self.number.setKeyboardTracking(False)
         self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.number.valueChanged.connect(self._ask)
-        self.histogram.sample_chosen.connect(lambda place: self.number.setValue(place + 1))
+        self.histogram.sample_chosen.connect(self._show_checked)
         self.previous = button("‹ previous", lambda: self.step(-1), "link")
         self.next = button("next ›", lambda: self.step(1), "link")
         self.facts = ElidedLabel(role="muted")
@@ -135,7 +136,8 @@ class TrainerTab(QWidget):
 
     def step(self, by: int) -> None:
         """To the next or previous sample of the subset, round its ends; by 0, to the nearest ahead."""
-        places, here = self.subset.currentData() or range(self.number.maximum()), self.number.value() - 1
+        checked = self._overview.places.tolist() if self._overview else range(self.number.maximum())
+        places, here = self.subset.currentData() or checked, self.number.value() - 1
         at = bisect_right(places, here) if by > 0 else bisect_left(places, here) + by
         self.number.setValue(places[at % len(places)] + 1)
 
@@ -143,8 +145,8 @@ class TrainerTab(QWidget):
         self._overview = overview
         lengths, cut = overview.lengths, len(overview.cut)
         which = (
-            f"The first {len(lengths):,} samples have"
-            if overview.has_more
+            f"The {len(lengths):,} samples that are checked, of {overview.total:,}, have"
+            if len(lengths) < overview.total
             else wording.count(len(lengths), "sample has", "samples have")
         )
         kept = np.minimum(lengths, overview.max_length or lengths).sum()
@@ -156,14 +158,18 @@ class TrainerTab(QWidget):
             )
         self.summary.setText(
             f"{which} {lengths.min():,} to {lengths.max():,} tokens, and "
-            f"{overview.labels.sum() / max(1, kept):.0%} of the tokens carry loss.{cutting}"
+            f"{percent(overview.labels.sum() / max(1, kept))} of the tokens carry loss.{cutting}"
         )
         self.histogram.show_lengths(lengths, overview.max_length)
         self.offer_findings(self._findings)
-        self.number.setMaximum(len(lengths))
+        self.number.setMaximum(overview.total)
         self.empty.hide()
         self._content.show()
         self._ask()
+
+    def _show_checked(self, index: int) -> None:
+        if self._overview is not None:
+            self.number.setValue(int(self._overview.places[index]) + 1)
 
     def _ask(self) -> None:
         if self._request and self._overview is not None:

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 
 from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.display import isolate
+from tokenloupe.core.wording import percent
 from tokenloupe.gui.jobs import Lane
 from tokenloupe.gui.pages.embeddings import colouring
 from tokenloupe.gui.pages.embeddings.map_marks import hit_links, hit_marks, selected_rows
@@ -171,12 +172,14 @@ class MapTab(Tab):
     def _layout_note(self) -> str:
         layout, projection = self.tsne.value, self.projection.value
         if layout is None:
-            return f"These two axes hold {projection.explained if projection else 0:.0%} of the variance."
+            return (
+                f"These two axes hold {percent(projection.explained if projection else 0)} of the variance."
+            )
         if layout.kept is None:
             return "The layout is still settling."
         return (
-            f"{layout.kept:.0%} of a row's {TRUE_NEIGHBOURS} nearest rows are among its {MAP_NEIGHBOURS} "
-            "nearest points here; long distances mean little."
+            f"{percent(layout.kept)} of a row's {TRUE_NEIGHBOURS} nearest rows are among its "
+            f"{MAP_NEIGHBOURS} nearest points here; long distances mean little."
         )
 
     def _show_rows(self) -> None:

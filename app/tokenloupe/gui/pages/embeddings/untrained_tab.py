@@ -6,8 +6,9 @@ from typing import Any
 
 from PySide6.QtCore import Qt
 
+from tokenloupe.core.wording import percent
 from tokenloupe.formats.data import DataSource
-from tokenloupe.formats.data.files import is_data
+from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Lane
 from tokenloupe.gui.pages.embeddings.norm_plot import NormPlot
 from tokenloupe.gui.pages.embeddings.tab import Tab
@@ -25,7 +26,7 @@ from tokenloupe.vocabulary.untrained import UntrainedToken, score_rows
 _LISTED_AT_LEAST, _LISTED_AT_MOST, _ASKED_TO_REPEAT = 100, 5000, 100
 _REPEAT_TIP = (
     f"Runs the model and asks it to copy each of the first {_ASKED_TO_REPEAT} tokens. A token that it gives "
-    f"less than {FAILS_BELOW:.0%} is confirmed as under-trained. Needs a decoder that fits in memory."
+    f"less than {percent(FAILS_BELOW)} is confirmed as under-trained. Needs a decoder that fits in memory."
 )
 
 
@@ -62,6 +63,7 @@ class UntrainedTab(Tab):
             changed.connect(self._show_list)
         self.scores.job.finished.connect(self.invalidate)  # the scan waits for the list
         self.picker.changed.connect(self._scan_again)
+        self.picker.show_notes_of(self.scan.job)
         self.table.item_chosen.connect(lambda token: session.select_row(token.id))
         self.table.item_activated.connect(self._open_excerpt)
         self.chart.plot.point_chosen.connect(session.select_row)
@@ -155,7 +157,9 @@ class UntrainedTab(Tab):
                 return "bad" if repeats.conclusive and chances.get(token.id, 1) < FAILS_BELOW else None
 
             columns.append(
-                Column("Repeats", lambda token: chances.get(token.id), ".1%", 72, _REPEAT_TIP, colour=colour)
+                Column(
+                    "Repeats", lambda token: chances.get(token.id), percent, 72, _REPEAT_TIP, colour=colour
+                )
             )
         if scan:
             excerpts = {i: f"  {hit.first_document:,}: {hit.excerpt}" for i, hit in scan.found.items()}

@@ -1,9 +1,12 @@
 """The other ways to start a row: for the chosen term side by side, and for all terms on the corpus."""
 
+from functools import partial
+
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QTabWidget, QWidget
 
 from tokenloupe.core.display import shorten
+from tokenloupe.core.wording import percent
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.meaning.verdict import LEAK_WARNING
 from tokenloupe.expansion.methods import MethodResult, compare_methods
@@ -44,14 +47,20 @@ _TERM_COLUMNS = (
 )
 _TRIAL_COLUMNS = (
     _METHOD,
-    Column("Bits per byte", lambda s: s.bits_change, "+.1%", 0, "The change on lines that hold the terms"),
+    Column(
+        "Bits per byte",
+        lambda s: s.bits_change,
+        partial(percent, signed=True),
+        0,
+        "The change on lines that hold the terms",
+    ),
     Column(
         "Drift", lambda s: s.drift, ".3f", 0, "Of the prediction after a new token, or of an encoder's vector"
     ),
     Column(
         "Leak",
         lambda s: s.leak,
-        ".2%",
+        percent,
         0,
         "The probability that new tokens take on general text",
         colour=lambda s: "bad" if (s.leak or 0) > LEAK_WARNING else None,

@@ -45,6 +45,7 @@ class EvaluationPanel(QWidget):
         self.picker = DataPicker()
         self.hold_out = QCheckBox("Held-out tenth")
         self.picker.changed.connect(self._text_chosen)
+        self.picker.show_notes_of(self.job)
         self.hold_out.setToolTip(tip(_HOLD_OUT))
         self.hold_out.setChecked(True)
         self.evaluate_button = button("Evaluate", self.start, "primary", _INVITATION)

@@ -89,6 +89,7 @@ class HistoryPanel(QWidget):
         )
         self._stack.addWidget(holding(column(self.batches, self._heading, (self.tokens, 1))))
         self.corpus = DataPicker()
+        self.corpus.show_notes_of(self.writing)
         why = "A replay distils on this corpus too, as the expansion may have done."
         switch, more = advanced(row(Label("Replay trains on", tooltip=why), (self.corpus, 1)))
         actions = row(self.revert_button, self.replay_button, (self.status, 20), None, switch)

@@ -4,6 +4,7 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QLineEdit, QTabWidget
 
 from tokenloupe.core import wording
+from tokenloupe.core.display import show_text
 from tokenloupe.expansion.review import Review, TermReview, review
 from tokenloupe.expansion.workflow import Step, Workflow
 from tokenloupe.gui.jobs import Job, Lane
@@ -193,7 +194,7 @@ class CheckStep(StepView):
         else:
             growth, skipped = result.growth, sum(term.status == "skipped" for term in result.terms)
             rows = wording.count(growth.tokens_after - growth.tokens_before, "new row")
-            saving = "" if result.saved is None else f" and {wording.share(result.saved)} fewer tokens"
+            saving = "" if result.saved is None else f" and {wording.percent(result.saved)} fewer tokens"
             changed, words = result.general_changed, f"{result.general_words:,} words of general text"
             churn = f"{changed:,} of {words} would change." if changed else f"None of {words} changes."
             sentence = f"{wording.count(added, 'term')}, {rows}{saving}. {churn}"
@@ -214,7 +215,9 @@ class CheckStep(StepView):
         self.tabs.setTabText(1, f"Churn ({len(changes):,})" if result else "Churn")
         for place in (2, 3):
             self.table.setColumnHidden(place, self.state.data is None)
-        self.notes.setText(" ".join(result.notes) if result else "")
+        self.notes.setText(
+            show_text(wording.without_flags(" ".join([*result.notes, *self.job.notes]))) if result else ""
+        )
         self.notes.setVisible(bool(self.notes.text()))
         self.whole_words.setVisible(self.state.whole_words or bool(result and result.offers_whole_words))
         self.reuse.setText(f"Reuse reserved tokens ({result.reserved if result else 0:,})")

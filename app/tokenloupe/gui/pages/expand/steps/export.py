@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QStackedWidget, QTabWidget
 
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
+from tokenloupe.core.wording import percent
 from tokenloupe.expansion.contents import Growth
 from tokenloupe.expansion.export import Outline
 from tokenloupe.expansion.meaning.results import Meaning
@@ -151,8 +152,8 @@ class ExportStep(StepView):
             ),
             "saved": ("–", "saving: needs a corpus")
             if review is None or review.saved is None
-            else (wording.share(review.saved), "fewer tokens in your corpus"),
-            "parameters": (f"+{growth.parameters_added:,}", f"parameters ({share:+.2%})"),
+            else (wording.percent(review.saved), "fewer tokens in your corpus"),
+            "parameters": (f"+{growth.parameters_added:,}", f"parameters ({percent(share, signed=True)})"),
             "memory": (f"+{wording.size(growth.bytes_added)}", f"of memory, in {growth.dtype}"),
         }
         for name, (figure, caption) in shown.items():

@@ -1,27 +1,32 @@
 """Step 1: type, import or mine the terms."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QStackedWidget, QWidget
 
-from tokenloupe.core.wording import count
+from tokenloupe.core.display import show_text
+from tokenloupe.core.wording import count, percent, without_flags
 from tokenloupe.expansion.mining import Mined, mine
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.expansion.terms_file import read_terms_file
 from tokenloupe.expansion.workflow import Step, Workflow
 from tokenloupe.formats.data import DataSource
-from tokenloupe.formats.data.files import is_data
+from tokenloupe.formats.data.rows import Ambiguous
+from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.budget_plot import BudgetPlot
 from tokenloupe.gui.pages.expand.steps.base import StepView
+from tokenloupe.gui.pages.expand.terms_dialog import TermsDialog
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
-from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, tip
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone, tip
+from tokenloupe.workers.messages import Problem
 
 _MINED_TERMS = 5000
 _FIRST_BUDGET = 100
@@ -46,6 +51,9 @@ class TermsStep(StepView):
         super().__init__(state, session)
         self.importing = Job(self)
         self.mining = Job(self, Lane.LONG)
+        self.dialog: TermsDialog | None = None
+        self._list: DataSource | None = None  # the last one imported
+        self._lines_imported: set[str] = set()
         self.importing.finished.connect(self._imported)
         self.mining.finished.connect(self._mined)
         self.lay_out((row((self._own_card(), 1), (self._mining_card(), 3)), 1))
@@ -60,15 +68,30 @@ class TermsStep(StepView):
         self.editor.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.markers.setAccessibleName("Control markers")
         self.markers.setPlaceholderText("<|tool|> <|end_tool|>")
-        self.import_button = button("Import…", self._browse, "link", "A list in text, CSV or JSON")
+        self.import_button = button("Import…", self._browse, "link", "A list in text, CSV, xlsx or JSON")
+        self.notes = Label(wrap=True)
+        set_tone(self.notes, "warning")
+        self.reread_button = button("Read it another way…", self._ask_how, "link")
+        self._show_notes(())
         self.pieces_button = button("", self._drop_pieces, "link")
         card.header.addWidget(self.import_button)
         markers = Label(
             "Control markers", "muted", tooltip="Added as special tokens. Separate them with spaces."
         )
         status = JobStatus(self.importing, "Reading the list")
+        self.importing.failed.connect(partial(self._import_failed, status))
         card.body.addLayout(
-            column((self.editor, 1), status, self.pieces_button, markers, self.markers, spacing=4), 1
+            column(
+                (self.editor, 1),
+                status,
+                self.notes,
+                self.reread_button,
+                self.pieces_button,
+                markers,
+                self.markers,
+                spacing=4,
+            ),
+            1,
         )
         self.editor.textChanged.connect(self._typed)
         self.markers.textChanged.connect(self._typed)
@@ -103,6 +126,7 @@ class TermsStep(StepView):
         controls = row(self.mode, self.mine_button, (JobStatus(self.mining, "Mining"), 100), None)
         card.body.addLayout(column(self.picker, controls, (self.results, 1)), 1)
         self.picker.changed.connect(self._data_chosen)
+        self.picker.show_notes_of(self.mining)
         self.budget.valueChanged.connect(self._budget_chosen)
         self.plot.budget_chosen.connect(self.budget.setValue)
         self.table.item_activated.connect(lambda candidate: self.session.look_up(" " + candidate.label))
@@ -118,6 +142,7 @@ class TermsStep(StepView):
     def reset(self) -> None:
         self.mining.cancel()
         self.importing.cancel()
+        self._show_notes(())
 
     def add(self, texts: list[str]) -> None:
         lines = self.state.typed.rstrip().split("\n") if self.state.typed.strip() else []
@@ -129,7 +154,7 @@ class TermsStep(StepView):
 
     def accept_drop(self, path: Path) -> bool:
         if is_list := path.is_file() and is_data(path):
-            self.importing.start(read_terms_file, path)
+            self._import(DataSource(str(path)))
         return is_list
 
     def save_state(self) -> dict[str, Any]:
@@ -141,18 +166,46 @@ class TermsStep(StepView):
 
     def _browse(self) -> None:
         if path := files.ask_open_file(
-            self, "Import terms", "Lists (*.txt *.csv *.tsv *.json);;All files (*)"
+            self, "Import terms", "Lists (*.txt *.csv *.tsv *.xlsx *.json);;All files (*)"
         ):
-            self.importing.start(read_terms_file, path)
+            self._import(DataSource(str(path)))
+
+    def _import(self, source: DataSource, replaces_last: bool = False) -> None:
+        self._list = source
+        self._lines_imported = self._lines_imported if replaces_last else set()
+        self._show_notes(())
+        self.importing.start(read_terms_file, source)
+
+    def _import_failed(self, status: JobStatus, problem: Problem) -> None:
+        self.reread_button.show()
+        if problem.kind == Ambiguous.__name__:
+            status.hide()
+            self._ask_how()
+
+    def _ask_how(self) -> None:
+        assert self._list
+        dialog = self.dialog = TermsDialog(self, self._list)
+        dialog.accepted.connect(lambda: self._import(dialog.picker.source() or DataSource(""), True))
+        dialog.open()
+
+    def _show_notes(self, notes: tuple[str, ...]) -> None:
+        self.notes.setText(show_text(without_flags(" ".join(notes))))
+        for widget in (self.notes, self.reread_button):
+            widget.setVisible(bool(notes))
 
     def _imported(self, terms: tuple[Term, ...]) -> None:
+        self._show_notes(self.importing.notes)
+        kept = [line for line in self.state.typed.split("\n") if line not in self._lines_imported]
+        self.state.typed = "\n".join(kept)
         self.state.variants |= {term.text: term.variants for term in terms if term.variants}
         self.state.meanings |= {term.text: term.meaning for term in terms if term.meaning}
         self.state.pieces += tuple(term for term in terms if term.kind == "piece")
         self.state.markers = " ".join(
             [*self.state.markers.split(), *(t.text for t in terms if t.kind == "special")]
         )
-        self.add([" ".join(term.text.splitlines()) for term in terms if term.kind == "word"])
+        words = [" ".join(term.text.splitlines()) for term in terms if term.kind == "word"]
+        self._lines_imported = set(words) - set(kept)
+        self.add(words)
 
     def _drop_pieces(self) -> None:
         self.state.pieces = ()
@@ -208,7 +261,7 @@ class TermsStep(StepView):
             self.plot.set_budget(terms)
             self.table.set_items(mined.candidates[:terms])
             rows = count(int(self.plot.rows[terms]), "row")
-            self.taken.show_text(f"About {self.plot.saved[terms]:.1f}% fewer tokens, for {rows}")
+            self.taken.show_text(f"About {percent(self.plot.saved[terms] / 100)} fewer tokens, for {rows}")
             self._summarise()
 
     def _summarise(self) -> None:
