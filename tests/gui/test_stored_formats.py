@@ -74,8 +74,8 @@ def test_stored_settings_open_whole_and_survive_a_change(path, tmp_path, monkeyp
     (tmp_path / "config").mkdir()
     shutil.copyfile(path, tmp_path / "config" / "settings.json")
     settings.remember_source("new")
-    assert settings.setting("theme", "") == "dark"
-    assert settings.recent_sources() == ["new", "example:model", "openai-community/gpt2"]
+    assert settings.settings().theme == "dark"
+    assert settings.settings().recent_sources == ["new", "example:model", "openai-community/gpt2"]
 
 
 @pytest.mark.parametrize("name", ["expansion-v1/tokenloupe-manifest.json", "centroid-manifest-v1.json"])

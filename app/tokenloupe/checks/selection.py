@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Selection:
+class CheckedRows:
     rows: tuple[Row, ...] = ()
     places: tuple[int, ...] = ()  # of each in the data, from 0
     total: int = 0
@@ -42,7 +42,7 @@ def placed_rows(data: DataSource) -> Iterator[tuple[int, Row]]:
         notes.note(f"{reader.files.root.name}: Left out for having no text: {wording.count(empty, 'row')}.")
 
 
-def select_rows(data: DataSource, everything: bool = False) -> Selection:
+def select_rows(data: DataSource, everything: bool = False) -> CheckedRows:
     """All rows if they are few. Otherwise one at random from each stretch of the data, and the longest."""
     draw = random.Random(0)  # a fixed step would miss a fault that comes in every other row
     even: list[tuple[int, Row]] = []
@@ -69,7 +69,7 @@ def select_rows(data: DataSource, everything: bool = False) -> Selection:
             f"{Path(data.path).name}: All {place + 1:,} rows were parsed, and {len(chosen):,} were checked: "
             "an even sample, and the longest (--all-rows)."
         )
-    return Selection(tuple(chosen.values()), tuple(chosen), place + 1)
+    return CheckedRows(tuple(chosen.values()), tuple(chosen), place + 1)
 
 
 def _is_full(rows: int, chars: int) -> bool:

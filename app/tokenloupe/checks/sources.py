@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.checks.selection import Selection, select_rows
+from tokenloupe.checks.selection import CheckedRows, select_rows
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
@@ -63,7 +63,7 @@ class Sources:
             raise self._errors["tokenizer" if "tokenizer" in self._broken else "checkpoint"]
         self.examined = self.serving or self.own or (self.base_tokenizer if self.adapter else None)
         self.configs = self._read_configs()
-        self.selection = Selection()
+        self.selection = CheckedRows()
 
     @property
     def rows(self) -> tuple[Row, ...]:

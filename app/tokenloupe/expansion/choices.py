@@ -56,10 +56,15 @@ class Choices:
     def bind(self, model: str) -> None:
         """Words carry over to another model; IDs and pieces do not."""
         if self.model not in ("", model):
-            self.typed, self.pieces, self.mined, self.budget = self._typed_and_mined(), (), None, 0
+            self.typed = self._typed_and_mined()
+            self.pieces = ()
+            self.mined = None
+            self.budget = 0
             self.start = Start(DEFAULT_METHOD) if self.start.tokens else self.start
             self.starts = {term: start for term, start in self.starts.items() if not start.tokens}
-            self.labels, self.out, self.runs_network = {}, "", True
+            self.labels = {}
+            self.out = ""
+            self.runs_network = True
         self.model = model
 
     def mined_terms(self) -> list[Term]:

@@ -14,7 +14,7 @@ from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import TensorEdit, json_text, tokenizer_files
-from tokenloupe.saving.resize import Table
+from tokenloupe.saving.resize import TokenTable
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def growth(plan: Plan) -> Growth:
     )
 
 
-def added_parameters(checkpoint: Checkpoint, tables: Sequence[Table], rows: Mapping[str, int]) -> int:
+def added_parameters(checkpoint: Checkpoint, tables: Sequence[TokenTable], rows: Mapping[str, int]) -> int:
     """When the tables grow to `rows`. Stored copies of one parameter count once."""
     distinct = {table.name if table.role == "other" else table.role: table for table in tables}
     return sum(

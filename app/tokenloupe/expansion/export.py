@@ -40,7 +40,7 @@ from tokenloupe.formats.writer import (
     plan_checkpoint,
 )
 from tokenloupe.formats.writer.stream import Copied
-from tokenloupe.saving.resize import Table
+from tokenloupe.saving.resize import TokenTable
 from tokenloupe.saving.write import write_model
 
 
@@ -150,7 +150,7 @@ def write_expansion(
 
 
 def _hash_source(
-    source: Checkpoint, tables: Sequence[Table], batch: Batch, stop: Event
+    source: Checkpoint, tables: Sequence[TokenTable], batch: Batch, stop: Event
 ) -> tuple[dict[str, str], dict[str, str]]:
     old_rows = {
         table.name: hashes.tensor_hash(

@@ -38,7 +38,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Example:
+class SplitExample:
     before: tuple[Piece, ...]
     after: tuple[Piece, ...]
     count: int = 1
@@ -58,7 +58,7 @@ class Harm:
 
     words: int
     words_changed: int
-    changes: tuple[Example, ...]
+    changes: tuple[SplitExample, ...]
     leak: float | None = None  # the mean probability given to new tokens
     bits_change: float | None = None
     samples: tuple[Continued, ...] = ()
@@ -115,7 +115,7 @@ class Pair:
             size += values * numpy_dtype(tensor.dtype).itemsize
         return added, size
 
-    def example(self, text: str, count: int = 1) -> Example:
+    def example(self, text: str, count: int = 1) -> SplitExample:
         encodings = self.old.encode(text), self.new.encode(text)
         spans = [
             list(zip(e.ids.tolist(), e.starts.tolist(), e.ends.tolist(), strict=True)) for e in encodings
@@ -124,9 +124,9 @@ class Pair:
         before, after = (
             tuple(Piece(s[0], self.new.label(s[0]), s not in same) for s in side) for side in spans
         )
-        return Example(before, after, count)
+        return SplitExample(before, after, count)
 
-    def examples(self, documents: Sequence[str]) -> tuple[Example, ...]:
+    def examples(self, documents: Sequence[str]) -> tuple[SplitExample, ...]:
         """Two short passages that change: typical ones, not the best."""
         texts = list(
             dict.fromkeys(part for text in documents[:500] for part in cut(text[:800], _EXAMPLE_BYTES))

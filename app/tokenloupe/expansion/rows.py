@@ -13,7 +13,7 @@ from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.reading.terms import TermReading, read_terms, spelling_of
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, FALLBACK_METHOD, Start
-from tokenloupe.saving.resize import Resize, Table
+from tokenloupe.saving.resize import Resize, TokenTable
 
 GIVEN = "given"  # the method of a row that was made elsewhere, such as by training
 
@@ -30,7 +30,7 @@ class Rows:
     unread: str = ""  # why the network could not be run, if some rows are blends for that reason
     others: Mapping[str, tuple[int, np.ndarray]] = field(default_factory=dict)  # as in `NewRows`
 
-    def of(self, table: Table) -> np.ndarray:
+    def of(self, table: TokenTable) -> np.ndarray:
         own = {"head": self.head, "bias": self.bias}.get(table.role)
         if table.role == "other":
             return self.others[table.name][1]

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 from tokenloupe import __version__
 from tokenloupe.compare.samples import BUILT_IN_SOURCES, FIRST_SOURCES
 from tokenloupe.gui.jobs import Job, dispatcher
-from tokenloupe.gui.settings import setting
+from tokenloupe.gui.settings import settings
 from tokenloupe.gui.theme import THEME_NAMES, theme
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.window import MainWindow
@@ -30,7 +30,7 @@ def open_window(
     application.setApplicationName("tokenloupe")
     application.setApplicationVersion(__version__)
     QApplication.setDesktopFileName("org.tokenloupe.Tokenloupe")
-    wanted = theme_name or (setting("theme", "system") if interactive else "light")
+    wanted = theme_name or (settings().theme if interactive else "light")
     theme().choose(next((name for name in THEME_NAMES if name == wanted), "system"))
     dispatcher().adopt(worker)
     window = MainWindow()

@@ -43,7 +43,8 @@ class CacheDialog(QDialog):
         self.resize(scaled(800), scaled(440))
         self._freed = ""
         # A lane of their own, so that neither waits for a long job nor holds up typing.
-        self._listing, self._clearing = Job(self, Lane.SOLO), Job(self, Lane.SOLO)
+        self._listing = Job(self, Lane.SOLO)
+        self._clearing = Job(self, Lane.SOLO)
         self.verdict = VerdictBar()
         self.table = DataTable("Cache contents", _COLUMNS)
         self.empty = EmptyState("Models opened from the Hub will be listed here.")

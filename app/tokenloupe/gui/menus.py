@@ -15,7 +15,7 @@ from tokenloupe.gui.guide import TOUR_TITLES
 from tokenloupe.gui.page_stack import PageStack
 from tokenloupe.gui.pages import PAGE_NAMES
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.settings import store_setting
+from tokenloupe.gui.settings import store
 from tokenloupe.gui.source_card import SourceBar
 from tokenloupe.gui.theme import THEME_NAMES, ThemeName, theme
 from tokenloupe.gui.widgets import files
@@ -141,7 +141,7 @@ def _ask_focused_widget(method: str) -> None:
 
 def _choose_theme(name: ThemeName) -> None:
     theme().choose(name)
-    store_setting("theme", name)
+    store(theme=name)
 
 
 def _show_cache(window: QMainWindow) -> None:

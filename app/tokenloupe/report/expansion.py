@@ -8,9 +8,9 @@ from tokenloupe.core import wording
 from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.core.wording import percent
 from tokenloupe.corpus.names import short_names
-from tokenloupe.expansion.evaluation.results import Evaluation, RelativeChange, Side, TokenResult
+from tokenloupe.expansion.evaluation.results import Evaluation, ModelResult, RelativeChange, TokenResult
 from tokenloupe.expansion.meaning.results import Meaning
-from tokenloupe.expansion.pair import Continued, Example, Piece
+from tokenloupe.expansion.pair import Continued, Piece, SplitExample
 from tokenloupe.expansion.training import Training
 from tokenloupe.report.document import (
     Bar,
@@ -95,7 +95,7 @@ def _labels(pieces: Sequence[Piece]) -> str:
     return " ".join(piece.label for piece in pieces)
 
 
-def _picture(example: Example) -> TokenPicture:
+def _picture(example: SplitExample) -> TokenPicture:
     before = tuple(Chip(piece.label, "a" if piece.changed else "") for piece in example.before)
     after = tuple(Chip(piece.label, "b" if piece.changed else "") for piece in example.after)
     return TokenPicture(
@@ -136,7 +136,7 @@ def _savings(found: Evaluation) -> Iterator[Block]:
 
 
 def _quality(found: Evaluation) -> Iterator[Block]:
-    def level(side: Side) -> str:
+    def level(side: ModelResult) -> str:
         interval = " ({:.3f} to {:.3f})".format(*side.interval) if side.interval else ""
         return f"{side.masked_loss if side.bits_per_byte is None else side.bits_per_byte:.3f}{interval}"
 

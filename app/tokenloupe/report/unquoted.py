@@ -7,7 +7,7 @@ from tokenloupe.expansion.corpus import general_text
 from tokenloupe.expansion.evaluation.results import Evaluation
 from tokenloupe.expansion.meaning.prompts import CHAT_QUESTIONS, PLAIN_QUESTIONS, SENTENCES
 from tokenloupe.expansion.meaning.results import Meaning
-from tokenloupe.expansion.pair import Example, Harm, Piece
+from tokenloupe.expansion.pair import Harm, Piece, SplitExample
 
 _TERMS_PICTURED = 5
 
@@ -23,11 +23,11 @@ def unquoted(found: Evaluation) -> Evaluation:
     )
 
 
-def _terms_as_example(found: Evaluation) -> tuple[Example, ...]:
+def _terms_as_example(found: Evaluation) -> tuple[SplitExample, ...]:
     commonest = sorted(found.tokens, key=lambda token: -token.uses)[:_TERMS_PICTURED]
     before = tuple(Piece(-1, piece, True) for token in commonest for piece in token.pieces)
     after = tuple(Piece(token.id, token.label, True) for token in commonest)
-    return (Example(before, after),) if after else ()
+    return (SplitExample(before, after),) if after else ()
 
 
 def _meaning(meaning: Meaning) -> Meaning:

@@ -26,7 +26,7 @@ _PROBE_GROWTH = 4096  # past any multiple that an architecture rounds its rows u
 
 
 @dataclass(frozen=True)
-class Table:
+class TokenTable:
     """A tensor with a row per token. `other` is any further one, such as Gemma's per-layer embeddings."""
 
     name: str
@@ -44,14 +44,14 @@ class Table:
 
 @dataclass(frozen=True)
 class Resize:
-    tables: tuple[Table, ...]  # as they are stored
+    tables: tuple[TokenTable, ...]  # as they are stored
     rows: Mapping[str, int]  # that each will have
     settings: Mapping[tuple[str, ...], int]  # those of config.json that change, by their path
 
     def config(self, before: Config) -> dict[str, Any]:
         return _with_settings(before, self.settings)
 
-    def edit(self, checkpoint: Checkpoint, table: Table, values: Mapping[int, np.ndarray]) -> TensorEdit:
+    def edit(self, checkpoint: Checkpoint, table: TokenTable, values: Mapping[int, np.ndarray]) -> TensorEdit:
         """The table at its new length, with `values` by ID, and padding in its other new rows."""
         unset = [i for i in range(table.rows, self.rows[table.name]) if i not in values]
         padding = dict.fromkeys(unset, _padding_row(table.matrix(checkpoint), table.role)) if unset else {}
@@ -74,7 +74,7 @@ def layout_of(checkpoint: Checkpoint, config: Config | None = None) -> "Layout |
     return layout.layout_of(config, checkpoint.tensors)
 
 
-def named_tables(checkpoint: Checkpoint) -> dict[str, Table]:
+def named_tables(checkpoint: Checkpoint) -> dict[str, TokenTable]:
     """As far as names and shapes tell. Some, such as layers that draft ahead, only other runtimes load."""
     roles, tensors = checkpoint.roles, checkpoint.tensors
     rows = max(tensors[roles.embeddings[0]].shape[:1], default=0) if roles.embeddings else 0
@@ -86,7 +86,9 @@ def named_tables(checkpoint: Checkpoint) -> dict[str, Table]:
         if is_text and len(tensor.shape) == 2 and 0.9 * rows < tensor.shape[0] <= rows != tensor.shape[1]:
             found.setdefault(name, "other")
     axes = {name: vocabulary_axis(tensors[name].shape) for name in found if tensors[name].shape}
-    return {name: Table(name, found[name], axis, tensors[name].shape[axis]) for name, axis in axes.items()}
+    return {
+        name: TokenTable(name, found[name], axis, tensors[name].shape[axis]) for name, axis in axes.items()
+    }
 
 
 def is_plain(checkpoint: Checkpoint) -> bool:
@@ -99,7 +101,7 @@ def is_plain(checkpoint: Checkpoint) -> bool:
     return long <= named and all(table.rows == rows for table in named_tables(checkpoint).values())
 
 
-def token_tables(checkpoint: Checkpoint, config: Config | None = None) -> tuple[Table, ...]:
+def token_tables(checkpoint: Checkpoint, config: Config | None = None) -> tuple[TokenTable, ...]:
     """The embedding first. Of the tensors that transformers loads, those that grow with the vocabulary."""
     config, tables = checkpoint.config if config is None else config, named_tables(checkpoint)
     if not (layout := layout_of(checkpoint, config)):
@@ -112,7 +114,7 @@ def token_tables(checkpoint: Checkpoint, config: Config | None = None) -> tuple[
         axes = np.flatnonzero(np.not_equal(shape, grown.shapes[name])).tolist()
         role = tables[name].role if name in tables else "head" if name == layout.head else "other"
         if axes and len(stored) == len(shape):
-            tables[name] = Table(name, role, axes[0], stored[axes[0]])
+            tables[name] = TokenTable(name, role, axes[0], stored[axes[0]])
         elif role != "embedding":
             tables.pop(name, None)
     return tuple(tables.values())
@@ -140,7 +142,7 @@ def plan_resize(
         changed[(*_path_to(config, text_config(config)), "vocab_size")] = size
     built = layout_of(checkpoint, _with_settings(config, changed)) if layout else None
 
-    def rows(table: Table) -> int:
+    def rows(table: TokenTable) -> int:
         wanted = built.shapes.get(table.name) if built else None
         return max(table.rows, wanted[table.axis] if wanted else size)
 

@@ -217,6 +217,17 @@ def test_a_split_is_named_and_can_be_chosen(read):
         read("a.json", content, split="dev")
 
 
+def test_a_split_of_a_folder_is_its_files_of_that_name(tmp_path):
+    for name in ("train-0.txt", "test-0.txt", "test-1.txt", "contest.txt"):
+        (tmp_path / name).write_text(name)
+    assert list(read_documents(DataSource(str(tmp_path), split="test"))) == ["test-0.txt", "test-1.txt"]
+
+
+def test_a_numbered_row_under_a_narrow_header_is_data(read):
+    content = ",utterance,sort\n0,Hi to you,text\n1,Look at this,image\n2,Listen to it,sound\n"
+    assert read("a.csv", content, "utterance") == ["Hi to you", "Look at this", "Listen to it"]
+
+
 def test_a_workbook_gives_its_fullest_sheet(read):
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])

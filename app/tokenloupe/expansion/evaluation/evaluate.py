@@ -15,7 +15,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import check_encodable
 from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, general_text, read_corpus
 from tokenloupe.expansion.evaluation import trained
-from tokenloupe.expansion.evaluation.results import Evaluation, Retrieval, Side, TokenResult
+from tokenloupe.expansion.evaluation.results import Evaluation, ModelResult, Retrieval, TokenResult
 from tokenloupe.expansion.evaluation.statistics import paired_change, ratio_interval
 from tokenloupe.expansion.evaluation.verdict import judged
 from tokenloupe.expansion.old_rows import old_rows
@@ -103,8 +103,8 @@ def evaluate(request: EvaluationRequest) -> Evaluation:
         drift = float(values[is_fair].mean() if is_fair.any() else values.mean())
         drifts = dict(scoring.drift_by_token(encoded, values))
 
-    def side(source: str, tokens: int, costs: np.ndarray | None, latency: Any = None) -> Side:
-        made = Side(source, tokens)
+    def side(source: str, tokens: int, costs: np.ndarray | None, latency: Any = None) -> ModelResult:
+        made = ModelResult(source, tokens)
         if latency:
             made = replace(made, seconds=latency.seconds, seconds_range=(latency.fastest, latency.slowest))
         if costs is not None and reader.kind == "decoder":

@@ -6,14 +6,14 @@ from typing import Literal
 from tokenloupe.expansion.manifest import Decision
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.meaning.verdict import Tone
-from tokenloupe.expansion.pair import Continued, Example, Harm
+from tokenloupe.expansion.pair import Continued, Harm, SplitExample
 from tokenloupe.expansion.training import Training
 
 Interval = tuple[float, float]  # 95%, from resampling documents
 
 
 @dataclass(frozen=True)
-class Side:
+class ModelResult:
     """One model on the held-out text."""
 
     source: str
@@ -65,9 +65,9 @@ class CostChange:
 
 @dataclass(frozen=True)
 class Evaluation:
-    base: Side
-    expanded: Side
-    control: Side | None  # the same training, and no new tokens
+    base: ModelResult
+    expanded: ModelResult
+    control: ModelResult | None  # the same training, and no new tokens
     data: str
     documents: int
     bytes: int
@@ -82,7 +82,7 @@ class Evaluation:
     drift: float | None
     tokens: tuple[TokenResult, ...]  # worst first
     meanings: tuple[Meaning, ...]  # each term's question and both answers, worst first
-    examples: tuple[Example, ...]
+    examples: tuple[SplitExample, ...]
     prompts: tuple[Continued, ...]
     has_own_prompts: bool  # typed for this evaluation, not taken from the documents
     harm: Harm

@@ -22,7 +22,7 @@ from tokenloupe.formats.writer import (
 )
 from tokenloupe.formats.writer.belongings import left_out_sentence
 from tokenloupe.formats.writer.tokenizer import tokenizer_names
-from tokenloupe.saving.resize import Table, layout_of, token_tables
+from tokenloupe.saving.resize import TokenTable, layout_of, token_tables
 from tokenloupe.saving.write import write_model
 
 
@@ -101,7 +101,7 @@ def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
     return undo
 
 
-def _restored(table: Table, batch: Batch, undo: Undo) -> TensorEdit:
+def _restored(table: TokenTable, batch: Batch, undo: Undo) -> TensorEdit:
     # Saving through transformers may add or drop a prefix of the tensor's name.
     alike = (key for key in batch.grown_tensors if table.name.endswith(key) or key.endswith(table.name))
     name = table.name if table.name in batch.grown_tensors else next(alike, "")

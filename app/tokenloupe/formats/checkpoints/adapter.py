@@ -108,7 +108,8 @@ class AdapterCheckpoint(Checkpoint):
     """The base with the effective embedding, head and bias in place of its own."""
 
     def __init__(self, adapter: Adapter, base: Checkpoint) -> None:
-        self.adapter, self.base = adapter, base
+        self.adapter = adapter
+        self.base = base
         super().__init__(
             adapter.source,
             base.tensors,

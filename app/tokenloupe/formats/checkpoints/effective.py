@@ -45,7 +45,9 @@ class LayerChange:
 
 class EffectiveTensor(Tensor):
     def __init__(self, base: Tensor, change: LayerChange) -> None:
-        self.base, self.change, self.dtype = base, change, base.dtype
+        self.base = base
+        self.change = change
+        self.dtype = base.dtype
         # Trainable tokens are whole rows, so they are known even past the end of the base.
         self.shape = max(base.shape[0], max(change.token_ids, default=-1) + 1), base.shape[1]
 
@@ -63,7 +65,9 @@ class EffectiveTensor(Tensor):
 
 class _EffectiveMatrix(Matrix):
     def __init__(self, tensor: EffectiveTensor) -> None:
-        self.stored, self._tensor, self._base = None, tensor, tensor.base.matrix()
+        self.stored = None
+        self._tensor = tensor
+        self._base = tensor.base.matrix()
         change = self._change = tensor.change
         self._factors: tuple[Matrix, np.ndarray] | None = None
         if change.lora_a and change.lora_b:
@@ -130,8 +134,11 @@ class EffectiveBias(Tensor):
     """A head's bias with that of its LoRA added."""
 
     def __init__(self, base: Tensor | None, lora_bias: Tensor, scaling: float) -> None:
-        self.shape, self.dtype = lora_bias.shape, "float32"
-        self._base, self._lora_bias, self._scaling = base, lora_bias, scaling
+        self.shape = lora_bias.shape
+        self.dtype = "float32"
+        self._base = base
+        self._lora_bias = lora_bias
+        self._scaling = scaling
 
     def array(self) -> np.ndarray:
         added = self._lora_bias.array().astype(np.float32) * np.float32(self._scaling)

@@ -97,8 +97,10 @@ class _Stream(io.RawIOBase):
     """A weight file as zipfile and pickletools want it. No read is larger than a pickle may be."""
 
     def __init__(self, file: WeightFile) -> None:
-        self._file, self._position = file, 0
-        self._block_start, self._block = 0, b""
+        self._file = file
+        self._position = 0
+        self._block_start = 0
+        self._block = b""
 
     def seekable(self) -> bool:
         return True

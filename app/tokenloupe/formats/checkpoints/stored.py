@@ -41,7 +41,8 @@ class LocalFile(WeightFile):
     path: Path
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, str(path)
+        self.path = path
+        self.name = str(path)
         with blame(path, "It cannot be read", "Check the path and its permissions."):
             self.size = path.stat().st_size
 

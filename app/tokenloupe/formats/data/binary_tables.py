@@ -1,6 +1,6 @@
 """Parquet, the Arrow files that `datasets` saves, and workbooks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,10 +12,12 @@ _BATCH = 256
 _GET_AGAIN = "If it was cut short, get it again."
 
 
-def arrow_records(path: Path, file: BinaryIO, kind: str) -> Iterator[Record]:
+def arrow_records(path: Path, file: BinaryIO, kind: str, needed: Collection[str]) -> Iterator[Record]:
     done = 0
     with blame(path, f"It is not a valid {kind} file", _GET_AGAIN):
-        for batch in _batches(file, kind):
+        for whole in _batches(file, kind):
+            tops = {*needed, *(name.partition(".")[0] for name in needed)}
+            batch = whole.select([name for name in whole.schema.names if name in tops or not tops])
             for start in range(0, len(batch), _BATCH):
                 progress.check_cancelled()
                 yield from enumerate(batch.slice(start, _BATCH).to_pylist(), done + start + 1)

@@ -2,37 +2,37 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tokenloupe.core.display import shorten
 
 Shape = Literal["plain", "chat", "prompt and completion", "Alpaca", "pre-tokenized"]
+Columns = dict[str, list[Any]]
 
-LAYOUTS: tuple[tuple[Shape, tuple[str, ...]], ...] = (
-    ("plain", ("text",)),
-    ("chat", ("messages",)),
-    ("chat", ("conversations",)),
-    ("chat", ("conversation",)),
-    ("prompt and completion", ("prompt", "completion")),
-    ("Alpaca", ("instruction", "input", "output")),
-    ("Alpaca", ("instruction", "context", "response")),
-    ("Alpaca", ("instruction", "output")),
-    ("Alpaca", ("instruction", "response")),
-    ("prompt and completion", ("prompt", "response")),
-    ("prompt and completion", ("prompt", "chosen")),
-    ("pre-tokenized", ("input_ids",)),
+
+class Fields(NamedTuple):
+    shape: Shape
+    names: tuple[str, ...]
+
+
+LAYOUTS = (
+    Fields("plain", ("text",)),
+    Fields("chat", ("messages",)),
+    Fields("chat", ("conversations",)),
+    Fields("chat", ("conversation",)),
+    Fields("prompt and completion", ("prompt", "completion")),
+    Fields("Alpaca", ("instruction", "input", "output")),
+    Fields("Alpaca", ("instruction", "context", "response")),
+    Fields("Alpaca", ("instruction", "output")),
+    Fields("Alpaca", ("instruction", "response")),
+    Fields("prompt and completion", ("prompt", "response")),
+    Fields("prompt and completion", ("prompt", "chosen")),
+    Fields("pre-tokenized", ("input_ids",)),
 )
 LAYOUT_NAMES = frozenset({"text", "messages", "conversations", "prompt", "instruction", "input_ids"})
 WHOLE_LINES = "whole-line"  # a field of every table: its lines, separators and all
 BOOKKEEPING = re.compile(r"(.*_)?(id|uuid|url|label|lang|language|split|date|timestamp)")
 _CODE = re.compile(r"[-+.,:/\d\s%TZ]*\d[-+.,:/\d\s%TZ]*|(?=.*\d)[!-~]+|true|false|n/?a|nan", re.ASCII | re.I)
-
-
-@dataclass(frozen=True)
-class Fields:
-    shape: Shape
-    names: tuple[str, ...]  # as the file spells them
 
 
 def plain_name(name: str) -> str:
@@ -91,7 +91,7 @@ def _are_labels(values: list[Any]) -> bool:
     return words and len(set(values)) <= len(values) / 2
 
 
-def named_fields(columns: Collection[str], *layouts: tuple[Shape, tuple[str, ...]]) -> Fields | None:
+def named_fields(columns: Collection[str], layouts: Sequence[Fields]) -> Fields | None:
     """The first layout whose fields are all there, in any letter case."""
     spelt = {plain_name(name): name for name in reversed(list(columns))} | {name: name for name in columns}
     for shape, names in layouts:

@@ -44,16 +44,16 @@ def declared_kind(path: Path) -> str | None:
 class DataFiles:
     """A file, or a folder's files in order of name."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, split: str | None = None) -> None:
         self.root = Path(os.path.expanduser(source))  # noqa: PTH111 - unlike Path.expanduser, it never raises
         if not source or not (source == "-" or os.path.exists(self.root)):  # noqa: PTH110
             raise InputError(source or "The data", "There is no such file or folder.", "Check the path.")
         if source == "-" or not (self.root.is_file() or self.root.is_dir()):
             self.root = _copy_of_pipe(source, sys.stdin)[0]
         self.is_code = False  # a tree of source code, where even JSON and text files are documents
-        self.paths = self._list_folder() if self.root.is_dir() else [self.root]
+        self.paths = self._list_folder(split) if self.root.is_dir() else [self.root]
 
-    def _list_folder(self) -> list[Path]:
+    def _list_folder(self, split: str | None) -> list[Path]:
         found = list(_walk(self.root, set()))
         kinds = {p: declared_kind(p) for p in found if p.is_file() and not _NEVER_DATA.fullmatch(p.name)}
         about = {path for path in kinds if _ABOUT_THE_DATA.fullmatch(path.name.lower())}
@@ -67,9 +67,11 @@ class DataFiles:
             taken = code | others | {path for path in data if path.suffix.lower() in (".json", ".txt")}
         else:
             taken = data if any(kinds[path] != "text" for path in data) else data | others | (code - about)
+        if split:  # as in test/data.arrow or test-00000.parquet
+            taken = {path for path in taken if split in re.split(r"[\W_]", str(path.relative_to(self.root)))}
         if not taken:
             fix = "Choose a folder with text, code, JSONL, JSON, CSV, TSV, xlsx or Parquet files."
-            raise InputError(self.root, "It holds no data files.", fix)
+            raise InputError(self.root, f"It holds no data files{f' named {split}' * bool(split)}.", fix)
         if left_out := sorted((path for path in found if path not in taken), key=lambda p: p not in kinds):
             some = ", ".join(path.name for path in left_out[:5]) + "…" * (len(left_out) > 5)
             items = wording.count(len(left_out), "file or folder", "files or folders")

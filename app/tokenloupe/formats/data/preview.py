@@ -39,13 +39,13 @@ def preview_data(data: DataSource, are_terms: bool = False, count: int = 20) -> 
             )  # without the frames that hold the file
     starts = [(row.line, shorten(row.text or " ".join(map(str, (row.ids or ())[:100])), 300)) for row in rows]
     return Preview(
-        reader.file.kind if reader.file else "",
+        reader.kind,
         "chat" if rows and rows[0].messages else reader.fields.shape,
         len(reader.files.paths),
         reader.total_bytes,
         reader.available,
         reader.fields.names,
-        reader.file.splits if reader.file else (),
+        reader.splits,
         tuple(starts),
         tuple(noted),
         problem,

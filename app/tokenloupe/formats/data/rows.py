@@ -10,7 +10,6 @@ from tokenloupe.core.errors import InputError
 Record = tuple[int, Any]  # a line number, and a row as the file holds it
 Say = Callable[[str], None]  # takes a note about the file that is being read
 Documents = Literal["file", "paragraph", "line"]
-DOCUMENTS: tuple[Documents, ...] = get_args(Documents)
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,10 @@ class DataSource(os.PathLike[str]):
     documents: Documents | None = None  # what a document is in a text file
     header: bool | None = None  # whether a table has one
     split: str | None = None  # one of a JSON object's lists, or a workbook's sheet
+
+    def __post_init__(self) -> None:
+        if self.documents not in (None, *get_args(Documents)):
+            raise InputError(self.documents, "A document cannot be that.", "Use file, paragraph or line.")
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)

@@ -56,7 +56,7 @@ def _header_kind(rows: Sequence[Cells], known: Collection[str], over_numbers: bo
     ):
         return "none"
     has_sentence = any(len(name.split()) > 4 or name.endswith((".", "!", "?", "。")) for name, _ in columns)
-    for name, values in columns:
+    for name, values in [] if _is_number(columns[0][0]) else columns:  # a numbered row is data
         if plain_name(name) in known and name not in values and (not has_sentence or " " in "".join(values)):
             return "named"
     if has_sentence or any(
@@ -81,7 +81,7 @@ def _mostly(values: list[str], test: Callable[[str], bool]) -> bool:
     return sum(map(test, values)) > len(values) / 2
 
 
-class Table:
+class TableReader:
     """Rows as dicts, by the header's names or else by number. `header` is the user's word on it."""
 
     def __init__(

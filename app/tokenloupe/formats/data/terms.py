@@ -7,11 +7,10 @@ from itertools import islice
 from typing import Any
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data.fields import is_code, listed, plain_name
+from tokenloupe.formats.data.fields import Columns, Fields, is_code, listed, plain_name
 from tokenloupe.formats.data.files import CODE
 from tokenloupe.formats.data.json_records import lists_in
-from tokenloupe.formats.data.opened import OpenFile
-from tokenloupe.formats.data.reader import Columns, DataReader
+from tokenloupe.formats.data.reader import DataReader
 from tokenloupe.formats.data.rows import DataSource
 
 MAX_TERMS = 1_000_000
@@ -21,7 +20,7 @@ _NAMES = ("term", "terms", "token", "tokens", "word", "words", "phrase", "keywor
 class TermReader(DataReader):
     noun = "terms"
     flag = "--terms-"
-    layouts = tuple(("plain", (name,)) for name in _NAMES)
+    layouts = tuple(Fields("plain", (name,)) for name in _NAMES)
     usual_names = _NAMES
 
     def __init__(self, data: DataSource) -> None:
@@ -29,15 +28,15 @@ class TermReader(DataReader):
         if self.files.root.is_dir():
             raise InputError(data.path, "It is a folder, not a list.", "Choose a file with a term per line.")
 
-    def _candidates(self, file: OpenFile, columns: Columns) -> list[str]:
+    def _candidates(self, columns: Columns) -> list[str]:
         filled = [name for name, values in columns.items() if values]
         lettered = [name for name in filled if any(map(str.isalpha, "".join(map(str, columns[name]))))]
         # Without a header, a comma after a number may be part of the term: 1,2-dichloroethane.
-        may_be_cut = file.kind == "CSV" and "column 1" in filled and "column 1" not in lettered
+        may_be_cut = self.kind == "CSV" and "column 1" in filled and "column 1" not in lettered
         is_cut = may_be_cut and any(is_code(str(value)[:1]) for name in lettered for value in columns[name])
         return filled if len(filled) == 1 or is_cut else lettered
 
-    def _unwrap(self, file: OpenFile, members: dict[str, Any]) -> Iterable[Any]:
+    def unwrap(self, members: dict[str, Any]) -> Iterable[Any]:
         names = [name for name in members if plain_name(name) in {plain_name(self.data.field or ""), *_NAMES}]
         if len(members) < 5 and any(isinstance(members[name], str) for name in names):
             return [members]  # JSON Lines with one row
@@ -45,13 +44,13 @@ class TermReader(DataReader):
             name: _terms_in(value) for name, value in members.items() if _is_group(value, name in names)
         }
         if not groups:
-            file.say("The object's keys are read as the terms.")
+            self.say("The object's keys are read as the terms.")
             return _terms_in(members)
-        file.splits = tuple(groups)
+        self.splits = tuple(groups)
         if (named := groups.keys() & names) or self.data.split:
-            return file.choose_split(groups, "list", min(named, default=""))
+            return self.choose_split(groups, "list", min(named, default=""))
         if len(groups) > 1:
-            file.say(f"The terms of all its lists are read: {listed(groups)} (--split).")
+            self.say(f"The terms of all its lists are read: {listed(groups)} (--split).")
         return [term for terms in groups.values() for term in terms]
 
 
@@ -79,7 +78,6 @@ def read_terms(path: str | os.PathLike[str]) -> list[str]:
         raise InputError(reader.data.path, f"It holds more than {MAX_TERMS:,} terms.", "Use a shorter list.")
     if not (filled := {row.line: row.text.strip() for row in rows if row.text.strip()}):
         raise InputError(reader.data.path, "It is empty: it holds no terms.", "Write a term on each line.")
-    assert reader.file
-    if reader.file.kind in ("text", CODE):
+    if reader.kind in ("text", CODE):
         return [filled.get(line, "") for line in range(min(filled), max(filled) + 1)]
-    return [row.text if reader.file.kind == "JSON" else row.text.strip() for row in rows]
+    return [row.text if reader.kind == "JSON" else row.text.strip() for row in rows]

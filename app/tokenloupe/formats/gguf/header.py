@@ -53,7 +53,10 @@ class _Cursor:
     """Every length is checked against the file before anything of that length is made."""
 
     def __init__(self, data: bytes | mmap.mmap, path: Path, size: int) -> None:
-        self.data, self.path, self.size, self.position = data, path, size, 0
+        self.data = data
+        self.path = path
+        self.size = size
+        self.position = 0
         self._strings_left = MAX_STRINGS
 
     def damaged(self, what: str) -> InputError:

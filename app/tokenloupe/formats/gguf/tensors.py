@@ -30,7 +30,10 @@ ReadBytes = Callable[[int, int], np.ndarray]
 class QuantisedMatrix(Matrix):
     def __init__(self, packed: np.ndarray, width: int, ggml_type: int, name: str) -> None:
         self.stored = None
-        self._packed, self._width, self._ggml_type, self._name = packed, width, ggml_type, name
+        self._packed = packed
+        self._width = width
+        self._ggml_type = ggml_type
+        self._name = name
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -21,7 +21,9 @@ class Additions:
     """`entries` keep the IDs that were declared; `loaded` has those that `tokenizers` gives, without gaps."""
 
     def __init__(self, id_of: Callable[[str], int | None], next_id: int, present: Iterable[str] = ()) -> None:
-        self._id_of, self._next_id, self._present = id_of, next_id, set(present)
+        self._id_of = id_of
+        self._next_id = next_id
+        self._present = set(present)
         self.entries: list[AddedToken] = []
         self.loaded: dict[str, int] = {}
         self.notes: list[str] = []

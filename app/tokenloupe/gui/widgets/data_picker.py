@@ -1,5 +1,6 @@
 """Choosing a file, a folder or a built-in sample, with its first rows and how they are read."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
+from tokenloupe.core.errors import InputError
 from tokenloupe.corpus.samples import SAMPLES, sample_at
 from tokenloupe.formats.data import DataSource, Preview, preview_data
 from tokenloupe.gui.jobs import Job
@@ -124,7 +126,8 @@ class DataPicker(QWidget):
             (each.data.path for each in SAMPLES if each.file == state.get("sample")), state.get("path")
         )
         chosen = {name: state[name] for name, kind in _SAVED.items() if isinstance(state.get(name), kind)}
-        self.set_source(DataSource(path, **chosen) if isinstance(path, str) else None)
+        with suppress(InputError):  # edited by hand
+            self.set_source(DataSource(path, **chosen) if isinstance(path, str) else None)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if files.dropped_path(event.mimeData()):

@@ -12,7 +12,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.formats.atomic import atomic_file
 from tokenloupe.formats.overwriting import Input, check_not_input, note_output
 from tokenloupe.gui.jobs import dispatcher
-from tokenloupe.gui.settings import setting, store_setting
+from tokenloupe.gui.settings import settings, store
 from tokenloupe.gui.theme import colours
 from tokenloupe.gui.workspace import SUFFIX
 from tokenloupe.workers.messages import Problem
@@ -31,22 +31,22 @@ def note_opened(path: Path | None) -> Path | None:
 def _chosen(name: str) -> Path | None:
     """The next dialog opens where this one ended."""
     if name:
-        store_setting("folder", str(Path(name).parent))
+        store(folder=str(Path(name).parent))
     return Path(name) if name else None
 
 
 def ask_open_file(parent: QWidget, title: str, filters: str = "") -> Path | None:
-    return note_opened(_chosen(QFileDialog.getOpenFileName(parent, title, setting("folder", ""), filters)[0]))
+    return note_opened(_chosen(QFileDialog.getOpenFileName(parent, title, settings().folder, filters)[0]))
 
 
 def ask_folder(parent: QWidget, title: str) -> Path | None:
-    return _chosen(QFileDialog.getExistingDirectory(parent, title, setting("folder", "")))
+    return _chosen(QFileDialog.getExistingDirectory(parent, title, settings().folder))
 
 
 def ask_save_file(parent: QWidget, title: str, suggested: str, filters: str) -> Path | None:
     """A name without a suffix gets the chosen filter's."""
     name, chosen = QFileDialog.getSaveFileName(
-        parent, title, str(Path(setting("folder", ""), suggested)), filters
+        parent, title, str(Path(settings().folder, suggested)), filters
     )
     if name and not Path(name).suffix and "*." in chosen:
         name += "." + chosen.split("*.")[1].split()[0].rstrip(")")

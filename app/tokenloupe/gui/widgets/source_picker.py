@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCompleter, QLineEdit, QMenu, QStyle, QStyleOption
 from tokenloupe.core.display import show_text
 from tokenloupe.core.errors import Choice
 from tokenloupe.formats.hub.cache import cached_repositories
-from tokenloupe.gui.settings import recent_sources
+from tokenloupe.gui.settings import settings
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.text import button, literal, row, tip
 
@@ -98,7 +98,7 @@ class SourcePicker(QWidget):
         self.menu.addSeparator()
         self.menu.addAction("Open a folder…", partial(self._browse, folder=True))
         self.menu.addAction("Open a file…", partial(self._browse, folder=False))
-        self._add_submenu("Recent", recent_sources())
+        self._add_submenu("Recent", settings().recent_sources)
         self._add_submenu("Already downloaded", cached_repositories())
         if self._for_tokenizer:
             self._add_submenu("OpenAI encodings", list(ENCODING_NAMES))
@@ -168,7 +168,9 @@ class _Field(QLineEdit):
 
     def _offer_completions(self) -> None:
         if self.completer() is None:
-            known = QStringListModel(list(dict.fromkeys([*recent_sources(), *cached_repositories()])), self)
+            known = QStringListModel(
+                list(dict.fromkeys([*settings().recent_sources, *cached_repositories()])), self
+            )
             completer = QCompleter(known, self)
             completer.setFilterMode(Qt.MatchFlag.MatchContains)
             completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)

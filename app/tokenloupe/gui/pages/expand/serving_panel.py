@@ -12,7 +12,7 @@ from tokenloupe.expansion.gguf import Converted, convert
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.settings import setting, store_setting
+from tokenloupe.gui.settings import settings, store
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -20,7 +20,6 @@ from tokenloupe.gui.widgets.text import ElidedLabel, button, column, row, set_to
 from tokenloupe.serving.llama_cpp import LlamaCpp
 from tokenloupe.serving.runtimes import Runtime
 
-_CHECKOUT = "llama_cpp"
 _MARKS = {"same": "✓", "differs": "!", "not-checked": "–"}
 _COLOURS = {"same": "good", "differs": "warning", "not-checked": "muted"}
 _COLUMNS = (
@@ -36,7 +35,7 @@ _COLUMNS = (
 def known_checkout() -> Path | None:
     """The user's llama.cpp, if it is still where it was."""
     with suppress(InputError):
-        if checkout := LlamaCpp.given(setting(_CHECKOUT, "")):
+        if checkout := LlamaCpp.given(settings().llama_cpp):
             return checkout.folder
     return None
 
@@ -76,7 +75,7 @@ class ServingPanel(QWidget):
     def _choose_checkout(self) -> Path | None:
         if folder := files.ask_folder(self, "Choose your checkout of llama.cpp"):
             try:
-                store_setting(_CHECKOUT, str(LlamaCpp.at(folder).folder))
+                store(llama_cpp=str(LlamaCpp.at(folder).folder))
             except InputError as error:
                 self._session.notify(str(error))
                 return None
