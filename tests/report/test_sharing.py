@@ -108,7 +108,7 @@ def test_rows_and_ids_name_nothing_of_the_data(model, tmp_path):
     tensors = load_file(model / "model.safetensors")
     tensors["model.embed_tokens.weight"][ID] = 0
     save_file(tensors, model / "model.safetensors")
-    data = Workshop(tmp_path).data([{"input_ids": [ID, 98_765]}]).rename(tmp_path / "train.html")
+    data = Workshop(tmp_path).data([{"input_ids": [ID, 98_765]}]).rename(tmp_path / "train.pdf")
     found = diagnose(model, data=data, quick=True)
     shared, whole = (as_markdown(found, asked).replace(",", "") for asked in (False, True))
     assert "Error: Some token IDs" in shared and "never learnt" in shared

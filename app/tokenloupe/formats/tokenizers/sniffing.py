@@ -25,7 +25,7 @@ def sniff(path: Path) -> Kind:
     if _SENTENCEPIECE.match(start):
         return "sentencepiece"
     text = start_as_text(start)
-    if "\0" in text or text.count("\ufffd") > len(text) // 4:
+    if "\0" in text or text.count("\ufffd") > (1 if b"\0" in start else len(text) // 4):
         return "binary"
     if re.match(r'\s*\{\s*(["}]|$)', text):
         return "tokenizer.json" if _TOKENIZER_JSON.search(text) else "json"
