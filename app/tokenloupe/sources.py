@@ -1,4 +1,4 @@
-"""The three sources, and what their cards say."""
+"""Tokenizers A and B and the model, as values that a job can open, and a summary of each."""
 
 from contextlib import suppress
 from dataclasses import dataclass

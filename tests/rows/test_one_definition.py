@@ -39,8 +39,25 @@ def test_all_three_flag_the_rows_that_transformers_resize_leaves(tmp_path, mean_
     assert list(found("untrained-rows", "error", folder, base=real.DISTILGPT2).ids) == ids
     listed = find_untrained(folder, k=1000)
     assert set(ids) <= {token.id for token in listed.tokens if token.suspect}
+    assert not is_added or set(ids) == {token.id for token in listed.tokens[:3]}
     assert all(token.suspect == (token.score < listed.threshold) for token in listed.tokens)
     assert set(ids) <= OldRows(*opened(folder)).untrained
+
+
+def test_resized_markers_are_named_and_rows_that_have_moved_are_spared(tmp_path):
+    network, words = model(real.DISTILGPT2), tokenizer(real.DISTILGPT2)
+    first = len(words)
+    words.add_special_tokens({"additional_special_tokens": ["<|user|>", "<|bot|>"]})
+    words.add_tokens(TERMS[:1])
+    rows = network.resize_token_embeddings(len(words)).weight.data
+    rows[-1] += 0.3 * (rows[words.convert_tokens_to_ids("Ġdisease")] - rows[-1])
+    folder = Workshop(tmp_path).save(network, words)
+
+    listed = find_untrained(folder)
+    assert listed.special_ids == tuple(found("untrained-rows", "error", folder).ids) == (first, first + 1)
+    assert listed.summary.startswith("2 special tokens were never trained: <|user|> and <|bot|>.")
+    (moved,) = (token for token in listed.tokens if token.id == first + 2)
+    assert moved.score < listed.threshold and not moved.suspect
 
 
 def test_all_three_flag_a_published_glitch_token(tmp_path):

@@ -12,18 +12,19 @@ from tokenloupe.checks.evidence import Token, token
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.vocabularies import difference
-from tokenloupe.core import progress, wording
-from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core import wording
+from tokenloupe.core.checkpoint import Checkpoint, MatrixName
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.core.matrix import Matrix, row_norms
 from tokenloupe.core.neighbours import nearest_to_rows
+from tokenloupe.core.scan import scan
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.checkpoints.adapter import Adapter
 from tokenloupe.formats.checkpoints.effective import LayerChange
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.rows.differences import differing_rows
-from tokenloupe.rows.signs import find_signs
 from tokenloupe.rows.statistics import profile
+from tokenloupe.rows.untrained import UntrainedRows
 
 LayerName = Literal["embedding", "head"]
 _MOST_MOVED = 100
@@ -120,10 +121,11 @@ def _movement(
     distances = np.full(len(now), np.nan, dtype=np.float32)
     distances[: len(then)] = 0
     changed, typical = differing_rows(now, then), profile(then).norm or 1.0
-    for first in range(0, len(changed), 512):
-        progress.report(f"Measuring the {name}", first, len(changed))
-        ids = changed[first : first + 512]
-        distances[ids] = row_norms(now.rows(ids) - then.rows(ids)) / typical
+
+    def measure(part: slice) -> None:
+        distances[changed[part]] = row_norms(now.rows(changed[part]) - then.rows(changed[part])) / typical
+
+    scan(len(changed), now.width, measure, f"Measuring the {name}")
     order = np.argsort(-np.nan_to_num(distances, posinf=0), kind="stable")[:_MOST_MOVED]
     most = tuple(
         Moved(token(tokenizer, item), float(distances[item])) for item in order if distances[item] > 0
@@ -131,7 +133,9 @@ def _movement(
     # A row that the earlier model lacks has no known start, but an untrained one still looks it.
     unseen = [item for item in new if len(then) <= item < len(now)]
     still = {item for item in new if item < len(distances) and distances[item] == 0}
-    still |= find_signs(now, unseen, len(then), unseen).keys()
+    if tokenizer:
+        side: MatrixName = "output" if name == "head" else "input"
+        still |= UntrainedRows(checkpoint, tokenizer, new).never_learnt(unseen, side).keys()
     return Movement(name, distances, most, len(new), tuple(token(tokenizer, item) for item in sorted(still)))
 
 
@@ -139,7 +143,7 @@ def _verdict(movements: tuple[Movement, ...]) -> str:
     parts = []
     for movement in movements:
         if not movement.moved_rows:
-            parts.append(f"no row of the {movement.matrix} moved")
+            parts.append(f"no {'old ' * bool(movement.new_tokens)}row of the {movement.matrix} moved")
         elif movement.most_moved:
             rows = wording.count(movement.moved_rows, "row")
             parts.append(f"{rows} of the {movement.matrix} moved, {movement.most_moved[0].token} most")

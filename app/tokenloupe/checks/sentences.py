@@ -3,18 +3,12 @@
 from collections.abc import Sequence, Sized
 
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import listed
 
 
 def named(tokenizer: Tokenizer, ids: Sequence[int], most: int = 3) -> str:
     """Tokens for a sentence: "a, b, c and 12 more"."""
     return listed([tokenizer.label(token_id) for token_id in ids[: most + 1]], len(ids), most)
-
-
-def listed(words: Sequence[str], total: int | None = None, most: int = 3) -> str:
-    shown = list(words[: most + ((total or len(words)) == most + 1)])  # never "and 1 more"
-    if more := (total or len(words)) - len(shown):
-        shown.append(f"{more:,} more")
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def share(found: Sequence[int], total: int) -> str:

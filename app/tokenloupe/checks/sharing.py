@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from tokenloupe.checks.evidence import Evidence, FitCurve, Quote
 from tokenloupe.checks.findings import Diagnosis, Finding
-from tokenloupe.checks.sentences import listed
 from tokenloupe.core.sharing import LEFT_OUT
+from tokenloupe.core.wording import listed
 
 # A template, or a library, can put the text that it failed on into its error.
 _ERROR_DETAIL = re.compile(r"(The data cannot be rendered\.|It could not make sense).*?(?= \()")

@@ -1,7 +1,6 @@
 """One text through A and B, lined up, with the rows that it hits."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
 
@@ -15,12 +14,8 @@ from tokenloupe.core.limits import MAX_COMPARE_BYTES
 from tokenloupe.core.tokenizer import check_encodable
 from tokenloupe.sources import Setup, Side, TokenizerSource
 
-_PARALLEL_FROM = 500  # characters
+_PARALLEL_FROM = 20_000  # characters
 _LOADER_PROBE = 200_000
-
-_second_core = ThreadPoolExecutor(1)  # kept, since starting a thread would cost a keystroke what it saves
-if hasattr(os, "register_at_fork"):  # a forked child has the pool, but not its thread
-    os.register_at_fork(after_in_child=lambda: globals().update(_second_core=ThreadPoolExecutor(1)))
 
 
 @dataclass(frozen=True)
@@ -51,15 +46,9 @@ def compare_text(setup: Setup, text: str, options: TextOptions) -> Comparison:
         progress.check_cancelled()
         return build_lane(side, tokenizers[side], encoding, names)
 
-    if len(text) < _PARALLEL_FROM or len(tokenizers) == 1:
-        lanes = {side: lane(side) for side in tokenizers}
-    else:
-        other = _second_core.submit(copy_context().run, lane, "b")
-        try:
-            lanes = {"a": lane("a")}
-        finally:
-            wait([other])
-        lanes["b"] = other.result()
+    with ThreadPoolExecutor(2 if len(text) > _PARALLEL_FROM else 1) as pool:
+        started = {side: pool.submit(copy_context().run, lane, side) for side in tokenizers}
+    lanes = {side: each.result() for side, each in started.items()}
     a, b = lanes.get("a", lanes.get("b")), lanes.get("b", lanes.get("a"))
     assert a is not None and b is not None
     alignment = align(text, a.encoding, b.encoding, a.sizes[a.entries], b.sizes[b.entries])

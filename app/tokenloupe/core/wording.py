@@ -1,6 +1,7 @@
 """Numbers in sentences."""
 
 import re
+from collections.abc import Sequence
 
 from tokenloupe.core.progress import Progress
 
@@ -8,6 +9,14 @@ from tokenloupe.core.progress import Progress
 def count(number: int, noun: str, plural: str = "") -> str:
     """`count(1200, "token")` is "1,200 tokens"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(words: Sequence[str], total: int | None = None, most: int = 3) -> str:
+    """Such as "a, b, c and 12 more". `total` is for `words` that are only the start of a list."""
+    shown = list(words[: most + ((total or len(words)) == most + 1)])  # never "and 1 more"
+    if more := (total or len(words)) - len(shown):
+        shown.append(f"{more:,} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def percent(fraction: float, signed: bool = False) -> str:
@@ -35,6 +44,12 @@ def duration(seconds: float) -> str:
 def without_flags(text: str) -> str:
     """For the window, which has a list to choose from where a sentence names a flag, as in `(--field)`."""
     return re.sub(r" \(--(terms-)?(field|header|split|encoding|documents|all-rows)( no)?\)", "", text)
+
+
+def paragraph(notes: Sequence[str]) -> str:
+    """Notes for the window: without flags, and naming a file once for all that follow about it."""
+    names = [note.partition(": ")[0] + ": " for note in notes]
+    return without_flags(" ".join(map(str.removeprefix, notes, ["", *names])))
 
 
 def progress(step: Progress) -> str:

@@ -37,7 +37,7 @@ class DonorRecord:
 
 
 class Extras(TypedDict, total=False):
-    """Work that was not done has no key, which is how earlier versions read it too."""
+    """The optional records of a batch. A key is present only if that work was done."""
 
     meaning: MeaningRecord
     training: Training

@@ -123,11 +123,11 @@ def read(
     new_ids: Collection[int] = (),
     message: str = "Running the model",
 ) -> Reading:
-    """Run a decoder over the documents. Every bits-per-byte figure comes from here.
+    """Run a decoder over the documents. Every decoder's bits per byte come from here.
 
     Each is read alone after an uncounted `start_id`, which is not doubled if the document begins with it. A
     long one is read in windows that overlap by half. `own` is the tokenizer that the weights were pre-trained
-    with; only `spots` cannot do without it.
+    with, and may be None unless `spots` are given.
     """
     start, size = start_id(network, own), own.size if own else 0
     opened = [list(ids) if ids and ids[0] == start else [start, *ids] for ids in documents]

@@ -110,7 +110,7 @@ def _twins(matrix: Matrix, ids: list[int], new: Sequence[int], usual: Profile) -
 
 
 def _buckets(sketch: np.ndarray, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Places among the queries, with the rows to search: those whose values in a band have the same signs."""
+    """Group rows by the signs of a few columns. Yields each group's indices into `queries`, and its IDs."""
     bits = int(np.clip(np.log2(len(sketch) / _BUCKET_ROWS), 1, sketch.shape[1] // _BANDS))
     for band in range(_BANDS):
         codes = (sketch[:, band * bits : (band + 1) * bits] > 0) @ (1 << np.arange(bits))
@@ -120,9 +120,9 @@ def _buckets(sketch: np.ndarray, queries: np.ndarray) -> Iterator[tuple[np.ndarr
 
 
 def noise_at_the_end(matrix: Matrix, ordinary: int, deviation: float) -> int:
-    """Where the noise that a resize left in the last ordinary rows begins, or a little earlier.
+    """An ID at or before the first of the noise rows that a resize left at the vocabulary's end.
 
-    It is `ordinary` if the last of them is no noise.
+    Returns `ordinary` if there are none.
     """
     start, step = ordinary, 1
     while start > ordinary // 2:

@@ -42,17 +42,22 @@ class UntrainedRows:
         return self.hardly_learnt(ids) | self.never_learnt(ids)
 
     def hardly_learnt(self, ids: Iterable[int]) -> dict[int, Sign]:
-        """The weaker half of `find`: rows of the embedding whose score is low.
+        """Rows of the embedding whose score is low, as a glitch token's is.
 
-        A special token is spared unless it is a reserved one: a chat model's markers work with low scores.
+        Special and added tokens are spared unless they are reserved: they work well with low scores.
         """
         tokenizer = self._tokenizer
-        spared = {item for item in tokenizer.special_ids if not is_reserved(tokenizer.piece(item))}
+        late = {
+            *tokenizer.special_ids,
+            *self._new_ids,
+            *(item for item in tokenizer.added if item >= self._ordinary),
+        }
+        spared = {item for item in late if not is_reserved(tokenizer.piece(item))}
         low = set(np.flatnonzero(self.scores.values < self.scores.threshold).tolist()) - spared
         return dict.fromkeys(sorted(low.intersection(ids)), Sign("low"))
 
     def never_learnt(self, ids: Iterable[int], side: MatrixName = "input") -> dict[int, Sign]:
-        """The stronger half of `find`: rows that are zero, the mean, a twin or noise. It suits a head too."""
+        """Rows of the embedding or the head that are zero, the mean, a twin of another or noise."""
         checkpoint, tokenizer = self._checkpoint, self._tokenizer
         matrix = checkpoint.embedding if side == "input" else checkpoint.head
         asked = sorted(item for item in ids if item < len(matrix))

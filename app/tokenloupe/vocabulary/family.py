@@ -10,7 +10,7 @@ import numpy as np
 
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count
-from tokenloupe.vocabulary.source import Openable
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.traits import SCRIPTS, traits_of
 
 _Side = TypeVar("_Side", bound=str)
@@ -53,7 +53,7 @@ class FamilyCard:
         return {name: tokens for name, tokens in self.scripts.items() if tokens >= least}
 
 
-def family_card(source: Openable) -> FamilyCard:
+def family_card(source: TokenizerSource) -> FamilyCard:
     tokenizer = source.open()
     counts = np.bincount(traits_of(tokenizer).scripts, minlength=len(SCRIPTS))
     probes = (_digits, _spaces, _line_ends, _case, _unknown_characters, _wrapping)
@@ -68,7 +68,7 @@ def family_card(source: Openable) -> FamilyCard:
     )
 
 
-def family_cards(sources: Mapping[_Side, Openable]) -> dict[_Side, FamilyCard]:
+def family_cards(sources: Mapping[_Side, TokenizerSource]) -> dict[_Side, FamilyCard]:
     return {side: family_card(source) for side, source in sources.items()}
 
 

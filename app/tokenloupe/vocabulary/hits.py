@@ -7,7 +7,7 @@ import numpy as np
 
 from tokenloupe.core.tokenizer import check_encodable
 from tokenloupe.core.wording import count
-from tokenloupe.vocabulary.source import Openable
+from tokenloupe.sources import TokenizerSource
 
 MAX_CHARS = 600  # more would bury the map under lines
 
@@ -42,7 +42,7 @@ class Hits:
         return in_range and bool((self.pairs[:, 0] == self.pairs[:, 1]).all())
 
 
-def find_hits(tokenizers: Mapping[str, Openable], text: str) -> Hits:
+def find_hits(tokenizers: Mapping[str, TokenizerSource], text: str) -> Hits:
     start = text[:MAX_CHARS]
     check_encodable(start)
     encodings = {side: source.open().encode(start) for side, source in tokenizers.items()}

@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.packed import TokenTexts
-from tokenloupe.vocabulary.source import Openable
 from tokenloupe.vocabulary.traits import KINDS, SCRIPTS, Kind, traits_of
 
 
@@ -25,7 +25,7 @@ class RowTraits:
         return f"{KINDS[self.kinds[row]]}{script}"
 
 
-def name_rows(labeller: Openable | None, rows: int, misfits: Sequence[range] = ()) -> RowTraits:
+def name_rows(labeller: TokenizerSource | None, rows: int, misfits: Sequence[range] = ()) -> RowTraits:
     """`misfits` are the rows for which the labeller does not fit; they stay unnamed."""
     scripts, kinds = np.zeros(rows, np.uint8), np.full(rows, Kind.NO_TOKEN, np.uint8)
     spellings: list[bytes | None] = []

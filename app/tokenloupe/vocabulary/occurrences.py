@@ -10,7 +10,7 @@ from tokenloupe.core import progress
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count
 from tokenloupe.formats.data import DataReader, DataSource, decoder_of
-from tokenloupe.vocabulary.source import Openable
+from tokenloupe.sources import TokenizerSource
 
 _BATCH_CHARS = 500_000
 _CONTEXT_CHARS = 40
@@ -41,7 +41,7 @@ class Occurrences:
         return f"{tokens} {verb} in your {corpus}, {count(sum(times), 'time')} in all."
 
 
-def find_occurrences(source: Openable, data: DataSource, ids: Iterable[int]) -> Occurrences:
+def find_occurrences(source: TokenizerSource, data: DataSource, ids: Iterable[int]) -> Occurrences:
     tokenizer, reader = source.open(), DataReader(data)
     counts = np.zeros(tokenizer.size, np.int64)
     unseen = set(ids)

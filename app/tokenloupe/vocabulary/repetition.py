@@ -8,7 +8,7 @@ import numpy as np
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
 from tokenloupe.formats.loading import load_checkpoint
-from tokenloupe.vocabulary.source import Openable
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.traits import Kind, traits_of
 
 FAILS_BELOW = 0.01  # the threshold of Land and Bartolo
@@ -41,7 +41,7 @@ class Repetitions:
         return f"The model cannot repeat {failed:,} of the {tested} tested; it repeats {ordinary}."
 
 
-def ask_to_repeat(model: str, source: Openable, ids: Sequence[int]) -> Repetitions:
+def ask_to_repeat(model: str, source: TokenizerSource, ids: Sequence[int]) -> Repetitions:
     checkpoint, tokenizer = load_checkpoint(model), source.open()
     if checkpoint.kind != "decoder" or not checkpoint.has_head:
         cause = "Only a decoder that writes text can be asked to repeat a token."

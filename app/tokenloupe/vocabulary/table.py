@@ -8,9 +8,9 @@ import numpy as np
 from tokenloupe.core import progress
 from tokenloupe.core.reach import unreachable
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.overlap import ABSENT, Overlap, Status, count_overlap, match
 from tokenloupe.vocabulary.packed import TokenTexts
-from tokenloupe.vocabulary.source import Openable
 from tokenloupe.vocabulary.traits import Kind, traits_of
 
 IN_A, IN_B = 1, 2  # bits of the columns that say on which side something holds
@@ -49,7 +49,7 @@ FILTERS: dict[str, Callable[[VocabularyTable], np.ndarray]] = {
 }
 
 
-def build_table(a_source: Openable | None, b_source: Openable | None) -> VocabularyTable:
+def build_table(a_source: TokenizerSource | None, b_source: TokenizerSource | None) -> VocabularyTable:
     a, b = _open(a_source), _open(b_source)
     progress.report("Matching the vocabularies", 0, 3)
     matching = match(a, b)
@@ -76,12 +76,14 @@ def build_table(a_source: Openable | None, b_source: Openable | None) -> Vocabul
     )
 
 
-def find_unreachable(a_source: Openable | None, b_source: Openable | None) -> tuple[np.ndarray, np.ndarray]:
+def find_unreachable(
+    a_source: TokenizerSource | None, b_source: TokenizerSource | None
+) -> tuple[np.ndarray, np.ndarray]:
     """A job of its own, because it encodes every token and the table need not wait for that."""
     return unreachable(_open(a_source)), unreachable(_open(b_source))
 
 
-def _open(source: Openable | None) -> Tokenizer:
+def _open(source: TokenizerSource | None) -> Tokenizer:
     """A side that is not open counts as a vocabulary without tokens."""
     return source.open() if source else Tokenizer("", '{"model": {"type": "BPE", "vocab": {}, "merges": []}}')
 

@@ -8,14 +8,15 @@ from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.matrix import Matrix
+from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.core.wording import count
+from tokenloupe.core.wording import count, listed
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.rows.scores import Method
 from tokenloupe.rows.untrained import UntrainedRows
-from tokenloupe.vocabulary.source import Openable
+from tokenloupe.sources import TokenizerSource
 
-_SCORED_ZERO = " A row that would pass, but is the mean row, a twin of another or noise, scores 0."
+_SCORED_ZERO = " An added row, or one that would pass, scores 0 if it is the mean row, a twin or noise."
 _EXPLANATIONS: dict[Method, str] = {
     "unused-direction": "The score is 1 minus the cosine to the mean of {} known to be unused.",
     "mean-direction": "No row is known to be unused, so the score is 1 minus the cosine to the mean of "
@@ -41,6 +42,7 @@ class Untrained:
 
     tokens: tuple[UntrainedToken, ...]
     suspect_ids: tuple[int, ...]  # all that are below the threshold, listed or not
+    special_ids: tuple[int, ...]  # the untrained special tokens, but for padding and reserved ones
     method: Method
     threshold: float
     median: float
@@ -59,19 +61,21 @@ class Scores:
     result: Untrained
 
 
-def score_rows(model: str, tokenizer_source: Openable, k: int = 100) -> Scores:
+def score_rows(model: str, tokenizer_source: TokenizerSource, k: int = 100) -> Scores:
     checkpoint = load_checkpoint(model)
     matrix, tokenizer = checkpoint.embedding, tokenizer_source.open()
     rows = UntrainedRows(checkpoint, tokenizer)
     scale, signs = rows.scores, rows.find()
     values = scale.values.copy()
-    missed = [token_id for token_id in signs if values[token_id] >= scale.threshold]
+    missed = [
+        token_id for token_id in signs if values[token_id] >= scale.threshold or token_id in tokenizer.added
+    ]
     values[missed] = 0
-    listed = np.flatnonzero(scale.is_ordinary & np.isfinite(values))
-    if not len(listed):
+    ordinary = np.flatnonzero(scale.is_ordinary & np.isfinite(values))
+    if not len(ordinary):
         cause = "None of its rows is both finite and a token of several bytes."
         raise InputError(model, cause, "Doctor can tell what is wrong with it.")
-    ranking = listed[np.argsort(values[listed], kind="stable")].tolist()
+    ranking = ordinary[np.argsort(values[ordinary], kind="stable")].tolist()
     tokens = tuple(
         UntrainedToken(i, tokenizer.text(i) or "", tokenizer.label(i), float(values[i]), i in signs)
         for i in ranking[:k]
@@ -79,8 +83,20 @@ def score_rows(model: str, tokenizer_source: Openable, k: int = 100) -> Scores:
     suspects = tuple(token_id for token_id in ranking if token_id in signs)
     explanation = _EXPLANATIONS[scale.method].format(count(len(scale.unused), "row"))
     explanation += _SCORED_ZERO if scale.is_ordinary[missed].any() else ""
+    unused = tokenizer.role_id("pad"), tokenizer.unknown_id
+    markers = tuple(
+        i
+        for i in sorted(signs.keys() & tokenizer.special_ids)
+        if i not in unused and not is_reserved(tokenizer.piece(i))
+    )
     summary = _summarise(tokenizer, matrix, scale.method, suspects)
-    result = Untrained(tokens, suspects, scale.method, scale.threshold, scale.median, summary, explanation)
+    if markers:
+        names = listed([tokenizer.label(i) for i in markers])
+        subject = count(len(markers), "special token was", "special tokens were")
+        summary = f"{subject} never trained: {names}. {summary}"
+    result = Untrained(
+        tokens, suspects, markers, scale.method, scale.threshold, scale.median, summary, explanation
+    )
     return Scores(values, result)
 
 
@@ -90,7 +106,7 @@ def _summarise(tokenizer: Tokenizer, matrix: Matrix, method: Method, suspects: t
     if not suspects and method == "mean-direction":
         return "No token is clearly under-trained, though this model has no unused rows to compare with."
     if not suspects:
-        return "No token looks under-trained."
+        return "No ordinary token looks under-trained."
     worst = shorten(tokenizer.label(suspects[0]), 30)
     if len(suspects) == 1:
         return f"One token looks under-trained, “{worst}”: the model may misread a text that contains it."

@@ -354,6 +354,7 @@ def test_the_preview_offers_the_fields_when_it_cannot_choose(tmp_path):
     (tmp_path / "a.csv").write_text("id,title,body\n1,A b c,D e f\n")
     unsure = preview_data(DataSource(str(tmp_path / "a.csv")))
     assert unsure.fields == ("id", "title", "body") and "Several" in unsure.problem.cause
+    assert unsure.rows == ((2, "1  |  A b c  |  D e f"),)
     assert preview_data(DataSource(str(tmp_path / "a.csv"), "body")).rows == ((2, "D e f"),)
 
 

@@ -6,10 +6,10 @@ import regex
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.evidence import Split, line, quoting, table, token
-from tokenloupe.checks.sentences import listed
 from tokenloupe.checks.vocabularies import pieces
 from tokenloupe.core.scripts import UNSPACED
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import listed
 
 _JOINED = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")  # Korean has spaces, but particles join their words
 _ENDINGS = ("s", "es", "d", "ed", "ing", "ly")  # the word itself, inflected

@@ -6,11 +6,11 @@ from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.lineage import left_behind
-from tokenloupe.checks.sentences import listed
 from tokenloupe.checks.vocabularies import added_entries, outline, pieces
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import listed
 from tokenloupe.formats.tokenizers.sidecars import content_of
 from tokenloupe.formats.writer.vocabularies import listed_ids
 

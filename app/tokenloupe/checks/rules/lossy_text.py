@@ -9,10 +9,10 @@ from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import example, line, quoting, table
 from tokenloupe.checks.probes import PLAIN
-from tokenloupe.checks.sentences import listed, share, verb
+from tokenloupe.checks.sentences import share, verb
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.core.wording import percent
+from tokenloupe.core.wording import listed, percent
 from tokenloupe.formats.data import Row
 
 _CONTEXT = 1000  # characters around the first loss

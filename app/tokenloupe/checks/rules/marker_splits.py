@@ -4,9 +4,9 @@ from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import example, line, quoting
 from tokenloupe.checks.markers import markers_in
-from tokenloupe.checks.sentences import listed
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
+from tokenloupe.core.wording import listed
 
 # Naming these gives nothing of the data away.
 _WELL_KNOWN = re.compile(

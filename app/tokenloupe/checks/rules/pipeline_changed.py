@@ -5,9 +5,9 @@ from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Evidence, contrast, quoting, table
 from tokenloupe.checks.probes import PLAIN, disagreements, probe_texts, touches_all_text
-from tokenloupe.checks.sentences import listed
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import listed
 
 _STAGES = {
     "normalizer": "normaliser",

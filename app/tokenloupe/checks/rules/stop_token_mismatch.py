@@ -8,7 +8,7 @@ from tokenloupe.checks.rules.stale_special_id import declared_table
 from tokenloupe.checks.samples import unpadded_length
 from tokenloupe.checks.sentences import named
 from tokenloupe.checks.vocabularies import is_control
-from tokenloupe.rows.signs import find_signs
+from tokenloupe.rows.untrained import UntrainedRows
 
 
 def find(case: Case) -> Problem | None:
@@ -72,7 +72,9 @@ def _is_unused_template(case: Case, end: int) -> bool:
     if case.sources.base_source or case.any_samples or end == case.tokenizer.role_id("eos"):
         return False
     matrix = optional(lambda: case.checkpoint.embedding)
-    return bool(matrix and end < len(matrix) and find_signs(matrix, [end], len(matrix), []))
+    return bool(
+        matrix and end < len(matrix) and UntrainedRows(case.checkpoint, case.tokenizer).never_learnt([end])
+    )
 
 
 CHECK = Check(

@@ -69,8 +69,8 @@ def find(case: Case) -> Problem | None:
 
 
 def _rare_in_data(case: Case, rows: UntrainedRows, uses: dict[int, str]) -> Problem | None:
-    """Glitch tokens. New rows and markers are left out: they start with a low score, and may keep it."""
-    tokenizer, new = case.tokenizer, {*case.new_ids, *case.sources.initialised_ids}
+    """Glitch tokens. An expansion's rows and markers are left out: they work well with low scores."""
+    tokenizer, new = case.tokenizer, case.sources.initialised_ids
     in_data = (item for item in case.data_ids if item in uses and item not in new)
     ids = sorted(rows.hardly_learnt(item for item in in_data if not is_control(tokenizer, item)))
     if not ids:

@@ -58,8 +58,8 @@ def _against(case: Case, reference: Reference) -> Problem | None:
     return Problem(
         "error",
         f"{wording.count(len(ids), 'ID')} from {ids[0]:,} to {ids[-1]:,} name other strings than in "
-        f"{reference.name}, but their rows stayed: {tokenizer.label(word)} reads the row learnt for "
-        f"{other.label(word)}.",
+        f"{reference.name}, but their rows stayed: “{tokenizer.label(word)}” reads the row learnt for "
+        f"“{other.label(word)}”.",
         ids[:_MOST_IDS],
         (*evidence, contrast("One text, both tokenizers", text, *sides)),
         fix=f"Use {other.name}'s tokenizer, and add any new tokens at its end.",

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tokenloupe.core.display import shorten
+from tokenloupe.core.wording import listed
 from tokenloupe.expansion.meaning.results import Meaning, Status, Tone
 
 LEAK_WARNING, LEAK_DANGER = 0.005, 0.05  # of the probability on general text
@@ -27,10 +28,7 @@ class Verdict:
 
 
 def named(terms: Sequence[str]) -> str:
-    quoted = [f"“{shorten(term, 40)}”" for term in terms[:_NAMED]]
-    if len(terms) > _NAMED:
-        quoted.append(f"{len(terms) - _NAMED:,} more")
-    return " and ".join(filter(None, (", ".join(quoted[:-1]), quoted[-1])))
+    return listed([f"“{shorten(term, 40)}”" for term in terms], most=_NAMED)
 
 
 def sentence_of(clause: str) -> str:

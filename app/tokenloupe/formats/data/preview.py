@@ -8,7 +8,7 @@ from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data.fields import Shape
 from tokenloupe.formats.data.reader import DataReader
-from tokenloupe.formats.data.rows import DataSource, Row
+from tokenloupe.formats.data.rows import Ambiguous, DataSource, Row
 from tokenloupe.formats.data.terms import TermReader
 
 
@@ -34,10 +34,14 @@ def preview_data(data: DataSource, are_terms: bool = False, count: int = 20) -> 
         try:
             rows.extend(islice(reader.rows(), count))
         except InputError as error:
-            problem = InputError(
-                error.subject, error.cause, error.fix
-            )  # without the frames that hold the file
+            problem = type(error)(error.subject, error.cause, error.fix)  # its frames would hold the file
     starts = [(row.line, shorten(row.text or " ".join(map(str, (row.ids or ())[:100])), 300)) for row in rows]
+    if isinstance(problem, Ambiguous):  # the user needs every column to answer it
+        starts = [
+            (line, shorten("  |  ".join(map(str, row.values())), 300))
+            for line, row in reader.sample[:count]
+            if isinstance(row, dict)
+        ]
     return Preview(
         reader.kind,
         "chat" if rows and rows[0].messages else reader.fields.shape,

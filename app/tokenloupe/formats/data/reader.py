@@ -21,7 +21,8 @@ _FIRST_LINE = {"possible": "read as a row, but may be a header", "none": "read a
 class DataReader(RecordReader):
     noun = "text"
     layouts: Sequence[Fields] = naming.LAYOUTS
-    available: tuple[str, ...] = ()  # the fields of the file that is being read, and those that are used
+    sample: Sequence[Record] = ()  # of the file that is being read; then its fields, and those that are used
+    available: tuple[str, ...] = ()
     fields = Fields("plain", ())
 
     def rows(self) -> Iterator[Row]:
@@ -52,7 +53,7 @@ class DataReader(RecordReader):
                 notes.note(f"{self.files.root.name}: A file of {CODE} is one document (--documents).")
             yield from (Row(name, line, text) for line, text in records)
             return
-        sample = list(islice(records, _SAMPLE))
+        sample = self.sample = list(islice(records, _SAMPLE))
         columns = naming.columns_of([record for _, record in sample])
         self.available = (*columns, *[WHOLE_LINES] * (self.kind == "CSV" and "column 2" in columns))
         # Otherwise the records are bare strings, chats or IDs.

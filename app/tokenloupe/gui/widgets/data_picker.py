@@ -194,7 +194,7 @@ class DataPicker(QWidget):
     def _note(self, job_notes: tuple[str, ...]) -> None:
         self._job_notes = job_notes
         if self._source:
-            self._say(" ".join(dict.fromkeys([*self._preview_notes, *job_notes])))
+            self._say(wording.paragraph(list(dict.fromkeys([*self._preview_notes, *job_notes]))))
 
     def _show_problem(self, problem: object) -> None:
         self.summary.show_text("")

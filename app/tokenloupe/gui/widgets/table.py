@@ -18,14 +18,11 @@ from PySide6.QtGui import (
     QGuiApplication,
     QKeyEvent,
     QKeySequence,
-    QPainter,
-    QPaintEvent,
 )
-from PySide6.QtWidgets import QHeaderView, QMenu, QStyleOptionViewItem, QTableView
+from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
 
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.gui.theme import colours, font, scaled, theme
-from tokenloupe.gui.widgets.cells import Cell, write_cell
 from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.text import tip
 
@@ -65,8 +62,9 @@ class Column:
             return show_text(value)
         return self.format(value) if callable(self.format) else format(value, self.format)
 
-    def cell(self, item: Any) -> Cell:
-        return Cell(self.text(item), (self.colour and self.colour(item)) or "text", bool(self.format))
+    def shown(self, item: Any) -> str:
+        """Isolated, so that a right-to-left token does not reorder what stands beside it."""
+        return isolate(self.text(item))
 
 
 class ItemModel(QAbstractTableModel):
@@ -93,7 +91,7 @@ class ItemModel(QAbstractTableModel):
         if role == _FOREGROUND:
             name = column.colour(item) if column.colour else None
             return QColor(getattr(colours(), name)) if name else None
-        return isolate(column.text(item)) if role == _DISPLAY else tip(column.text(item))
+        return column.shown(item) if role == _DISPLAY else tip(column.text(item))
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
         if role not in (_DISPLAY, _TOOLTIP, _ALIGNMENT) or orientation != Qt.Orientation.Horizontal:
@@ -199,49 +197,6 @@ class DataTable(QTableView):
         if first < 0:  # no rows, or rows that have just shrunk and are not laid out yet
             return range(0)
         return range(first, len(self.items) if last < 0 else last + 1)
-
-    def is_plain(self, column: int) -> bool:
-        """Whether a column is only text. The others are drawn by their delegate."""
-        return self.itemDelegateForColumn(column) is None
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if self.wordWrap():
-            super().paintEvent(event)
-            return
-        scheme, selection = colours(), self.selectionModel().selection()
-        spans = [selection.at(at) for at in range(selection.count())]
-        rows = [(row, self.rowViewportPosition(row), self.rowHeight(row)) for row in self.rows_on_screen()]
-        with QPainter(self.viewport()) as painter:
-            for at, column in enumerate(self.source.columns):
-                left, width = self.columnViewportPosition(at), self.columnWidth(at)
-                is_plain = self.is_plain(at)
-                if not width or left > event.rect().right() or left + width < 0:
-                    continue
-                chosen = [
-                    range(span.top(), span.bottom() + 1)
-                    for span in spans
-                    if span.left() <= at <= span.right()
-                ]
-                painter.setFont(font(mono=True) if column.mono else self.font())
-                for row, top, height in rows:
-                    if any(row in span for span in chosen):
-                        painter.fillRect(left, top, width, height, scheme.selection)
-                    if is_plain:
-                        cell = column.cell(self.items[row])
-                        write_cell(
-                            painter, cell._replace(text=isolate(cell.text)), scheme, left, top, width, height
-                        )
-                    else:
-                        self._delegate_cell(painter, self.source.index(row, at))
-            if self.hasFocus() and self.currentIndex().isValid():
-                painter.setPen(scheme.a_fill)
-                painter.drawRect(self.visualRect(self.currentIndex()).adjusted(0, 0, -1, -1))
-
-    def _delegate_cell(self, painter: QPainter, index: QModelIndex) -> None:
-        option = QStyleOptionViewItem()
-        self.initViewItemOption(option)
-        option.rect = self.visualRect(index)
-        self.itemDelegateForIndex(index).paint(painter, option, index)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         menu = view_menu(self)

@@ -13,7 +13,6 @@ from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import colours
-from tokenloupe.gui.widgets.cells import Cell
 from tokenloupe.gui.widgets.table import Column, DataTable
 
 _NEIGHBOURS = 5
@@ -23,10 +22,9 @@ _SIGNS = {"right": "✓", "wrong": "✕", "unknown": "?"}
 
 
 class _NeighboursColumn(Column):
-    def cell(self, item: Any) -> Cell:
+    def shown(self, item: Any) -> str:
         """Each neighbour is isolated, or right-to-left ones would swap places."""
-        cell = super().cell(item)
-        return cell._replace(text="  ".join(map(isolate, cell.text.split("  "))))
+        return "\u200e" + "  ".join(map(isolate, self.text(item).split("  ")))
 
 
 class TokenTable(DataTable):

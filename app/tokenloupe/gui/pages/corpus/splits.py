@@ -34,7 +34,10 @@ class _SplitDelegate(QStyledItemDelegate):
     def paint(
         self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
     ) -> None:
-        tokenizer = self._table.split_columns[index.column()]
+        tokenizer = self._table.split_columns.get(index.column())
+        if tokenizer is None:
+            super().paint(painter, option, index)
+            return
         split, cell = self._table.items[index.row()].splits[tokenizer], option.rect
         painter.save()
         boxes = list(token_boxes(split, cell))
@@ -58,9 +61,6 @@ class LinkTable(DataTable):
         self.split_columns: dict[int, int] = {}  # from a column to the tokenizer whose split it shows
         self.setItemDelegate(_SplitDelegate(self))
         self.setMouseTracking(True)
-
-    def is_plain(self, column: int) -> bool:
-        return column not in self.split_columns
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)

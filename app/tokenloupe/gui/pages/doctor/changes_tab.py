@@ -113,8 +113,11 @@ class ChangesTab(QWidget):
         self.matrix.addItems([movement.matrix.capitalize() for movement in changes.movements])
         self.matrix.setVisible(len(changes.movements) > 1)
         self.empty.hide()
-        self.chart.show()
-        self._tables.show()
+        self.chart.setVisible(any(each.moved_rows for each in changes.movements))
+        self._tables.setVisible(any(each.moved_rows or each.never_moved for each in changes.movements))
+        if self._tables.isHidden():
+            self.empty.say("There is no movement to show.")
+            self.empty.show()
         self._show_movement()
 
     @property

@@ -87,7 +87,10 @@ class FitChart(_BarPlot):
         flag = curve.start, f"✕ IDs {curve.start:,} to {curve.stop - 1:,} do not fit"
         self.show_bars(bars, max(part.stop for part in curve.ranges), 1, flag)
         self.getAxis("left").setTicks([[(level, f"{level:g}") for level in (0, 0.5, 1)]])
-        self.showGrid(y=True, alpha=0.6)
+
+    def _draw(self) -> None:
+        super()._draw()
+        self.addItem(pg.InfiniteLine(0.5, 0, pg.mkPen(colours().text, style=Qt.PenStyle.DashLine)))
 
 
 class Histogram(_BarPlot):

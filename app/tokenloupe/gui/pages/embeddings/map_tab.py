@@ -22,10 +22,10 @@ from tokenloupe.gui.pages.embeddings.tab import Tab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
+from tokenloupe.sources import TokenizerSource
 from tokenloupe.vocabulary.hits import MAX_CHARS, find_hits
 from tokenloupe.vocabulary.naming import RowTraits
 from tokenloupe.vocabulary.projection import map_rows
-from tokenloupe.vocabulary.source import Openable
 from tokenloupe.vocabulary.tsne import MAP_NEIGHBOURS, TRUE_NEIGHBOURS, tsne_layout
 
 _OPTIONS = {
@@ -132,7 +132,7 @@ class MapTab(Tab):
         summary = self.session.model_summary
         return summary is not None and summary.has_head and not summary.tied
 
-    def _text(self) -> tuple[Mapping[str, Openable], str] | None:
+    def _text(self) -> tuple[Mapping[str, TokenizerSource], str] | None:
         setup, text = self.session.setup, self.session.text
         # One character more than is used shows that the text goes on.
         return (

@@ -148,7 +148,7 @@ class Tab(Page):
         return self.follow(name_rows, arguments)
 
     def show_progress_of(self, result: Result[Any], message: str) -> None:
-        """In the stand-in, which says for itself why a job stopped."""
+        """Show the job's progress on the placeholder that replaces the tab's content until it is ready."""
         status = result.status(message)
         result.job.failed.connect(status.hide)
         self._stand_in.body.addLayout(row(status))

@@ -106,7 +106,8 @@ class UntrainedTab(Tab):
         self.repeat_button.setEnabled(can_repeat and bool(self._listed()) and not self.repeats.job.running)
         self.listing.setVisible(not assessment or assessment.labeller is not None)
         if scores := self.scores.value:
-            self.verdict.say(scores.result.summary, "warning" if scores.result.suspect_ids else "")
+            found = scores.result
+            self.verdict.say(found.summary, "warning" if found.suspect_ids or found.special_ids else "")
         elif assessment and assessment.labeller is None:
             sentence = "No tokenizer here fits these weights. Open the model's own as A to score its tokens."
             self.verdict.say(sentence, "warning")
@@ -144,7 +145,7 @@ class UntrainedTab(Tab):
                 "Verdict",
                 lambda token: "× under-trained" if token.suspect else "low",
                 width=120,
-                tooltip="Low: among the lowest scores, but above the threshold.",
+                tooltip="Low: among the lowest scores, but above the threshold, or added and trained since.",
                 colour=lambda token: "bad" if token.suspect else "muted",
             ),
             Column("ID", lambda token: token.id, "d", 72),

@@ -48,9 +48,6 @@ class TickTable(DataTable):
         self.set_columns(columns)
         model.toggled.connect(lambda item: self.tick([item], not is_ticked(item)))
 
-    def is_plain(self, column: int) -> bool:
-        return column > 0
-
     def tick(self, items: Sequence[Any], ticked: bool) -> None:
         self.ticks_changed.emit([item for item in items if self._is_ticked(item) is not None], ticked)
         self.viewport().update()

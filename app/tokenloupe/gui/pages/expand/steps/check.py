@@ -215,9 +215,7 @@ class CheckStep(StepView):
         self.tabs.setTabText(1, f"Churn ({len(changes):,})" if result else "Churn")
         for place in (2, 3):
             self.table.setColumnHidden(place, self.state.data is None)
-        self.notes.setText(
-            show_text(wording.without_flags(" ".join([*result.notes, *self.job.notes]))) if result else ""
-        )
+        self.notes.setText(show_text(wording.paragraph([*result.notes, *self.job.notes])) if result else "")
         self.notes.setVisible(bool(self.notes.text()))
         self.whole_words.setVisible(self.state.whole_words or bool(result and result.offers_whole_words))
         self.reuse.setText(f"Reuse reserved tokens ({result.reserved if result else 0:,})")

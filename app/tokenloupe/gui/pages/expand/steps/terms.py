@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QStackedWidget, QWidget
 
 from tokenloupe.core.display import show_text
-from tokenloupe.core.wording import count, percent, without_flags
+from tokenloupe.core.wording import count, paragraph, percent
 from tokenloupe.expansion.mining import Mined, mine
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.expansion.terms_file import read_terms_file
@@ -189,7 +189,7 @@ class TermsStep(StepView):
         dialog.open()
 
     def _show_notes(self, notes: tuple[str, ...]) -> None:
-        self.notes.setText(show_text(without_flags(" ".join(notes))))
+        self.notes.setText(show_text(paragraph(notes)))
         for widget in (self.notes, self.reread_button):
             widget.setVisible(bool(notes))
 
