@@ -53,6 +53,18 @@ def test_one_long_row_is_found_under_its_own_number(write):
     ]
 
 
+def test_one_id_without_a_row_is_found(write):
+    data = write([{"input_ids": [5, 6, 7]}] * 555 + [{"input_ids": [99_999]}] + [{"input_ids": [5, 6]}] * 500)
+    (finding,) = (each for each in diagnose(MODEL, data=data, quick=True).findings if 99_999 in each.ids)
+    assert (finding.code, finding.severity, finding.samples) == ("ids-out-of-range", "error", (555,))
+
+
+def test_chats_without_an_answer_do_not_pass(write):
+    chat = {"messages": [{"role": "user", "content": "Hi"}, {"role": "bot", "content": "Hello"}]}
+    finding = cut_samples(diagnose(MODEL, data=write([chat] * 3), quick=True))
+    assert finding.severity == "error" and "“assistant”" in finding.fix
+
+
 def test_a_broken_last_row_is_found(write):
     with pytest.raises(InputError, match="Line 1001 has no field"):
         diagnose(MODEL, data=write([SHORT] * 1000 + [{"prompt": "Hi."}]), quick=True)

@@ -115,3 +115,8 @@ def test_a_terms_file_reads_back(tmp_path, name, mode):
     terms = [candidate.term for candidate in mined.candidates]
     write_terms_file(tmp_path / name, terms)
     assert [(t.text, t.kind) for t in read_terms_file(tmp_path / name)] == [(t.text, t.kind) for t in terms]
+
+
+def test_a_large_corpus_of_one_line_is_kept_whole(monkeypatch):
+    monkeypatch.setattr("tokenloupe.expansion.corpus.MAX_SAMPLE_CHARS", 100)
+    assert len(split_corpus(["the same line"] * 200_000).mining) == 200_000

@@ -105,6 +105,7 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         rows=sources.selection.total,
         rows_checked=len(sources.rows),
         revision=sources.location.revision,
+        may_be_old=sources.location.may_be_old,
     )
 
 

@@ -62,6 +62,7 @@ class Diagnosis:
     rows: int = 0  # in the data
     rows_checked: int = 0
     revision: str | None = None  # the model's commit on the Hub
+    may_be_old: bool = False  # the Hub could not be asked for a newer one
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
@@ -73,7 +74,8 @@ class Diagnosis:
     @property
     def verdict(self) -> str:
         """One plain sentence, and then what it is true of, if that is one commit or a part of the data."""
-        limits = [f"commit {self.revision[:7]}"] if self.revision else []
+        commit = "the cached and perhaps old commit" if self.may_be_old else "commit"
+        limits = [f"{commit} {self.revision[:7]}"] if self.revision else []
         if self.rows_checked < self.rows:
             limits.append(f"{self.rows_checked:,} of the data's {self.rows:,} rows")
         return self._sentence + (f" Checked: {', on '.join(limits)}." if limits else "")

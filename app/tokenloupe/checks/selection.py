@@ -48,7 +48,11 @@ def select_rows(data: DataSource, everything: bool = False) -> CheckedRows:
     even: list[tuple[int, Row]] = []
     longest: list[tuple[int, int, Row]] = []
     stretch, chars, longest_chars, place = 1, 0, 0, 0
+    extremes: dict[int, tuple[int, int, Row]] = {}  # one ID out of range stops a training run
     for place, row in placed_rows(data):
+        for sign, extreme in ((1, max(row.ids)), (-1, -min(row.ids))) if row.ids else ():
+            if sign not in extremes or extreme > extremes[sign][0]:
+                extremes[sign] = extreme, place, row
         if place // stretch == len(even):
             if not everything and len(even) % 2 == 0 and _is_full(len(even), chars):
                 even = [draw.choice(pair) for pair in zip(even[::2], even[1::2], strict=True)]
@@ -62,7 +66,7 @@ def select_rows(data: DataSource, everything: bool = False) -> CheckedRows:
         longest_chars += _size(row)
         while len(longest) > _LONGEST_SHARE * MAX_SAMPLES or (longest_chars > MAX_CHARS and len(longest) > 1):
             longest_chars -= heapq.heappop(longest)[0]
-    extra = heapq.nlargest(max(1, int(_LONGEST_SHARE * len(even))), longest)
+    extra = [*heapq.nlargest(max(1, int(_LONGEST_SHARE * len(even))), longest), *extremes.values()]
     chosen = dict(sorted((dict(even) | {at: row for _, at, row in extra}).items()))
     if len(chosen) <= place:
         notes.note(

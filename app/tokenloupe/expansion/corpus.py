@@ -51,13 +51,13 @@ def document_hash(document: str) -> int:
 
 def split_corpus(documents: Iterable[str]) -> Corpus:
     kept: list[tuple[int, str]] = []
-    limit, size, seen = 1 << 32, 0, 0
+    limit, lowest, size, seen = 1 << 32, 1 << 32, 0, 0
     for document in documents:
         seen += 1
         if (key := document_hash(document)) < limit and document.strip():
             kept.append((key, document))
-            size += len(document)
-        while size > MAX_SAMPLE_CHARS and any(key < limit // 2 for key, _ in kept):
+            lowest, size = min(lowest, key), size + len(document)
+        while size > MAX_SAMPLE_CHARS and lowest < limit // 2:
             limit //= 2
             kept = [entry for entry in kept if entry[0] < limit]
             size = sum(len(text) for _, text in kept)

@@ -13,7 +13,7 @@ from tokenloupe.core.scripts import is_unspaced
 from tokenloupe.expansion.occurrences import is_capitalised
 from tokenloupe.expansion.recipe import Term
 from tokenloupe.formats.atomic import write_text
-from tokenloupe.formats.data import read_terms
+from tokenloupe.formats.data.terms import read_terms
 from tokenloupe.formats.identify import read_start
 from tokenloupe.formats.overwriting import Input, check_not_input, note_output
 from tokenloupe.formats.text import read_json_object, start_as_text

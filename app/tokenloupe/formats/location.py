@@ -36,6 +36,10 @@ class Location(Protocol):
         """The Hub commit."""
 
     @property
+    def may_be_old(self) -> bool:
+        """Whether that is the cached commit, because the Hub could not be asked."""
+
+    @property
     def path(self) -> Path:
         """The folder that holds those of its files that are on this machine."""
 
@@ -57,6 +61,7 @@ class Location(Protocol):
 
 class Folder:
     revision = None
+    may_be_old = False
 
     def __init__(self, source: str, path: Path, options: Mapping[str, str]) -> None:
         self.source = source

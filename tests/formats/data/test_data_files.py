@@ -61,6 +61,10 @@ FILES = {
     "groups.csv": table([["Details", ""], *ROWS]),
     "two-rows.csv": table([["Details", "Values"], *ROWS]),
     "commented.tsv": "# Source: us\n" + table(ROWS[1:], "\t"),
+    "swapped.csv": table(ROWS[:3]) + table([row[::-1] for row in (ROWS[0], *ROWS[3:])]),
+    "split.json": json.dumps({"columns": ROWS[0], "index": [0, 1, 2, 3], "data": ROWS[1:]}),
+    "by-index.json": json.dumps(dict(enumerate(RECORDS))),
+    "about.json": json.dumps({"text": "About it", "data": RECORDS}),
     "joined.csv": table(ROWS[:3]) + table([ROWS[0], *ROWS[3:]]),
     "one-column.csv": "Text\n" + "\n".join(TEXTS),
     "total.csv": table([["Name", "text", "n"], *(["x1", text, 2] for text in TEXTS), ["Total", "", 8]]),
@@ -220,7 +224,23 @@ def test_a_split_is_named_and_can_be_chosen(read):
 def test_a_split_of_a_folder_is_its_files_of_that_name(tmp_path):
     for name in ("train-0.txt", "test-0.txt", "test-1.txt", "contest.txt"):
         (tmp_path / name).write_text(name)
+    (tmp_path / "cache-0123456789abcdef.arrow").write_text("left by map")
+    with notes.collect() as noted:
+        assert len(list(read_documents(DataSource(str(tmp_path))))) == 4
+    assert "train, test are all read" in noted[0]
     assert list(read_documents(DataSource(str(tmp_path), split="test"))) == ["test-0.txt", "test-1.txt"]
+
+
+def test_sentences_above_a_gap_are_no_title(read):
+    rows = ["One is here.", "Two is there.", "text", "Three is gone."]
+    assert read("a.csv", "\n".join([*rows[:2], "", *rows[2:]])) == rows
+
+
+def test_one_row_keeps_its_lists_and_unread_fields_are_named(read):
+    row = json.dumps({"body": "one long text", "tags": ["a1", "b2"]})
+    assert read("a.jsonl", row) == read("a.json", row, "body") == ["one long text"]
+    read("a.jsonl", json.dumps({"system": "Be brief.", "conversations": SHAREGPT}))
+    assert "not read: system" in read.notes
 
 
 def test_a_numbered_row_under_a_narrow_header_is_data(read):

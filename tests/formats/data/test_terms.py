@@ -4,7 +4,8 @@ import pytest
 
 from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data import DataSource, read_terms
+from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.data.terms import read_terms
 
 TERMS = ["atherosclerosis", "Ménière disease", "metformin"]
 FILES = {
@@ -22,6 +23,7 @@ FILES = {
     "meanings.json": json.dumps({"terms": dict.fromkeys(TERMS, "a word")}),
     "named.json": json.dumps({"language": "en", "authors": ["Al"], "words": TERMS}),
     "groups.json": json.dumps({"a": TERMS[:1], "more": {"b": TERMS[1:2], "c": TERMS[2:]}}),
+    "listed.json": json.dumps([{"group": "a", "terms": TERMS[:2]}, {"group": "b", "terms": TERMS[2:]}]),
     "columns.json": json.dumps({"count": [1, 2, 3], "term": dict(enumerate(TERMS))}),
 }
 
@@ -54,6 +56,17 @@ def test_no_row_of_one_column_is_lost(tmp_path, terms):
             assert read_terms(tmp_path / "a.csv") == terms
         assert "may be a header (--terms-header)" in noted[0]
     assert read_terms(DataSource(str(tmp_path / "a.csv"), header=True)) == terms[1:]
+
+
+def test_a_glossary_keeps_its_first_terms(tmp_path):
+    (tmp_path / "a.json").write_text('{"token": "a unit", "logit": "a score"}')
+    assert read_terms(tmp_path / "a.json") == ["token", "logit"]
+    (path := tmp_path / "a.csv").write_text("ulna,\nfemur,\nkeyword,seo\ntibia,shin\nfibula,calf\n")
+    assert read_terms(DataSource(str(path), "1")) == ["ulna", "femur", "keyword", "tibia", "fibula"]
+    path.write_text("ulna,forearm\nfemur,thigh\n")
+    with notes.collect() as noted:
+        assert read_terms(DataSource(str(path), "ulna")) == ["femur"]
+    assert "Line 1 is taken as the header" in noted[0]
 
 
 def test_total_may_be_a_term_and_a_comma_may_be_in_one(tmp_path):

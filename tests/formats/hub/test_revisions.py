@@ -6,6 +6,7 @@ import pytest
 
 from fake_hub import COMMIT, forget_opened
 from tiny_checkpoints import plain_tensors, write_model, write_tokenizer
+from tokenloupe.api import diagnose
 from tokenloupe.core import notes
 from tokenloupe.core.downloads import downloads_allowed, same_commits
 from tokenloupe.formats.hub import revisions
@@ -88,8 +89,8 @@ def test_every_opening_names_the_commit(hub, push):
         ("offline", "HF_HUB_OFFLINE is set"),
         ("closed", "the Hub cannot be reached"),
         ("silent", "the Hub cannot be reached"),
-        (503, "the Hub refused to name the newest"),
-        (401, "the Hub refused to name the newest"),
+        (503, "the Hub refused to name the newest ("),
+        (401, "the Hub refused to name the newest ("),
     ],
 )
 def test_without_an_answer_the_cache_is_used_and_that_is_said(hub, push, monkeypatch, fault, why):
@@ -105,13 +106,25 @@ def test_without_an_answer_the_cache_is_used_and_that_is_said(hub, push, monkeyp
     else:
         hub.answer = lambda request: (fault, {})
     hub.requests.clear()
-    said = f"org/model was read at its cached commit abababa, because {why}."
     with notes.collect() as noted:
         assert (rows(), rows()) == (96, 96)
-    assert noted == [said] and len(hub.requests) <= 1
+    (said,) = noted
+    assert said.startswith(f"org/model was read at its cached commit abababa, because {why}")
+    assert len(hub.requests) <= 1
     with downloads_allowed(False):
         summary = describe_tokenizer(TokenizerSource(MODEL))
     assert (summary.revision, summary.notes) == (COMMIT, (said,))
+    assert "cached and perhaps old commit abababa" in diagnose(MODEL, quick=True).verdict
+
+
+def test_a_damaged_listing_is_fetched_again(hub, push):
+    source = f"{MODEL}@{COMMIT}"
+    rows(source)
+    for listing in locate(source).snapshot.listings:
+        if listing.exists():
+            listing.write_text("")
+    forget_opened()
+    assert rows(source) == 96
 
 
 def test_the_doubt_ends_when_the_hub_is_back(hub, push, later):

@@ -10,9 +10,7 @@ from tokenloupe.checks.sentences import share, verb
 def find(case: Case) -> Problem | None:
     samples, limit = case.samples, case.request.max_length
     judged = {place: _labels(case, sample) for place, sample in enumerate(samples)}
-    unlabelled = [
-        place for place, labels in judged.items() if not len(labels) and samples[place].row.labels is not None
-    ]
+    unlabelled = [place for place, labels in judged.items() if not len(labels) and _is_masked(samples[place])]
     cut = [place for place, labels in judged.items() if limit and len(labels) and labels[-1] >= limit]
     if not cut and not unlabelled:
         if limit is None:
@@ -22,6 +20,9 @@ def find(case: Case) -> Problem | None:
     places = sorted(cut + unlabelled)
     message = f"{share(unlabelled, len(samples))} {verb(unlabelled, 'has', 'have')} only labels of -100."
     fix = "Check how labels are masked, and the length at which the samples were cut."
+    if unlabelled and samples[unlabelled[0]].kind == "chat":
+        message = f"{share(unlabelled, len(samples))} {verb(unlabelled, 'has', 'have')} no answer to learn."
+        fix = "Give the answers the role “assistant”."
     if cut:
         needed = max(int(judged[place][-1]) + 1 for place in cut)
         message = f"{share(cut, len(samples))} {verb(cut, 'loses')} the end of the answer at {limit:,} tokens"
@@ -51,6 +52,12 @@ def find(case: Case) -> Problem | None:
         samples=places,
         fix=fix,
     )
+
+
+def _is_masked(sample: Sample) -> bool:
+    """Whether the data itself leaves no label, rather than a template that we could not follow."""
+    roles = {message["role"] for message in sample.row.messages or ()}
+    return sample.row.labels is not None or bool(roles and "assistant" not in roles)
 
 
 def _labels(case: Case, sample: Sample) -> np.ndarray:

@@ -3,15 +3,5 @@
 from tokenloupe.formats.data.preview import Preview, preview_data
 from tokenloupe.formats.data.reader import DataReader, decoder_of, read_documents
 from tokenloupe.formats.data.rows import DataSource, Row
-from tokenloupe.formats.data.terms import read_terms
 
-__all__ = [
-    "DataReader",
-    "DataSource",
-    "Preview",
-    "Row",
-    "decoder_of",
-    "preview_data",
-    "read_documents",
-    "read_terms",
-]
+__all__ = ["DataReader", "DataSource", "Preview", "Row", "decoder_of", "preview_data", "read_documents"]

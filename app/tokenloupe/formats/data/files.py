@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from functools import cache
+from os.path import getsize
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
@@ -30,10 +31,9 @@ _SUFFIXES = {
     "scss sh sol sql sv svelte swift tex tf toml ts tsx v vb vhd vue xml yaml yml zig zsh",
 }
 _KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_ABOUT_THE_DATA = re.compile(
-    r"(readme|licen[cs]e|dataset_infos?|dataset_dict)(\.\w+)?|state\.json|desktop\.ini"
-)
-_NEVER_DATA = re.compile(r"\..*|~\$.*|__pycache__|node_modules|__MACOSX")
+_ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|dataset_(infos?|dict)|cache-\w{16,})(\.\w+)?|state.json")
+_SPLITS = ("train", "validation", "valid", "val", "dev", "eval", "test")
+_NEVER_DATA = re.compile(r"\..*|~\$.*|__pycache__|node_modules|__MACOSX|desktop.ini")
 
 
 def declared_kind(path: Path) -> str | None:
@@ -50,6 +50,7 @@ class DataFiles:
             raise InputError(source or "The data", "There is no such file or folder.", "Check the path.")
         if source == "-" or not (self.root.is_file() or self.root.is_dir()):
             self.root = _copy_of_pipe(source, sys.stdin)[0]
+        self.splits: list[str] = []
         self.is_code = False  # a tree of source code, where even JSON and text files are documents
         self.paths = self._list_folder(split) if self.root.is_dir() else [self.root]
 
@@ -62,25 +63,25 @@ class DataFiles:
         others = {path for path, kind in kinds.items() if not kind and b"\0" not in read_start(path)} - about
         # Scripts lie beside many a dataset, and a `package-lock.json` in many a program.
         bulk = (path for path in data if path.suffix.lower() != ".json")
-        self.is_code = len(code - about) > len(data) and sum(map(_size, code)) > sum(map(_size, bulk))
+        self.is_code = len(code - about) > len(data) and sum(map(getsize, code)) > sum(map(getsize, bulk))
         if self.is_code:
             taken = code | others | {path for path in data if path.suffix.lower() in (".json", ".txt")}
         else:
             taken = data if any(kinds[path] != "text" for path in data) else data | others | (code - about)
+        words = {path: re.split(r"[\W_]", str(path.relative_to(self.root))) for path in taken}
+        self.splits = [name for name in _SPLITS if any(name in words[path] for path in taken - code)]
         if split:  # as in test/data.arrow or test-00000.parquet
-            taken = {path for path in taken if split in re.split(r"[\W_]", str(path.relative_to(self.root)))}
+            taken = {path for path in taken if split in words[path]}
+        elif len(self.splits) > 1:
+            notes.note(f"{self.root.name}: Its splits {', '.join(self.splits)} are all read (--split).")
         if not taken:
             fix = "Choose a folder with text, code, JSONL, JSON, CSV, TSV, xlsx or Parquet files."
             raise InputError(self.root, f"It holds no data files{f' named {split}' * bool(split)}.", fix)
         if left_out := sorted((path for path in found if path not in taken), key=lambda p: p not in kinds):
             some = ", ".join(path.name for path in left_out[:5]) + "…" * (len(left_out) > 5)
             items = wording.count(len(left_out), "file or folder", "files or folders")
-            notes.note(f"{self.root.name}: Left out as not its data: {items} ({some}).")
+            notes.note(f"{self.root.name}: Left out: {items} ({some}).")
         return [path for path in found if path in taken]
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size
 
 
 def _walk(folder: Path, entered: set[Path]) -> Iterator[Path]:

@@ -35,12 +35,10 @@ def preview_data(data: DataSource, are_terms: bool = False, count: int = 20) -> 
             rows.extend(islice(reader.rows(), count))
         except InputError as error:
             problem = type(error)(error.subject, error.cause, error.fix)  # its frames would hold the file
-    starts = [(row.line, shorten(row.text or " ".join(map(str, (row.ids or ())[:100])), 300)) for row in rows]
+    starts = [(row.line, row.text or " ".join(map(str, (row.ids or ())[:100]))) for row in rows]
     if isinstance(problem, Ambiguous):  # the user needs every column to answer it
         starts = [
-            (line, shorten("  |  ".join(map(str, row.values())), 300))
-            for line, row in reader.sample[:count]
-            if isinstance(row, dict)
+            (at, "  |  ".join(map(str, row.values()))) for at, row in reader.sample if type(row) is dict
         ]
     return Preview(
         reader.kind,
@@ -50,7 +48,7 @@ def preview_data(data: DataSource, are_terms: bool = False, count: int = 20) -> 
         reader.available,
         reader.fields.names,
         reader.splits,
-        tuple(starts),
+        tuple((line, shorten(text, 300)) for line, text in starts[:count]),
         tuple(noted),
         problem,
     )

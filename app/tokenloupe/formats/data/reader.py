@@ -49,6 +49,8 @@ class DataReader(RecordReader):
     def _rows_of(self, records: Iterator[Record]) -> Iterator[Row]:
         name = str(self.path)
         if self.kind in ("text", CODE):
+            if self.data.field not in (None, WHOLE_LINES):
+                self.say("It is text, and has no fields (--field).")
             if self.kind == CODE and not self.data.documents:
                 notes.note(f"{self.files.root.name}: A file of {CODE} is one document (--documents).")
             yield from (Row(name, line, text) for line, text in records)
@@ -78,11 +80,15 @@ class DataReader(RecordReader):
             raise Ambiguous(self.path, f"It has no field “{wanted}”.", fix)
         # Alone in its row, a name such as "token" may be the first of the terms.
         is_sure = found and (wanted or len(columns) > 1 or plain_name(found.names[0]) in ("text", "term"))
-        if table and self.data.header is None and not (is_sure and table.has_header):
+        if table and self.data.header is None and (table.is_guess or not (is_sure and table.has_header)):
             self.say(
                 f"Line {table.line} is {_FIRST_LINE.get(table.header, 'taken as the header')} (--header)."
             )
         if found:
+            if found.shape != "plain" and (
+                rest := [n for n in naming.text_columns(columns) if n not in found.names]
+            ):
+                self.say(f"These fields are not read: {naming.listed(rest)}.")
             return found
         candidates = self._candidates(columns)
         if len(candidates) != 1:

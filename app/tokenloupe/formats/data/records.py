@@ -37,9 +37,9 @@ class RecordReader:
         self.path = self.files.root
         self.kind = ""
         self.table: TableReader | None = None
-        self.splits: tuple[str, ...] = ()
+        self.splits = tuple(self.files.splits)
         self.needed: set[str] = set()  # once it is filled, other columns of Parquet are not converted
-        self._known = {*LAYOUT_NAMES, *self.usual_names, plain_name(data.field or "text")}
+        self._known = {*LAYOUT_NAMES, *self.usual_names}
         self._bytes_before = 0
         self._file: io.BufferedReader | None = None
         self._said: defaultdict[str, dict[Path, None]] = defaultdict(dict)
@@ -67,7 +67,7 @@ class RecordReader:
             self.say("It has no splits, so all of it is read (--split).")
 
     def _records(self, file: io.BufferedReader) -> Iterator[Record]:
-        path, start = self.path, file.peek(8)
+        path, start, wanted = self.path, file.peek(8), plain_name(self.data.field or "text")
         declared = CODE if self.files.is_code else declared_kind(path) or ""
         self.kind = next((kind for magic, kind in _MAGIC.items() if re.match(magic, start)), declared)
         reject_impostor(path, is_prose=self.kind in ("", "text", CODE))
@@ -85,8 +85,8 @@ class RecordReader:
                 return json_records(text, self.unwrap)
             if self.kind in ("text", CODE):
                 return text.documents(self.data.documents or ("file" if self.kind == CODE else "line"))
-            rows = separated_rows(text, "\t" if self.kind == "TSV" else ",", self._known)
-        self.table = TableReader(path, rows, self._known, self.data.header, self.say)
+            rows = separated_rows(text, "\t" if self.kind == "TSV" else ",", {*self._known, wanted})
+        self.table = TableReader(path, rows, self._known, self.data, self.say)
         return self.table.records()
 
     def _kind_of(self, head: str) -> str:
@@ -97,15 +97,24 @@ class RecordReader:
             return "JSON"
         first = re.split(r"[\r\n]", head.lstrip(), maxsplit=1)[0]
         names = {plain_name(cell).strip('"') for cell in re.split("[,;\t]", first)} - {""}
-        is_header = len(names) > 1 and all(map(str.isidentifier, names)) and names & self._known
+        is_header = (
+            len(names) > 1
+            and all(map(str.isidentifier, names))
+            and names & {*self._known, plain_name(field or "text")}
+        )
         return self.kind or ("CSV" if is_header or (field and not self.path.suffix) else "text")
 
     def unwrap(self, members: dict[str, Any]) -> Iterable[Any]:
         """A file that is one JSON object is a row, or columns, or holds a list of rows for each split."""
         lists, keys = lists_in(members), set(map(plain_name, members))
-        if not lists or isinstance(members.get("text"), str) or keys & (LAYOUT_NAMES - {"text"}):
-            return [members]
+        is_row = isinstance(members.get(self.data.field or "text"), str) and not keys & {"data", "train"}
+        if is_row or not lists or keys & (LAYOUT_NAMES - {"text"}):
+            return lists_in({"": members}).get("", [members])
+        if {"columns", "data"} <= lists.keys() and isinstance(lists["data"][0], list):  # from pandas
+            return [dict(zip(map(str, lists["columns"]), row, strict=False)) for row in lists["data"]]
         has_rows = "train" in keys or any(isinstance(values[0], dict) for values in lists.values())
+        if not has_rows and len(lists) < len(members) and ".jsonl" in self.path.name.lower():
+            return [members]
         if has_rows or self.data.split or len(lists) < len(members) or len(set(map(len, lists.values()))) > 1:
             return self.choose_split(lists, "split")
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]

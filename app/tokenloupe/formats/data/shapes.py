@@ -21,6 +21,8 @@ def make_row(file: str, line: int, record: Any, fields: Fields) -> Row:
         parts = _parts(record, fields)
         if not parts["text"].isascii() and _SURROGATE.search(parts["text"]):
             raise _Broken("holds half of a surrogate pair, which is not a character")
+    except KeyError as missing:
+        raise broken_row(file, line, f"has no field “{missing.args[0]}”") from None
     except _Broken as problem:
         raise broken_row(file, line, str(problem)) from None
     return Row(file, line, **parts)
@@ -36,13 +38,13 @@ def _parts(record: Any, fields: Fields) -> dict[str, Any]:
         asked = [_string(record, first), *(_string(record, name, optional=True) for name in context)]
         parts = _pair("".join(f"{part}\n" for part in asked if part), _string(record, last))
     elif fields.shape == "prompt and completion":
-        prompt, completion = (_value(record, name) for name in fields.names)
+        prompt, completion = (lookup(record, name) for name in fields.names)
         if isinstance(prompt, list) and isinstance(completion, list):
             parts = _chat([*prompt, *completion])
         else:
             parts = _pair(*(_string(record, name) for name in fields.names))
     else:
-        value = _value(record, fields.names[0])
+        value = lookup(record, fields.names[0])
         is_list = fields.shape != "plain" or fields.names[0] in ("messages", "conversations", "input_ids")
         parts = _single(_from_cell(value) if is_list else value, f"“{fields.names[0]}”")
     if "ids" not in parts and record.get("input_ids") is not None:
@@ -52,15 +54,8 @@ def _parts(record: Any, fields: Fields) -> dict[str, Any]:
     return parts
 
 
-def _value(record: dict[str, Any], name: str) -> Any:
-    try:
-        return lookup(record, name)
-    except KeyError:
-        raise _Broken(f"has no field “{name}”") from None
-
-
 def _string(record: dict[str, Any], name: str, optional: bool = False) -> str:
-    return _text((record.get(name) or "") if optional else _value(record, name), f"“{name}”")
+    return _text((record.get(name) or "") if optional else lookup(record, name), f"“{name}”")
 
 
 def _text(value: Any, name: str) -> str:

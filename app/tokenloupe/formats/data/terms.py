@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data.fields import Columns, Fields, is_code, listed, plain_name
+from tokenloupe.formats.data.fields import Columns, Fields, is_code, listed, lookup, plain_name
 from tokenloupe.formats.data.files import CODE
 from tokenloupe.formats.data.json_records import lists_in
 from tokenloupe.formats.data.reader import DataReader
@@ -38,19 +38,18 @@ class TermReader(DataReader):
 
     def unwrap(self, members: dict[str, Any]) -> Iterable[Any]:
         names = [name for name in members if plain_name(name) in {plain_name(self.data.field or ""), *_NAMES}]
-        if len(members) < 5 and any(isinstance(members[name], str) for name in names):
-            return [members]  # JSON Lines with one row
-        groups = {
-            name: _terms_in(value) for name, value in members.items() if _is_group(value, name in names)
-        }
+        if ".jsonl" in self.path.name.lower() and any(isinstance(members[name], str) for name in names):
+            return [members]
+        groups = {key: _terms_in(value) for key, value in members.items() if _is_group(value, key in names)}
         if not groups:
             self.say("The object's keys are read as the terms.")
             return _terms_in(members)
-        self.splits = tuple(groups)
+        self.splits = (*groups, "keys")
+        if self.data.split == "keys" and "keys" not in groups:
+            return list(members)
         if (named := groups.keys() & names) or self.data.split:
             return self.choose_split(groups, "list", min(named, default=""))
-        if len(groups) > 1:
-            self.say(f"The terms of all its lists are read: {listed(groups)} (--split).")
+        self.say(f"The terms are read from its lists: {listed(groups)} (--split).")
         return [term for terms in groups.values() for term in terms]
 
 
@@ -80,4 +79,8 @@ def read_terms(path: str | os.PathLike[str]) -> list[str]:
         raise InputError(reader.data.path, "It is empty: it holds no terms.", "Write a term on each line.")
     if reader.kind in ("text", CODE):
         return [filled.get(line, "") for line in range(min(filled), max(filled) + 1)]
+    if any(
+        isinstance(lookup(row, name), list) for _, row in reader.sample[:1] for name in reader.fields.names
+    ):
+        return [term for row in rows for term in row.text.split("\n")]  # each row is a group
     return [row.text if reader.kind == "JSON" else row.text.strip() for row in rows]

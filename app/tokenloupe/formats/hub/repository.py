@@ -47,13 +47,21 @@ class HubRepository:
         return None
 
     @property
+    def may_be_old(self) -> bool:
+        return bool(self.revision) and resolve(self.address.repo, self.address.revision).may_be_old
+
+    @property
     def path(self) -> Path:
         return self.snapshot.files / self.address.folder
 
     @cached_property
     def listing(self) -> Listing | None:
         """None while only another program's download is known: then the files that are here must do."""
-        files, prefix = self.snapshot.listing(), self._prefix
+        snapshot, prefix = self.snapshot, self._prefix
+        if any(map(Path.is_file, snapshot.listings)) and snapshot.listing() is None:  # it is damaged
+            with suppress(InputError):
+                ask(self.address.repo, snapshot.sha)
+        files = snapshot.listing()
         return files and {name.removeprefix(prefix): files[name] for name in files if name.startswith(prefix)}
 
     def require_listing(self) -> Listing:

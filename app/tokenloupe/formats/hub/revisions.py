@@ -71,7 +71,11 @@ def _ask_or_use(repo: str, revision: str, cached: Commit | None) -> Commit:
     try:
         return ask(repo, revision, float(os.environ.get("HF_HUB_ETAG_TIMEOUT") or _SHORT_PATIENCE))
     except InputError as error:
-        why = "cannot be reached" if isinstance(error, Unreachable) else "refused to name the newest"
+        why = (
+            "cannot be reached"
+            if isinstance(error, Unreachable)
+            else f"refused to name the newest ({error.cause.rstrip('.')})"
+        )
         return _remember(replace(cached, doubt=f"the Hub {why}"))
 
 

@@ -21,7 +21,8 @@ _DOCUMENTS = {
 _ENCODINGS = {
     "Encoding: detect": None,
     "UTF-8": "utf-8",
-    "UTF-16": "utf-16-le",
+    "UTF-16 LE": "utf-16-le",
+    "UTF-16 BE": "utf-16-be",
     "Western (1252)": "cp1252",
     "Western (Mac)": "mac-roman",
     "Central European (1250)": "cp1250",
@@ -69,7 +70,8 @@ class ReadingChoices(QObject):
         return box
 
     def _choose(self, name: str, box: QComboBox, _index: int) -> None:
-        self.chosen.emit(replace(self._source, **{name: box.currentData()}))
+        source = replace(self._source, field=None) if name == "header" else self._source  # the names change
+        self.chosen.emit(replace(source, **{name: box.currentData()}))
 
     def hide(self) -> None:
         for box in self._boxes:

@@ -196,7 +196,10 @@ class FindingsTab(QWidget):
         needs = [_paragraph(", ".join(codes), reason) for reason, codes in by_reason.items()]
         return [
             Label(heading, "heading", wrap=True),
-            *(Label(show_text(str(text)), wrap=True) for text in (*diagnosis.unreadable, *diagnosis.notes)),
+            *(
+                Label(show_text(wording.without_flags(str(text))), wrap=True)
+                for text in (*diagnosis.unreadable, *diagnosis.notes)
+            ),
             Label(
                 "Give Doctor more, above, and it can check more:"
                 if needs

@@ -132,7 +132,9 @@ class DoctorPage(Page):
         if diagnosis := self.diagnosis:
             can_repair = any(each.repairable and each.severity != "info" for each in diagnosis.findings)
             tone = "bad" if diagnosis.has_errors else "warning" if diagnosis.count("warning") else ""
-            is_whole = not diagnosis.pending and diagnosis.rows_checked == diagnosis.rows
+            is_whole = diagnosis.rows_checked == diagnosis.rows and not (
+                diagnosis.pending or diagnosis.may_be_old
+            )
             self.verdict.say(
                 show_text(diagnosis.verdict),
                 tone or ("good" if is_whole else ""),
