@@ -48,7 +48,7 @@ def big_checkpoint() -> str:
     tokenizer = load_tokenizer(f"{package / 'llama3' / 'tokenizer.model'}#family=llama3")
     for name, text in tokenizer_files(tokenizer).items():
         if text is not None:
-            (FOLDER / name).write_text(text, encoding="utf-8")
+            (FOLDER / name).write_bytes(text)
     known: dict[bytes, int] = {}
     stems = np.array(
         [known.setdefault(raw.strip().lower().rstrip(b"s"), len(known)) for raw in tokenizer.all_bytes]

@@ -16,6 +16,7 @@ from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.samples import Sample, kind_of, make_samples
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.vocabularies import Difference, difference
+from tokenloupe.core import notes
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix
@@ -112,12 +113,13 @@ class Case:
         """The embedding, and the head if it is a matrix of its own."""
         checkpoint = self.checkpoint
         found = {"embedding": checkpoint.embedding}
-        if checkpoint.roles.head and (head := optional(lambda: checkpoint.head)) not in (
-            None,
-            found["embedding"],
-        ):
-            assert head is not None
-            found["head"] = head
+        try:
+            if checkpoint.roles.head and checkpoint.head is not checkpoint.embedding:
+                found["head"] = checkpoint.head
+        except InputError as error:
+            notes.note(
+                f"The head could not be read, so only the embedding's rows were checked. {error.cause}"
+            )
         return found
 
     @cached_property

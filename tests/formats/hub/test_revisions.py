@@ -114,7 +114,15 @@ def test_without_an_answer_the_cache_is_used_and_that_is_said(hub, push, monkeyp
     with downloads_allowed(False):
         summary = describe_tokenizer(TokenizerSource(MODEL))
     assert (summary.revision, summary.notes) == (COMMIT, (said,))
-    assert "cached and perhaps old commit abababa" in diagnose(MODEL, quick=True).verdict
+
+
+def test_doctor_offline_says_what_it_could_not_ask_or_read(hub, push, monkeypatch):
+    rows(), load_tokenizer(MODEL)
+    forget_opened()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    found = diagnose(MODEL, quick=True)
+    assert "cached and perhaps old commit abababa" in found.verdict
+    assert any("The head could not be read" in note for note in found.notes)
 
 
 def test_a_damaged_listing_is_fetched_again(hub, push):
