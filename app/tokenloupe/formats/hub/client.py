@@ -16,7 +16,7 @@ from tokenloupe.formats.hub.waiting import Unreachable
 
 _LOG_IN = "set HF_TOKEN or run `hf auth login`"
 
-# The first release documented this variable, and httpx reads only the other.
+# Behind a proxy this is often the variable that is set, and httpx reads only the other.
 if os.path.isfile(bundle := os.environ.get("REQUESTS_CA_BUNDLE", "")):  # noqa: PTH113 - it never raises
     os.environ.setdefault("SSL_CERT_FILE", bundle)
 

@@ -18,8 +18,9 @@ from PySide6.QtGui import (
     QGuiApplication,
     QKeyEvent,
     QKeySequence,
+    QPalette,
 )
-from PySide6.QtWidgets import QHeaderView, QMenu, QTableView
+from PySide6.QtWidgets import QHeaderView, QMenu, QStyledItemDelegate, QTableView
 
 from tokenloupe.core.display import isolate, show_text
 from tokenloupe.gui.theme import colours, font, scaled, theme
@@ -125,6 +126,13 @@ class ItemModel(QAbstractTableModel):
             self.replace(known + [item for item in self.items if value(item) is None])
 
 
+class _KeepsColour(QStyledItemDelegate):
+    def initStyleOption(self, option: Any, index: _Index) -> None:
+        """A wrong row stays red while it is selected."""
+        super().initStyleOption(option, index)
+        option.palette.setBrush(QPalette.ColorRole.HighlightedText, option.palette.text())
+
+
 class DataTable(QTableView):
     """Items can be any sequence, such as a `range`. Leave `sortable` off past some ten thousand of them."""
 
@@ -139,6 +147,7 @@ class DataTable(QTableView):
         # A header that follows the selection asks about every selected row: seconds for a vocabulary.
         self.horizontalHeader().setSelectionModel(QItemSelectionModel(self.source, self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setItemDelegate(_KeepsColour(self))
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)
