@@ -166,3 +166,13 @@ def test_latency_and_bits_per_byte_on_request(qtbot, window, page, open_tab, set
         each.tokens for each in page.overview.comparison.results
     ]
     assert page.latency.table.isVisible()
+
+
+def test_a_second_tokenizer_that_is_added_becomes_b(window, qtbot, settle):
+    window.session.open("a", "example:model")
+    page = window.show_page("corpus")
+    qtbot.keyClicks(page.more.picker.field, "example:other-tokenizer")
+    qtbot.keyClick(page.more.picker.field, Qt.Key.Key_Return)
+    settle()
+    assert window.session.b.source == "example:other-tokenizer"
+    assert len(page.overview.comparison.results) == 2

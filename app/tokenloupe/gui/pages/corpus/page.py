@@ -51,7 +51,7 @@ class CorpusPage(Page):
         self.picker.set_source(GENERAL.data)
         self.picker.changed.connect(self._measure_again)
         self.picker.show_notes_of(self.job)
-        self.more = MoreTokenizers()
+        self.more = MoreTokenizers(session)
         self.more.changed.connect(self.invalidate)
         self.overview = OverviewTab(self._score, said_above=lambda: self.job.notes)
         self.empty = EmptyState()

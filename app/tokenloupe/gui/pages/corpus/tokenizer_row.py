@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.jobs import Job
+from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.source_picker import SourcePicker
@@ -20,8 +21,9 @@ class MoreTokenizers(QWidget):
 
     changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
+        self._session = session
         self.sources: list[str] = []
         self._trying = ""
         self._job = Job(self)
@@ -57,7 +59,10 @@ class MoreTokenizers(QWidget):
 
     def _opened(self) -> None:
         self.picker.show_source("")
-        self.set_sources([*self.sources, self._trying])
+        if self._session.a.source and not self._session.b.source:  # results would call it B anyway
+            self._session.open("b", self._trying)
+        else:
+            self.set_sources([*self.sources, self._trying])
 
     def _offer_removal(self, menu: QMenu) -> None:
         for source in self.sources:
