@@ -68,7 +68,8 @@ class ChangesTab(QWidget):
         self.near_after = _table("After", "Cosine", _COSINE, "After")
         for table in (self.moved, self.still, self.near_before, self.near_after):
             table.item_chosen.connect(lambda item: session.show_token(item[0].id, item[0].label))
-        top, moved = Card(), Card("Moved most")
+        top = Card()
+        self._moved_card = Card("Moved most")
         self._still_card = Card("Never moved")
         self._near = Card("Neighbours")
         top.body.addLayout(
@@ -76,11 +77,11 @@ class ChangesTab(QWidget):
         )
         top.body.addWidget(self.adapter)
         top.body.addWidget(self.chart)
-        moved.body.addWidget(self.moved)
+        self._moved_card.body.addWidget(self.moved)
         self._still_card.body.addWidget(self.still)
         self._near.body.addLayout(row(self.near_before, self.near_after))
         self._tables = QWidget()
-        self._tables.setLayout(row((moved, 3), (self._still_card, 2), (self._near, 5)))
+        self._tables.setLayout(row((self._moved_card, 3), (self._still_card, 2), (self._near, 5)))
         self.setLayout(column(top, self._status, (self.empty, 1), (self._tables, 1)))
 
     def show_request(self, request: DoctorRequest | None) -> None:
@@ -133,6 +134,7 @@ class ChangesTab(QWidget):
             self.chart.show_distances(movement.distances)
             self.moved.set_items([(item.token, item.distance) for item in movement.most_moved])
             self.still.set_items([(token,) for token in movement.never_moved])
+            self._moved_card.setVisible(bool(movement.most_moved))
             self._still_card.setVisible(bool(movement.never_moved))
             shown = [*(item.token for item in movement.most_moved), *movement.never_moved]
             self._look(shown[0].id if shown else None)
@@ -160,6 +162,7 @@ class ChangesTab(QWidget):
         is_new = "" if found.before else ", which had no row before"
         self._near.hint.show_text(f"of {isolate(found.token.label)} (ID {found.token.id}){is_new}")
         self.near_before.set_items(found.before)
+        self.near_before.setVisible(bool(found.before))
         self.near_after.set_items(found.after)
 
 
