@@ -62,8 +62,9 @@ def select_rows(data: DataSource, everything: bool = False) -> CheckedRows:
         elif draw.randrange(place % stretch + 1) == 0:
             chars += _cost(row) - _cost(even[-1][1])
             even[-1] = place, row
-        heapq.heappush(longest, (_size(row), place, row))
-        longest_chars += _size(row)
+        size = _size(row)
+        heapq.heappush(longest, (size, place, row))
+        longest_chars += size
         while len(longest) > _LONGEST_SHARE * MAX_SAMPLES or (longest_chars > MAX_CHARS and len(longest) > 1):
             longest_chars -= heapq.heappop(longest)[0]
     extra = [*heapq.nlargest(max(1, int(_LONGEST_SHARE * len(even))), longest), *extremes.values()]

@@ -46,9 +46,12 @@ def compare_text(setup: Setup, text: str, options: TextOptions) -> Comparison:
         progress.check_cancelled()
         return build_lane(side, tokenizers[side], encoding, names)
 
-    with ThreadPoolExecutor(2 if len(text) > _PARALLEL_FROM else 1) as pool:
-        started = {side: pool.submit(copy_context().run, lane, side) for side in tokenizers}
-    lanes = {side: each.result() for side, each in started.items()}
+    if len(text) <= _PARALLEL_FROM:
+        lanes = {side: lane(side) for side in tokenizers}
+    else:
+        with ThreadPoolExecutor(2) as pool:
+            started = {side: pool.submit(copy_context().run, lane, side) for side in tokenizers}
+        lanes = {side: each.result() for side, each in started.items()}
     a, b = lanes.get("a", lanes.get("b")), lanes.get("b", lanes.get("a"))
     assert a is not None and b is not None
     alignment = align(text, a.encoding, b.encoding, a.sizes[a.entries], b.sizes[b.entries])

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
-from tokenloupe.core import notes, progress, wording
+from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.fit import judge_fit
@@ -80,8 +79,6 @@ def _start_of(data: DataSource, tokenizer: Tokenizer, documents: int, characters
         texts.append(text[:characters])
         characters -= len(text)
         if characters <= 0 or len(texts) == documents:
-            used = wording.count(len(texts), "document")
-            notes.note(f"{Path(data.path).name}: The model reads only its start, {used}.")
             break
     if not texts:
         raise InputError(data.path, "All its documents are empty.", "Choose another field or another file.")

@@ -82,7 +82,7 @@ class OldRows:
     def common_directions(self) -> np.ndarray:
         """The input rows' two principal axes, which tell how common a token is rather than what it means."""
         ids = np.flatnonzero(self.is_trained)
-        sample = np.nan_to_num(self.centred.rows(ids[:: len(ids) // _SAMPLE_ROWS + 1]), posinf=0, neginf=0)
+        sample = self.centred.finite_rows(ids[:: len(ids) // _SAMPLE_ROWS + 1])
         axes = sample[:2].T
         for _ in range(_POWER_ITERATIONS):
             axes = np.linalg.qr(sample.T @ (sample @ axes))[0]

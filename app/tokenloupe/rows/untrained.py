@@ -23,7 +23,7 @@ class UntrainedRows:
         self._tokenizer = tokenizer
         self._new_ids = new_ids
         # Rows below this ID show what a trained one is like.
-        self._ordinary = tokenizer.backend.get_vocab_size(with_added_tokens=False)
+        self._ordinary = tokenizer.model_size
         while self._ordinary > 1 and self._ordinary - 1 in new_ids:
             self._ordinary -= 1
 

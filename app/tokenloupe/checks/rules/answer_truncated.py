@@ -38,15 +38,9 @@ def find(case: Case) -> Problem | None:
         for place in places
     )
     has_answers = any(samples[place].kind != "text" for place in places)
+    is_widespread = len(places) == len(samples) or (len(samples) > 2 and len(places) >= len(samples) / 2)
     return Problem(
-        error_if(
-            has_answers
-            and (
-                len(empty) > len(samples) / 10
-                or len(places) >= len(samples) / 2 > 1
-                or len(places) == len(samples)
-            )
-        ),
+        error_if(has_answers and (is_widespread or len(empty) > len(samples) / 10)),
         message,
         evidence=(table("Samples that are cut", ["Sample", "Tokens", "Labels", "Labels kept"], rows),),
         samples=places,

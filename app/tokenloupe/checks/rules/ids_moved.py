@@ -23,7 +23,7 @@ def find(case: Case) -> Problem | None:
     if problem := next(filter(None, moved), None):
         return problem
     # With as many IDs in use as there are strings, there is neither a duplicate nor a gap.
-    strings = tokenizer.backend.get_vocab_size(with_added_tokens=False)
+    strings = tokenizer.model_size
     is_dense = None not in map(tokenizer.backend.model.id_to_token, range(strings))
     return _duplicates(case, is_dense) or _conflicts(case) or (None if is_dense else _gaps(tokenizer))
 

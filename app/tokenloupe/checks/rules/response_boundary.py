@@ -67,10 +67,12 @@ def _not_a_prefix(tokenizer: Tokenizer, pairs: dict[int, tuple[str, str]], in_da
 
 def _heading_varies(tokenizer: Tokenizer, texts: dict[int, str], in_data: bool) -> Problem | None:
     headings = {place: match for place, text in texts.items() if (match := _HEADING.search(text))}
+    distinct = list({match[0] for match in headings.values()})
+    on_their_own = dict(zip(distinct, tokenizer.encode_ids(distinct), strict=True))
     broken = {}
     for place, match in headings.items():
         first = max(0, match.start() - _CONTEXT // 10)
-        alone = tokenizer.encode_ids([match[0]])[0]
+        alone = on_their_own[match[0]]
         encoding = tokenizer.encode(texts[place][first : match.end() + _CONTEXT // 10])
         is_inside = (encoding.ends + first > match.start()) & (encoding.starts + first < match.end())
         inside = encoding.ids[is_inside].tolist()

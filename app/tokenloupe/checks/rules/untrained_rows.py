@@ -89,7 +89,7 @@ def _rare_in_data(case: Case, rows: UntrainedRows, uses: dict[int, str]) -> Prob
 def _uses(case: Case) -> dict[int, str]:
     tokenizer, uses = case.tokenizer, dict(case.in_use)
     if case.base_reference is None:
-        vocabulary = tokenizer.backend.get_vocab_size(with_added_tokens=False)
+        vocabulary = tokenizer.model_size
         uses = {item: _APPENDED for item in tokenizer.added if item >= vocabulary} | uses
     pad = tokenizer.role_id("pad")
     pad = case.config.get("pad_token_id") if pad is None else pad

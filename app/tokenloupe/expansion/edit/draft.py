@@ -131,7 +131,7 @@ class VocabularyEdit:
         appended = {piece: i for piece, i in ids.items() if i >= base.size}
         # On loading, an added token that the model lacks is numbered after the model's last entry.
         pinned = {t.content: i for i, t in base.added.items() if model.token_to_id(t.content) is None}
-        has_gaps = base.backend.get_vocab_size(with_added_tokens=False) + len(pinned) != base.size
+        has_gaps = base.model_size + len(pinned) != base.size
         entries = {piece: ids[piece] for piece in (appended if has_gaps else self.model.new)}
         added = [{"id": i, **added_token_json(token)} for i, token in sorted(base.added.items())]
         added += [

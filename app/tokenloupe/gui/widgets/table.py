@@ -126,7 +126,7 @@ class ItemModel(QAbstractTableModel):
             self.replace(known + [item for item in self.items if value(item) is None])
 
 
-class _KeepsColour(QStyledItemDelegate):
+class CellDelegate(QStyledItemDelegate):
     def initStyleOption(self, option: Any, index: _Index) -> None:
         """A wrong row stays red while it is selected."""
         super().initStyleOption(option, index)
@@ -147,7 +147,7 @@ class DataTable(QTableView):
         # A header that follows the selection asks about every selected row: seconds for a vocabulary.
         self.horizontalHeader().setSelectionModel(QItemSelectionModel(self.source, self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setItemDelegate(_KeepsColour(self))
+        self.setItemDelegate(CellDelegate(self))
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)

@@ -5,13 +5,13 @@ from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
-from PySide6.QtWidgets import QMenu, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtWidgets import QMenu, QStyleOptionViewItem
 
 from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.results import Split
 from tokenloupe.gui.theme import colours
 from tokenloupe.gui.widgets.chip import Chip, paint_chip
-from tokenloupe.gui.widgets.table import DataTable
+from tokenloupe.gui.widgets.table import CellDelegate, DataTable
 from tokenloupe.gui.widgets.text import literal
 
 
@@ -26,7 +26,7 @@ def token_boxes(split: Split, cell: QRect) -> Iterator[tuple[QRect, int]]:
         x += width + 2
 
 
-class _SplitDelegate(QStyledItemDelegate):
+class _SplitDelegate(CellDelegate):
     def __init__(self, table: "LinkTable") -> None:
         super().__init__(table)
         self._table = table
