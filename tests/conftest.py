@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+import scratch
+
 pytest_plugins = ["skips"]
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -22,6 +24,7 @@ def private_home(tmp_path_factory):
     """Keep settings and caches of the tests away from the user's."""
     os.environ["TOKENLOUPE_HOME"] = str(tmp_path_factory.mktemp("home"))
     os.environ.pop("LLAMA_CPP_DIR", None)
+    scratch.root = tmp_path_factory.mktemp("built")
 
 
 @pytest.fixture

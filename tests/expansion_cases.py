@@ -2,15 +2,14 @@
 
 import json
 import shutil
-import tempfile
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 import real
+import scratch
 
 _SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
-_ROOT = tempfile.TemporaryDirectory(prefix="tokenloupe-tests-")
 FAMILIES = ("byte-level tied", "byte-level padded", "sentencepiece", "wordpiece", "unigram")
 
 
@@ -60,7 +59,7 @@ def tiny_model(family):
         ),
     }[family]
     source = real.model_folder(repo) if repo else None
-    folder = Path(_ROOT.name, family.replace(" ", "-"))
+    folder = scratch.root / family.replace(" ", "-")
     torch.manual_seed(0)
     network = auto_class(family).from_config(config).to(getattr(torch, dtype))
     if family == "wordpiece":

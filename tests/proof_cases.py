@@ -1,10 +1,9 @@
 """The built-in model, expanded once for all the tests of training, evaluation, history and reports."""
 
-import tempfile
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
+import scratch
 from expansion_cases import export
 from tokenloupe.corpus.samples import CLINICAL
 from tokenloupe.expansion.corpus import read_corpus
@@ -16,7 +15,6 @@ from tokenloupe.formats.loading import load_tokenizer
 
 MODEL, DATA = "example:model", CLINICAL.data
 QUICK = Settings(passages=4, epochs=1)
-_ROOT = tempfile.TemporaryDirectory(prefix="tokenloupe-tests-")
 
 
 @cache
@@ -26,14 +24,14 @@ def recipe():
 
 @cache
 def trained():
-    out = Path(_ROOT.name, "trained")
+    out = scratch.root / "trained"
     return export(recipe(), out, refine=Settings(passages=8), with_script=True, budget=60)
 
 
 @cache
 def expanded(kind):
     """`trained`, `bad`, or the name of an initialiser."""
-    out = Path(_ROOT.name, kind)
+    out = scratch.root / kind
     if kind == "trained":
         trained()
     elif kind == "bad":

@@ -126,7 +126,9 @@ def test_a_workspace_opens_after_its_folder_has_moved(filled, qtbot, settle, tmp
     restored, expected = (
         json.dumps(each.pages, sort_keys=True) for each in (colleague.stack.capture(), saved)
     )
-    assert restored == expected.replace("here", "there")
+    assert restored == expected.replace(
+        *(json.dumps(str(tmp_path / name))[1:-1] for name in ("here", "there"))
+    )
 
 
 @pytest.mark.parametrize(

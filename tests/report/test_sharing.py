@@ -31,6 +31,7 @@ ID, END = load_tokenizer(MODEL).find(f" {WORD}"), "<|endoftext|>"
 
 
 def leaks(text):
+    text = re.sub(r"pytest-\s*\d+", "", text)  # the number of this run, in a path, can be the ID
     return bool(re.search(rf"{WORD}|{RARE}|runic|(?<!to )\b{ID}\b", text.replace(",", ""), re.IGNORECASE))
 
 
