@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tokenloupe.core.chat import render_chat
+from tokenloupe.conversation.render import render_chat
 from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.neighbours import nearest_to_rows
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer

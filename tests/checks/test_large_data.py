@@ -8,7 +8,7 @@ import pytest
 import real
 from tokenloupe.api import diagnose, training_sample
 from tokenloupe.checks import long_text, samples, selection
-from tokenloupe.core.chat import render_chat
+from tokenloupe.conversation.render import render_chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource, Row
 from tokenloupe.formats.loading import load_tokenizer

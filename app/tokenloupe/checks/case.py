@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.checks.samples import Sample, kind_of, make_samples
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.vocabularies import Difference, difference
-from tokenloupe.core import notes
+from tokenloupe.conversation.samples import Sample, SampleMaker
+from tokenloupe.conversation.settings import TrainerSettings
+from tokenloupe.conversation.template import Template
+from tokenloupe.core import notes, progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 NEEDS_BASE = "It needs the base model (--base)."
 NEEDS_DATA = "It needs a sample of the training data (--data)."
 NEEDS_TRANSFORMERS = "It needs transformers, which a quick run does not load."
+_HOPELESS = 10  # rows in a row on which the template fails; one that loops takes seconds for each
 _T = TypeVar("_T")
 
 
@@ -212,28 +214,47 @@ class Case:
         eos = self.tokenizer.role_id("eos")
         return next(iter(self.stops), None) if eos is None else eos
 
+    @property
+    def settings(self) -> TrainerSettings:
+        return self.sources.settings
+
     @cached_property
-    def _samples(self) -> list[Sample] | str:
-        rows, tokenizer = self.sources.rows, self.tokenizer
-        if not rows:
-            return NEEDS_DATA
-        if any(kind_of(row) == "chat" for row in rows) and not self.usable_template:
-            return "The data holds conversations, so it needs a tokenizer with a working chat template."
-        try:
-            return make_samples(tokenizer, rows, self.kind == "encoder-decoder")
-        except InputError as error:
-            return f"The data cannot be rendered. {error.cause}"
+    def _made(self) -> tuple[list[Sample], dict[int, InputError]]:
+        selection, maker = self.sources.selection, SampleMaker(self.tokenizer, self.settings)
+        samples: list[Sample] = []
+        failures = {}
+        for done, (place, row) in enumerate(zip(selection.places, selection.rows, strict=True)):
+            if done % 256 == 0:
+                progress.report("Tokenizing the training data", done, len(selection.rows))
+            try:
+                samples += maker.samples(row, place)
+            except InputError as error:
+                failures[place] = error
+                if not samples and len(failures) == _HOPELESS:
+                    break
+        return samples, failures
+
+    @property
+    def unrendered(self) -> dict[int, InputError]:
+        """The rows on which the chat template fails, by their place in the data."""
+        return self._made[1] if self.usable_template else {}
 
     @property
     def samples(self) -> list[Sample]:
-        if isinstance(self._samples, str):
-            raise Needs(self._samples)
-        return self._samples
+        rows = self.sources.rows
+        if not rows:
+            raise Needs(NEEDS_DATA)
+        if not self.usable_template and any(row.chat and not row.ids for row in rows):
+            raise Needs("The data holds conversations, so it needs a tokenizer with a working chat template.")
+        samples, failures = self._made
+        if not samples:
+            raise Needs(f"The data cannot be rendered. {next(iter(failures.values())).cause}")
+        return samples
 
-    @property
+    @cached_property
     def any_samples(self) -> list[Sample]:
         """For a check that uses data when there is some."""
-        return [] if isinstance(self._samples, str) else self._samples
+        return optional(lambda: self.samples) or []
 
     @cached_property
     def data_ids(self) -> frozenset[int]:
@@ -252,7 +273,7 @@ class Case:
 
     def number(self, place: int) -> int:
         """What the user calls `samples[place]`: its number in the whole data, from 1."""
-        return self.sources.selection.places[place] + 1
+        return self.samples[place].place + 1
 
     def samples_with(self, ids: list[int]) -> list[int]:
         wanted = list(self.data_ids.intersection(ids))

@@ -26,6 +26,7 @@ class Cost(IntEnum):
     DATA = 2
     LAYOUT = 3  # what transformers builds from the config
     TRANSFORMERS = 4
+    RUN = 5  # the model itself, only when asked for
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from tokenloupe.core.alignment import shared_start
 from tokenloupe.core.fit import RangeFit
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.tokenizer import Tokenizer
@@ -143,11 +144,6 @@ def line(
 
 def example(title: str, tokenizer: Tokenizer, text: str, *lines: Line) -> Split:
     return Split(title, text[:_MOST_CHARS], lines, tokenizer.name, tokenizer.name)
-
-
-def shared_start(left: Sequence[object], right: Sequence[object]) -> int:
-    differing = (place for place, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(differing, min(len(left), len(right)))
 
 
 def contrast(

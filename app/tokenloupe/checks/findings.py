@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenloupe.checks.evidence import Evidence
+from tokenloupe.conversation.settings import Loss, Trainer
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource
@@ -20,6 +21,15 @@ class DoctorRequest:
     data: DataSource | None = None
     max_length: int | None = None
     all_rows: bool = False  # rather than a sample of large data
+    trainer: Trainer | None = (
+        None  # like `max_length` and `loss`: else as the run's files say, else TRL's default
+    )
+    loss: Loss | None = None
+    settings: str | None = None  # a file with the run's settings, if it is not in the model's folder
+    served: str | None = None  # a GGUF file, a Modelfile, an Ollama model or a lone template
+    server: str | None = None  # the address of the user's own Ollama, llama-server or vLLM
+    chat_template: str | None = None  # an edited template, to examine and to save in place of the model's
+    run: bool = False  # whether to run the model too
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 
 from tokenloupe.checks.case import Case
-from tokenloupe.checks.vocabularies import is_marker
+from tokenloupe.core.reserved import is_marker
 
 # Shapes that only ever stand for control tokens. Tags such as <think> and [INST] can be plain text by design.
 _CONTROL = re.compile(r"<[|｜][^\s<>|｜]{1,40}[|｜]>|<(?:start|end)_of_\w{1,30}>|<[be]os>|</s>(?=\s*$)")

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.selection import CheckedRows, select_rows
+from tokenloupe.conversation.settings import TrainerSettings
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
@@ -64,6 +65,7 @@ class Sources:
         self.examined = self.serving or self.own or (self.base_tokenizer if self.adapter else None)
         self.configs = self._read_configs()
         self.selection = CheckedRows()
+        self.settings = TrainerSettings().given(request.trainer, request.loss, request.max_length)
 
     @property
     def rows(self) -> tuple[Row, ...]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from tokenloupe.checks.vocabularies import added_entries, is_control, rebuilt
+from tokenloupe.checks.vocabularies import added_entries, rebuilt
 from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.core.special_ids import is_control
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.edit import Edit, NewToken
 from tokenloupe.expansion.old_rows import old_rows

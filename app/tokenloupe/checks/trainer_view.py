@@ -9,11 +9,11 @@ import numpy as np
 
 from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.checks.samples import Sample, make_samples, prefix_of
 from tokenloupe.checks.selection import placed_rows
 from tokenloupe.checks.sources import Sources
-from tokenloupe.checks.vocabularies import is_control
+from tokenloupe.conversation.samples import Sample, SampleMaker
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.special_ids import is_control, prefix_of
 from tokenloupe.formats.data.files import DataFiles
 from tokenloupe.formats.loading import Stamp, load_tokenizer, stamp
 
@@ -74,7 +74,7 @@ def seen_sample(request: DoctorRequest, place: int) -> SeenSample:
         sample = case.samples[selection.places.index(place)]
     else:
         row = next(row for at, row in placed_rows(request.data) if at == place)
-        (sample,) = make_samples(case.tokenizer, [row], case.kind == "encoder-decoder")
+        sample = SampleMaker(case.tokenizer, case.settings).samples(row)[0]
     ids = sample.ids[:_MOST_TOKENS].tolist()
     return SeenSample(
         place=place,

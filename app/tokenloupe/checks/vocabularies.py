@@ -8,15 +8,11 @@ from typing import Any
 
 import orjson
 
-from tokenloupe.core.reserved import is_marker, is_reserved
+from tokenloupe.core.reserved import is_reserved
+from tokenloupe.core.special_ids import is_control
 from tokenloupe.core.tokenizer import Tokenizer
 
 _MODEL_KEY = re.compile(r'"model"\s*:\s*\{')
-
-
-def is_control(tokenizer: Tokenizer, token_id: int) -> bool:
-    """Whether a token is structure rather than text."""
-    return token_id in tokenizer.special_ids or is_marker(tokenizer.piece(token_id))
 
 
 def rebuilt(
@@ -99,13 +95,3 @@ def difference(tokenizer: Tokenizer, earlier: Tokenizer) -> Difference:
         else:
             replaced.append(token_id)
     return Difference(moved, tuple(replaced), tuple(new), tuple(range(tokenizer.size, earlier.size)))
-
-
-def wrapping(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
-    """The IDs that the post-processor puts before and after a text."""
-    encoding = tokenizer.encode("a", special_tokens=True)
-    ids, inserted = encoding.ids.tolist(), encoding.inserted.tolist()
-    start = inserted.index(False) if False in inserted else len(ids)
-    return ids[:start], [
-        item for item, is_added in zip(ids[start:], inserted[start:], strict=True) if is_added
-    ]

@@ -30,7 +30,7 @@ def split_turns(text: str) -> list[Turn]:
 
 def encode_as_chat(tokenizer: Tokenizer, text: str, special_tokens: bool) -> Encoding:
     """Offsets point into `text`; what the template adds counts as inserted."""
-    from tokenloupe.core.chat import render_chat  # Jinja is slow to import
+    from tokenloupe.conversation.render import render_chat
 
     turns = split_turns(text)
 

@@ -4,6 +4,7 @@ A region is a smallest stretch that no token of either side crosses. The space b
 word's, whichever token holds it, so that " hospital" and "hospital" are one split.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -90,3 +91,8 @@ def _tile(region_lows: np.ndarray, length: int) -> np.ndarray:
     if has_text.any():
         starts[: has_text.argmax() + 1] = 0
     return starts
+
+
+def shared_start(left: Sequence[object], right: Sequence[object]) -> int:
+    differing = (place for place, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
+    return next(differing, min(len(left), len(right)))

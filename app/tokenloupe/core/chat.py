@@ -1,145 +1,50 @@
-"""Chat templates, rendered as transformers renders them but in a sandbox with limits on time and size."""
+"""A conversation, in the form that chat templates take."""
 
 import json
-import sys
-import time
-from collections.abc import Callable, Mapping, Sequence, Sized
-from datetime import datetime
-from functools import lru_cache, wraps
-from types import FrameType
-from typing import Any, ClassVar, NoReturn
-
-from jinja2 import Template, TemplateError, nodes
-from jinja2.compiler import CodeGenerator, Frame
-from jinja2.ext import Extension, loopcontrols
-from jinja2.parser import Parser
-from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-from tokenloupe.core.errors import InputError, blame
-from tokenloupe.core.limits import MAX_COMPARE_BYTES, MAX_TEMPLATE_EXTRA_CHARS, MAX_TEMPLATE_SECONDS
-from tokenloupe.core.tokenizer import ROLES, Tokenizer
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 Message = Mapping[str, Any]
 
-_MAX_VALUE_LENGTH = MAX_COMPARE_BYTES + MAX_TEMPLATE_EXTRA_CHARS
-_TOO_LARGE = "it builds too much text"
+REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+TEXT_KEYS = ("text", "value", "content", "thinking")  # where a part of a message's content keeps its text
 
 
-def render_chat(
-    tokenizer: Tokenizer, messages: Sequence[Message], add_generation_prompt: bool = False
-) -> str:
-    if tokenizer.chat_template is None:
-        raise InputError(
-            tokenizer.name, "It has no chat template.", "Choose the model's chat or instruct version."
+@dataclass(frozen=True)
+class Chat:
+    messages: tuple[Message, ...]
+    tools: list[Any] | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # for the template, such as `enable_thinking`
+
+    def first(self, count: int) -> "Chat":
+        """The same conversation, cut after so many messages."""
+        return replace(self, messages=self.messages[:count])
+
+    @property
+    def answer_places(self) -> list[int]:
+        return [place for place, message in enumerate(self.messages) if message["role"] == "assistant"]
+
+    def as_json(self) -> str:
+        """As a row of training data, indented for a person to edit."""
+        record = {"messages": self.messages, "tools": self.tools, "chat_template_kwargs": self.arguments}
+        return json.dumps(
+            {key: value for key, value in record.items() if value}, indent=1, ensure_ascii=False
         )
-    roles = {f"{role}_token": token for role in ROLES if (token := tokenizer.role_token(role))}
-    allowed = 4 * sum(len(str(message.get("content"))) for message in messages) + MAX_TEMPLATE_EXTRA_CHARS
-    with blame(
-        tokenizer.name, "Its chat template failed", "Check the template and the roles of the messages."
-    ):
-        parts = _compile(tokenizer.chat_template).generate(
-            messages=messages,
-            tools=None,
-            documents=None,
-            add_generation_prompt=add_generation_prompt,
-            **roles,
-        )
-        rendered, previous_tracer = [], sys.gettrace()
-        sys.settrace(_deadline_tracer(time.thread_time() + MAX_TEMPLATE_SECONDS))
-        try:
-            for part in parts:
-                rendered.append(part)
-                allowed -= len(part)
-                if allowed < 0:
-                    raise TemplateError(_TOO_LARGE)
-        finally:
-            sys.settrace(previous_tracer)
-    return "".join(rendered)
 
 
-def _deadline_tracer(deadline: float) -> Callable[[FrameType, str, Any], Any]:
-    def trace(frame: FrameType, event: str, argument: Any) -> Any:
-        if frame.f_code.co_filename != "<template>":
-            return None
-        if time.thread_time() > deadline:
-            raise TemplateError(f"it ran for more than {MAX_TEMPLATE_SECONDS:g} seconds")
-        return trace
-
-    return trace
+def text_key(part: object) -> str | None:
+    """The key under which a part of a message's content holds text; None for an image and the like."""
+    if not isinstance(part, dict):
+        return None
+    return next((key for key in TEXT_KEYS if isinstance(part.get(key), str)), None)
 
 
-def _limited(value: Any) -> Any:
-    too_long = isinstance(value, str | list | tuple) and len(value) > _MAX_VALUE_LENGTH
-    if too_long or (isinstance(value, int) and value.bit_length() > 4096):
-        raise TemplateError(_TOO_LARGE)
-    return value
-
-
-def _call_limited(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    # A width, as in `center(10**9)`, is allocated before the result could be checked.
-    if any(isinstance(value, int) and value > _MAX_VALUE_LENGTH for value in (*args[1:], *kwargs.values())):
-        raise TemplateError(_TOO_LARGE)
-    return _limited(function(*args, **kwargs))
-
-
-def _limited_filter(function: Callable[..., Any]) -> Callable[..., Any]:
-    return wraps(function)(lambda *args, **kwargs: _call_limited(function, *args, **kwargs))
-
-
-class _LimitedConcat(CodeGenerator):
-    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        self.write("environment.limited(")
-        super().visit_Concat(node, frame)
-        self.write(")")
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    code_generator_class = _LimitedConcat
-    intercepted_binops = frozenset({"+", "*", "**"})
-    limited = staticmethod(_limited)
-
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**" and isinstance(right, int) and right > 4096:
-            raise TemplateError(_TOO_LARGE)
-        for sequence, times in ((left, right), (right, left)) if operator == "*" else ():
-            if (
-                isinstance(sequence, Sized)
-                and isinstance(times, int)
-                and len(sequence) * times > _MAX_VALUE_LENGTH
-            ):
-                raise TemplateError(_TOO_LARGE)
-        return _limited(super().call_binop(context, operator, left, right))
-
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        return _call_limited(super().call, context, function, *args, **kwargs)
-
-
-class _GenerationTag(Extension):
-    """transformers marks the assistant's part with `{% generation %}`; the text is unchanged."""
-
-    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
-
-    def parse(self, parser: Parser) -> list[nodes.Node]:
-        next(parser.stream)
-        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
-
-
-def _raise_exception(message: str) -> NoReturn:
-    raise TemplateError(message)
-
-
-def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
-
-
-@lru_cache(maxsize=16)
-def _compile(source: str) -> Template:
-    sandbox = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationTag])
-    filters: dict[str, Any] = {**sandbox.filters, "tojson": _to_json}
-    sandbox.filters.update({name: _limited_filter(function) for name, function in filters.items()})
-    sandbox.globals.update(
-        raise_exception=_raise_exception, strftime_now=lambda form: datetime.now().strftime(form)
+def content_text(message: Message) -> str:
+    """A message's content without its reasoning field and its tool calls; of parts, those that are text."""
+    content = message.get("content") or ""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+    return "".join(
+        part if isinstance(part, str) else part[key] if (key := text_key(part)) else "" for part in content
     )
-    del sandbox.globals["lipsum"]
-    return sandbox.from_string(source)

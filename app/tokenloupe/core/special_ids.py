@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tokenloupe.core.reserved import is_marker
 from tokenloupe.core.roles import declared_size, text_config
 from tokenloupe.core.tokenizer import Tokenizer
 
@@ -42,3 +43,23 @@ def opening_id(tokenizer: Tokenizer | None, config: Config) -> int:
                 return token_id
     line_end = tokenizer.encode_ids(["\n"])[0] if tokenizer else []
     return line_end[-1] if line_end else 0
+
+
+def is_control(tokenizer: Tokenizer, token_id: int) -> bool:
+    """Whether a token is structure rather than text."""
+    return token_id in tokenizer.special_ids or is_marker(tokenizer.piece(token_id))
+
+
+def wrapping(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+    """The IDs that the post-processor puts before and after a text."""
+    encoding = tokenizer.encode("a", special_tokens=True)
+    ids, inserted = encoding.ids.tolist(), encoding.inserted.tolist()
+    start = inserted.index(False) if False in inserted else len(ids)
+    return ids[:start], [
+        item for item, is_added in zip(ids[start:], inserted[start:], strict=True) if is_added
+    ]
+
+
+def prefix_of(tokenizer: Tokenizer) -> int | None:
+    """The BOS that the post-processor adds."""
+    return next(iter(wrapping(tokenizer)[0]), None)

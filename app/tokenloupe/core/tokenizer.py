@@ -20,6 +20,8 @@ from tokenloupe.core.pipeline import RESTORE, build_pipeline, steps_of
 from tokenloupe.core.spelling import Spelling
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # the order in which they get new IDs
+# Keys of `config` for templates that live in files of their own, and never in tokenizer_config.json.
+NAMED_TEMPLATES, PROCESSOR_TEMPLATE = "additional_chat_templates", "processor_chat_template"
 _UNIGRAM_UNKNOWN = re.compile(r'"unk_id"\s*:\s*(\d+)')
 _by_spec: "WeakValueDictionary[str, Tokenizer]" = WeakValueDictionary()
 
@@ -156,12 +158,20 @@ class Tokenizer:
         return self.backend.token_to_id(token) if token else None
 
     @property
+    def chat_templates(self) -> dict[str, str]:
+        """By name, such as "default" and "tool_use". A multimodal model's are its processor's."""
+        stored = self.config.get(PROCESSOR_TEMPLATE) or self.config.get("chat_template")
+        if isinstance(stored, list):
+            stored = {item.get("name"): item.get("template") for item in stored if isinstance(item, dict)}
+        named = (stored if isinstance(stored, dict) else {"default": stored}) | self.config.get(
+            NAMED_TEMPLATES, {}
+        )
+        return {name: text for name, text in named.items() if isinstance(text, str) and text}
+
+    @property
     def chat_template(self) -> str | None:
-        template = self.config.get("chat_template")
-        if isinstance(template, list):
-            named = {item.get("name"): item.get("template") for item in template if isinstance(item, dict)}
-            template = named.get("default") or next(iter(named.values()), None)
-        return template if isinstance(template, str) and template else None
+        named = self.chat_templates
+        return named.get("default") or next(iter(named.values()), None)
 
     def piece(self, token_id: int) -> str | None:
         """The vocabulary's own spelling, such as `Ġhospital`; None when no token has this ID."""

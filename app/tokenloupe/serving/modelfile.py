@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tokenloupe.core.chat import render_chat
+from tokenloupe.conversation.render import render_chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 

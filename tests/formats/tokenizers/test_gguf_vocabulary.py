@@ -19,7 +19,7 @@ from tokenizer_samples import (
     tiny_bpe,
     write_gguf,
 )
-from tokenloupe.core.chat import render_chat
+from tokenloupe.conversation.render import render_chat
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.formats.tokenizers import NoVocabulary
 from tokenloupe.formats.tokenizers.pre_tokenizers import PRE_TOKENIZERS

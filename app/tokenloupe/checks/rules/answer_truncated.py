@@ -3,8 +3,8 @@ import numpy as np
 from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import table
-from tokenloupe.checks.samples import Sample, unpadded_length
 from tokenloupe.checks.sentences import share, verb
+from tokenloupe.conversation.samples import Sample, unpadded_length
 
 
 def find(case: Case) -> Problem | None:
@@ -50,7 +50,7 @@ def find(case: Case) -> Problem | None:
 
 def _is_masked(sample: Sample) -> bool:
     """Whether the data itself leaves no label, rather than a template that we could not follow."""
-    roles = {message["role"] for message in sample.row.messages or ()}
+    roles = {message["role"] for message in (sample.chat.messages if sample.chat else ())}
     return sample.row.labels is not None or bool(roles and "assistant" not in roles)
 
 

@@ -1,13 +1,13 @@
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
-from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import contrast, example, line, quoting
 from tokenloupe.checks.probes import PLAIN
-from tokenloupe.checks.samples import Sample, prefix_of
 from tokenloupe.checks.sentences import share, verb
-from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.checks.wrapping import post_processor
+from tokenloupe.conversation.samples import Sample
+from tokenloupe.conversation.template import Template
+from tokenloupe.core.special_ids import prefix_of, wrapping
 
 
 def find(case: Case) -> Problem | None:

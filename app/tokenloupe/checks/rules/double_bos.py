@@ -3,8 +3,9 @@ import numpy as np
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom
 from tokenloupe.checks.evidence import Split, example, line, quoting
-from tokenloupe.checks.samples import Sample, prefix_of
 from tokenloupe.checks.sentences import share, verb
+from tokenloupe.conversation.samples import Sample
+from tokenloupe.core.special_ids import prefix_of
 
 
 def find(case: Case) -> Problem | None:

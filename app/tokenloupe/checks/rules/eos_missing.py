@@ -3,8 +3,8 @@ import numpy as np
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import example, line, quoting
-from tokenloupe.checks.samples import Sample, unpadded_length
 from tokenloupe.checks.sentences import named, share, verb
+from tokenloupe.conversation.samples import Sample, unpadded_length
 
 _TOLERATED = 0.02  # of the samples
 

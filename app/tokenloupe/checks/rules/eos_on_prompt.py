@@ -2,8 +2,8 @@ from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import example, line
-from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.checks.wrapping import post_processor
+from tokenloupe.core.special_ids import wrapping
 
 _PROMPT = "The capital of France is"
 

@@ -2,9 +2,9 @@ import re
 
 from tokenloupe.checks.case import Case, Needs, optional
 from tokenloupe.checks.check import Check, Problem, Symptom
-from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.sentences import named, verb
+from tokenloupe.conversation.template import Template
 
 _NORMAL = 1
 _TAG = re.compile(r"<[^\s<>]{2,40}>|\[/?[A-Z_]{3,40}\]")

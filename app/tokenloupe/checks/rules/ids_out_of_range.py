@@ -3,9 +3,9 @@ from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
 from tokenloupe.checks.evidence import quoting, table, token
 from tokenloupe.checks.sentences import named, verb
-from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.special_ids import wrapping
 from tokenloupe.core.tokenizer import ROLES
 from tokenloupe.saving.id_meanings import additional_rows, check_appendable
 from tokenloupe.saving.resize import named_tables

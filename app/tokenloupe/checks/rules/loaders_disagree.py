@@ -7,9 +7,9 @@ from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.evidence import Line, Split, Token, contrast, quoting
 from tokenloupe.checks.probes import PLAIN, TIDY, disagreements, probe_texts
-from tokenloupe.checks.vocabularies import wrapping
 from tokenloupe.core.display import shorten, show_text, show_token
 from tokenloupe.core.errors import blame
+from tokenloupe.core.special_ids import wrapping
 from tokenloupe.formats.location import locate
 
 _SENTENCEPIECE = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model")

@@ -10,6 +10,7 @@ from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import example, line, quoting, table
 from tokenloupe.checks.probes import PLAIN
 from tokenloupe.checks.sentences import share, verb
+from tokenloupe.core.chat import content_text
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import listed, percent
@@ -90,7 +91,7 @@ def _fate(case: Case, char: str, lowers: bool) -> str | None:
 
 
 def _answer(row: Row) -> str:
-    return row.messages[-1]["content"] if row.messages else row.completion or row.text
+    return content_text(row.chat.messages[-1]) if row.chat else row.completion or row.text
 
 
 def _wrong_case(tokenizer: Tokenizer, lowers: bool) -> Problem | None:

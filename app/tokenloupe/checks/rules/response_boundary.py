@@ -2,8 +2,9 @@ import re
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import contrast, quoting, shared_start
+from tokenloupe.checks.evidence import contrast, quoting
 from tokenloupe.checks.sentences import share
+from tokenloupe.core.alignment import shared_start
 from tokenloupe.core.display import show_token
 from tokenloupe.core.tokenizer import Tokenizer
 

@@ -7,9 +7,9 @@ from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Table, table, token
-from tokenloupe.checks.vocabularies import is_control, outline
+from tokenloupe.checks.vocabularies import outline
 from tokenloupe.core.display import show_token
-from tokenloupe.core.special_ids import id_list
+from tokenloupe.core.special_ids import id_list, is_control
 from tokenloupe.core.tokenizer import ROLES
 
 _OTHER_VOCABULARIES = ("vision", "audio", "speech", "codec", "talker", "depth")

@@ -5,9 +5,9 @@ from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Evidence, example, line
 from tokenloupe.checks.rules.stale_special_id import declared_table
-from tokenloupe.checks.samples import unpadded_length
 from tokenloupe.checks.sentences import named
-from tokenloupe.checks.vocabularies import is_control
+from tokenloupe.conversation.samples import unpadded_length
+from tokenloupe.core.special_ids import is_control
 from tokenloupe.rows.untrained import UntrainedRows
 
 

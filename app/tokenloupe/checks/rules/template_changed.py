@@ -1,8 +1,8 @@
 from tokenloupe.checks.case import Case, Reference, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
-from tokenloupe.checks.conversation import Template
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import contrast, table
+from tokenloupe.conversation.template import Template
 from tokenloupe.core.errors import InputError
 
 

@@ -5,9 +5,9 @@ from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft, can_edit_rows
 from tokenloupe.checks.evidence import quoting, row_strips, table, token
 from tokenloupe.checks.sentences import named, verb
-from tokenloupe.checks.vocabularies import is_control, is_marker
 from tokenloupe.core.matrix import Matrix
-from tokenloupe.core.reserved import is_reserved
+from tokenloupe.core.reserved import is_marker, is_reserved
+from tokenloupe.core.special_ids import is_control
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.rows.signs import NEAR, Sign
 from tokenloupe.rows.untrained import UntrainedRows

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenloupe.core.chat import render_chat
+from tokenloupe.conversation.render import render_chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.pair import Pair

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from tokenloupe.core.display import shorten
 
-Shape = Literal["plain", "chat", "prompt and completion", "Alpaca", "pre-tokenized"]
+Shape = Literal["plain", "chat", "preference", "prompt and completion", "Alpaca", "pre-tokenized"]
 Columns = dict[str, list[Any]]
 
 
@@ -17,6 +17,13 @@ class Fields(NamedTuple):
 
 LAYOUTS = (
     Fields("plain", ("text",)),
+    Fields("preference", ("conversations", "chosen", "rejected")),
+    Fields("preference", ("prompt", "chosen", "rejected")),
+    Fields("preference", ("instruction", "input", "chosen", "rejected")),
+    Fields("preference", ("instruction", "chosen", "rejected")),
+    Fields("preference", ("question", "chosen", "rejected")),
+    Fields("preference", ("messages", "chosen", "rejected")),
+    Fields("preference", ("chosen", "rejected")),
     Fields("chat", ("messages",)),
     Fields("chat", ("conversations",)),
     Fields("chat", ("conversation",)),
@@ -29,7 +36,13 @@ LAYOUTS = (
     Fields("prompt and completion", ("prompt", "chosen")),
     Fields("pre-tokenized", ("input_ids",)),
 )
-LAYOUT_NAMES = frozenset({"text", "messages", "conversations", "prompt", "instruction", "input_ids"})
+LAYOUT_NAMES = frozenset(
+    {"text", "messages", "conversations", "prompt", "chosen", "instruction", "input_ids"}
+)
+# Read beside a layout's own fields, where a row has them.
+CHAT_FIELDS = ("system", "tools", "chat_template_kwargs")
+ID_FIELDS = ("input_ids", "labels", "attention_mask", "completion_mask", "assistant_masks")
+MEDIA_FIELDS = ("image", "images", "audio", "audios", "video", "videos")
 WHOLE_LINES = "whole-line"  # a field of every table: its lines, separators and all
 BOOKKEEPING = re.compile(r"(.*_)?(id|uuid|url|label|lang|language|split|date|timestamp)")
 _CODE = re.compile(r"[-+.,:/\d\s%TZ]*\d[-+.,:/\d\s%TZ]*|(?=.*\d)[!-~]+|true|false|n/?a|nan", re.ASCII | re.I)

@@ -42,7 +42,7 @@ def preview_data(data: DataSource, are_terms: bool = False, count: int = 20) -> 
         ]
     return Preview(
         reader.kind,
-        "chat" if rows and rows[0].messages else reader.fields.shape,
+        "chat" if rows and rows[0].chat and not rows[0].rejected else reader.fields.shape,
         len(reader.files.paths),
         reader.total_bytes,
         reader.available,

@@ -1,6 +1,7 @@
 """From records to rows: which fields hold the text."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from tokenloupe.core import notes
@@ -11,7 +12,7 @@ from tokenloupe.formats.data.fields import WHOLE_LINES, Columns, Fields, plain_n
 from tokenloupe.formats.data.files import CODE
 from tokenloupe.formats.data.records import RecordReader
 from tokenloupe.formats.data.rows import Ambiguous, DataSource, Record, Row, broken_row
-from tokenloupe.formats.data.shapes import make_row
+from tokenloupe.formats.data.shapes import make_rows
 
 Decoder = Callable[[Sequence[int]], str]
 _SAMPLE = 50
@@ -60,18 +61,29 @@ class DataReader(RecordReader):
         self.available = (*columns, *[WHOLE_LINES] * (self.kind == "CSV" and "column 2" in columns))
         # Otherwise the records are bare strings, chats or IDs.
         self.fields = self._choose_fields(columns) if columns else Fields("plain", ())
-        self.needed |= {"input_ids", "labels", *self.fields.names}
+        self.needed |= {*naming.ID_FIELDS, *naming.CHAT_FIELDS, *self.fields.names}
+        tops = {column.partition(".")[0] for column, values in columns.items() if any(values)}
+        media = tuple(f"the field “{each}”" for each in naming.MEDIA_FIELDS if each in tops)
         for line, record in chain(sample, records):
-            row = make_row(name, line, record, self.fields)
-            if self.table and not row.text and "total" in map(plain_name, record.values()):
-                self.say(f"Line {line} is left out: it is a total, with no {self.noun}.")
-            else:
+            for row in make_rows(name, line, record, self.fields):
+                if self.table and not row.text and "total" in map(plain_name, record.values()):
+                    self.say(f"Line {line} is left out: it is a total, with no {self.noun}.")
+                    continue
+                if row.chat and (unread := (*row.unread, *media)):
+                    self.say(f"These are not read as text: {naming.listed(unread)}.")
+                    row = replace(row, unread=unread)
                 yield row
 
     def _choose_fields(self, columns: Columns) -> Fields:
         wanted, table, choices = self.data.field, self.table, naming.listed(self.available)
         chosen = [Fields("plain", (name,)) for name in (wanted or "", f"column {wanted}")]
-        found = naming.named_fields(columns, chosen if wanted else self.layouts)
+        # ShareGPT's `chosen` is an object, which has become a column for each of its members.
+        objects = [name.partition(".")[0] for name in columns if name.startswith(("chosen.", "rejected."))]
+        found = (
+            naming.named_fields(columns, chosen)
+            if wanted
+            else naming.named_fields([*columns, *objects], self.layouts)
+        )
         fix = f"Choose one of {choices} ({self.flag}field)."
         if table and table.header == "possible" and table.has_header:
             cause = f"Which column holds the {self.noun}, and is line {table.line} a header?"
@@ -85,9 +97,12 @@ class DataReader(RecordReader):
                 f"Line {table.line} is {_FIRST_LINE.get(table.header, 'taken as the header')} (--header)."
             )
         if found:
-            if found.shape != "plain" and (
-                rest := [n for n in naming.text_columns(columns) if n not in found.names]
-            ):
+            is_chat = any(
+                isinstance(value, list) for name in found.names for value in columns.get(name, [])[:1]
+            )
+            read = {*found.names, *naming.CHAT_FIELDS * is_chat}
+            rest = [name for name in naming.text_columns(columns) if name.partition(".")[0] not in read]
+            if found.shape != "plain" and rest:
                 self.say(f"These fields are not read: {naming.listed(rest)}.")
             return found
         candidates = self._candidates(columns)

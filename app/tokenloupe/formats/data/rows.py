@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
+from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import InputError
 
 Record = tuple[int, Any]  # a line number, and a row as the file holds it
 Say = Callable[[str], None]  # takes a note about the file that is being read
 Documents = Literal["file", "paragraph", "line"]
+IGNORED_LABEL = -100  # the label of a token that carries no loss
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,16 @@ class Row:
     file: str
     line: int  # where it starts, from 1; in Parquet, Arrow and workbooks, the row's number
     text: str
-    messages: tuple[dict[str, Any], ...] | None = None  # each with a `role` and a string `content`
+    chat: Chat | None = None  # with ShareGPT's roles in the usual words
+    as_written: Chat | None = None  # the same chat with the file's own roles, if they differ
+    prompt_messages: int | None = None  # how many of the chat's are the prompt, if the rest is a completion
     prompt: str | None = None
     completion: str | None = None
+    rejected: "Row | None" = None  # of a preference pair; this row is then the chosen one
     ids: tuple[int, ...] | None = None
     labels: tuple[int, ...] | None = None
+    dialect: Literal["", "ShareGPT", "Alpaca", "batch"] = ""
+    unread: tuple[str, ...] = ()  # what it holds that is not text or is not understood, such as "image parts"
 
 
 class Ambiguous(InputError):

@@ -8,11 +8,12 @@ from typing import Any
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.limits import MAX_VOCABULARY
-from tokenloupe.core.tokenizer import ROLES
+from tokenloupe.core.tokenizer import NAMED_TEMPLATES, PROCESSOR_TEMPLATE, ROLES
 from tokenloupe.formats.identify import reject_impostor
 from tokenloupe.formats.location import Location
 from tokenloupe.formats.text import read_json_object, read_text
 
+_PROCESSOR_FILES = frozenset({"processor_config.json", "preprocessor_config.json"})
 _LISTS = ("additional_special_tokens", "extra_special_tokens")
 _VALID_TEXT = re.compile(r"[^\ud800-\udfff]+")
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -46,7 +47,8 @@ class Sidecars:
             self.config |= self._object("special_tokens_map.json")
             self.numbered = self._numbered_in_old_file()
         self.numbered.sort(key=lambda token: token["id"])
-        self._read_chat_template()
+        if location:
+            self._read_chat_templates(location)
 
     @cached_property
     def model_config(self) -> dict[str, Any]:
@@ -99,14 +101,26 @@ class Sidecars:
         fix = f"Each added token needs its text and an ID from 0 to {MAX_VOCABULARY - 1:,}."
         return InputError(self.files[-1], f"{what} cannot be read.", fix)
 
-    def _read_chat_template(self) -> None:
+    def _read_chat_templates(self, location: Location) -> None:
         if path := self._fetch("chat_template.jinja"):
-            template = read_text(path).replace("\r\n", "\n")
-            if template.startswith("version https://git-lfs."):
-                reject_impostor(path)
-            self.config["chat_template"] = template
-        elif not self.config.get("chat_template"):
-            self.config |= self._object("chat_template.json")  # where multimodal models once kept it
+            self.config["chat_template"] = _template_in(path)
+        if NAMED_TEMPLATES in location.folders():
+            names = (name for name in location.subfolder(NAMED_TEMPLATES).names() if name.endswith(".jinja"))
+            paths = filter(None, (self._fetch(f"{NAMED_TEMPLATES}/{name}") for name in names))
+            self.config[NAMED_TEMPLATES] = {path.stem: _template_in(path) for path in paths}
+        # A multimodal model's processor renders its chats, and prefers its own files to the tokenizer's.
+        own = self.config.get("chat_template")
+        if not own or not _PROCESSOR_FILES.isdisjoint(location.names()):
+            for name in ("chat_template.json", "processor_config.json"):
+                if template := self._object(name).get("chat_template"):
+                    self.config[PROCESSOR_TEMPLATE] = template
+
+
+def _template_in(path: Path) -> str:
+    template = read_text(path).replace("\r\n", "\n")
+    if template.startswith("version https://git-lfs."):
+        reject_impostor(path)
+    return template
 
 
 def _with_flags(token: Any, special: bool) -> AddedToken:

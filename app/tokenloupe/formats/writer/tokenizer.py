@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tokenloupe.core.tokenizer import ROLES, Tokenizer
+from tokenloupe.core.tokenizer import NAMED_TEMPLATES, PROCESSOR_TEMPLATE, ROLES, Tokenizer
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.formats.location import locate
@@ -52,6 +52,8 @@ def tokenizer_files(tokenizer: Tokenizer, replacing: Iterable[str] = ()) -> dict
         if _VOCABULARY.fullmatch(name):
             files[name] = path.read_bytes() if is_same else rewritten(path, old, tokenizer)
     config = {key: value for key, value in tokenizer.config.items() if not key.endswith(("_file", "_files"))}
+    for key in (NAMED_TEMPLATES, PROCESSOR_TEMPLATE):
+        config.pop(key, None)
     config["added_tokens_decoder"] = {
         str(token_id): added_token_json(token) for token_id, token in sorted(tokenizer.added.items())
     }

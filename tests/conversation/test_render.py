@@ -4,7 +4,8 @@ from tokenizers.models import BPE
 
 from real import SMOL_INSTRUCT, model_folder
 from tokenloupe.api.compare import compare_tokenizers
-from tokenloupe.core import chat
+from tokenloupe.conversation import sandbox
+from tokenloupe.conversation.render import render_chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 
@@ -40,7 +41,7 @@ def test_ids_equal_transformers_and_offsets_point_into_the_text():
     ],
 )
 def test_a_runaway_template_is_stopped_with_the_cause(template, cause, monkeypatch):
-    monkeypatch.setattr(chat, "MAX_TEMPLATE_SECONDS", 0.3)
+    monkeypatch.setattr(sandbox, "MAX_TEMPLATE_SECONDS", 0.3)
     tokenizer = Tokenizer("mine", Backend(BPE()).to_str(), config={"chat_template": template})
     with pytest.raises(InputError, match=cause):
-        chat.render_chat(tokenizer, [{"role": "user", "content": "hi"}])
+        render_chat(tokenizer, [{"role": "user", "content": "hi"}])

@@ -1,0 +1,1 @@
+"""From messages to rendered text, IDs and labels: once, for every page."""

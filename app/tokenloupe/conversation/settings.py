@@ -1,0 +1,92 @@
+"""The settings of a training run that decide what the model sees."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+from tokenloupe.core.errors import InputError
+
+Trainer = Literal["trl", "axolotl", "llama-factory", "transformers"]
+Loss = Literal["all", "assistant", "completion"]
+
+TRAINERS: dict[Trainer, str] = {
+    "trl": "TRL",
+    "axolotl": "Axolotl",
+    "llama-factory": "LLaMA-Factory",
+    "transformers": "transformers' Trainer",
+}
+LOSSES: dict[Loss, str] = {
+    "all": "on everything",
+    "assistant": "on the assistant's turns",
+    "completion": "on the completion",
+}
+GIVEN = "given"
+_DEFAULT_LENGTHS: dict[Trainer, int] = {"trl": 1024, "axolotl": 512, "llama-factory": 2048}
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    trainer: Trainer = "trl"
+    loss: Loss | None = None  # None leaves it to the trainer's default for each kind of row
+    max_length: int | None = None
+    keeps_end: bool = False  # a long sample loses its start, not its end
+    drops_long: bool = False  # a long sample is left out, not cut
+    masks_prompt: bool = True  # with loss on the assistant's turns: whether those inside a prompt have none
+    packing: str | None = None  # TRL's name for the strategy
+    padding_free: bool = False
+    eos_token: str | None = None  # if it is not the tokenizer's
+    text_field: str | None = None
+    is_preference: bool | None = None  # whether the run learnt from pairs; None if nothing says
+    separate_target: bool = (
+        False  # as for an encoder-decoder: the completion is encoded apart from its prompt
+    )
+    caveats: tuple[str, ...] = ()  # where the real trainer is only approximated
+    origins: Mapping[str, str] = field(default_factory=dict)  # by setting: GIVEN, or the file that says it
+
+    def said(self, origin: str, **values: Any) -> "TrainerSettings":
+        return replace(self, **values, origins={**self.origins, **dict.fromkeys(values, origin)})
+
+    def given(self, trainer: Trainer | None, loss: Loss | None, max_length: int | None) -> "TrainerSettings":
+        """With the user's choices over these, and the trainer's default length if none is known."""
+        for name, value, kind in (("trainer", trainer, Trainer), ("loss", loss, Loss)):
+            if value not in (None, *get_args(kind)):
+                raise InputError(name, f"It cannot be “{value}”.", f"Use one of {', '.join(get_args(kind))}.")
+        if max_length is not None and max_length < 1:
+            raise InputError("max_length", f"It is {max_length}.", "Give a number of tokens above 0.")
+        chosen = {"trainer": trainer, "loss": loss, "max_length": max_length}
+        settings = self.said(GIVEN, **{name: value for name, value in chosen.items() if value})
+        if trainer and trainer != self.trainer:
+            settings = replace(settings, caveats=())
+        if settings.is_assumed("max_length"):
+            return replace(settings, max_length=_DEFAULT_LENGTHS.get(settings.trainer))
+        return settings
+
+    def is_assumed(self, setting: str) -> bool:
+        return setting not in self.origins
+
+    @property
+    def cut_at(self) -> int | None:
+        """The length past which a sample's tokens are lost. Most kinds of packing carry them over."""
+        return None if self.packing in ("wrapped", "bfd_split") else self.max_length
+
+    def loss_for(self, has_prompt: bool) -> Loss:
+        if self.loss:
+            return self.loss
+        if self.trainer in ("axolotl", "llama-factory"):
+            return "assistant"
+        return "completion" if has_prompt else "all"
+
+    def describe(self, has_prompt: bool) -> str:
+        """Whose rules these are, and where each setting comes from."""
+        length = f"at most {self.max_length:,} tokens" if self.max_length else "any length"
+        parts = {
+            "trainer": f"{TRAINERS[self.trainer]}'s rules",
+            "loss": f"loss {LOSSES[self.loss_for(has_prompt)]}",
+            "max_length": length + ", keeping the end" * self.keeps_end,
+        } | ({"packing": "packed"} if self.packing else {})
+        by_origin: dict[str, list[str]] = {}
+        for setting, words in parts.items():
+            origin = self.origins.get(setting)
+            heading = "Assumed" if not origin else "Given" if origin == GIVEN else f"From {origin}"
+            by_origin.setdefault(heading, []).append(words)
+        return " ".join(f"{heading}: {', '.join(words)}." for heading, words in by_origin.items())
