@@ -4,9 +4,12 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QObject, Signal
 
+from tokenloupe.behaviour.inputs import SampleAt
 from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.rows import Assessment, assess
+from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import Choice
+from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.slot import Slot, SlotName
 from tokenloupe.sources import Loader, ModelSummary, Setup, Side, TokenizerSource, holds_weights
@@ -20,6 +23,8 @@ class Session(QObject):
     selection_changed = Signal()
     page_requested = Signal(str)
     expansion_requested = Signal(object)  # a list of terms for the wizard
+    chat_requested = Signal(object)  # a `Chat` for Compare
+    behaviour_requested = Signal(object, object)  # an `Input` and the other model; None keeps the page's
     notified = Signal(str)
     quote_data_changed = Signal(bool)
 
@@ -113,6 +118,26 @@ class Session(QObject):
     def open_on_compare(self, text: str) -> None:
         self.set_text(text)
         self.page_requested.emit("compare")
+
+    def open_chat_on_compare(self, chat: Chat, tokenizer: str) -> None:
+        """Show a conversation on Compare. The tokenizer becomes A, unless a lane has it already."""
+        if tokenizer not in (self.a.source, self.b.source):
+            self.open("a", tokenizer)
+        self.page_requested.emit("compare")  # first, so that the page exists
+        self.chat_requested.emit(chat)
+
+    def open_on_behaviour(
+        self,
+        *,
+        text: str | None = None,
+        chat: Chat | None = None,
+        data: DataSource | None = None,
+        place: int = 0,
+        against: str | None = None,
+    ) -> None:
+        """Run the session's model on a text, a conversation, or the row of `data` at `place`, from 0."""
+        self.page_requested.emit("behaviour")  # first, so that the page exists
+        self.behaviour_requested.emit(SampleAt(data, place) if data else chat or text, against)
 
     def make_tokens(self, terms: list[str]) -> None:
         """Open the wizard with these terms."""
