@@ -9,6 +9,23 @@ from tokenloupe.core.tokenizer import Tokenizer
 
 Config = Mapping[str, Any]
 
+# From llama.cpp's llama-vocab.cpp. It stops on these spellings whatever the file declares.
+_GGUF_ENDINGS = (
+    "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<|return|>", "<|call|>", "<|flush|>", "<|calls|>",
+    "<end_of_turn>", "<end_of_utterance>", "<|endoftext|>", "<|end_of_text|>", "</s>", "<EOT>", "_<EOT>",
+    "[EOT]", "[EOS]", "<eos>", "<turn|>", "<|tool_response>", "<｜end▁of▁sentence｜>",
+)  # fmt: skip
+# It also stops on the token of each of these roles: the one that the file names, else one spelt like this.
+_GGUF_ROLES = {
+    "eos": (),
+    "eot": (),
+    "eom": (),
+    "fim_pad": ("<|fim_pad|>", "<fim-pad>", "<fim_pad>", "<PAD>", "[PAD]"),
+    "fim_rep": ("<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>"),
+    "fim_sep": ("<|file_sep|>",),
+}
+_GGUF_DEFAULT_EOS = {"llama": 2, "gpt2": 11, "t5": 1}
+
 
 def id_list(value: object) -> tuple[int, ...]:
     """The IDs in a setting such as `eos_token_id`, which may be one, a list or null."""
@@ -27,6 +44,29 @@ def declared_stops(configs: Mapping[str, Config]) -> tuple[str, tuple[int, ...]]
         if ids := id_list(part.get("eos_token_id")):
             return name, ids
     return None
+
+
+def gguf_stops(tokenizer: Tokenizer) -> tuple[int, ...]:
+    """The IDs on which llama.cpp stops for a GGUF file, its declared EOS first.
+
+    For any other tokenizer, those on which it would stop once converted.
+    """
+    metadata = getattr(tokenizer, "metadata", {})
+    find = tokenizer.backend.token_to_id
+    default_eos = _GGUF_DEFAULT_EOS.get(metadata.get("tokenizer.ggml.model", ""), tokenizer.role_id("eos"))
+    found = []
+    for role, spellings in _GGUF_ROLES.items():
+        declared = metadata.get(f"tokenizer.ggml.{role}_token_id")
+        candidates = [declared, default_eos if role == "eos" else None, *map(find, spellings)]
+        found += [item for item in id_list(candidates) if 0 <= item < tokenizer.size][:1]
+    stops = dict.fromkeys([*found, *id_list(list(map(find, _GGUF_ENDINGS)))])
+    spelt = set(map(tokenizer.piece, stops))
+    # In gpt-oss's format <|end|> only closes a message, and in Gemma 4 </s> is an HTML tag.
+    if spelt & {"<|call|>", "<|calls|>"} and spelt & {"<|return|>", "<|flush|>"}:
+        stops.pop(find("<|end|>"), None)
+    if "<|tool_response>" in spelt:
+        stops.pop(find("</s>"), None)
+    return tuple(stops)
 
 
 def opening_id(tokenizer: Tokenizer | None, config: Config) -> int:
