@@ -29,6 +29,7 @@ from tokenloupe.api.doctor import (
     Finding,
     Repair,
     SeenSample,
+    TrainedSamples,
     TrainingChanges,
     diagnose,
     plan_repair,
@@ -36,6 +37,7 @@ from tokenloupe.api.doctor import (
     repair,
     training_changes,
     training_sample,
+    training_samples,
 )
 from tokenloupe.api.expansion import (
     Expansion,
@@ -108,6 +110,7 @@ __all__ = [
     "TextComparison",
     "Token",
     "Tokenization",
+    "TrainedSamples",
     "TrainingChanges",
     "TrainingSettings",
     "Untrained",
@@ -138,6 +141,7 @@ __all__ = [
     "revert",
     "training_changes",
     "training_sample",
+    "training_samples",
     "update_model",
     "verify_expansion",
     "write_comparison_report",

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from tokenloupe.checks import changes, trainer_view
 from tokenloupe.checks import diagnose as diagnosis
@@ -11,9 +11,10 @@ from tokenloupe.checks.changes import TrainingChanges
 from tokenloupe.checks.draft import Change
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
 from tokenloupe.checks.repair import Repair, RepairPlan
-from tokenloupe.checks.trainer_view import SeenSample
+from tokenloupe.checks.seen import SeenSample
+from tokenloupe.checks.trainer_view import TrainedSamples
+from tokenloupe.conversation.settings import Loss, Trainer
 from tokenloupe.core.downloads import same_commits
-from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.recipe import DEFAULT_METHOD
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
@@ -24,6 +25,7 @@ __all__ = [
     "Finding",
     "Repair",
     "SeenSample",
+    "TrainedSamples",
     "TrainingChanges",
     "diagnose",
     "plan_repair",
@@ -31,45 +33,43 @@ __all__ = [
     "repair",
     "training_changes",
     "training_sample",
+    "training_samples",
 ]
 
 
+class DoctorOptions(TypedDict, total=False):
+    base: Source | None  # the model that the fine-tune started from
+    tokenizer: Source | None  # the one used for serving
+    data: Source | None
+    field: str | None
+    all_rows: bool  # rather than a sample of large data
+    # These four come from the run's own files unless they are given, and else from TRL's defaults.
+    trainer: Trainer | None
+    loss: Loss | None
+    max_length: int | None
+    settings: Source | None  # a training_args.bin, or the trainer's YAML file
+    served: Source | None  # a GGUF file, a Modelfile, an Ollama model or a template
+    server: str | None  # the address of your own Ollama, llama-server or vLLM
+    chat_template: str | None  # for `repair` to save
+    run: bool  # run the model, and check what it does
+
+
 @same_commits()
-def diagnose(
-    model: Source,
-    *,
-    base: Source | None = None,
-    tokenizer: Source | None = None,
-    data: Source | None = None,
-    field: str | None = None,
-    max_length: int | None = None,
-    all_rows: bool = False,
-    quick: bool = False,
-) -> Diagnosis:
+def diagnose(model: Source, *, quick: bool = False, **options: Unpack[DoctorOptions]) -> Diagnosis:
     """Run every check on a checkpoint or an adapter. `has_errors` on the result can gate a training job.
 
-    `tokenizer` is the one used for serving, and `data` the training data: a sample of it is checked if it is
-    large, unless `all_rows`. `quick` leaves out the slow cross-check with transformers.
+    `quick` leaves out the slow cross-check with transformers.
     """
-    return diagnosis.diagnose(_request(model, base, tokenizer, data, field, max_length, all_rows), not quick)
+    return diagnosis.diagnose(_request(model, **options), not quick)
 
 
 @same_commits()
-def preview_repair(
-    model: Source,
-    *,
-    base: Source | None = None,
-    tokenizer: Source | None = None,
-    data: Source | None = None,
-    field: str | None = None,
-    max_length: int | None = None,
-    all_rows: bool = False,
-) -> RepairPlan:
+def preview_repair(model: Source, **options: Unpack[DoctorOptions]) -> RepairPlan:
     """What `repair` would change, and which files it would leave out, without writing anything."""
-    return mending.plan_repair(_request(model, base, tokenizer, data, field, max_length, all_rows))
+    return mending.plan_repair(_request(model, **options))
 
 
-def plan_repair(model: Source, **options: Any) -> tuple[Change, ...]:
+def plan_repair(model: Source, **options: Unpack[DoctorOptions]) -> tuple[Change, ...]:
     """The changes of `preview_repair`, with the same options."""
     return preview_repair(model, **options).changes
 
@@ -79,29 +79,27 @@ def repair(
     model: Source,
     out: Source,
     *,
-    base: Source | None = None,
-    tokenizer: Source | None = None,
-    data: Source | None = None,
-    field: str | None = None,
-    max_length: int | None = None,
-    all_rows: bool = False,
     quick: bool = False,
     init: str = DEFAULT_METHOD,
+    **options: Unpack[DoctorOptions],
 ) -> Repair:
     """Write a copy to the new folder `out` with every fix that the files determine, and check it again.
 
     `init` is the initialiser, as for `expand`, of rows that are missing or untrained.
     """
-    request = _request(model, base, tokenizer, data, field, max_length, all_rows)
-    return mending.repair(request, Path(out), not quick, init)
+    return mending.repair(_request(model, **options), Path(out), not quick, init)
 
 
 @same_commits()
-def training_sample(
-    model: Source, data: Source, place: int = 0, *, field: str | None = None, max_length: int | None = None
-) -> SeenSample:
-    """One sample of the data as the trainer sees it: its tokens, their roles, and which carry loss."""
-    return trainer_view.seen_sample(_request(model, None, None, data, field, max_length, False), place)
+def training_sample(model: Source, data: Source, place: int = 0, **options: Any) -> SeenSample:
+    """One sample's tokens, their roles, and which carry loss. The options are those of `diagnose`."""
+    return trainer_view.seen_sample(_request(model, data=data, **options), place)
+
+
+@same_commits()
+def training_samples(model: Source, data: Source, **options: Any) -> TrainedSamples:
+    """The IDs and labels of every sample, as the trainer's collator gives them. Options as `diagnose`."""
+    return trainer_view.trained_samples(_request(model, data=data, **options))
 
 
 @same_commits()
@@ -115,15 +113,10 @@ def _text(source: Source | None) -> str | None:
 
 
 def _request(
-    model: Source,
-    base: Source | None,
-    tokenizer: Source | None,
-    data: Source | None,
-    field: str | None,
-    max_length: int | None,
-    all_rows: bool,
+    model: Source, *, data: Source | None = None, field: str | None = None, **options: Any
 ) -> DoctorRequest:
-    if max_length is not None and max_length < 1:
-        raise InputError("max_length", f"It is {max_length}.", "Give a number of tokens above 0.")
+    sources: dict[str, Any] = {
+        name: _text(options.get(name)) for name in ("base", "tokenizer", "settings", "served")
+    }
     rows = None if data is None else DataSource.of(data, field)
-    return DoctorRequest(os.fspath(model), _text(base), _text(tokenizer), rows, max_length, all_rows)
+    return DoctorRequest(os.fspath(model), data=rows, **(options | sources))

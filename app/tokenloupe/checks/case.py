@@ -22,7 +22,7 @@ from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.roles import text_config
-from tokenloupe.core.special_ids import declared_stops
+from tokenloupe.core.special_ids import declared_stops, gguf_stops
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.saving.resize import layout_of
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 NEEDS_BASE = "It needs the base model (--base)."
 NEEDS_DATA = "It needs a sample of the training data (--data)."
+NEEDS_RUN = "It needs to run the model (--run)."
 NEEDS_TRANSFORMERS = "It needs transformers, which a quick run does not load."
 _HOPELESS = 10  # rows in a row on which the template fails; one that loops takes seconds for each
 _T = TypeVar("_T")
@@ -174,9 +175,11 @@ class Case:
     @cached_property
     def stop_source(self) -> tuple[str, tuple[int, ...]]:
         """The file that decides where generation stops, and its IDs."""
+        if self.gguf:
+            return "the GGUF file", gguf_stops(self.tokenizer)
         if declared := declared_stops(self.configs):
             return declared
-        if self.gguf or not self.configs:
+        if not self.configs:
             eos = self.tokenizer.role_id("eos")
             return "the tokenizer", () if eos is None else (eos,)
         return "generation_config.json" if self.configs.get("generation_config.json") else "config.json", ()

@@ -35,9 +35,10 @@ class Problem:
     message: str
     ids: Iterable[int] = ()
     evidence: tuple[Evidence, ...] = ()
-    samples: Iterable[int] = ()
+    samples: Iterable[int] = ()  # places in `Case.samples`
     fix: str = ""  # when it is more exact than the check's own
     repair: Callable[[Draft], None] | None = None  # when the files determine the fix
+    rows: Iterable[int] = ()  # instead of `samples`: places in `Sources.rows`
 
 
 @dataclass(frozen=True)

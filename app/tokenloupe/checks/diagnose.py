@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from tokenloupe.checks.case import NEEDS_TRANSFORMERS, Case, Needs
+from tokenloupe.checks.case import NEEDS_RUN, NEEDS_TRANSFORMERS, Case, Needs, optional
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Check, Cost, Problem
 from tokenloupe.checks.findings import SEVERITIES, Diagnosis, DoctorRequest, Finding, Skipped
 from tokenloupe.checks.sources import Sources
+from tokenloupe.checks.trainer_view import overview_of, seen_row, trainer_tokenizer
 from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
 
 Outcome = Problem | Skipped | None
+_MOST_SEEN = 3
 _log = logging.getLogger(__name__)
 
 
@@ -34,11 +37,33 @@ def diagnose(request: DoctorRequest, cross_check: bool = True) -> Diagnosis:
         if check.cost == Cost.TRANSFORMERS and not cross_check:
             outcomes[check.code] = Skipped(check.code, NEEDS_TRANSFORMERS)
             continue
+        if check.cost == Cost.RUN and not request.run:
+            outcomes[check.code] = Skipped(check.code, NEEDS_RUN)
+            continue
         if check.cost > Cost.FILES:
             progress.publish(_summary(case, checks, outcomes))
         progress.report(f"Checking {check.code}", place, len(checks))
         outcomes[check.code] = run_check(check, case)
-    return _summary(case, checks, outcomes | _inherited(case, outcomes))
+    return _with_samples(_summary(case, checks, outcomes | _inherited(case, outcomes)), case)
+
+
+def _with_samples(diagnosis: Diagnosis, case: Case) -> Diagnosis:
+    """What the report shows of the trainer's view: the first sample, and the first behind each finding."""
+    if not case.any_samples:
+        return diagnosis
+    selection = case.sources.selection
+    tokenizer = trainer_tokenizer(case) if case.sources.cross_check else case.tokenizer
+    places = sorted(
+        {case.samples[0].place, *(each.samples[0] for each in diagnosis.findings if each.samples)}
+    )
+    seen = (
+        optional(partial(seen_row, case, tokenizer, selection.rows[selection.places.index(place)], place))
+        for place in places[:_MOST_SEEN]
+    )
+    caveats = dict.fromkeys([*diagnosis.notes, *(each for sample in case.samples for each in sample.caveats)])
+    return replace(
+        diagnosis, lengths=overview_of(case).sentence, seen=tuple(filter(None, seen)), notes=tuple(caveats)
+    )
 
 
 def _inherited(case: Case, outcomes: dict[str, Outcome]) -> dict[str, Outcome]:
@@ -78,8 +103,9 @@ def run_check(check: Check, case: Case) -> Outcome:
         return Skipped(check.code, f"It could not make sense of the files ({type(error).__name__}: {error}).")
     if problem is None:
         return None
-    places = tuple(case.number(place) - 1 for place in problem.samples)
-    return replace(problem, ids=tuple(map(int, problem.ids)), samples=places)
+    places = [case.samples[place].place for place in problem.samples]
+    places += [case.sources.selection.places[place] for place in problem.rows]
+    return replace(problem, ids=tuple(map(int, problem.ids)), samples=tuple(dict.fromkeys(places)), rows=())
 
 
 def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) -> Diagnosis:
@@ -89,6 +115,8 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
     caveats += sources.examined.notes if sources.examined else ()
     if sources.base_source and not (sources.base or sources.base_tokenizer):
         caveats.append(f"The base cannot be opened. {sources.why_not('base')}")
+    if sources.rows:
+        caveats += case.settings.caveats
     knows_cause = all(check.code in outcomes for check in checks if check.cost == Cost.ROWS)
     return Diagnosis(
         model=case.request.model,
@@ -102,6 +130,8 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         knows_cause=knows_cause,
         data=case.request.data.path if case.request.data else None,
         notes=tuple(dict.fromkeys(caveats)),
+        settings=case.settings,
+        rules=case.settings.describe(sources.rows[0]) if sources.rows else "",
         rows=sources.selection.total,
         rows_checked=len(sources.rows),
         revision=sources.location.revision,

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenloupe.checks.evidence import Evidence
-from tokenloupe.conversation.settings import Loss, Trainer
+from tokenloupe.checks.seen import SeenSample
+from tokenloupe.conversation.settings import Loss, Trainer, TrainerSettings
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource
@@ -28,7 +29,7 @@ class DoctorRequest:
     settings: str | None = None  # a file with the run's settings, if it is not in the model's folder
     served: str | None = None  # a GGUF file, a Modelfile, an Ollama model or a lone template
     server: str | None = None  # the address of the user's own Ollama, llama-server or vLLM
-    chat_template: str | None = None  # an edited template, to examine and to save in place of the model's
+    chat_template: str | None = None  # an edited template, for Repair to save in place of the model's
     run: bool = False  # whether to run the model too
 
 
@@ -69,6 +70,10 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     knows_cause: bool = True  # false while a check that could explain the findings is still to run
     data: str | None = None
+    settings: TrainerSettings | None = None
+    rules: str = ""  # whose rules made the samples, and where each setting comes from
+    lengths: str = ""  # a sentence on the samples' lengths and loss
+    seen: tuple[SeenSample, ...] = ()  # a few of them
     rows: int = 0  # in the data
     rows_checked: int = 0
     revision: str | None = None  # the model's commit on the Hub

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tokenloupe.checks.evidence import Evidence, FitCurve, Quote
 from tokenloupe.checks.findings import Diagnosis, Finding
+from tokenloupe.checks.seen import SeenSample
 from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.core.wording import listed
 
@@ -19,7 +20,12 @@ def for_sharing(diagnosis: Diagnosis, quote_data: bool) -> Diagnosis:
         replace(item, reason=f"{start[0]}.") if (start := _ERROR_DETAIL.match(item.reason)) else item
         for item in diagnosis.skipped
     )
-    shared = replace(diagnosis, findings=tuple(map(_unquoted, diagnosis.findings)), skipped=tuple(skipped))
+    shared = replace(
+        diagnosis,
+        findings=tuple(map(_unquoted, diagnosis.findings)),
+        skipped=tuple(skipped),
+        seen=tuple(map(_outline, diagnosis.seen)),
+    )
     return diagnosis if shared == diagnosis else replace(shared, notes=(*shared.notes, LEFT_OUT))
 
 
@@ -28,6 +34,20 @@ def sample_numbers(finding: Finding) -> str:
     numbers = [f"{place + 1}" for place in finding.samples[:11]]
     noun = "samples" if len(numbers) > 1 else "sample"
     return f"In {noun} {listed(numbers, len(finding.samples), 10)}." if numbers else ""
+
+
+def _outline(sample: SeenSample) -> SeenSample:
+    """Its markers and its loss. Templates write parts of the data too, so all other tokens are blanked."""
+    shown = [role not in ("text", "template") for role in sample.roles]
+    return replace(
+        sample,
+        text="",
+        chat=None,
+        ids=tuple(item if is_shown else -1 for item, is_shown in zip(sample.ids, shown, strict=True)),
+        labels=tuple(label * is_shown for label, is_shown in zip(sample.labels, shown, strict=True)),
+        targets=dict.fromkeys(sample.targets, ""),
+        rejected=sample.rejected and _outline(sample.rejected),
+    )
 
 
 def _quote(evidence: Evidence) -> Quote | None:

@@ -1,11 +1,13 @@
 """Opening all that a request names, and keeping the reason for each part that would not open."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.selection import CheckedRows, select_rows
+from tokenloupe.conversation.run_files import read_settings
 from tokenloupe.conversation.settings import TrainerSettings
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
@@ -17,7 +19,7 @@ from tokenloupe.expansion.manifest import batches_of
 from tokenloupe.expansion.origins import origin_of
 from tokenloupe.formats.checkpoints.adapter import BaseMissing, read_adapter
 from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.data import Row
+from tokenloupe.formats.data import DataSource, Row, preview_data
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.location import Folder, locate, with_option
 from tokenloupe.formats.text import read_json_object
@@ -65,7 +67,7 @@ class Sources:
         self.examined = self.serving or self.own or (self.base_tokenizer if self.adapter else None)
         self.configs = self._read_configs()
         self.selection = CheckedRows()
-        self.settings = TrainerSettings().given(request.trainer, request.loss, request.max_length)
+        self.settings = self._read_settings()
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -73,7 +75,27 @@ class Sources:
 
     def read_data(self) -> None:
         if self.request.data:
-            self.selection = select_rows(self.request.data, self.request.all_rows)
+            self.selection = select_rows(self.data, self.request.all_rows)
+            self.fit_settings(self.rows[0])
+
+    @property
+    def data(self) -> DataSource:
+        """With the field that the run read, if the data has it and the user chose none."""
+        data, field = self.request.data, self.settings.text_field
+        assert data
+        is_usual = data.field or field in (None, "text") or field not in preview_data(data).fields
+        return data if is_usual else replace(data, field=field)
+
+    def fit_settings(self, first: Row, guess_trainer: bool = True) -> None:
+        self.settings = self.settings.for_data(first, guess_trainer)
+
+    def _read_settings(self) -> TrainerSettings:
+        request = self.request
+        settings = read_settings(request.model, request.settings)
+        if self.kind != "decoder" or not self.generates:  # TRL trains decoders
+            separate = self.kind == "encoder-decoder"
+            settings = replace(settings, trainer="transformers", separate_target=separate)
+        return settings.given(request.trainer, request.loss, request.max_length)
 
     def _try(self, part: str, read: Callable[[], _T]) -> _T | None:
         try:

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from tokenloupe.formats.data import DataSource
@@ -90,6 +90,22 @@ def data_source(arguments: argparse.Namespace, path: str, *prefixes: str) -> "Da
 
 def given_data(arguments: argparse.Namespace) -> "DataSource | None":
     return None if arguments.data is None else data_source(arguments, arguments.data)
+
+
+def add_training(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("training (default: as the run's own files say, else as TRL does)")
+    group.add_argument(
+        "--loss", choices=("all", "assistant", "completion"), help="the tokens that carry loss"
+    )
+    group.add_argument("--max-length", metavar="N", type=positive, help="the length at which samples are cut")
+    group.add_argument(
+        "--trainer", choices=("trl", "axolotl", "llama-factory", "transformers"), help="whose rules to follow"
+    )
+    group.add_argument("--settings", metavar="F", help="a training_args.bin, or the trainer's YAML file")
+
+
+def given_training(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("loss", "max_length", "trainer", "settings")}
 
 
 def add_text(parser: argparse.ArgumentParser, required: bool) -> None:

@@ -52,14 +52,17 @@ def locate_pieces(
     head = len(text) if plain == text else shared_start(plain, text)
     tail = len(plain) - shared_start(plain[head:][::-1], text[head:][::-1])
 
-    def span(ends: list[int]) -> Span | None:
+    def span(number: int) -> Span | None:
+        ends, (before, after) = offsets[number].values(), marker.edges[number]
+        if any(head < at < tail for at in ends):
+            return None
         start, stop = (at if at <= head else at + len(text) - len(plain) for at in (min(ends), max(ends)))
-        return None if any(head < at < tail for at in ends) else (start, stop)
+        return start - len(before) * text.endswith(before, 0, start), stop + len(after) * text.startswith(
+            after, stop
+        )
 
     return [
-        replace(piece, is_rendered=True, span=span([*offsets[number].values()]))
-        if number in offsets
-        else piece
+        replace(piece, is_rendered=True, span=span(number)) if number in offsets else piece
         for number, piece in enumerate(marker.pieces)
     ]
 
@@ -67,12 +70,14 @@ def locate_pieces(
 class _Marker:
     def __init__(self) -> None:
         self.pieces: list[Piece] = []
+        self.edges: list[tuple[str, str]] = []  # the tags at the ends of each piece, outside its marks
         self._place = -1
 
     def chat(self, chat: Chat) -> Chat:
         tools = chat.tools and [self._function(tool, "tools") for tool in chat.tools]
         messages = []
-        for self._place, message in enumerate(chat.messages):
+        for place, message in enumerate(chat.messages):
+            self._place = place
             messages.append(self._message(message))
         return replace(chat, messages=tuple(messages), tools=tools)
 
@@ -135,6 +140,7 @@ class _Marker:
             return text
         number = len(self.pieces)
         self.pieces.append(Piece(self._place, kind))
+        self.edges.append((text[:start].lstrip(), text[stop:].rstrip()))
         return f"{text[:start]}Zq9x{number}sx9qZ{text[start:stop]}Zq9x{number}ex9qZ{text[stop:]}"
 
 

@@ -35,13 +35,14 @@ class Sample:
     labels: np.ndarray  # IGNORED_LABEL where there is no loss
     content: np.ndarray  # true where a token comes from the data, not from the template or the post-processor
     answers: np.ndarray  # true in the assistant's turns or the completion, whether they carry loss or not
-    prompt: str | None = None  # what the model is given when it is to write the completion or first answer
+    prompt: str | None = None  # what the model is given when it is to write the completion or last answer
     prompt_length: int = 0  # of a row with a completion: the tokens that it shares with its prompt alone
     chat: Chat | None = None  # as the template got it
     pieces: Sequence[Piece] | None = ()  # of the chat; None if they could not be followed
     caveats: tuple[str, ...] = ()  # where the real trainer would do otherwise, or is approximated
     side: Literal["", "chosen", "rejected"] = ""
     kept: slice = field(default_factory=lambda: slice(None))
+    appends_eos: bool = False  # whether the last token is the trainer's, not the data's
     place: int = 0  # of its row in the data
 
     @cached_property
@@ -63,7 +64,10 @@ class SampleMaker:
             pair = self._from_text(row, is_pair=True), self._from_text(row.rejected, is_pair=True)
             start = min(sample.prompt_length for sample in pair)
             chosen, rejected = (
-                replace(s, labels=_labels(s.ids, np.arange(len(s.ids)) >= start)) for s in pair
+                replace(
+                    each, labels=_labels(each.ids, np.arange(len(each.ids)) >= start), prompt_length=start
+                )
+                for each in pair
             )
             made = [replace(chosen, side="chosen"), replace(rejected, side="rejected")]
         else:
@@ -113,7 +117,7 @@ class SampleMaker:
         )
         text = row.text if row.text.endswith(eos) else row.text + eos
         encoding = encode_long(tokenizer, text, special_tokens=True)
-        ids, loss = encoding.ids, settings.loss_for(has_prompt)
+        ids, loss = encoding.ids, settings.loss_for(row)
         start = self._prompt_length(row.prompt or "", ids, special_tokens=True) if has_prompt else 0
         answers = np.arange(len(ids)) >= start
         caveats = []
@@ -132,17 +136,20 @@ class SampleMaker:
             row.prompt,
             start,
             caveats=tuple(caveats),
+            appends_eos=text != row.text,
         )
 
     def _from_chat(self, row: Row, chat: Chat, is_pair: bool) -> Sample:
         tokenizer, settings, has_prompt = self.tokenizer, self.settings, row.prompt_messages is not None
-        loss = "completion" if is_pair else settings.loss_for(has_prompt)
+        loss = "completion" if is_pair else settings.loss_for(row)
         prompt_messages, source, caveats = row.prompt_messages, None, []
         if self._is_trl and row.dialect == "ShareGPT" and (is_pair or loss == "assistant"):
             caveats.append("TRL refuses ShareGPT's shape with this loss; shown with the roles converted.")
         elif self._is_trl and row.as_written:  # TRL renames ShareGPT's keys, but not its roles
             if prompt_messages is not None:
                 prompt_messages -= len(chat.messages) - len(row.as_written.messages)
+            if len(chat.messages) > len(row.as_written.messages):
+                caveats.append("TRL does not read the field “system”: put it among the messages.")
             chat = row.as_written
         if self._is_trl and loss == "assistant":
             source = training_template(tokenizer.chat_template or template_for(tokenizer, chat))
@@ -157,10 +164,14 @@ class SampleMaker:
         encoding = encode_long(tokenizer, text, special_tokens=False)
         ids, pieces = encoding.ids, locate_pieces(tokenizer, chat, text, source)
         spans = answer_spans(self._template, chat, text, encoding, pieces or ()) if self._template else {}
-        asked = prompt_messages if has_prompt else next(filter(None, chat.answer_places), None)
+        asked = prompt_messages if has_prompt else max(chat.answer_places, default=0)
         prompt = render(tokenizer, chat.first(asked), True, source).text if asked else None
         start = self._prompt_length(prompt, ids, special_tokens=False) if has_prompt and prompt else 0
         answers = _within(encoding, spans.values())
+        if (
+            self._template and not chat.answer_places
+        ):  # the template may know the role, as Gemma's knows "model"
+            answers = answers_in_ids(self._template, ids)
         is_completion = np.arange(len(ids)) >= start
         if loss == "assistant":
             mask = _within(encoding, generated) if has_marks else answers

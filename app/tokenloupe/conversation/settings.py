@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.formats.data.rows import Row
 
 Trainer = Literal["trl", "axolotl", "llama-factory", "transformers"]
 Loss = Literal["all", "assistant", "completion"]
@@ -40,6 +41,7 @@ class TrainerSettings:
     separate_target: bool = (
         False  # as for an encoder-decoder: the completion is encoded apart from its prompt
     )
+    rebuilds_tokenizer: bool = True  # as `AutoTokenizer` does from transformers 5 on
     caveats: tuple[str, ...] = ()  # where the real trainer is only approximated
     origins: Mapping[str, str] = field(default_factory=dict)  # by setting: GIVEN, or the file that says it
 
@@ -69,24 +71,48 @@ class TrainerSettings:
         """The length past which a sample's tokens are lost. Most kinds of packing carry them over."""
         return None if self.packing in ("wrapped", "bfd_split") else self.max_length
 
-    def loss_for(self, has_prompt: bool) -> Loss:
+    def for_data(self, first: Row, guess_trainer: bool) -> "TrainerSettings":
+        """These settings, unless the data's first row shows that they are another run's."""
+        settings = self
+        if first.ids is None and self.is_preference not in (None, first.rejected is not None):
+            kind = "preference pairs" if self.is_preference else "single samples"
+            caveat = f"The run's own settings are not used: it learnt from {kind}, and this data is not such."
+            given = {name: getattr(self, name) for name, origin in self.origins.items() if origin == GIVEN}
+            settings = TrainerSettings(caveats=(caveat,)).said(GIVEN, **given)
+        if guess_trainer and settings.is_assumed("trainer") and first.dialect == "ShareGPT":
+            caveat = "The data is ShareGPT, whose roles TRL would not convert."
+            settings = replace(settings, trainer="llama-factory", caveats=(*settings.caveats, caveat))
+        return settings.given(None, None, None)
+
+    def loss_for(self, row: Row) -> Loss:
+        if row.rejected:
+            return "completion"
         if self.loss:
             return self.loss
         if self.trainer in ("axolotl", "llama-factory"):
             return "assistant"
-        return "completion" if has_prompt else "all"
+        return "all" if row.completion is None and row.prompt_messages is None else "completion"
 
-    def describe(self, has_prompt: bool) -> str:
+    def describe(self, row: Row | None = None) -> str:
         """Whose rules these are, and where each setting comes from."""
+        rules = f"the rules of {TRAINERS[self.trainer]}"
+        if row and self.trainer == "trl":
+            rules += "'s DPOTrainer" if row.rejected else "'s SFTTrainer"
         length = f"at most {self.max_length:,} tokens" if self.max_length else "any length"
         parts = {
-            "trainer": f"{TRAINERS[self.trainer]}'s rules",
-            "loss": f"loss {LOSSES[self.loss_for(has_prompt)]}",
+            "trainer": rules,
+            "loss": f"loss {LOSSES[self.loss_for(row or Row('', 0, ''))]}",
             "max_length": length + ", keeping the end" * self.keeps_end,
         } | ({"packing": "packed"} if self.packing else {})
+        stored = ""
+        if row and (row.labels is not None or row.dialect == "batch"):
+            stored = "IDs and labels are as stored. "
+            del parts["loss"]
+            if row.dialect == "batch" and self.is_assumed("max_length"):
+                return "IDs and labels are as the collator gave them."
         by_origin: dict[str, list[str]] = {}
         for setting, words in parts.items():
             origin = self.origins.get(setting)
             heading = "Assumed" if not origin else "Given" if origin == GIVEN else f"From {origin}"
             by_origin.setdefault(heading, []).append(words)
-        return " ".join(f"{heading}: {', '.join(words)}." for heading, words in by_origin.items())
+        return stored + " ".join(f"{heading}: {', '.join(words)}." for heading, words in by_origin.items())

@@ -23,6 +23,7 @@ from tokenloupe.report.document import (
     Tone,
     section,
 )
+from tokenloupe.report.trainer import trainer_blocks
 
 _TONES: dict[str, Tone] = {"error": "bad", "warning": "warning", "info": ""}
 _MOST_ROWS, _MOST_TOKENS = 10, 80
@@ -57,6 +58,7 @@ def diagnosis_report(found: Diagnosis, quote_data: bool = False) -> Document:
             Bullets(found.notes),
         ),
         *(section(finding.title, *_finding(finding)) for finding in found.findings),
+        section("What the trainer sees", *trainer_blocks(found)),
         section("What was not checked", Table((Column("Check", "token", 0.5), Column("Why")), skipped)),
         section("Checks that passed", Paragraph(", ".join(found.passed), True)),
     )

@@ -36,8 +36,12 @@ def find(case: Case) -> Problem | None:
             doubled,
         )
     if template and added is not None and template.exchange.ids[:1] == [bos]:
+        # Conversations go through apply_chat_template, which adds none.
+        is_disproved = samples or (
+            case.settings.trainer != "transformers" and not case.settings.is_assumed("trainer")
+        )
         return Problem(
-            "warning",
+            "info" if is_disproved else "warning",
             f"The chat template and the post-processor both add {label}, so rendered text that is "
             "tokenized with the default settings starts with two.",
             [bos],
@@ -54,7 +58,7 @@ CHECK = Check(
     code="double-bos",
     title="Texts start with two BOS tokens",
     means="The chat template writes BOS and the post-processor adds another. It is an error when the "
-    "data shows it.",
+    "data shows it, and a note when the data or the run's settings show that training had one.",
     matters="The model is trained or served on a start that it sees nowhere else, and its answers get worse.",
     fix="Tokenize rendered text with add_special_tokens=False, or let apply_chat_template do the tokenizing.",
     spares="Packed documents, each with one BOS of its own, and padding on the left.",

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.evidence import example, line, quoting
+from tokenloupe.checks.evidence import Split, example, line, quoting
 from tokenloupe.checks.sentences import named, share, verb
 from tokenloupe.conversation.samples import Sample, unpadded_length
 
@@ -12,7 +14,13 @@ _TOLERATED = 0.02  # of the samples
 def find(case: Case) -> Problem | None:
     tokenizer, template = case.tokenizer, case.usable_template
     never_closes = template and not template.terminators and set(template.closing_ids).isdisjoint(case.stops)
-    if template and template.shows_answer and never_closes and not case.any_samples:
+    if (
+        template
+        and template.shows_answer
+        and never_closes
+        and not template.turn_openers
+        and not case.any_samples
+    ):
         ending = line("as rendered", tokenizer, template.exchange.ids, around=len(template.exchange.ids))
         return Problem(
             "warning",
@@ -22,38 +30,80 @@ def find(case: Case) -> Problem | None:
             fix="End the assistant's turn in the template with {{ eos_token }}.",
         )
     samples = case.samples
-    judged = [place for place, sample in enumerate(samples) if sample.loss.any()]
+    judged = [at for at, each in enumerate(samples) if (each.loss & (each.answers | (not each.chat))).any()]
     lacking = [place for place in judged if not _ends_well(case, samples[place])]
     if len(lacking) <= _TOLERATED * len(judged) or _is_packed(case, samples):
-        return None
+        return _left_to_the_trainer(case, samples)
     first = samples[lacking[0]]
     length = unpadded_length(first, tokenizer, case.stops)
-    ending = line(
-        f"sample {case.number(lacking[0])}", tokenizer, first.ids[:length].tolist(), [length - 1], length
+    # Trainers may append EOS to plain text. Templates close a tool call in ways of their own.
+    is_final = first.kind == "ids" or (first.chat and not first.chat.messages[-1].get("tool_calls"))
+    is_masked = first.chat and first.ids[np.flatnonzero(first.answers)[-1]] in case.stops
+    is_blocks = (
+        first.kind == "ids" and len(samples) > 2 and len({len(each.ids) for each in samples[:-1]}) == 1
     )
-    # Trainers may append EOS to plain text; conversations and IDs are used as they are.
-    is_final = first.kind in ("chat", "ids")
-    ends_turn = case.turn_end not in case.stops and case.turn_end in first.ids[-3:]
+    fix = ""
+    if is_masked:
+        fix = "Move the template's {% endgeneration %} behind the token that ends the turn."
+    elif template and not set(template.turn_ends).difference(case.stops).isdisjoint(first.ids[-3:].tolist()):
+        fix = "The samples end as they should: add their last token to the stop set."
+    elif is_blocks and length == len(first.ids) and not np.isin(first.ids, case.stops).any():
+        fix = "Put EOS between the documents before you pack them into blocks, and train again."
+    stops = f" ({named(tokenizer, case.stops)})" if case.stops else ""
+    fault = f"in a stop token{stops} that carries no loss" if is_masked else f"without a stop token{stops}"
     return Problem(
         error_if(is_final and len(lacking) > len(judged) / 2),
-        f"{share(lacking, len(judged))} {verb(lacking, 'ends')} without a stop token"
-        + (f" ({named(tokenizer, case.stops)})" if case.stops else "")
-        + ("." if is_final else ", unless your trainer appends one."),
+        f"{share(lacking, len(judged))} {verb(lacking, 'ends')} {fault}.",
         case.stops,
-        (quoting(example("The end of a sample", tokenizer, first.text[-2000:], ending)),),
+        (_ending(case, first, length),),
         lacking,
-        fix="The samples end as they should: add their last token to the stop set." if ends_turn else "",
+        fix=fix,
     )
+
+
+def _left_to_the_trainer(case: Case, samples: list[Sample]) -> Problem | None:
+    """TRL appends EOS to text, but nothing says that TRL is the trainer."""
+    tokenizer = case.tokenizer
+    own = {at: replace(each, ids=each.ids[:-1]) for at, each in enumerate(samples) if each.appends_eos}
+    lengths = {at: unpadded_length(each, tokenizer, case.stops) for at, each in own.items()}
+    lacking = [
+        at for at, each in own.items() if not lengths[at] or each.ids[lengths[at] - 1] not in case.stops
+    ]
+    if len(lacking) <= _TOLERATED * len(samples) or not case.settings.is_assumed("trainer"):
+        return None
+    first = own[lacking[0]]
+    is_trl_shape = first.kind == "completion" and not first.row.dialect
+    return Problem(
+        "info" if is_trl_shape else "warning",
+        f"{share(lacking, len(samples))} {verb(lacking, 'ends')} without a stop token. TRL appends one; "
+        "a script of your own may not.",
+        case.stops,
+        (_ending(case, first, lengths[lacking[0]]),),
+        lacking,
+        fix="Unless you train with TRL, put tokenizer.eos_token after every sample, also between packed documents.",
+    )
+
+
+def _ending(case: Case, sample: Sample, length: int) -> Split:
+    shown = line(
+        f"sample {sample.place + 1}", case.tokenizer, sample.ids[:length].tolist(), [length - 1], length
+    )
+    return quoting(example("The end of a sample", case.tokenizer, sample.text[-2000:], shown))
 
 
 def _ends_well(case: Case, sample: Sample) -> bool:
-    ids, stops = sample.ids, case.stops
+    ids, stops, template = sample.ids, case.stops, case.usable_template
+    if sample.chat:
+        if template and template.turn_openers:  # it closes no turn: the next one's marker is the stop token
+            return True
+        last = int(np.flatnonzero(sample.answers)[-1])  # more of the template may follow, such as EOS
+        return bool((np.isin(ids, stops) & sample.loss)[last : last + 3].any())
     last_label = int(np.flatnonzero(sample.loss)[-1])
-    if sample.kind == "chat":  # a further turn, or more of the template, may follow the last answer
-        return any(item in stops for item in ids[last_label : last_label + 3].tolist())
     length = unpadded_length(sample, case.tokenizer, stops)
     if not length or int(ids[length - 1]) not in stops:
-        return int(ids[last_label]) in stops
+        return int(ids[last_label]) in stops or bool(
+            template and template.turn_openers and sample.answers.any()
+        )
     # Masking by the pad ID is the subject of pad-is-eos.
     is_taught = sample.loss[length - 1] or ids[last_label] in stops or sample.kind != "ids"
     return bool(is_taught or ids[length - 1] == case.tokenizer.role_id("pad"))
@@ -79,10 +129,11 @@ CHECK = Check(
     "that token carries no loss.",
     matters="A model that never sees an ending learns to go on for ever.",
     fix="Append tokenizer.eos_token to every sample, and train again.",
-    spares="Encoders, whitespace or padding after the stop token, and packed blocks.",
+    spares="Encoders, whitespace or padding after the stop token, packed blocks, text to which the trainer "
+    "appends EOS, and templates such as GLM's, in which the next turn's marker ends an answer.",
     find=find,
     symptoms=(Symptom.NEVER_STOPS,),
-    follows=("stop-token-mismatch", "marker-splits"),
+    follows=("labels-wrong", "stop-token-mismatch", "marker-splits"),
     cost=Cost.DATA,
     applies=lambda case: case.generates,
     retrain=True,

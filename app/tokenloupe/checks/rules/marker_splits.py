@@ -69,7 +69,7 @@ def find(case: Case) -> Problem | None:
         f"{listed([show_token(marker) for marker in split])} in {where} "
         f"{'is not a token' if len(split) == 1 else 'are not tokens'}: {how}.",
         evidence=(quoting(shown, f"Read as ordinary tokens: {unquoted}.", when=private),),
-        samples=[
+        rows=[
             place for place, text in enumerate(texts) if any(marker in text for marker in list(split)[:20])
         ],
         fix=fix,

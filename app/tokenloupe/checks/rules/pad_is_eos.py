@@ -1,6 +1,7 @@
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.rules.stale_special_id import declared_table
+from tokenloupe.conversation.settings import TRAINERS
 
 
 def find(case: Case) -> Problem | None:
@@ -13,6 +14,19 @@ def find(case: Case) -> Problem | None:
     ]
     holding = [place for place, sample in labelled if (sample.ids == end).any()]
     is_masked = holding and not any(sample.loss[sample.ids == end].any() for _, sample in labelled)
+    if holding and not is_masked:
+        return None  # the labels prove that it is trained
+    settings, samples = case.settings, case.any_samples
+    # Plain text is fed to all kinds of collator; conversations and completions are TRL's own shapes.
+    is_known = not settings.is_assumed("trainer") or (samples and samples[0].kind in ("chat", "completion"))
+    if is_known and not is_masked and settings.trainer != "transformers":
+        return Problem(
+            "info",
+            f"{tokenizer.label(pad)} is both the pad token and the token that ends a turn. "
+            f"{TRAINERS[settings.trainer]} masks padding by its place, so the ending is still trained.",
+            [pad],
+            fix="Nothing, unless you change to a collator that masks padding by its ID.",
+        )
     effect = (
         "and the data's labels mask it every time, so the model is never taught to stop"
         if is_masked
@@ -34,8 +48,8 @@ CHECK = Check(
     matters="Collators such as DataCollatorForLanguageModeling give every pad token the label -100, the real "
     "ending too, and the model unlearns how to stop.",
     fix="Pad with another special token, or mask padding by the attention mask instead of by ID.",
-    spares="Tokenizers without a pad token, and padding with an EOS that the template does not end "
-    "turns with.",
+    spares="Tokenizers without a pad token, padding with an EOS that the template does not end turns "
+    "with, and labels that keep the ending. Under a trainer that masks padding by its place it is a note.",
     find=find,
     symptoms=(Symptom.NEVER_STOPS,),
     applies=lambda case: case.generates,

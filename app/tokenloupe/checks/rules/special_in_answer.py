@@ -28,7 +28,7 @@ def find(case: Case) -> Problem | None:
     )
     holders: dict[int, list[int]] = {}
     for place, sample in enumerate(samples if special else ()):
-        answer = sample.ids[sample.loss if sample.kind == "ids" else sample.loss & sample.content]
+        answer = sample.ids[sample.loss if sample.kind == "ids" else sample.answers & sample.content]
         if sample.kind != "chat" and len(answer) and not _is_closing(case, answer):
             answer = answer[:-1]  # the very last token ends the turn
         for item in special.intersection(answer.tolist()) - (set() if sample.kind == "chat" else framing):

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 from tokenloupe.checks.case import Case, Needs, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
@@ -14,7 +15,7 @@ from tokenloupe.rows.untrained import UntrainedRows
 def find(case: Case) -> Problem | None:
     tokenizer, template = case.tokenizer, case.template
     file, stops = case.stop_source
-    endings = template.terminators if template else []
+    endings = (template.terminators or template.turn_openers) if template else []
     end = next(iter(endings), None)
     if end is None:
         end = _ending_of_samples(case)
@@ -29,7 +30,7 @@ def find(case: Case) -> Problem | None:
         f"stops only on {named(tokenizer, stops)} (from {file})" if stops else "has no stop token at all"
     )
     evidence: list[Evidence] = [declared_table(case)]
-    if template and endings:
+    if template and template.terminators:
         ids = template.exchange.ids
         place = len(ids) - len(template.closing_ids) + template.closing_ids.index(end)
         turn = line("as rendered", tokenizer, ids, [place], place)
@@ -59,6 +60,8 @@ def find(case: Case) -> Problem | None:
 def _ending_of_samples(case: Case) -> int | None:
     """The control token that most samples end with."""
     tokenizer, samples = case.tokenizer, case.any_samples
+    if case.settings.is_assumed("trainer"):  # then nothing says that EOS is really appended
+        samples = [replace(each, ids=each.ids[:-1]) if each.appends_eos else each for each in samples]
     lengths = (unpadded_length(sample, tokenizer, case.stops) for sample in samples)
     endings = Counter(
         int(sample.ids[length - 1]) for sample, length in zip(samples, lengths, strict=True) if length

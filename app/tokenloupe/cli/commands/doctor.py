@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from tokenloupe.cli.arguments import Commands, add_command, add_data, given_data, positive
+from tokenloupe.cli.arguments import Commands, add_command, add_data, add_training, given_data, given_training
 from tokenloupe.cli.output import own_notes, print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.cli.reports import add_report, check_reports
 
@@ -35,8 +35,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--base", metavar="MODEL", help="the model that the fine-tune started from")
     add_data(parser, required=False)
+    add_training(parser)
     parser.add_argument(
-        "--max-length", metavar="N", type=positive, help="the length at which training cuts samples"
+        "--served", metavar="SRC", help="a GGUF file, a Modelfile, an Ollama model or a template"
+    )
+    parser.add_argument(
+        "--server", metavar="URL", help="your own Ollama, llama-server or vLLM, to ask for its tokens"
+    )
+    parser.add_argument(
+        "--run", dest="run_model", action="store_true", help="run the model, and check what it does"
     )
     parser.add_argument("--all-rows", action="store_true", help="check every row of large data, not a sample")
     parser.add_argument(
@@ -45,8 +52,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = ("base", "tokenizer", "max_length", "all_rows")
-    return {name: getattr(arguments, name) for name in names} | {"data": given_data(arguments)}
+    options = {
+        name: getattr(arguments, name) for name in ("base", "tokenizer", "all_rows", "served", "server")
+    }
+    return options | given_training(arguments) | {"data": given_data(arguments), "run": arguments.run_model}
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -80,6 +89,7 @@ def as_json(diagnosis: "Diagnosis") -> dict[str, Any]:
         "model": diagnosis.model,
         "revision": diagnosis.revision,
         "base": diagnosis.base,
+        "rules": diagnosis.rules,
         "rows": diagnosis.rows,
         "rows_checked": diagnosis.rows_checked,
         "findings": [{name: getattr(finding, name) for name in fields} for finding in diagnosis.findings],
@@ -91,7 +101,7 @@ def as_json(diagnosis: "Diagnosis") -> dict[str, Any]:
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
     print_line(diagnosis.verdict, "bold red" if diagnosis.has_errors else "bold")
-    for note in own_notes(diagnosis.notes):
+    for note in filter(None, (diagnosis.rules, *own_notes(diagnosis.notes))):
         print_line(note, "dim")
     if diagnosis.findings:
         rows = (

@@ -72,6 +72,8 @@ class _WeightsOnly(pickle.Unpickler):
                 return lambda storage, *layout: _View._make((storage, *layout[:3], layout[5]))
             case "torch._utils", "_rebuild_parameter" | "_rebuild_parameter_with_state":
                 return lambda view, *_: view
+            case "transformers.tokenization_utils_base", "BatchEncoding":  # what collators return
+                return type(name, (dict,), {"__setstate__": lambda batch, state: batch.update(state["data"])})
             case "torch", "Size":
                 return lambda sizes: sizes
             case "torch.storage", "UntypedStorage":
@@ -201,9 +203,9 @@ def _read_legacy(file: WeightFile) -> dict[str, Tensor]:
     return _tensors(file, state, lambda layout, storage: _moved(layout, starts[storage.key]))
 
 
-def _unpickle(stream: Any, subject: str) -> tuple[Any, dict[str, _Storage]]:
+def checked_pickle(stream: Any) -> bytes:
+    """The next pickle, with its lengths and memo indexes checked: an unpickler allocates what they say."""
     start = stream.tell()
-    # The unpickler allocates whatever a length or a memo index says, so those are checked first.
     for number, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
         too_far = opcode.name.endswith("PUT") and argument > number + 1  # type: ignore[operator]
         if too_far or (opcode.name == "FRAME" and argument > _MAX_PICKLE_BYTES):  # type: ignore[operator]
@@ -212,7 +214,11 @@ def _unpickle(stream: Any, subject: str) -> tuple[Any, dict[str, _Storage]]:
             raise ValueError("its table of contents is too large")
     length = stream.tell() - start
     stream.seek(start)
-    unpickler = _WeightsOnly(stream.read(length), subject)
+    return stream.read(length)
+
+
+def _unpickle(stream: Any, subject: str) -> tuple[Any, dict[str, _Storage]]:
+    unpickler = _WeightsOnly(checked_pickle(stream), subject)
     return unpickler.load(), unpickler.storages
 
 

@@ -24,6 +24,7 @@ _SUFFIXES = {
     "TSV": "tsv tab",
     "Parquet": "parquet pq",
     "Arrow": "arrow",
+    "batch": "pt pth safetensors",
     "workbook": "xlsx xlsm xls ods",
     CODE: "adoc asm bash bat c cc cjs clj cmake cpp cs css cu cxx dart dockerfile elm erl ex exs f90 go "
     "gradle groovy h hpp hs htm html ini ipynb java jl js jsx kt kts lean lisp lua m makefile "
@@ -57,6 +58,8 @@ class DataFiles:
     def _list_folder(self, split: str | None) -> list[Path]:
         found = list(_walk(self.root, set()))
         kinds = {p: declared_kind(p) for p in found if p.is_file() and not _NEVER_DATA.fullmatch(p.name)}
+        if any(kind not in ("batch", None) for kind in kinds.values()):  # then those are weights
+            kinds = {path: kind for path, kind in kinds.items() if kind != "batch"}
         about = {path for path in kinds if _ABOUT_THE_DATA.fullmatch(path.name.lower())}
         code = {path for path, kind in kinds.items() if kind == CODE}
         data = {path for path, kind in kinds.items() if kind} - code - about

@@ -9,6 +9,7 @@ from typing import Any
 
 from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.data.batches import batch_records
 from tokenloupe.formats.data.binary_tables import arrow_records, read_sheets
 from tokenloupe.formats.data.fields import LAYOUT_NAMES, WHOLE_LINES, listed, plain_name
 from tokenloupe.formats.data.files import CODE, DataFiles, declared_kind
@@ -73,6 +74,8 @@ class RecordReader:
         reject_impostor(path, is_prose=self.kind in ("", "text", CODE))
         if self.kind in ("Parquet", "Arrow"):
             return arrow_records(path, file, self.kind, self.needed)
+        if self.kind == "batch":
+            return batch_records(path)
         if self.kind == "workbook":
             sheet = self.choose_split(read_sheets(path, file), "sheet")
             rows = iter([(line, cells) for line, cells in enumerate(sheet, 1) if any(map(str.strip, cells))])

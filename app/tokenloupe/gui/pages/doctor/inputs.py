@@ -6,7 +6,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QSpinBox
 
 from tokenloupe.checks.findings import DoctorRequest
+from tokenloupe.conversation.settings import GIVEN, TrainerSettings
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.source_picker import SourcePicker
@@ -14,6 +16,7 @@ from tokenloupe.gui.widgets.text import Label, row, tip
 
 _LONGEST = 10_000_000
 BASE_HINT = "Hub ID or folder (optional)"
+_NO_LENGTH = "not set"
 _BASE = "The model that the fine-tune started from."
 _SERVING = "The tokenizer that your server or script uses, if it is another."
 
@@ -36,7 +39,8 @@ class Inputs(Card):
         serving = Label("Served with", "muted", tooltip=_SERVING)
         self.max_length = QSpinBox()
         self.max_length.setRange(0, _LONGEST)
-        self.max_length.setSpecialValueText("not set")
+        self.max_length.setSpecialValueText(_NO_LENGTH)
+        self.max_length.setMinimumWidth(scaled(150))
         self.max_length.setKeyboardTracking(False)
         self.max_length.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.max_length.setAccessibleName("Maximum length")
@@ -62,6 +66,13 @@ class Inputs(Card):
         base, serving = self.base.source or None, self.serving.source or None
         max_length = self.max_length.value() or None
         return DoctorRequest(model, base, serving, self.data.source(), max_length, self.all_rows.isChecked())
+
+    def show_settings(self, settings: TrainerSettings | None) -> None:
+        """What holds while the user gives no length."""
+        origin = settings.origins.get("max_length") if settings else GIVEN
+        length = f"{settings.max_length:,}" if settings and settings.max_length else "none"
+        how = "from the run" if origin else "assumed"
+        self.max_length.setSpecialValueText(_NO_LENGTH if origin == GIVEN else f"{length} ({how})")
 
     def offer_all_rows(self, is_sampled: bool) -> None:
         self.all_rows.setVisible(is_sampled or self.all_rows.isChecked())

@@ -1,12 +1,13 @@
 """The verdict, what Doctor was given, and three views: findings, samples and changes."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QTabWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from tokenloupe.checks.diagnose import diagnose
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
@@ -60,12 +61,16 @@ class DoctorPage(Page):
         self.findings = FindingsTab(session)
         self.changes = ChangesTab(session)
         self.trainer = TrainerTab(session, self.inputs.data.file_button.click)
+        self.trainer.rules.changed.connect(self.invalidate)
         self.findings.samples_requested.connect(self._show_samples)
         self.findings.repair_requested.connect(self.open_repair)
         self.tabs = QTabWidget()
         self.tabs.setAccessibleName("Views")
         self.tabs.tabBar().setDrawBase(False)
         self.again_button = button("Check again", self.refresh, "link", "Read the files again.")
+        self.run_box = QCheckBox("Run the model")
+        self.run_box.setToolTip(tip("Also check what it does: whether it stops, loops, or equals its base."))
+        self.run_box.toggled.connect(self.invalidate)
         self.copy_button = button("Copy as Markdown", self._copy, "link", "All findings, for a bug report.")
         self.report_button = ReportButton(
             session,
@@ -75,7 +80,7 @@ class DoctorPage(Page):
             inputs=lambda: [self.diagnosis.base or ""] if self.diagnosis else [],
         )
         corner = QWidget()
-        corner.setLayout(row(self.again_button, self.copy_button, self.report_button))
+        corner.setLayout(row(self.run_box, self.again_button, self.copy_button, self.report_button))
         self.tabs.setCornerWidget(corner)
         self.empty = EmptyState(
             "Drop a checkpoint, an adapter or a GGUF file on the window.\n"
@@ -96,7 +101,7 @@ class DoctorPage(Page):
     def refresh(self) -> None:
         model = self.session.model
         self.job.cancel()
-        self._request = self.inputs.request(model.source) if model.status in ("ready", "failed") else None
+        self._request = self._asked(model.source) if model.status in ("ready", "failed") else None
         self._show(None)
         self.tabs.setVisible(bool(model.source))
         self.empty.setVisible(not model.source)
@@ -110,6 +115,16 @@ class DoctorPage(Page):
         self._filled.clear()
         self._fill_tab()
 
+    def _asked(self, model: str) -> DoctorRequest:
+        rules = self.trainer.rules
+        return replace(
+            self.inputs.request(model),
+            trainer=rules.trainer,
+            loss=rules.loss,
+            settings=rules.file,
+            run=self.run_box.isChecked(),
+        )
+
     def _fill_tab(self) -> None:
         view = self.tabs.currentWidget()
         if isinstance(view, TrainerTab | ChangesTab) and view not in self._filled:
@@ -122,6 +137,9 @@ class DoctorPage(Page):
         self.trainer.offer_findings(diagnosis.findings if diagnosis else ())
         self.copy_button.setEnabled(diagnosis is not None)
         self.inputs.offer_all_rows(bool(diagnosis and diagnosis.rows_checked < diagnosis.rows))
+        self.inputs.show_settings(diagnosis.settings if diagnosis else None)
+        if diagnosis and diagnosis.settings:
+            self.trainer.rules.show_settings(diagnosis.settings)
         found_base = diagnosis.base if diagnosis else None
         self.inputs.base.field.setPlaceholderText(
             show_text(f"found: {found_base}") if found_base else BASE_HINT
@@ -195,14 +213,19 @@ class DoctorPage(Page):
         self.inputs.serving.set_source("")
 
     def save_state(self) -> dict[str, Any]:
-        return self.inputs.save_state() | {
-            "tab": list(_TABS)[self.tabs.currentIndex()],
-            "symptom": self.findings.symptom.currentData(),
-            "before": self.changes.before.source,
-        }
+        return (
+            self.inputs.save_state()
+            | self.trainer.rules.save_state()
+            | {
+                "tab": list(_TABS)[self.tabs.currentIndex()],
+                "symptom": self.findings.symptom.currentData(),
+                "before": self.changes.before.source,
+            }
+        )
 
     def restore_state(self, state: dict[str, Any]) -> None:
         self.inputs.restore_state(state)
+        self.trainer.rules.restore_state(state)
         self.changes.before.set_source(state.get("before"))
         self.findings.symptom.setCurrentIndex(
             max(0, self.findings.symptom.findData(str(state.get("symptom"))))
@@ -211,6 +234,9 @@ class DoctorPage(Page):
             self.show_tab(state["tab"])
 
     def accept_drop(self, path: Path) -> bool:
+        if path.name == "training_args.bin" or path.suffix.lower() in (".yaml", ".yml"):
+            self.trainer.rules.set_file(str(path))
+            return True
         if wanted := is_data(path):
             self.inputs.data.open(path)
         return wanted

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -9,18 +10,20 @@ from PySide6.QtWidgets import QComboBox, QScrollArea, QSpinBox, QWidget
 
 from tokenloupe.checks.evidence import Token
 from tokenloupe.checks.findings import DoctorRequest, Finding
-from tokenloupe.checks.trainer_view import DataOverview, SeenSample, data_overview, seen_sample
+from tokenloupe.checks.seen import SeenSample
+from tokenloupe.checks.trainer_view import DataOverview, checked_sample, data_overview, seen_sample
 from tokenloupe.core import wording
-from tokenloupe.core.display import show_text
-from tokenloupe.core.wording import percent
+from tokenloupe.core.display import isolate, shorten, show_text
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.doctor.charts import Histogram
+from tokenloupe.gui.pages.doctor.rules_bar import RulesBar
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row
+from tokenloupe.workers.messages import Problem
 
 _ROLES = {
     "text": "Text from the data",
@@ -30,6 +33,7 @@ _ROLES = {
     "eos": "A stop token",
     "pad": "Padding",
 }
+_MOST_PEEKED = 1000  # how far the user can step before the samples are counted
 _LEGEND = (
     "blue, underlined: carries loss · orange edge: marker, BOS or EOS · outline only: from the "
     "template · struck out: cut"
@@ -47,15 +51,21 @@ class TrainerTab(QWidget):
         self.sample: SeenSample | None = None
         self._reading = Job(self, Lane.LONG)
         self._stepping = Job(self, Lane.LONG)
+        # The other two wait behind Doctor's slow checks.
+        self._peeking = Job(self, Lane.QUICK)
         self._reading.finished.connect(self._show_overview)
-        self._stepping.finished.connect(self._show_sample)
         self._status = JobStatus(self._reading, "Tokenizing the training data")
-        self._stepping.failed.connect(self._status.show_problem)
+        for job in (self._stepping, self._peeking):
+            job.partial.connect(self._show_sample)
+            job.finished.connect(self._show_sample)
+            job.failed.connect(self._sample_failed)
         self.empty = EmptyState()
         for ended in (self._reading.failed, self._reading.cancelled):
             ended.connect(lambda: self.empty.say("No samples were read.", ("Try again", self._read)))
 
+        self.rules = RulesBar()
         self.summary = Label(role="title", wrap=True)
+        self.how = Label(role="muted", wrap=True)
         self.histogram = Histogram()
         self.subset = QComboBox()
         self.number = QSpinBox()
@@ -78,8 +88,15 @@ class TrainerTab(QWidget):
         self._scroll.setWidget(self.flow)
 
         lengths, tokens = Card(), Card()
-        lengths.body.addLayout(row((self.summary, 2), (self.histogram, 3), spacing=16))
-        compare = button("Open on Compare →", self._open_on_compare, "link")
+        lengths.body.setContentsMargins(14, 7, 14, 5)
+        words = column(self.summary, self.how, None, spacing=3)
+        lengths.body.addLayout(row((words, 3), (self.histogram, 2), spacing=16))
+        self.compare_button = button(
+            "Compare →", self._open_on_compare, "link", "Open this sample on Compare."
+        )
+        self.run_button = button(
+            "Behaviour →", self._open_on_behaviour, "link", "Run the model on this sample."
+        )
         controls = (
             Label("Sample", "title"),
             self.number,
@@ -87,14 +104,15 @@ class TrainerTab(QWidget):
             self.next,
             self.subset,
             (self.facts, 1),
-            compare,
+            self.compare_button,
+            self.run_button,
         )
         tokens.body.addLayout(row(*controls))
         tokens.body.addWidget(self._scroll, 1)
         tokens.body.addWidget(ElidedLabel(_LEGEND, "muted", tooltip=_LEGEND))
         self._content = QWidget()
         self._content.setLayout(column(lengths, (tokens, 1)))
-        self.setLayout(column(self._status, (self.empty, 1), (self._content, 1)))
+        self.setLayout(column(self.rules, self._status, (self.empty, 1), (self._content, 1), spacing=6))
 
     def show_request(self, request: DoctorRequest | None) -> None:
         self._request = request
@@ -102,6 +120,7 @@ class TrainerTab(QWidget):
 
     def _read(self) -> None:
         self._stepping.cancel()
+        self._peeking.cancel()
         self._reading.cancel()
         self._status.hide()
         self._overview = self.sample = None
@@ -110,7 +129,11 @@ class TrainerTab(QWidget):
         self.empty.show()
         if self._request and self._request.data:
             self.empty.say("Reading the samples…")
+            self.summary.setText("Counting the tokens of all samples…")
+            self.histogram.hide()
+            self.number.setMaximum(_MOST_PEEKED)
             self._reading.start(data_overview, self._request)
+            self._ask()
         else:
             message = "Give a sample of the training data to see it as the trainer does, token by token."
             self.empty.say(message, ("Choose data…", self._choose_data))
@@ -136,31 +159,18 @@ class TrainerTab(QWidget):
 
     def step(self, by: int) -> None:
         """To the next or previous sample of the subset, round its ends; by 0, to the nearest ahead."""
-        checked = self._overview.places.tolist() if self._overview else range(self.number.maximum())
+        checked = (
+            np.unique(self._overview.places).tolist() if self._overview else range(self.number.maximum())
+        )
         places, here = self.subset.currentData() or checked, self.number.value() - 1
         at = bisect_right(places, here) if by > 0 else bisect_left(places, here) + by
         self.number.setValue(places[at % len(places)] + 1)
 
     def _show_overview(self, overview: DataOverview) -> None:
         self._overview = overview
-        lengths, cut = overview.lengths, len(overview.cut)
-        which = (
-            f"The {len(lengths):,} samples that are checked, of {overview.total:,}, have"
-            if len(lengths) < overview.total
-            else wording.count(len(lengths), "sample has", "samples have")
-        )
-        kept = np.minimum(lengths, overview.max_length or lengths).sum()
-        cutting = ""
-        if overview.max_length:
-            cutting = (
-                f" {f'{cut:,}' if cut else 'None'} {'are' if cut > 1 else 'is'} longer than "
-                f"{overview.max_length:,}."
-            )
-        self.summary.setText(
-            f"{which} {lengths.min():,} to {lengths.max():,} tokens, and "
-            f"{percent(overview.labels.sum() / max(1, kept))} of the tokens carry loss.{cutting}"
-        )
-        self.histogram.show_lengths(lengths, overview.max_length)
+        self.summary.setText(overview.sentence)
+        self.histogram.show_lengths(overview.lengths, overview.max_length)
+        self.histogram.show()
         self.offer_findings(self._findings)
         self.number.setMaximum(overview.total)
         self.empty.hide()
@@ -172,30 +182,70 @@ class TrainerTab(QWidget):
             self.number.setValue(int(self._overview.places[index]) + 1)
 
     def _ask(self) -> None:
-        if self._request and self._overview is not None:
-            self._stepping.start(seen_sample, self._request, self.number.value() - 1)
+        if not (self._request and self._request.data):
+            return
+        self._peeking.cancel()
+        place = self.number.value() - 1
+        if self._overview is not None:
+            self._stepping.start(checked_sample, self._request, place)
+        elif place < _MOST_PEEKED:
+            self._peeking.start(seen_sample, self._request, place)
+
+    def _sample_failed(self, problem: Problem) -> None:
+        self.sample = None
+        self.flow.show_chips(())
+        self.facts.show_text("")
+        self.how.setText(show_text(str(problem)))
 
     def _show_sample(self, sample: SeenSample) -> None:
+        if sample != self.sample:
+            chips = (
+                _chips(sample, "Chosen") + _chips(sample.rejected, "Rejected")
+                if sample.rejected
+                else _chips(sample)
+            )
+            self.flow.show_chips(chips)
+            self._scroll.verticalScrollBar().setValue(0)
         self.sample = sample
-        self.flow.show_chips([_chip(sample, place) for place in range(len(sample.ids))])
-        self._scroll.verticalScrollBar().setValue(0)
         self.histogram.mark(sample.length)
+        self.how.setText(show_text(" ".join((sample.how, *sample.caveats))))
         shown = f" (the first {len(sample.ids):,} are shown)" if len(sample.ids) < sample.length else ""
-        with_loss = sum(sample.loss[: sample.max_length])
         facts = (
-            f"{wording.count(sample.length, 'token')}{shown}, {with_loss:,} with loss · "
-            f"{sample.origin} · {sample.how}"
+            f"{wording.count(sample.length, 'token')}{shown}, {sample.trained:,} with loss · {sample.origin}"
         )
         self.facts.show_text(show_text(facts))
+        self.empty.hide()
+        self._content.show()
 
     def _open_on_compare(self) -> None:
-        if self.sample:
-            self._session.open_on_compare(self.sample.text)
+        if sample := self.sample:
+            if sample.chat:
+                self._session.open_chat_on_compare(sample.chat, sample.tokenizer)
+            else:
+                self._session.open_on_compare(sample.text)
+
+    def _open_on_behaviour(self) -> None:
+        if self.sample and self._request:
+            self._session.open_on_behaviour(
+                data=self._request.data, place=self.sample.place, against=self._request.base
+            )
+
+
+def _chips(sample: SeenSample, heading: str = "") -> list[Chip]:
+    chips = [_chip(sample, place) for place in range(len(sample.ids))]
+    return [replace(chips[0], heading=heading), *chips[1:]] if heading and chips else chips
 
 
 def _chip(sample: SeenSample, place: int) -> Chip:
-    role, limit = sample.roles[place], sample.max_length
-    is_cut = limit is not None and place >= limit
+    role, is_cut, target = sample.roles[place], place not in sample.kept, sample.targets.get(place)
+    heading = ""
+    if place == sample.kept.stop:
+        heading = f"Cut at {sample.max_length:,} tokens: the trainer never sees the rest"
+    elif place and place == sample.kept.start:
+        heading = f"The trainer keeps only these last {sample.max_length:,} tokens"
+    caption = (
+        f"{role.upper()} {sample.ids[place]}" if role in ("bos", "eos", "pad") else str(sample.ids[place])
+    )
     has_loss = sample.loss[place] and not is_cut
     token = Token(sample.ids[place], sample.labels[place])
     is_control = role not in ("text", "template")
@@ -203,13 +253,14 @@ def _chip(sample: SeenSample, place: int) -> Chip:
     return Chip(
         token.label,
         token.id,
-        caption=f"{role.upper()} {token.id}" if role in ("bos", "eos", "pad") else str(token.id),
+        caption=caption if target is None else f"label {isolate(shorten(target, 20))}",
+        lost=target is not None,
         fill="a_fill" if has_loss else "card" if role == "template" or is_cut else "same",
         edge="b_edge" if is_control else "border" if role == "template" or is_cut else "",
         underline="a_edge" if has_loss else "",
         struck=is_cut,
         tooltip=f"{_ROLES[role]}; {'cut off' if is_cut else 'carries loss' if has_loss else 'no loss'}.",
-        heading=f"Cut at {limit:,} tokens: the trainer never sees the rest" if place == limit else "",
+        heading=heading,
         ends_line=token.label.endswith("↵")
         and following != "↵"
         and place > 0
