@@ -13,11 +13,14 @@ from tokenloupe.checks.starting_rows import starting_plan
 from tokenloupe.checks.vocabularies import added_entries, rebuilt
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.roles import text_config
-from tokenloupe.core.tokenizer import ROLES, Tokenizer
+from tokenloupe.core.tokenizer import PROCESSOR_TEMPLATE, ROLES, Tokenizer
 from tokenloupe.expansion.rows import make_rows, starts_of, with_other_rows
 from tokenloupe.formats.writer import Files, TensorEdit, json_text, tokenizer_files
+from tokenloupe.formats.writer.templates import template_files
 from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES
 from tokenloupe.saving.resize import Resize, plan_resize, token_tables
+
+MODELFILE = "Modelfile"
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,11 @@ class Draft:
         self._restarted: dict[str, set[int]] = {}  # IDs, by the role of their table
         self._changed_configs: set[str] = set()
         self._writes_tokenizer = sources.serving is not None
+        self.template: str | None = None  # the chat template that every file of the copy is to hold
+        self.modelfile: str | None = None
+        self.advice: list[str] = []
+        # A GGUF file is never rewritten, so its "copy" holds only the small files that serve it.
+        self.copies_model = not self.case.gguf
 
     @property
     def source(self) -> str:
@@ -56,6 +64,18 @@ class Draft:
     def use_tokenizer(self, tokenizer: Tokenizer) -> None:
         self.case = Case(self.sources, tokenizer, self.case.configs)
         self._writes_tokenizer = True
+
+    def use_template(self, template: str) -> None:
+        """Make it the default chat template. The tokenizer's other files are copied as they are."""
+        old = self.case.tokenizer
+        named = old.chat_templates | {"default": template}
+        listed = [{"name": name, "template": text} for name, text in named.items()]
+        config = {key: value for key, value in old.config.items() if key != PROCESSOR_TEMPLATE}
+        config["chat_template"] = listed if isinstance(config.get("chat_template"), list) else template
+        self.case = Case(self.sources, rebuilt(old, config=config), self.case.configs)
+        self.template = template
+        # An adapter may rely on its base's tokenizer, and transformers cannot load every format.
+        self._writes_tokenizer |= self.sources.location.fetch("tokenizer.json") not in old.files[:1]
 
     def restore_vocabulary(self, reference: Reference) -> None:
         """Go back to the reference's tokenizer. Tokens added past its end keep their IDs where they can."""
@@ -169,10 +189,17 @@ class Draft:
         return {table.name: resize.edit(checkpoint, table, values[table.name]) for table in changed}, unread
 
     def files(self) -> Files:
-        files = {name: json_text(self.case.configs[name]) for name in self._changed_configs}
-        if not self._writes_tokenizer:
-            return files
-        return {**files, **tokenizer_files(self.case.tokenizer, self.sources.location.names())}
+        location = self.sources.location
+        files: dict[str, str | bytes | None] = {
+            name: json_text(self.case.configs[name]) for name in self._changed_configs
+        }
+        if self._writes_tokenizer:
+            files |= tokenizer_files(self.case.tokenizer, location.names())
+        if self.template is not None:
+            files |= template_files(self.template, location if self.copies_model else None, files)
+        if self.modelfile is not None:
+            files[MODELFILE] = self.modelfile
+        return files
 
 
 def _language_parts(

@@ -6,15 +6,22 @@ from pathlib import Path
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Cost, Problem
 from tokenloupe.checks.diagnose import applicable, diagnose, run_check
-from tokenloupe.checks.draft import Change, Draft
+from tokenloupe.checks.draft import MODELFILE, Change, Draft
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest
 from tokenloupe.checks.sources import Sources
-from tokenloupe.core import progress
+from tokenloupe.conversation.template import Template
+from tokenloupe.core import progress, wording
+from tokenloupe.core.alignment import shared_start
+from tokenloupe.core.display import shorten, show_text
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.initialisers import check_automatic
 from tokenloupe.expansion.recipe import DEFAULT_METHOD
-from tokenloupe.formats.writer import LeftOut, check_output, side_files
+from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.formats.writer import LeftOut, check_output, side_files, write_files
 from tokenloupe.saving.write import write_model
+
+EDITED_TEMPLATE = "chat-template"  # stands for a check's code in the change that the user asked for
+_SERVED = "served-differently"
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,13 @@ class Repair:
     advice: tuple[str, ...]  # what a repair of the files cannot do
     after: Diagnosis
     left_out: tuple[LeftOut, ...]  # files beside the model that the copy does not have
+    is_model: bool = True  # false where `out` holds only the files that serve a GGUF
+
+    @property
+    def summary(self) -> str:
+        saved = any(change.code == EDITED_TEMPLATE for change in self.changes)
+        fixed = f"Fixed: {', '.join(self.fixed) or 'nothing'}."
+        return " ".join(["The chat template is saved."] * saved + [fixed] * bool(self.fixed or not saved))
 
 
 @dataclass(frozen=True)
@@ -40,7 +54,7 @@ class RepairPlan:
 def plan_repair(request: DoctorRequest, cross_check: bool = True) -> RepairPlan:
     """What `repair` would do. Nothing is written."""
     draft = _draft(request, cross_check)
-    left_out = side_files(draft.source, draft.files())[1]
+    left_out = side_files(draft.source, draft.files())[1] if draft.copies_model else []
     return RepairPlan(tuple(draft.changes), tuple(left_out), _starts_rows(draft))
 
 
@@ -51,20 +65,37 @@ def repair(
     check_automatic(method)
     out = check_output(out)
     draft = _draft(request, cross_check, "Preparing the copy")
-    before, sources = diagnose(request, cross_check=False), draft.sources
+    before = diagnose(draft.sources.request, cross_check=False)
     edits, unread = draft.edits(method)
-    left_out = write_model(draft.source, out, edits, draft.files())
-    # The copy holds the serving tokenizer, or whichever took its place.
-    base = sources.base_source if sources.base or sources.base_tokenizer else None
-    after = diagnose(replace(request, model=str(out), tokenizer=None, base=base), cross_check)
+    left_out: tuple[LeftOut, ...] = ()
+    if draft.copies_model:
+        left_out = write_model(draft.source, out, edits, draft.files())
+    else:
+        write_files(out, draft.files())
+    after = diagnose(_request_for_copy(draft, out), cross_check)
     remaining = tuple(finding.code for finding in after.findings if finding.severity != "info")
     unconfirmed = {item.code for item in after.skipped} - {change.code for change in draft.changes}
     left = unconfirmed | {finding.code for finding in after.findings}
     found = dict.fromkeys([item.code for item in before.findings] + [item.code for item in draft.changes])
-    fixed = tuple(code for code in found if code not in left)
+    fixed = tuple(code for code in found if code not in left and code != EDITED_TEMPLATE)
     advice = _advice(draft, fixed, before, after)
     advice += (f"The new rows are blends of their pieces. {unread}",) * bool(unread)
-    return Repair(out, tuple(draft.changes), fixed, remaining, advice, after, left_out)
+    return Repair(out, tuple(draft.changes), fixed, remaining, advice, after, left_out, draft.copies_model)
+
+
+def _request_for_copy(draft: Draft, out: Path) -> DoctorRequest:
+    """The copy holds the serving tokenizer and the edited template, or whatever took their place."""
+    sources = draft.sources
+    request = sources.request
+    if draft.modelfile is not None:  # which no server has loaded yet
+        request = replace(request, served=str(out / MODELFILE), server=None)
+    return replace(
+        request,
+        model=str(out) if draft.copies_model or draft.template is not None else request.model,
+        tokenizer=None,
+        chat_template=None,
+        base=sources.base_source if sources.base or sources.base_tokenizer else None,
+    )
 
 
 def _starts_rows(draft: Draft) -> bool:
@@ -73,14 +104,18 @@ def _starts_rows(draft: Draft) -> bool:
 
 def _draft(request: DoctorRequest, cross_check: bool = True, activity: str = "Planning the repair") -> Draft:
     sources = Sources(request, cross_check)
+    if sources.serving and sources.serving.file_format == "GGUF":  # it is served, and no part of the copy
+        served = sources.request.served or sources.request.tokenizer
+        sources = Sources(replace(sources.request, tokenizer=None, served=served), cross_check)
     if sources.unreadable:
         raise sources.unreadable[0]
     sources.read_data()
     draft = Draft(sources)
-    if draft.case.gguf:
-        fix = "Repair the checkpoint that it was made from, and convert that again."
-        raise InputError(request.model, "A GGUF file cannot be repaired.", fix)
+    if request.chat_template is not None:
+        _save_template(draft, request.chat_template)
     checks = [check for check in applicable(draft.case) if check.repairs and check.cost < Cost.TRANSFORMERS]
+    if not draft.copies_model:
+        checks = [check for check in checks if check.code == _SERVED]
     standing: set[str] = set()
     # Each check sees the repairs of its causes, so a mere consequence is gone before its turn.
     for place, check in enumerate(checks):
@@ -91,7 +126,40 @@ def _draft(request: DoctorRequest, cross_check: bool = True, activity: str = "Pl
             problem.repair(draft)
         elif isinstance(problem, Problem) and check.blocks_repairs:
             standing.add(check.code)
+    if not (draft.copies_model or draft.changes):
+        fix = "Repair the checkpoint that it was made from, and convert that again."
+        raise InputError(request.model, "A GGUF file cannot be repaired.", fix)
     return draft
+
+
+def _save_template(draft: Draft, template: str) -> None:
+    sources = draft.sources
+    fix = "Mend it, and save it again."
+    if not template.strip():
+        raise InputError("The chat template", "It is empty.", fix)
+    if sources.examined is None:
+        fix = "Give the tokenizer that the model was trained with (--tokenizer)."
+        raise InputError(sources.request.model, "It has no tokenizer to hold a chat template.", fix)
+    draft.code = EDITED_TEMPLATE
+    draft.use_template(template)
+    try:
+        Template(draft.case.tokenizer)
+    except InputError as error:
+        cause = f"It cannot render a question and its answer. {error.cause}"
+        raise InputError("The chat template", cause, fix) from error
+    old = load_tokenizer(sources.examined.name).chat_template
+    start = max(0, shared_start(old or "", template) - 20) if old != template else 0
+    draft.note("the chat template", old and _excerpt(old, start), _excerpt(template, start))
+    if not draft.copies_model:
+        draft.advice.append(
+            "The GGUF file stays as it is. Give llama-server the new chat_template.jinja with "
+            "--chat-template-file, or convert the model again."
+        )
+
+
+def _excerpt(template: str, start: int) -> str:
+    shown = show_text("…" * bool(start) + shorten(template[start:], 80))
+    return f"{shown} ({wording.count(len(template), 'character')})"
 
 
 def _advice(draft: Draft, fixed: tuple[str, ...], before: Diagnosis, after: Diagnosis) -> tuple[str, ...]:
@@ -114,4 +182,4 @@ def _advice(draft: Draft, fixed: tuple[str, ...], before: Diagnosis, after: Diag
         for code in causes
         if checks[code].retrain and code != "untrained-rows"
     ]
-    return tuple(advice)
+    return (*advice, *draft.advice)

@@ -20,13 +20,17 @@ def find(case: Case) -> Problem | None:
     if before is None:
         return Problem("warning", failure, fix="Mend the template.") if failure else None
 
-    def repair(draft: Draft) -> None:
+    def restore(draft: Draft) -> None:
         draft.note(
             "the chat template",
             "changed" if template else "broken" if failure else "missing",
             f"that of {reference.name}",
         )
-        draft.edit_tokenizer(config={"chat_template": reference.tokenizer.config["chat_template"]})
+        if stored := reference.tokenizer.config.get("chat_template"):  # with its named templates
+            draft.edit_tokenizer(config={"chat_template": stored})
+        draft.use_template(reference.tokenizer.chat_template or "")
+
+    repair = restore if case.request.chat_template is None else None  # the user's own edit stands
 
     if template is None:
         return Problem(

@@ -26,6 +26,9 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--init", metavar="NAME", default="reading", help="how missing or untrained rows start, as for expand"
     )
+    parser.add_argument(
+        "--chat-template", metavar="FILE", type=Path, help="a Jinja template to save in place of the model's"
+    )
     target = parser.add_mutually_exclusive_group(required=True)
     target.add_argument("--out", metavar="DIR", type=Path, help="a new or empty folder for the copy")
     target.add_argument("--dry-run", action="store_true", help="show the changes and write nothing")
@@ -33,28 +36,27 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.doctor import preview_repair, repair
+    from tokenloupe.core.limits import MAX_TEMPLATE_EXTRA_CHARS
+    from tokenloupe.formats.text import read_user_text
 
+    options = given_options(arguments)
+    if arguments.chat_template:
+        options["chat_template"] = read_user_text(arguments.chat_template, MAX_TEMPLATE_EXTRA_CHARS)
     if arguments.dry_run:
         with showing_progress():
-            plan = preview_repair(arguments.model, **given_options(arguments))
+            plan = preview_repair(arguments.model, **options)
         if arguments.json:
             return print_json({"changes": plan.changes, "left_out": plan.left_out})
         return _print_changes(plan.changes, plan.left_out)
     with showing_progress():
-        result = repair(
-            arguments.model,
-            arguments.out,
-            quick=arguments.quick,
-            init=arguments.init,
-            **given_options(arguments),
-        )
+        result = repair(arguments.model, arguments.out, quick=arguments.quick, init=arguments.init, **options)
     if arguments.json:
         fields = {
             name: getattr(result, name)
             for name in ("fixed", "remaining", "out", "changes", "advice", "left_out")
         }
         return print_json(fields | {"after": as_json(result.after)})
-    print_line(f"Wrote {result.out}. Fixed: {', '.join(result.fixed) or 'nothing'}.", "bold")
+    print_line(f"Wrote {result.out}. {result.summary}", "bold")
     _print_changes(result.changes, result.left_out)
     print_diagnosis(result.after)
     for line in result.advice:

@@ -9,6 +9,7 @@ from tokenloupe.formats.writer.checkpoint import (
     plan_checkpoint,
     side_files,
     write_checkpoint,
+    write_files,
 )
 from tokenloupe.formats.writer.folder import atomic_folder, check_output
 from tokenloupe.formats.writer.tensors import TensorEdit
@@ -28,4 +29,5 @@ __all__ = [
     "side_files",
     "tokenizer_files",
     "write_checkpoint",
+    "write_files",
 ]

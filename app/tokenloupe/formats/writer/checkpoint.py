@@ -75,6 +75,14 @@ def write_checkpoint(
     return plan.left_out
 
 
+def write_files(out: Path, files: Files) -> None:
+    """A folder of small files alone, all or nothing."""
+    with atomic_folder(out) as draft:
+        for name, text in files.items():
+            if text is not None:
+                (draft / name).write_bytes(text.encode() if isinstance(text, str) else text)
+
+
 def plan_checkpoint(source: str, *, edits: Mapping[str, TensorEdit], files: Files) -> Plan:
     location, weights = resolve_step(locate(source)), _weights(source, edits)
     carried, left_out = side_files(source, files)
@@ -131,6 +139,8 @@ def _shards(source: str) -> dict[str, tuple[Mapping[str, Tensor], Path | None]]:
     if adapter := read_adapter(resolve_step(locate(source))):
         path = folder / _ADAPTER
         return {_ADAPTER: (read_safetensors(path), path) if path.is_file() else (adapter.tensors, None)}
+    if not find_weights(resolve_step(locate(source))):  # only a tokenizer
+        return {}
     checkpoint = load_checkpoint(source)
     if "gguf" in checkpoint.file_format.lower():
         fix = "Open the Hugging Face checkpoint that it was made from, and convert the result to GGUF."

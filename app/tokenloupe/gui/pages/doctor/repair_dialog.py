@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QDialog, QHeaderView, QLineEdit, QWidget
 
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest
@@ -25,7 +26,7 @@ class RepairDialog(QDialog):
     """It is accepted when the user opens the repaired copy, whose place is in `folder`."""
 
     def __init__(
-        self, parent: QWidget, session: Session, request: DoctorRequest, diagnosis: Diagnosis
+        self, parent: QWidget, session: Session, request: DoctorRequest, diagnosis: Diagnosis | None = None
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Repair")
@@ -109,7 +110,7 @@ class RepairDialog(QDialog):
             self.verdict.say("The files determine no change.", "warning")
         left = [
             each
-            for each in self._diagnosis.findings
+            for each in (self._diagnosis.findings if self._diagnosis else ())
             if each.severity != "info" and not each.repairable and not each.caused_by
         ]
         lines = [show_text(f"•  {each.title}. {each.fix}") for each in left]
@@ -137,15 +138,33 @@ class RepairDialog(QDialog):
             else "No error or warning remains."
         )
         tone = "bad" if result.after.has_errors else "warning" if result.remaining else "good"
-        self.verdict.say(
-            f"Written and checked again. Fixed: {', '.join(result.fixed) or 'nothing'}. {remaining}", tone
-        )
+        self.verdict.say(f"Written and checked again. {result.summary} {remaining}", tone)
         self.advice.setText("\n".join(map(show_text, result.advice)))
         self.folder.setReadOnly(True)
         self.method.setEnabled(False)
         self.write_button.hide()
-        self.open_button.show()
+        self.open_button.setVisible(result.is_model)
         self.open_button.setFocus()
+
+
+def open_template_repair(parent: QWidget, session: Session, source: str, template: str) -> RepairDialog:
+    """Save an edited chat template in a copy of `source`, which is a model or only a tokenizer.
+
+    "Open the repaired copy" puts the copy wherever the window has `source` open.
+    """
+    dialog = RepairDialog(parent, session, DoctorRequest(source, chat_template=template))
+    dialog.setWindowTitle("Save the chat template")
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+    def open_copy() -> None:
+        # The model comes first, so that an A that follows it goes on doing so.
+        for name in ("model", "a", "b"):
+            if (slot := session.slots[name]).source == source:
+                session.open(name, dialog.folder.text().strip(), slot.loader)
+
+    dialog.accepted.connect(open_copy)
+    dialog.open()
+    return dialog
 
 
 def _suggested_folder(model: str) -> Path:
