@@ -49,9 +49,20 @@ ROWS = {
     "tools": {"messages": [ASKED, call({"town": "Tromsø"}), RESULT, REPLY], "tools": [TOOL]},
     "call last": {"messages": [ASKED, call({"town": "Tromsø"})], "tools": json.dumps([TOOL])},
     "quoted": {"messages": [ASKED, call('{"town": "Tromsø"}'), RESULT, REPLY], "tools": [TOOL]},
-    "think": {"messages": [ASKED, answer("<think>\nIt is north.\n</think>\n\nNo."), user("Sure?"), answer("<think>\nQuite.\n</think>\n\nYes.")]},
+    "think": {
+        "messages": [
+            ASKED,
+            answer("<think>\nIt is north.\n</think>\n\nNo."),
+            user("Sure?"),
+            answer("<think>\nQuite.\n</think>\n\nYes."),
+        ]
+    },
     "reasoning": {"messages": [ASKED, answer("No.", reasoning_content="It is north.")]},
-    "no thinking": {"prompt": [ASKED], "completion": [REPLY], "chat_template_kwargs": {"enable_thinking": False}},
+    "no thinking": {
+        "prompt": [ASKED],
+        "completion": [REPLY],
+        "chat_template_kwargs": {"enable_thinking": False},
+    },
     "parts": {"messages": [parts(ASKED), parts(REPLY)]},
     "completion": {"prompt": [SYSTEM, *MORE, ASKED], "completion": [REPLY]},
     "sharegpt": {"conversations": [{"from": "human", "value": "Hello"}, {"from": "gpt", "value": "Hi."}]},
@@ -93,12 +104,19 @@ def trl_trainer(words, rows, folder, model=None, **settings):
     datasets.disable_progress_bars()
     datasets.disable_caching()
     rows = datasets.Dataset.from_list(rows)
-    options = {"use_cpu": True, "bf16": False, "report_to": "none", "gradient_checkpointing": False} | settings
+    options = {
+        "use_cpu": True,
+        "bf16": False,
+        "report_to": "none",
+        "gradient_checkpointing": False,
+    } | settings
     model = model or tiny_model()
     if "rejected" in rows.column_names:
         arguments = trl.DPOConfig(str(folder), **options)
         return trl.DPOTrainer(model, tiny_model(), arguments, train_dataset=rows, processing_class=words)
-    return trl.SFTTrainer(model, trl.SFTConfig(str(folder), **options), train_dataset=rows, processing_class=words)
+    return trl.SFTTrainer(
+        model, trl.SFTConfig(str(folder), **options), train_dataset=rows, processing_class=words
+    )
 
 
 def collated(trainer):
@@ -107,7 +125,13 @@ def collated(trainer):
     for example in trainer.train_dataset:
         batch = trainer.data_collator([example])
         for at, ids in enumerate(batch["input_ids"]):
-            length = len(example["input_ids"]) if "labels" in batch else int(batch["attention_mask"][at].sum())
-            labels = batch["labels"][at] if "labels" in batch else ids.where(batch["completion_mask"][at] == 1, -100)
+            length = (
+                len(example["input_ids"]) if "labels" in batch else int(batch["attention_mask"][at].sum())
+            )
+            labels = (
+                batch["labels"][at]
+                if "labels" in batch
+                else ids.where(batch["completion_mask"][at] == 1, -100)
+            )
             found.append((ids[:length].tolist(), labels[:length].tolist()))
     return found

@@ -7,8 +7,12 @@ import pytest
 
 import real
 from tokenloupe.api import diagnose, training_sample
-from tokenloupe.checks import long_text, samples, selection
+from tokenloupe.checks import selection
+from tokenloupe.conversation import long_text, render, samples
 from tokenloupe.conversation.render import render_chat
+from tokenloupe.conversation.sandbox import run_template
+from tokenloupe.conversation.settings import TrainerSettings
+from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource, Row
 from tokenloupe.formats.loading import load_tokenizer
@@ -59,12 +63,6 @@ def test_one_id_without_a_row_is_found(write):
     assert (finding.code, finding.severity, finding.samples) == ("ids-out-of-range", "error", (555,))
 
 
-def test_chats_without_an_answer_do_not_pass(write):
-    chat = {"messages": [{"role": "user", "content": "Hi"}, {"role": "bot", "content": "Hello"}]}
-    finding = cut_samples(diagnose(MODEL, data=write([chat] * 3), quick=True))
-    assert finding.severity == "error" and "“assistant”" in finding.fix
-
-
 def test_a_broken_last_row_is_found(write):
     with pytest.raises(InputError, match="Line 1001 has no field"):
         diagnose(MODEL, data=write([SHORT] * 1000 + [{"prompt": "Hi."}]), quick=True)
@@ -98,8 +96,11 @@ def test_a_long_chat_is_rendered_three_times_and_has_the_loss_of_its_prefixes(mo
     words = ["a", "assistant", "user", "s", "Yes.", "im"]
     messages = tuple({"role": ("user", "assistant")[n % 2], "content": words[n % 5]} for n in range(40))
     calls = []
-    monkeypatch.setattr(samples, "render_chat", lambda *a, **k: calls.append(1) or render_chat(*a, **k))
-    (sample,) = samples.make_samples(tokenizer, [Row("a", 1, "text", messages)])
+    maker = samples.SampleMaker(tokenizer, TrainerSettings("axolotl"))
+    maker.samples(Row("a", 1, "text", Chat(messages[:2])))  # learns the template's markers
+    monkeypatch.setattr(render, "run_template", lambda *given: calls.append(1) or run_template(*given))
+    (sample,) = maker.samples(Row("a", 1, "text", Chat(messages)))
+    monkeypatch.undo()
 
     expected = np.zeros(len(sample.ids), dtype=bool)
     for turn in range(1, 40, 2):

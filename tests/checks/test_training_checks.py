@@ -36,6 +36,8 @@ def test_pad_is_eos(shop):
     data = collated(shop, tokenizer(SMOL_INSTRUCT))
     assert len(found("pad-is-eos", "error", SMOL_INSTRUCT, data=data).samples) == len(PAIRS)
     quiet("eos-missing", SMOL_INSTRUCT, data=data)
+    found("pad-is-eos", "info", SMOL_INSTRUCT, data=shop.data(chats()))
+    quiet("pad-is-eos", SMOL_INSTRUCT, data=shop.data([{"input_ids": [500, 2, 2], "labels": [500, 2, -100]}]))
     found("pad-is-eos", "warning", shop.stock(DISTILGPT2, pad_token=EOS))
     quiet("pad-is-eos", DISTILGPT2)
     words = tokenizer(SMOL_INSTRUCT, pad_token=EOS)
@@ -59,7 +61,11 @@ def test_stop_token_mismatch(shop):
 
 def test_eos_missing(shop):
     found("eos-missing", "warning", DISTILGPT2, data=texts(shop, "{} {}"))
-    found("eos-missing", "warning", DISTILGPT2, data=completions(shop, completion="{}</s>"))
+    found("eos-missing", "info", DISTILGPT2, data=completions(shop, completion="{}"))
+    quiet("eos-missing", DISTILGPT2, data=texts(shop, "{} {}"), trainer="trl")
+    found(
+        "eos-missing", "warning", DISTILGPT2, data=completions(shop, completion="{}"), trainer="transformers"
+    )
     folder = shop.stock(
         DISTILGPT2, chat_template="{% for m in messages %}{{ m.role }}: {{ m.content }}\n\n{% endfor %}"
     )
@@ -74,6 +80,9 @@ def test_eos_missing(shop):
     quiet("eos-missing", SMOL_INSTRUCT, data=shop.data(chats()))
     for repo in (BERT, T5):
         quiet("eos-missing", repo, data=completions(shop, completion="{}"))
+    joined = words(" ".join(answer for _, answer in PAIRS)).input_ids
+    blocks = shop.data({"input_ids": joined[at : at + 16]} for at in range(0, 64, 16))
+    assert "between the documents" in found("eos-missing", "error", DISTILGPT2, data=blocks).fix
     packed = words("".join(f"{asked} {answer}{EOS}" for asked, answer in PAIRS)).input_ids
     quiet(
         "eos-missing",
@@ -101,6 +110,7 @@ def test_double_and_missing_bos(shop):
     words.chat_template = BOS_TEMPLATE
     both = shop.stock(SMOL, words)
     found("double-bos", "warning", both)
+    found("double-bos", "info", both, data=shop.data(chats()))
 
     found("bos-missing", "error", SMOL, base=base)
     found("bos-missing", "error", base, data=shop.data([{"input_ids": [500, 600, 0]}]))
@@ -135,7 +145,7 @@ def test_answer_truncated(shop):
     )  # only the newline is cut
     problem = found("answer-truncated", "warning", SMOL_INSTRUCT, data=data, max_length=max(lengths) - 2)
     assert problem.samples == tuple(place for place, length in enumerate(lengths) if length == max(lengths))
-    assert "no label" in found("answer-truncated", "error", SMOL_INSTRUCT, data=data, max_length=30).message
+    assert "none of it" in found("answer-truncated", "error", SMOL_INSTRUCT, data=data, max_length=30).message
     found("answer-truncated", "error", SMOL, data=shop.data([{"input_ids": [5, 6], "labels": [-100, -100]}]))
     assert "--max-length" in outcome("answer-truncated", SMOL_INSTRUCT, data=data).reason
 

@@ -22,7 +22,7 @@ def test_a_conversation_is_seen_as_transformers_masks_it(shop):
         messages, return_assistant_tokens_mask=True
     )
     seen = training_sample(
-        shop.stock(SMOL_INSTRUCT, chat_template=MARKED), shop.data([{"messages": messages}])
+        shop.stock(SMOL_INSTRUCT, chat_template=MARKED), shop.data([{"messages": messages}]), loss="assistant"
     )
     assert list(seen.ids) == expected["input_ids"]
     assert list(map(int, seen.loss)) == expected["assistant_masks"]

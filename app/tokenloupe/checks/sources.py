@@ -92,6 +92,7 @@ class Sources:
     def _read_settings(self) -> TrainerSettings:
         request = self.request
         settings = read_settings(request.model, request.settings)
+        settings = replace(settings, in_parts="vision_config" in self.configs.get("config.json", {}))
         if self.kind != "decoder" or not self.generates:  # TRL trains decoders
             separate = self.kind == "encoder-decoder"
             settings = replace(settings, trainer="transformers", separate_target=separate)

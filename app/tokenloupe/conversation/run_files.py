@@ -97,7 +97,10 @@ def _from_arguments(origin: str, name: str, values: Values) -> TrainerSettings:
         return _trl(origin, values, method[1])
     if "completion_only_loss" in values:  # a user's own subclass
         return _trl(origin, values, "SFT")
-    caveat = "The run used transformers' own Trainer, whose script prepares the data: save its batches to see them."
+    caveat = (
+        "The run used transformers' own Trainer, whose script prepares the data: save its batches "
+        "to see them."
+    )
     return _with_caveat(TrainerSettings().said(origin, trainer="transformers"), caveat)
 
 

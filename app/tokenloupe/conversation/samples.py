@@ -151,6 +151,8 @@ class SampleMaker:
             if len(chat.messages) > len(row.as_written.messages):
                 caveats.append("TRL does not read the field “system”: put it among the messages.")
             chat = row.as_written
+        if settings.in_parts or (self._template and self._template.wants_parts):
+            chat = chat.in_parts()
         if self._is_trl and loss == "assistant":
             source = training_template(tokenizer.chat_template or template_for(tokenizer, chat))
             if source is None:

@@ -41,6 +41,7 @@ class TrainerSettings:
     separate_target: bool = (
         False  # as for an encoder-decoder: the completion is encoded apart from its prompt
     )
+    in_parts: bool = False  # as for a model with a processor: content goes to the template as parts
     rebuilds_tokenizer: bool = True  # as `AutoTokenizer` does from transformers 5 on
     caveats: tuple[str, ...] = ()  # where the real trainer is only approximated
     origins: Mapping[str, str] = field(default_factory=dict)  # by setting: GIVEN, or the file that says it
@@ -78,7 +79,7 @@ class TrainerSettings:
             kind = "preference pairs" if self.is_preference else "single samples"
             caveat = f"The run's own settings are not used: it learnt from {kind}, and this data is not such."
             given = {name: getattr(self, name) for name, origin in self.origins.items() if origin == GIVEN}
-            settings = TrainerSettings(caveats=(caveat,)).said(GIVEN, **given)
+            settings = TrainerSettings(in_parts=self.in_parts, caveats=(caveat,)).said(GIVEN, **given)
         if guess_trainer and settings.is_assumed("trainer") and first.dialect == "ShareGPT":
             caveat = "The data is ShareGPT, whose roles TRL would not convert."
             settings = replace(settings, trainer="llama-factory", caveats=(*settings.caveats, caveat))

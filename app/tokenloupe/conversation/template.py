@@ -1,12 +1,13 @@
 """What a chat template does, learnt by rendering a few small conversations."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from tokenloupe.conversation.render import render_chat
 from tokenloupe.core.alignment import shared_start
-from tokenloupe.core.chat import Message
+from tokenloupe.core.chat import Chat, Message
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import is_control
 from tokenloupe.core.tokenizer import Tokenizer
@@ -42,10 +43,16 @@ class Template:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
+        self.wants_parts = False  # a multimodal model's template may take content only as a list of parts
         self.exchange = self._render(*CONVERSATIONS[0])
+        if not self.shows_answer:
+            with suppress(InputError):
+                self.wants_parts = ANSWER in render_chat(tokenizer, Chat(EXCHANGE).in_parts())
+            self.exchange = self._render(*CONVERSATIONS[0])
 
     def _render(self, messages: Sequence[Message], prompts: bool) -> Rendered:
-        text = render_chat(self.tokenizer, messages, prompts)
+        chat = Chat(tuple(messages))
+        text = render_chat(self.tokenizer, chat.in_parts() if self.wants_parts else chat, prompts)
         return Rendered(text, self.tokenizer.encode_ids([text])[0])
 
     @cached_property
@@ -98,13 +105,10 @@ class Template:
             between = between[: shared_start(between, asked.text.rpartition(_QUESTION["content"])[2])]
         if longer := self.rendered[2]:  # and an earlier answer may lose it
             between = between[: shared_start(between, longer.text.partition(_QUESTION["content"])[2])]
+        between = between.removesuffix("<")  # all that <think> and </think> have in common
         closing = self._after([_QUESTION], _QUESTION["content"])
         # Without a generation prompt of its own, what closes the question is the header, as `[/INST]` is.
-        return (
-            between[shared_start(between, closing) :]
-            if between.startswith(closing) and between.strip() != closing.strip()
-            else between
-        )
+        return between.removeprefix(closing) if between.strip() != closing.strip() else between
 
     @cached_property
     def answer_header_ids(self) -> list[int]:
@@ -120,15 +124,15 @@ class Template:
         """The control tokens that close an answer: the last one, an earlier one, or a tool call."""
         if not self.terminators:
             return []
+        closing, eos = self.closing_ids, self.tokenizer.role_id("eos")
+        if eos in closing[1:2] and closing[0] in self.terminators:  # after a tag that closes only the text
+            return [closing[1]]
         earlier = self._controls(self._after([*EXCHANGE, *_MORE], ANSWER))[:1]
-        calling = self._after(
-            [_QUESTION, {"role": "assistant", "content": "", "tool_calls": [_CALL]}], "Lima"
-        )
+        call = {"role": "assistant", "content": "", "tool_calls": [_CALL]}
+        after_call = self._controls(self._after([_QUESTION, call], "Lima"))
         # A call is closed by tags of its own first. gpt-oss then ends it with another token than an answer.
-        after_call = (
-            [] if set(self.terminators) & set(self._controls(calling)) else self._controls(calling)[-1:]
-        )
-        return list(dict.fromkeys([self.terminators[0], *earlier, *after_call]))
+        ends_call = after_call[-1:] if set(self.terminators).isdisjoint(after_call) else []
+        return list(dict.fromkeys([self.terminators[0], *earlier, *ends_call]))
 
     @cached_property
     def turn_openers(self) -> list[int]:
@@ -138,7 +142,7 @@ class Template:
 
     def _after(self, messages: Sequence[Message], words: str) -> str:
         try:
-            return render_chat(self.tokenizer, messages).partition(words)[2]
+            return self._render(messages, False).text.partition(words)[2]
         except InputError:
             return ""
 

@@ -21,6 +21,16 @@ class Chat:
         """The same conversation, cut after so many messages."""
         return replace(self, messages=self.messages[:count])
 
+    def in_parts(self) -> "Chat":
+        """With each content that is a string as one text part, as multimodal processors take it."""
+        messages = (
+            {**message, "content": [{"type": "text", "text": text}]}
+            if isinstance(text := message.get("content"), str)
+            else message
+            for message in self.messages
+        )
+        return replace(self, messages=tuple(messages))
+
     @property
     def answer_places(self) -> list[int]:
         return [place for place, message in enumerate(self.messages) if message["role"] == "assistant"]

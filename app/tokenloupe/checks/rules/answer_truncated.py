@@ -36,7 +36,10 @@ def find(case: Case) -> Problem | None:
         message += f", and {len(empty):,} {verb(empty, 'keeps')} none of it." if empty else "."
         fix = f"Raise the maximum length to {needed:,}, or drop the longer samples instead of cutting them."
         if settings.drops_long:
-            message = f"{share(cut, len(samples))} {verb(cut, 'is', 'are')} left out for being over {limit:,} tokens."
+            message = (
+                f"{share(cut, len(samples))} {verb(cut, 'is', 'are')} left out for being over "
+                f"{limit:,} tokens."
+            )
             fix = f"Raise the maximum length to {needed:,} to learn from them."
         if is_assumed:
             message += f" That length is only assumed: it is the default of {TRAINERS[settings.trainer]}."
@@ -73,7 +76,8 @@ CHECK = Check(
     matters="Cut answers teach the model not to finish, and samples without labels give a loss of "
     "zero or NaN.",
     fix="Raise the maximum length, or drop the samples that do not fit.",
-    spares="Whitespace or padding after the stop token. A few cut samples are a warning, and a length that is "
+    spares="Whitespace or padding after the stop token. A few cut samples are a warning, and a length "
+    "that is "
     "only assumed gives a note.",
     find=find,
     symptoms=(Symptom.NEVER_STOPS,),

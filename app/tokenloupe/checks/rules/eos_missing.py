@@ -80,7 +80,8 @@ def _left_to_the_trainer(case: Case, samples: list[Sample]) -> Problem | None:
         case.stops,
         (_ending(case, first, lengths[lacking[0]]),),
         lacking,
-        fix="Unless you train with TRL, put tokenizer.eos_token after every sample, also between packed documents.",
+        fix="Unless you train with TRL, put tokenizer.eos_token after every sample, also between "
+        "packed documents.",
     )
 
 

@@ -69,7 +69,8 @@ def _other_tokens(case: Case, samples: list[Sample]) -> Problem | None:
         f"In {share(wrong, len(samples)).lower()}, the labels are {what}.",
         evidence=(quoting(example(f"Sample {case.number(wrong[0])}", tokenizer, first.text, *lines)),),
         samples=wrong,
-        fix="Copy the input IDs to the labels as they are, with -100 for no loss: the model does the shifting.",
+        fix="Copy the input IDs to the labels as they are, with -100 for no loss: the model does the "
+        "shifting.",
     )
 
 
@@ -125,7 +126,8 @@ def _on_prompts(case: Case, samples: list[Sample]) -> Problem | None:
     by_template = samples[wrong[0]].kind == "chat"
     return Problem(
         error_if(is_widespread),
-        f"In {share(wrong, len(samples)).lower()}, the loss lies only on the prompt, and the answer has none.",
+        f"In {share(wrong, len(samples)).lower()}, the loss lies only on the prompt, and the answer has "
+        "none.",
         evidence=(quoting(_picture(case, samples[wrong[0]])),),
         samples=wrong,
         fix="Put the template's {% generation %} marks around the assistant's turns."

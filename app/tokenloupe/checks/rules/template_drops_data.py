@@ -57,7 +57,8 @@ def find(case: Case) -> Problem | None:
     )
     return Problem(
         error_if(is_proven) if harmful else "info",
-        f"In {share(places, len(samples)).lower()}, the chat template leaves out {wording.listed(harmful or [*lost], most=6)}"
+        f"In {share(places, len(samples)).lower()}, the chat template leaves out "
+        f"{wording.listed(harmful or [*lost], most=6)}"
         + (", so the model never sees them." if harmful else ", as many do by design; it is not trained."),
         evidence=(shown,),
         samples=places,
@@ -100,7 +101,8 @@ CHECK = Check(
     title="The chat template leaves out part of the data",
     means="Reasoning, a tool call, the list of tools, a role or a part of a message never reaches the "
     "rendered text, or the template fails on a row.",
-    matters="The loss falls as usual, but the model learns nothing of that part, or learns to answer with nothing.",
+    matters="The loss falls as usual, but the model learns nothing of that part, or learns to answer "
+    "with nothing.",
     fix="Use a template that writes every part of the data, or change the data to what this one expects.",
     spares="Reasoning of earlier turns, which many templates drop by design, is a note.",
     find=find,

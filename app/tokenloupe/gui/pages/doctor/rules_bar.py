@@ -22,7 +22,10 @@ class RulesBar(QWidget):
         self.file: str | None = None
         self.trainer_box = self._choice("Trainer", TRAINERS)
         self.loss_box = self._choice("Loss", LOSSES)
-        purpose = "A training_args.bin, or an Axolotl or LLaMA-Factory YAML file, that is not in the model's folder."
+        purpose = (
+            "A training_args.bin, or an Axolotl or LLaMA-Factory YAML file, that is not in the "
+            "model's folder."
+        )
         self.file_button = button(_READ, self._choose_file, "link", purpose)
         self._purpose = purpose
         trainer, loss = Label("Trainer", "muted"), Label("Loss", "muted")
