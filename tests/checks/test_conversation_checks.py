@@ -25,7 +25,7 @@ def test_what_a_template_drops(shop):
     qwen = shop.stock(SMOL_INSTRUCT, chat_template=template("qwen3"))
     for shape, words in (("tools", "tool calls"), ("reasoning", "reasoning"), ("parts", "cannot render")):
         data = shop.data([ROWS[shape]])
-        assert words in found("template-drops-data", "error", SMOL_INSTRUCT, data=data).message
+        assert words in found("template-drops-data", "error", SMOL_INSTRUCT, data=data, trainer="trl").message
     for shape in ("tools", "call last", "reasoning", "chat"):
         for code in ("template-drops-data", "tool-arguments-quoted", "eos-missing", "labels-wrong"):
             quiet(code, qwen, data=shop.data([ROWS[shape]]))
@@ -33,7 +33,7 @@ def test_what_a_template_drops(shop):
     quiet("template-drops-data", qwen, data=shop.data([ROWS["think"]]), loss="assistant")  # TRL's keeps it
     pair = ROWS["pair"] | {"rejected": [answer("No.", reasoning_content="Guess.")]}
     rows = shop.data([ROWS["pair"], pair])
-    assert found("template-drops-data", "error", SMOL_INSTRUCT, data=rows).samples == (1,)
+    assert found("template-drops-data", "warning", SMOL_INSTRUCT, data=rows).samples == (1,)
     weighted = shop.data([{"messages": [ASKED, REPLY | {"weight": 0}]}])
     assert "“weight”" in outcome("template-drops-data", qwen, data=weighted).reason
 

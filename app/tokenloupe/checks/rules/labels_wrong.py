@@ -158,11 +158,13 @@ def _picture(case: Case, sample: Sample) -> Split:
     lines = (
         line(name, case.tokenizer, ids.tolist(), around=len(ids) - 12)
         for name, ids in (
-            ("with loss, to its end", sample.ids[sample.loss]),
+            ("with loss", sample.ids[sample.loss]),
             ("without", sample.ids[~sample.loss]),
         )
     )
-    return example(f"Sample {sample.place + 1}", case.tokenizer, sample.text, *lines)
+    return example(
+        f"Sample {sample.place + 1}: the last tokens of each kind", case.tokenizer, sample.text, *lines
+    )
 
 
 CHECK = Check(

@@ -16,9 +16,9 @@ def find(case: Case) -> Problem | None:
     is_masked = holding and not any(sample.loss[sample.ids == end].any() for _, sample in labelled)
     if holding and not is_masked:
         return None  # the labels prove that it is trained
-    settings, samples = case.settings, case.any_samples
+    settings, first = case.settings, next(iter(case.sources.rows), None)
     # Plain text is fed to all kinds of collator; conversations and completions are TRL's own shapes.
-    is_known = not settings.is_assumed("trainer") or (samples and samples[0].kind in ("chat", "completion"))
+    is_known = not settings.is_assumed("trainer") or (first and (first.chat or first.completion))
     if is_known and not is_masked and settings.trainer != "transformers":
         return Problem(
             "info",

@@ -29,7 +29,7 @@ def find(case: Case) -> Problem | None:
             "Rows on which it fails", ["Sample", "Why"], ((at + 1, why.cause) for at, why in failures.items())
         )
         return Problem(
-            "error",
+            error_if(case.settings.trainer == "trl"),
             f"The chat template cannot render {count}, so the trainer stops there. {first.cause}",
             evidence=(
                 quoting(shown, f"The chat template cannot render {count}, so the trainer stops there."),
@@ -50,16 +50,18 @@ def find(case: Case) -> Problem | None:
     harmful = [what for what in lost if what != _EARLIER_REASONING]
     places = sorted({place for what in harmful or lost for place in lost[what]})
     is_proven = set(harmful) - {_TOOLS, _SYSTEM, _BESIDE_CALLS} and len(places) > len(samples) / 50
+    # Other trainers bring templates of their own, so only TRL's settings prove that this one was used.
+    is_used = case.settings.trainer == "trl" and not case.settings.is_assumed("trainer")
     shown = table(
         "What never reaches the text",
         ["Part of the data", "Samples"],
         ((what, len(at)) for what, at in lost.items()),
     )
     return Problem(
-        error_if(is_proven) if harmful else "info",
+        error_if(is_proven and is_used) if harmful else "info",
         f"In {share(places, len(samples)).lower()}, the chat template leaves out "
         f"{wording.listed(harmful or [*lost], most=6)}"
-        + (", so the model never sees them." if harmful else ", as many do by design; it is not trained."),
+        + (", so none of that is trained." if harmful else ", as many do by design; it is not trained."),
         evidence=(shown,),
         samples=places,
         fix=next((fix for what, fix in _FIXES.items() if what in lost), "")
@@ -100,7 +102,7 @@ CHECK = Check(
     code="template-drops-data",
     title="The chat template leaves out part of the data",
     means="Reasoning, a tool call, the list of tools, a role or a part of a message never reaches the "
-    "rendered text, or the template fails on a row.",
+    "rendered text, or the template fails on a row. It is an error when TRL is known to be the trainer.",
     matters="The loss falls as usual, but the model learns nothing of that part, or learns to answer "
     "with nothing.",
     fix="Use a template that writes every part of the data, or change the data to what this one expects.",

@@ -61,7 +61,7 @@ class TrainerTab(QWidget):
             job.failed.connect(self._sample_failed)
         self.empty = EmptyState()
         for ended in (self._reading.failed, self._reading.cancelled):
-            ended.connect(lambda: self.empty.say("No samples were read.", ("Try again", self._read)))
+            ended.connect(self._not_counted)
 
         self.rules = RulesBar()
         self.summary = Label(role="title", wrap=True)
@@ -88,8 +88,9 @@ class TrainerTab(QWidget):
         self._scroll.setWidget(self.flow)
 
         lengths, tokens = Card(), Card()
+        self.rules.setContentsMargins(0, 0, 0, 2)
         lengths.body.setContentsMargins(14, 7, 14, 5)
-        words = column(self.summary, self.how, None, spacing=3)
+        words = column(self.summary, self.how, None, self.rules, spacing=3)
         lengths.body.addLayout(row((words, 3), (self.histogram, 2), spacing=16))
         self.compare_button = button(
             "Compare →", self._open_on_compare, "link", "Open this sample on Compare."
@@ -110,9 +111,8 @@ class TrainerTab(QWidget):
         tokens.body.addLayout(row(*controls))
         tokens.body.addWidget(self._scroll, 1)
         tokens.body.addWidget(ElidedLabel(_LEGEND, "muted", tooltip=_LEGEND))
-        self._content = QWidget()
-        self._content.setLayout(column(lengths, (tokens, 1)))
-        self.setLayout(column(self.rules, self._status, (self.empty, 1), (self._content, 1), spacing=6))
+        self._content = tokens
+        self.setLayout(column(lengths, (self.empty, 1), (tokens, 1), self._status, spacing=6))
 
     def show_request(self, request: DoctorRequest | None) -> None:
         self._request = request
@@ -127,16 +127,22 @@ class TrainerTab(QWidget):
         self.flow.show_chips(())
         self._content.hide()
         self.empty.show()
+        self.histogram.hide()
+        self.how.setText("")
+        self.summary.setText("Whose rules make the samples?")
         if self._request and self._request.data:
             self.empty.say("Reading the samples…")
             self.summary.setText("Counting the tokens of all samples…")
-            self.histogram.hide()
             self.number.setMaximum(_MOST_PEEKED)
             self._reading.start(data_overview, self._request)
             self._ask()
         else:
             message = "Give a sample of the training data to see it as the trainer does, token by token."
             self.empty.say(message, ("Choose data…", self._choose_data))
+
+    def _not_counted(self) -> None:
+        self.summary.setText("The samples were not counted.")
+        self.empty.say("No samples were read.", ("Try again", self._read))
 
     def offer_findings(self, findings: Sequence[Finding]) -> None:
         self._findings = [finding for finding in findings if finding.samples]
@@ -199,12 +205,7 @@ class TrainerTab(QWidget):
 
     def _show_sample(self, sample: SeenSample) -> None:
         if sample != self.sample:
-            chips = (
-                _chips(sample, "Chosen") + _chips(sample.rejected, "Rejected")
-                if sample.rejected
-                else _chips(sample)
-            )
-            self.flow.show_chips(chips)
+            self.flow.show_chips(_chips(sample))
             self._scroll.verticalScrollBar().setValue(0)
         self.sample = sample
         self.histogram.mark(sample.length)
@@ -231,9 +232,14 @@ class TrainerTab(QWidget):
             )
 
 
-def _chips(sample: SeenSample, heading: str = "") -> list[Chip]:
+def _chips(sample: SeenSample) -> list[Chip]:
     chips = [_chip(sample, place) for place in range(len(sample.ids))]
-    return [replace(chips[0], heading=heading), *chips[1:]] if heading and chips else chips
+    if (rejected := sample.rejected) and any(rejected.loss):
+        first, *rest = (
+            _chip(rejected, place) for place in range(rejected.loss.index(True), len(rejected.ids))
+        )
+        chips += [replace(first, heading="The rejected answer, after the same prompt"), *rest]
+    return chips
 
 
 def _chip(sample: SeenSample, place: int) -> Chip:
