@@ -23,8 +23,9 @@ def answer_spans(
             start, stop = cores.get(piece.message, piece.span)
             cores[piece.message] = min(start, piece.span[0]), max(stop, piece.span[1])
     places = sorted(cores)
-    closings = encoding.ends[np.isin(encoding.ids, template.turn_ends)]
-    openings = encoding.starts[np.isin(encoding.ids, template.turn_openers)]
+    # For a few IDs, "sort" skips the table that NumPy would build for every sample.
+    closings = encoding.ends[np.isin(encoding.ids, template.turn_ends, kind="sort")]
+    openings = encoding.starts[np.isin(encoding.ids, template.turn_openers, kind="sort")]
     spans, cursor = {}, 0
     for place, message in enumerate(chat.messages):
         core = cores.get(place)

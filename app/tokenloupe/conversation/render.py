@@ -1,6 +1,7 @@
 """A conversation as the text that `apply_chat_template` gives."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tokenloupe.conversation.sandbox import Rendering, run_template
 from tokenloupe.core.chat import REASONING_FIELDS, Chat, Message
@@ -46,6 +47,7 @@ def template_for(tokenizer: Tokenizer, chat: Chat) -> str:
     return source
 
 
+@lru_cache(maxsize=4)
 def _named_tokens(tokenizer: Tokenizer) -> dict[str, str]:
     """`bos_token` and the like, and a model's own, such as `image_token`."""
     extra = tokenizer.config.get("extra_special_tokens")

@@ -177,7 +177,8 @@ def _with_caveat(settings: TrainerSettings, caveat: str) -> TrainerSettings:
 
 
 def _length(values: Values, *keys: str) -> int | None:
-    return next((length for key in keys if type(length := values.get(key)) is int and length > 0), None)
+    found = (str(values.get(key)) for key in keys)  # YAML may hold it in quotes
+    return next((int(text) for text in found if re.fullmatch(r"[1-9][0-9]{0,8}", text)), None)
 
 
 def _text(values: Values, key: str) -> str | None:

@@ -139,4 +139,6 @@ def _compile(source: str) -> Template:
         raise_exception=_raise_exception, strftime_now=lambda form: datetime.now().strftime(form)
     )
     del sandbox.globals["lipsum"]
-    return sandbox.from_string(source)
+    template = sandbox.from_string(source)
+    template.globals = dict(template.globals)  # every rendering copies them, and a ChainMap is slow
+    return template
