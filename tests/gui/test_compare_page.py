@@ -62,12 +62,17 @@ def test_it_follows_typing_samples_and_switches(show, qtbot, settle):
     qtbot.keyClicks(page.editor, "The hospital")
     settle()
     assert ids(page, "a") == [464, 4436]
-    for action in page.text_card.examples.actions():
+    *texts, _, with_tools, as_ids = page.text_card.examples.actions()
+    for action in texts:
         action.trigger()
         settle()
         assert ids(page, "a") == load_tokenizer(model_folder(GPT2)).encode_ids([page.editor.text])[0]
     assert page.text_card.chat_template.isChecked()
     assert labels(page, "b")[0] == "<|im_start|>"
+    for action, opening in ((with_tools, "B's template drops the tools"), (as_ids, "A makes sense")):
+        action.trigger()
+        settle()
+        assert page.verdict.label.text().startswith(opening)
     page = show()
     qtbot.keyClick(page.text_card.special_tokens, Qt.Key.Key_Space)
     settle()
@@ -216,6 +221,7 @@ def test_what_the_model_writes_next(show, qtbot, settle):
     settle()
     a, b = page.next_card.outcomes.values()
     assert a.isVisible() and a.written.text() and b.cost.text().startswith("✕")
+    assert "writes both answers" in page.next_card.writer.text()
     assert a.result.bits_per_byte < b.result.bits_per_byte
     qtbot.keyClicks(page.editor, "x")
     assert not a.isVisible()

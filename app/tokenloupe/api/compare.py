@@ -1,27 +1,41 @@
-"""Comparing two tokenizers on a text, and looking at a model's rows."""
+"""Comparing two tokenizers on a text, decoding IDs, and looking at a model's rows."""
 
+import json
 import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
-from tokenloupe.compare.comparison import Comparison, compare_text
+from tokenloupe.compare.comparison import Comparison, check_text, compare_text
 from tokenloupe.compare.continuation import Continuation, continue_text
+from tokenloupe.compare.decoding import DecodedList, Mismatch, describe_lists, read_ids
+from tokenloupe.compare.id_verdict import judge_ids
 from tokenloupe.compare.inspection import Neighbour, view_rows
 from tokenloupe.compare.lanes import TextOptions, Token
+from tokenloupe.compare.pasted_ids import IGNORED, parse_ids
 from tokenloupe.compare.rows import RowNames
+from tokenloupe.compare.sense import Sense, sense
+from tokenloupe.compare.templating import TemplateUse
 from tokenloupe.core.alignment import DROPPED, KINDS, Kind
+from tokenloupe.core.chat import Chat, Message
 from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.display import show_token
 from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import Fit
 from tokenloupe.core.neighbours import METRICS, Metric
+from tokenloupe.core.notes import kept_in_result
 from tokenloupe.formats.loading import Source
 from tokenloupe.sources import Loader, Setup, Side, TokenizerSource
 
 __all__ = [
     "Continuation",
+    "DecodedList",
+    "DecodedToken",
+    "Decoding",
     "Fit",
+    "Mismatch",
     "Neighbour",
     "Neighbourhood",
     "Region",
@@ -29,6 +43,7 @@ __all__ = [
     "Token",
     "Tokenization",
     "compare_tokenizers",
+    "decode",
     "neighbours",
     "write_next",
 ]
@@ -41,6 +56,8 @@ class Tokenization:
     dropped: list[tuple[int, int]]  # spans of visible text that no token covers
     fit: Fit | None
     notes: tuple[str, ...]
+    rendered: str | None = None  # a conversation as its template writes it
+    template_drops: tuple[str, ...] = ()  # such as "the tool call of message 3"
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,30 @@ class TextComparison:
     b: Tokenization
     regions: list[Region]  # they tile the text
     rows_named_by: str | None
+    transcript: str | None = None  # of JSON messages: their words, in which the offsets count
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DecodedToken:
+    id: int
+    text: str | None  # None if no token has this ID
+    start: int  # where the number stands in the pasted text
+    end: int
+    sequence: int  # which of the lists it is in
+    has_loss: bool | None  # None without labels
+
+
+@dataclass(frozen=True)
+class Decoding:
+    text: str  # a line for each list
+    tokens: list[DecodedToken]
+    verdict: str
+    sense: Sense  # "text", "jumble" or "cannot-tell"
+    sequences: list[DecodedList]
+    mismatches: list[Mismatch]
+    out_of_range: list[int]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -77,16 +118,31 @@ def _setup(a: Source | None, b: Source | None, model: Source | None, loader: Loa
 def compare_tokenizers(
     a: Source,
     b: Source,
-    text: str,
+    text: str | Chat | Sequence[Message] | Mapping[str, Any],
     *,
     model: Source | None = None,
     special_tokens: bool = False,
     chat_template: bool = False,
+    templates: Mapping[Side, str] | None = None,
     loader: Loader = "files",
 ) -> TextComparison:
-    """How two tokenizers split a text and, with a model, whether each ID hits the row trained for it."""
+    """How two tokenizers split a text and, with a model, whether each ID hits the row trained for it.
+
+    A list of messages, or a row with `messages` and `tools`, is rendered under each chat template. With
+    `chat_template`, so is a text: as JSON, or as lines that begin "User:" and the like. `templates`, such as
+    `{"b": source}`, replace the tokenizers' own.
+    """
     setup = _setup(a, b, model, loader)
-    found = compare_text(setup, text, TextOptions(special_tokens, chat_template))
+    is_chat = chat_template or bool(templates) or not isinstance(text, str)
+    if not isinstance(text, str):
+        text = text.as_json() if isinstance(text, Chat) else json.dumps(text)
+    found = compare_text(setup, text, TextOptions(special_tokens, is_chat, templates or {}))
+    conversation = found.conversation
+    for side, use in conversation.uses.items() if conversation else ():
+        if use.problem:
+            fix = "Check the template and the roles of the messages."
+            raise InputError(setup.tokenizers[side].source, f"Its chat template {use.failure}", fix)
+    text = conversation.text if conversation else text
     spans = zip(pairwise(found.alignment.text_edges.tolist()), found.alignment.kinds.tolist(), strict=True)
     regions = [Region(start, end, KINDS[kind]) for (start, end), kind in spans if start < end]
     labeller = found.assessment.labeller if found.assessment else None
@@ -96,11 +152,14 @@ def compare_tokenizers(
         _tokenization(found, setup, "b", text),
         regions if regions or not text else [Region(0, len(text), "same")],
         labeller.source if labeller else None,
+        text if conversation and conversation.origins is not None else None,
+        found.notes,
     )
 
 
 def _tokenization(found: Comparison, setup: Setup, side: Side, text: str) -> Tokenization:
     lane = found.lanes[side]
+    use = found.conversation.uses[side] if found.conversation else TemplateUse()
     tokens = [lane.token(index, text) for index in range(len(lane))]
     return Tokenization(
         lane.name,
@@ -108,7 +167,49 @@ def _tokenization(found: Comparison, setup: Setup, side: Side, text: str) -> Tok
         [(token.start, token.end) for token in tokens if token.id == DROPPED],
         found.assessment.fits[side] if found.assessment else None,
         setup.tokenizers[side].open().notes,
+        use.rendered,
+        use.dropped,
     )
+
+
+@same_commits()
+@kept_in_result
+def decode(source: Source, ids: str | Iterable[Any], *, loader: Loader = "files") -> Decoding:
+    """IDs as text, and whether they are what encoding that text would give.
+
+    `ids` is what a log printed, or the thing itself: a list, an array, a tensor, or a batch with `input_ids`.
+    An ID that no token has is shown by its number.
+    """
+    printed = ids if isinstance(ids, str) else json.dumps(ids, default=_as_json)
+    check_text(printed)
+    lists = parse_ids(printed)
+    tokenizer = TokenizerSource(os.fspath(source), loader).open()
+    reading = read_ids(tokenizer, lists)
+    tokens = [
+        DecodedToken(at, tokenizer.text(at), start, end, number, each.has_loss(place))
+        for number, each in enumerate(lists)
+        for place, (at, start, end) in enumerate(each.items)
+        if at is not None and at != IGNORED
+    ]
+    return Decoding(
+        reading.text,
+        tokens,
+        judge_ids({"this tokenizer": reading}, lists).sentence,
+        sense(reading.log_odds),
+        reading.lists,
+        reading.mismatches,
+        reading.without_token,
+        (
+            *describe_lists(lists),
+            *([reading.range_sentence(tokenizer.name)] if reading.without_token else []),
+        ),
+    )
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
 @same_commits()

@@ -45,11 +45,12 @@ class Columns:
 
 
 def lay_out_text(setup: Setup, text: str, options: TextOptions) -> Columns:
-    if len(text) > 10 * _FIRST_SCREEN:
+    if len(text) > 10 * _FIRST_SCREEN and not options.chat_template:
         check_text(text)
         start = text[: max(text.rfind(" ", 0, _FIRST_SCREEN), _FIRST_SCREEN // 2)]
-        progress.publish(_columns(compare_text(setup, start, options), start, complete=False))
-    return _columns(compare_text(setup, text, options), text, complete=True)
+        progress.publish(lay_out(compare_text(setup, start, options), start, complete=False))
+    found = compare_text(setup, text, options)
+    return lay_out(found, found.conversation.text if found.conversation else text, complete=True)
 
 
 @lru_cache(maxsize=4096)
@@ -113,7 +114,7 @@ def _divide(whole: dict[Side, np.ndarray], parts: np.ndarray) -> tuple[dict[Side
     return edges, regions
 
 
-def _columns(comparison: Comparison, text: str, complete: bool) -> Columns:
+def lay_out(comparison: Comparison, text: str, complete: bool) -> Columns:
     alignment = comparison.alignment
     widths = {side: _widths(lane, text) for side, lane in comparison.lanes.items()}
     chip_widths, flow_widths = ({side: pair[at] for side, pair in widths.items()} for at in (0, 1))

@@ -1,19 +1,22 @@
 """What the model writes next under A and under B."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenloupe.compare.lanes import TextOptions, encode_text
+from tokenloupe.compare.comparison import encode_text
+from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.compare.rows import RowNames
 from tokenloupe.core import progress
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.core.display import isolate
 from tokenloupe.core.errors import InputError, blame
-from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.sources import Setup, Side
+from tokenloupe.core.tokenizer import Encoding, Tokenizer
+from tokenloupe.formats.loading import load_checkpoint
+from tokenloupe.sources import Setup, Side, holds_weights
 
 if TYPE_CHECKING:
     from tokenloupe.inference.continuation import Prediction
@@ -49,21 +52,41 @@ def continue_text(setup: Setup, text: str, options: TextOptions) -> dict[Side, C
         raise InputError(
             checkpoint.name, "It has no output head, so it writes nothing.", "Choose a language model."
         )
+    text = text if options.chat_template else text[-_TAIL_CHARACTERS:]
+    tokenizers = {side: names.tokenizers[side] for side in setup.tokenizers}
+    encodings, conversation = encode_text(tokenizers, text, options)
+    text = conversation.text if conversation else text
     progress.report("Loading torch")
     from tokenloupe.inference.network import shared_network
 
     network = shared_network(checkpoint.name)
-    run = {"decoder": _continue, "encoder": _fill, "encoder-decoder": _answer}[checkpoint.kind]
     results = {}
-    for side in setup.tokenizers:
+    for side, tokenizer in tokenizers.items():
+        if conversation and conversation.uses[side].problem:
+            results[side] = Continuation(failure=f"Its template {conversation.uses[side].failure}")
+            continue
         try:
             with blame(
                 checkpoint.name, "It failed on this text", "Doctor can tell what is wrong with its files."
             ):
-                results[side] = run(network, names, names.tokenizers[side], text[-_TAIL_CHARACTERS:], options)
+                if checkpoint.kind == "decoder":
+                    results[side] = _continue(network, names, tokenizer, text, encodings[side])
+                else:
+                    run = _fill if checkpoint.kind == "encoder" else _answer
+                    results[side] = run(network, names, tokenizer, text[-_TAIL_CHARACTERS:])
         except _CannotRun as reason:
             results[side] = Continuation(failure=reason.cause)
     return results
+
+
+def other_model(setup: Setup) -> str | None:
+    """The model that B's tokenizer comes with, or else A's, if it is another one and writes text."""
+    for each in reversed(setup.tokenizers.values()):
+        with suppress(InputError):
+            is_other = each.source != setup.model and holds_weights(each.source)
+            if is_other and load_checkpoint(each.source).kind == "decoder":
+                return each.source
+    return None
 
 
 class _CannotRun(InputError):
@@ -72,10 +95,9 @@ class _CannotRun(InputError):
 
 
 def _tail(
-    tokenizer: Tokenizer, names: RowNames, text: str, options: TextOptions, room: int
+    tokenizer: Tokenizer, names: RowNames, encoding: Encoding, room: int
 ) -> tuple[list[int], np.ndarray, str]:
     """The last IDs that fit, where each starts in the text, and a note if some were cut."""
-    encoding = encode_text(tokenizer, text, options)
     real = encoding.ids != DROPPED
     ids, starts = encoding.ids[real][-room:].tolist(), encoding.starts[real][-room:]
     for token_id in ids:
@@ -108,14 +130,14 @@ def _shown(
 
 
 def _continue(
-    network: Any, names: RowNames, tokenizer: Tokenizer, text: str, options: TextOptions
+    network: Any, names: RowNames, tokenizer: Tokenizer, text: str, encoding: Encoding
 ) -> Continuation:
     from tokenloupe.inference.continuation import context_length, continue_ids
     from tokenloupe.inference.sampling import stop_ids
     from tokenloupe.inference.scoring import read
 
     room = max(1, context_length(network, _MAX_TOKENS + _NEW_TOKENS) - _NEW_TOKENS)
-    ids, starts, note = _tail(tokenizer, names, text, options, room)
+    ids, starts, note = _tail(tokenizer, names, encoding, room)
     if not ids:
         raise _CannotRun("There is no text to continue.")
     own = names.labeller
@@ -131,21 +153,17 @@ def _frame(names: RowNames, tokenizer: Tokenizer) -> tuple[list[int], list[int]]
     return probe.ids[fitting & (probe.starts == 0)].tolist(), probe.ids[fitting & (probe.starts > 0)].tolist()
 
 
-def _answer(
-    network: Any, names: RowNames, tokenizer: Tokenizer, text: str, options: TextOptions
-) -> Continuation:
+def _answer(network: Any, names: RowNames, tokenizer: Tokenizer, text: str) -> Continuation:
     from tokenloupe.inference.continuation import answer_ids, context_length
 
-    ids, _, note = _tail(tokenizer, names, text, TextOptions(), context_length(network, _MAX_TOKENS) - 4)
+    ids, _, note = _tail(tokenizer, names, tokenizer.encode(text), context_length(network, _MAX_TOKENS) - 4)
     if not ids:
         raise _CannotRun("There is no text to answer.")
     opening, closing = _frame(names, tokenizer)
     return _shown(tokenizer, answer_ids(network, [*opening, *ids, *closing], _NEW_TOKENS), [], 0, note)
 
 
-def _fill(
-    network: Any, names: RowNames, tokenizer: Tokenizer, text: str, options: TextOptions
-) -> Continuation:
+def _fill(network: Any, names: RowNames, tokenizer: Tokenizer, text: str) -> Continuation:
     from tokenloupe.inference.continuation import fill_mask
 
     owner = names.labeller or tokenizer
@@ -154,12 +172,12 @@ def _fill(
     gap = _MASK.search(text) or _LAST_WORD.search(text)
     if mask_id is None or gap is None:
         raise _CannotRun("No tokenizer here has a mask token." if gap else "There is no word to mask.")
-    room, plain = _MAX_MASKED_TOKENS, TextOptions()
-    before, _, _ = _tail(tokenizer, names, text[: gap.start()], plain, room)
-    after, _, _ = _tail(tokenizer, names, text[gap.end() :][: 2 * room], plain, room)
+    room = _MAX_MASKED_TOKENS
+    before, _, _ = _tail(tokenizer, names, tokenizer.encode(text[: gap.start()]), room)
+    after, _, _ = _tail(tokenizer, names, tokenizer.encode(text[gap.end() :][: 2 * room]), room)
     opening, closing = _frame(names, tokenizer)
     whole = _MASK.sub("", text)
-    ids, starts, note = _tail(tokenizer, names, whole, plain, room)
+    ids, starts, note = _tail(tokenizer, names, tokenizer.encode(whole), room)
     places = range(len(opening), len(opening) + len(ids))
     masked = [*opening, *before, mask_id, *after, *closing]
     prediction = fill_mask(network, masked, mask_id, places, [*opening, *ids, *closing])

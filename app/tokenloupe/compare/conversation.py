@@ -1,60 +1,150 @@
-"""A text as a chat: lines that begin "System:", "User:" or "Assistant:" start its messages."""
+"""A conversation under one template, with offsets into its transcript."""
 
-import re
+from collections import defaultdict
+from dataclasses import replace
+from difflib import SequenceMatcher
+from traceback import walk_tb
 from typing import NamedTuple
 
 import numpy as np
 
 from tokenloupe.compare.dropped import encode_with_dropped
-from tokenloupe.core.tokenizer import Encoding, Tokenizer
+from tokenloupe.compare.templating import TemplateUse
+from tokenloupe.compare.transcript import Slot, Transcript, without_edges
+from tokenloupe.conversation.pieces import Piece, locate_pieces
+from tokenloupe.conversation.render import render, template_for
+from tokenloupe.core.alignment import DROPPED, shared_start
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.notes import note
+from tokenloupe.core.tokenizer import Encoding, Tokenizer, check_encodable
+from tokenloupe.core.wording import listed
 
-_SPEAKER = re.compile(r"^(system|user|assistant): ?", re.IGNORECASE | re.MULTILINE | re.ASCII)
-_PLACEHOLDER = "\ue000"
-
-
-class Turn(NamedTuple):
-    role: str
-    start: int
-    content: str
-
-
-def split_turns(text: str) -> list[Turn]:
-    """Text before the first speaker is the user's."""
-    speakers = list(_SPEAKER.finditer(text))
-    stops = [speaker.start() for speaker in speakers] + [len(text)]
-    turns = [Turn("user", 0, text[: stops[0]])] if not speakers or text[: stops[0]].strip() else []
-    for speaker, stop in zip(speakers, stops[1:], strict=True):
-        turns.append(Turn(speaker[1].lower(), speaker.end(), text[speaker.end() : stop]))
-    return [turn._replace(content=turn.content.rstrip("\r\n")) for turn in turns] if speakers else turns
+_NOUNS = {"content": "text", "arguments": "call's arguments"}
 
 
-def encode_as_chat(tokenizer: Tokenizer, text: str, special_tokens: bool) -> Encoding:
-    """Offsets point into `text`; what the template adds counts as inserted."""
-    from tokenloupe.conversation.render import render_chat
+class _Placed(NamedTuple):
+    at: int  # in the rendering
+    until: int
+    start: int  # in the transcript
+    stop: int
 
-    turns = split_turns(text)
 
-    def render(contents: list[str]) -> str:
-        messages = [{"role": turn.role, "content": each} for turn, each in zip(turns, contents, strict=True)]
-        return render_chat(tokenizer, messages, add_generation_prompt=turns[-1].role != "assistant")
+def encode_conversation(
+    tokenizer: Tokenizer, transcript: Transcript, special_tokens: bool, edited: str | None = None
+) -> tuple[Encoding, TemplateUse]:
+    """What the template adds counts as inserted, and each piece that it leaves out gets a stand-in.
 
-    rendered = render([turn.content for turn in turns])
-    # Knowing the template's own text keeps a message such as "user" from being found inside a marker.
-    frames = render([_PLACEHOLDER] * len(turns)).split(_PLACEHOLDER)
-    spans, cursor = [], 0
-    for index, turn in enumerate(turns):
-        if len(frames) == len(turns) + 1 and rendered.startswith(frames[index], cursor):
-            cursor += len(frames[index])
-        content = turn.content if rendered.startswith(turn.content, cursor) else turn.content.strip()
-        if (found := rendered.find(content, cursor)) >= 0:
-            spans.append((found, len(content), turn.start + turn.content.find(content)))
-            cursor = found + len(content)
-    at, lengths, origins = np.array([*spans, (len(rendered) + 1, 0, len(text))]).T
+    Without a template, the transcript itself is encoded. A template that fails gives no tokens.
+    """
+    chat = transcript.chat
+    own = template_for(tokenizer, chat) if tokenizer.chat_template else ""
+    use = TemplateUse(own, own == (tokenizer.chat_template or ""), edited not in (None, own))
+    source = own if edited is None else edited
+    if not own and not source:
+        return encode_with_dropped(tokenizer, transcript.text, special_tokens), use
+    if not source:
+        return tokenizer.encode(""), replace(use, problem="it is empty")
+    prompts = chat.arguments.get("add_generation_prompt", chat.messages[-1]["role"] != "assistant")
+    try:
+        rendered = render(tokenizer, chat, bool(prompts), source).text
+        check_encodable(rendered)
+    except InputError as error:
+        return tokenizer.encode(""), _failed(use, error)
 
-    encoding = encode_with_dropped(tokenizer, rendered, special_tokens)
-    first = np.searchsorted(at + lengths, encoding.starts, "right")  # the message it begins in, or the next
+    pieces = locate_pieces(tokenizer, chat, rendered, source)
+    slotted = sorted(zip(transcript.slots, pieces, strict=True), key=lambda pair: pair[0]) if pieces else []
+    missing = [(slot, piece) for slot, piece in slotted if not piece.is_rendered]
+    encoding = _into_transcript(
+        encode_with_dropped(tokenizer, rendered, special_tokens),
+        _place(slotted, rendered, transcript.text),
+        missing,
+        len(transcript.text),
+    )
+    return encoding, replace(
+        use,
+        rendered=rendered,
+        is_located=pieces is not None,
+        dropped=_named([piece for _, piece in missing]),
+        dropped_pieces=len(missing),
+        drops_only_reasoning={piece.kind for _, piece in missing} == {"reasoning"},
+        ignored=tuple(name for name in chat.arguments if name not in source),
+    )
+
+
+def note_use(who: str, use: TemplateUse) -> None:
+    if use.rendered is None and not use.problem:
+        note(f"{who} has no chat template, so it gets the words as plain text.")
+    if not use.is_located:
+        note(f"Where {who}'s template puts the messages, and whether it drops any, cannot be told.")
+    if use.ignored:
+        note(f"{who}'s template does not read {listed([f'“{name}”' for name in use.ignored])}.")
+
+
+def _failed(use: TemplateUse, error: InputError) -> TemplateUse:
+    cause = error.__cause__
+    if cause is None:
+        return replace(use, problem="it writes text that is not valid Unicode")
+    # Jinja rewrites a traceback so that it has the template's own line numbers.
+    lines = [line for frame, line in walk_tb(cause.__traceback__) if frame.f_code.co_filename == "<template>"]
+    line = getattr(cause, "lineno", lines[-1] if lines else None)
+    message = (str(cause).strip().splitlines() or [type(cause).__name__])[0]
+    return replace(use, problem=message[:300].rstrip("."), line=line)
+
+
+def _place(slotted: list[tuple[Slot, Piece]], rendered: str, text: str) -> list[_Placed]:
+    """The pieces that keep their order. One that the template moves elsewhere counts as its own text."""
+    spans = {slot: without_edges(rendered, *piece.span) for slot, piece in slotted if piece.span}
+    slots = [slot for slot, (at, until) in spans.items() if at < until]
+    blocks = SequenceMatcher(None, slots, sorted(slots, key=spans.__getitem__), False).get_matching_blocks()
+    kept = [slot for block in blocks for slot in slots[block.a : block.a + block.size]]
+    limits = [*(spans[slot][0] for slot in kept[1:]), len(rendered)]
+    placed = [_Placed(0, 0, 0, 0)]
+    for slot, limit in zip(kept, limits, strict=False):
+        at, until = spans[slot]
+        # The blanks and tags around a piece are the message's too, as far as the template keeps them.
+        before = text[max(slot.low, placed[-1].stop) : slot.start]
+        left = shared_start(before[::-1], rendered[placed[-1].until : at][::-1])
+        right = shared_start(text[slot.stop : slot.high], rendered[until:limit])
+        placed.append(_Placed(at - left, until + right, slot.start - left, slot.stop + right))
+    return placed[1:]
+
+
+def _into_transcript(
+    encoding: Encoding, placed: list[_Placed], missing: list[tuple[Slot, Piece]], length: int
+) -> Encoding:
+    beyond = int(encoding.ends.max(initial=0)) + 1
+    last_stop = max(beyond, placed[-1].until if placed else 0)
+    at, until, start, stop = np.array([*placed, _Placed(last_stop, last_stop + 1, length, length)]).T
+    first = np.searchsorted(until, encoding.starts, "right")  # the piece that it begins in, or the next
     last = np.maximum(np.searchsorted(at, encoding.ends) - 1, 0)
-    starts = origins[first] + np.maximum(encoding.starts - at[first], 0)
-    ends = origins[last] + np.minimum(encoding.ends - at[last], lengths[last])
+    # In proportion, since a piece that was escaped for JSON has another length.
+    size, room = stop - start, until - at
+    starts = start[first] + np.maximum(encoding.starts - at[first], 0) * size[first] // room[first]
+    ends = stop[last] - np.maximum(until[last] - encoding.ends, 0) * size[last] // room[last]
     inserted = encoding.inserted | (encoding.ends <= at[first])
-    return Encoding(encoding.ids, starts, np.where(inserted, starts, ends), inserted)
+
+    # A message's header goes before a piece of it that is left out, as in a lane that has the piece.
+    lost = np.array([*(slot.start for slot, piece in missing if piece.kind != "tools"), length])
+    next_lost = lost[np.searchsorted(lost, np.append(0, stop[:-1]))]
+    starts = np.where(inserted, np.minimum(starts, next_lost[first]), starts)
+    lost_starts = np.array([slot.start for slot, _ in missing], dtype=np.int64)
+    places = np.searchsorted(starts, lost_starts, "right")
+    return Encoding(
+        np.insert(encoding.ids, places, DROPPED),
+        np.insert(starts, places, lost_starts),
+        np.insert(np.where(inserted, starts, ends), places, [slot.stop for slot, _ in missing]),
+        np.insert(inserted, places, False),
+    )
+
+
+def _named(pieces: list[Piece]) -> tuple[str, ...]:
+    """Such as "the reasoning of messages 2 and 4"."""
+    messages: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    calls = {piece.message for piece in pieces if piece.kind == "tool call"}
+    for piece in pieces:
+        if piece.kind != "arguments" or piece.message not in calls:
+            messages[_NOUNS.get(piece.kind, piece.kind)][str(piece.message + 1)] = None
+    return tuple(
+        "the tools" if noun == "tools" else f"the {noun} of message{'s' * (len(at) > 1)} {listed(list(at))}"
+        for noun, at in messages.items()
+    )

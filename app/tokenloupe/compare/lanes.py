@@ -1,14 +1,12 @@
 """One tokenizer's tokens for a text, ready to show."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tokenloupe.compare.conversation import encode_as_chat
-from tokenloupe.compare.dropped import encode_with_dropped
 from tokenloupe.compare.rows import RowNames, RowVerdict
 from tokenloupe.core.alignment import DROPPED, bare_size
 from tokenloupe.core.display import show_token
@@ -20,6 +18,7 @@ from tokenloupe.sources import Side
 class TextOptions:
     special_tokens: bool = False
     chat_template: bool = False
+    templates: Mapping[Side, str] = field(default_factory=dict)  # in place of the tokenizers' own
 
 
 @dataclass(frozen=True)
@@ -93,12 +92,6 @@ class _Spelt(NamedTuple):
 
 
 _spelt: WeakKeyDictionary[Tokenizer, dict[int, _Spelt]] = WeakKeyDictionary()
-
-
-def encode_text(tokenizer: Tokenizer, text: str, options: TextOptions) -> Encoding:
-    if options.chat_template and tokenizer.chat_template:
-        return encode_as_chat(tokenizer, text, options.special_tokens)
-    return encode_with_dropped(tokenizer, text, options.special_tokens)
 
 
 def _distinct(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Example texts, model-written, and what the first start shows."""
 
+from tokenloupe.core.chat import Chat
 from tokenloupe_resources import ROOT
 
 SAMPLES = {
@@ -11,6 +12,28 @@ SAMPLES = {
     "Medical terms": "medical",
     "A chat": "chat",
 }
+_CITY = {"type": "object", "properties": {"city": {"type": "string", "description": "Its name"}}}
+_TOOL = {"name": "get_weather", "description": "The weather now", "parameters": _CITY}
+_CALL = {
+    "id": "call00001",
+    "type": "function",
+    "function": {"name": "get_weather", "arguments": {"city": "Lima"}},
+}
+TOOL_CHAT = Chat(
+    (
+        {"role": "user", "content": "How warm is it in Lima?"},
+        {
+            "role": "assistant",
+            "content": "",
+            "reasoning_content": "I must look it up.",
+            "tool_calls": [_CALL],
+        },
+        {"role": "tool", "tool_call_id": "call00001", "content": "19 °C"},
+        {"role": "assistant", "content": "It is 19 °C."},
+    ),
+    [{"type": "function", "function": _TOOL}],
+)
+GPT2_IDS = "tensor([[464, 10496, 1287, 5716, 262, 3871, 11, 290, 262, 7519, 531, 13]], device='cuda:0')"
 FIRST_SOURCES = {
     "a": "openai-community/gpt2",
     "b": "google-bert/bert-base-cased",

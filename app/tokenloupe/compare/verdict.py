@@ -7,22 +7,35 @@ import numpy as np
 
 from tokenloupe.compare.lanes import Lane
 from tokenloupe.compare.rows import Assessment
+from tokenloupe.compare.templating import TemplateUse
 from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT, Alignment
-from tokenloupe.core.wording import count
+from tokenloupe.core.wording import count, listed
 from tokenloupe.sources import Side
 
 
 @dataclass(frozen=True)
 class Verdict:
     sentence: str
-    tone: Literal["", "good", "warning", "bad"]  # "bad" only when the model's own tokenizer does not fit
+    tone: Literal[
+        "", "good", "warning", "bad"
+    ]  # "bad": a template fails, or the model's tokenizer does not fit
 
 
-def judge(lanes: dict[Side, Lane], alignment: Alignment, assessment: Assessment | None) -> Verdict:
+def judge(
+    lanes: dict[Side, Lane],
+    alignment: Alignment,
+    assessment: Assessment | None,
+    uses: dict[Side, TemplateUse],
+) -> Verdict:
+    """`uses` is empty unless the text is a conversation."""
+    if failures := [f"{side.upper()}'s template {use.failure}" for side, use in uses.items() if use.problem]:
+        return Verdict(" ".join(failures), "bad")
     has_tokens = any(len(lane) for lane in lanes.values())
-    sentences = [_splits(lanes, alignment), *_losses(lanes)] if has_tokens else ["This text has no tokens."]
+    sentences = [*_drops(uses), _splits(lanes, alignment), *_losses(lanes, uses)]
+    sentences = sentences if has_tokens else ["This text has no tokens."]
+    drops = any(use.dropped and not use.drops_only_reasoning for use in uses.values())
     if assessment is None:
-        return Verdict(" ".join(sentences), "")
+        return Verdict(" ".join(sentences), "warning" if drops else "")
     misreadings = [sentence for side, lane in lanes.items() if (sentence := _misreading(side, lane))]
     unsure = [side.upper() for side, lane in lanes.items() if lane.count_verdict("unknown")]
     sentences += misreadings
@@ -35,10 +48,10 @@ def judge(lanes: dict[Side, Lane], alignment: Alignment, assessment: Assessment 
         sentences.append(f"The model has no row for {count(rowless, 'ID')} of its own tokenizer.")
     if assessment.alarm:
         return Verdict(" ".join([*sentences, alarm_sentence(assessment)]), "bad")
-    return Verdict(
-        " ".join(sentences),
-        "warning" if misreadings or rowless else "good" if has_tokens and not unsure else "",
-    )
+    if misreadings or rowless or drops:
+        return Verdict(" ".join(sentences), "warning")
+    is_whole = all(use.is_located and not use.dropped for use in uses.values())
+    return Verdict(" ".join(sentences), "good" if has_tokens and is_whole and not unsure else "")
 
 
 def alarm_sentence(assessment: Assessment) -> str:
@@ -61,12 +74,19 @@ def _splits(lanes: dict[Side, Lane], alignment: Alignment) -> str:
     return f"A and B agree on this text: {count(lane.token_count, 'token')}, the same IDs."
 
 
-def _losses(lanes: dict[Side, Lane]) -> list[str]:
+def _drops(uses: dict[Side, TemplateUse]) -> list[str]:
+    dropped = {side: listed(use.dropped, most=4) for side, use in uses.items() if use.dropped}
+    if len(dropped) == 2 and dropped["a"] == dropped["b"]:
+        return [f"Both templates drop {dropped['a']}."]
+    return [f"{side.upper()}'s template drops {what}." for side, what in dropped.items()]
+
+
+def _losses(lanes: dict[Side, Lane], uses: dict[Side, TemplateUse]) -> list[str]:
     sentences = []
     for side, lane in lanes.items():
         ids = lane.encoding.ids
         lost = (ids == DROPPED) | (ids == (DROPPED if lane.unknown_id is None else lane.unknown_id))
-        if places := int(np.count_nonzero(lost)):
+        if places := int(np.count_nonzero(lost)) - uses.get(side, TemplateUse()).dropped_pieces:
             sentences.append(f"{side.upper()} loses text in {count(places, 'place')}.")
     return sentences
 

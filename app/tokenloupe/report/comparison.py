@@ -1,9 +1,10 @@
 """Two tokenizers on one text, as a report."""
 
-from tokenloupe.compare.comparison import compare_text
+from tokenloupe.compare.comparison import Comparison, compare_text
+from tokenloupe.compare.id_lanes import compare_ids
 from tokenloupe.compare.lanes import TextOptions, Token
 from tokenloupe.core.alignment import DROPPED
-from tokenloupe.core.display import shorten, show_token
+from tokenloupe.core.display import shorten, show_text, show_token
 from tokenloupe.report.document import (
     Bullets,
     Chip,
@@ -13,6 +14,7 @@ from tokenloupe.report.document import (
     Figures,
     Notice,
     Paragraph,
+    Section,
     Table,
     TokenLine,
     TokenPicture,
@@ -21,11 +23,13 @@ from tokenloupe.report.document import (
 from tokenloupe.sources import Setup, Side
 
 _TOKENS_SHOWN, _TOKENS_A_LINE, _WRONG_LISTED = 480, 12, 40
+_DECODED_SHOWN = 20_000
 _KEY = "Filled: the split differs. The number is the ID. ✕ names the token whose row the model would read."
 
 
 def comparison_report(setup: Setup, text: str, options: TextOptions) -> Document:
     found = compare_text(setup, text, options)
+    text = found.conversation.text if found.conversation else text
     lanes = found.lanes
     tokens = {
         side: [lane.token(i, text) for i in range(min(len(lane), _TOKENS_SHOWN))]
@@ -62,20 +66,37 @@ def comparison_report(setup: Setup, text: str, options: TextOptions) -> Document
         Column("ID", "number", 0.5),
         Column("The row holds", "token"),
     )
+    uses = found.conversation.uses if found.conversation else {}
+    edits = [f"{side.upper()}'s chat template was edited." for side, use in uses.items() if use.is_edited]
+    caveats = [note for source in setup.tokenizers.values() for note in source.open().notes]
     sections = (
         section("", Figures(tuple(sorted(figures, key=lambda figure: figure.caption)))),
         section("The start of the text" if is_cut else "The text", Paragraph(_KEY, True), *_pictures(tokens)),
         section("Wrong rows", Table(columns, tuple(misread)[:_WRONG_LISTED])),
+        section("Notes", Bullets((*found.notes, *edits, *caveats))),
+    )
+    return _document("Tokenizer comparison", setup, found, sections)
+
+
+def decoding_report(setup: Setup, text: str) -> Document:
+    found = compare_ids(setup, text)
+    assert found.decoded is not None
+    sections = [
         section(
-            "Notes",
-            Bullets(tuple(note for source in setup.tokenizers.values() for note in source.open().notes)),
-        ),
-    )
-    sources = [f"{side.upper()}: {lane.name}." for side, lane in lanes.items()]
+            f"Under {side.upper()}",
+            Paragraph(shorten(show_text(reading.text), _DECODED_SHOWN)),
+            Notice(reading.range_sentence(side.upper()), "warning") if reading.without_token else None,
+            Bullets(tuple(map(str, reading.mismatches[:_WRONG_LISTED]))),
+        )
+        for side, reading in found.decoded.readings.items()
+    ]
+    return _document("Decoded IDs", setup, found, (*sections, section("Notes", Bullets(found.notes))))
+
+
+def _document(title: str, setup: Setup, found: Comparison, sections: tuple[Section, ...]) -> Document:
+    sources = [f"{side.upper()}: {lane.name}." for side, lane in found.lanes.items()]
     subtitle = " ".join([*sources, *([f"Model: {setup.model}."] if setup.model else [])])
-    return Document(
-        "Tokenizer comparison", subtitle, Notice(found.verdict.sentence, found.verdict.tone), sections
-    )
+    return Document(title, subtitle, Notice(found.verdict.sentence, found.verdict.tone), sections)
 
 
 def _holds(token: Token) -> str:

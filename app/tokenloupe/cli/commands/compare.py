@@ -1,6 +1,7 @@
 """`tokenloupe compare`"""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenloupe.cli import arguments as shared
@@ -25,9 +26,16 @@ def register(commands: shared.Commands) -> None:
     parser.add_argument("a", metavar="A", help="a tokenizer: Hub ID, folder or file")
     parser.add_argument("b", metavar="B", help="another")
     parser.add_argument("-m", "--model", metavar="MODEL", help="the checkpoint whose rows the IDs hit")
-    shared.add_text(parser, required=True)
+    shared.add_text(parser, required=False)
+    parser.add_argument(
+        "--messages", metavar="F", type=Path, help="a conversation in JSON: messages, or a row with its tools"
+    )
     shared.add_special_tokens(parser)
-    parser.add_argument("--chat-template", action="store_true", help="render the text as a chat first")
+    parser.add_argument(
+        "--chat-template",
+        action="store_true",
+        help="render the text as a chat: JSON, or lines that begin User:",
+    )
     shared.add_loader(parser)
     add_report(parser, can_quote=False)
 
@@ -36,7 +44,13 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.compare import compare_tokenizers
     from tokenloupe.api.reports import write_comparison_report
     from tokenloupe.cli.output import print_json, showing_progress
+    from tokenloupe.core.errors import InputError
 
+    if (arguments.text, arguments.text_file, arguments.messages).count(None) != 2:
+        raise InputError("compare", "It needs one text.", "Give one of --text, --text-file and --messages.")
+    if arguments.messages:
+        arguments.text_file = arguments.messages
+        arguments.chat_template = True
     check_reports(arguments, arguments.a, arguments.b, arguments.model, arguments.text_file)
     inputs = arguments.a, arguments.b, shared.given_text(arguments) or ""
     options = {

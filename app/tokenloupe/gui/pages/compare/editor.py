@@ -14,11 +14,13 @@ _FROM_QT = str.maketrans(_STAND_INS, _REAL)
 # Qt lays a paragraph out in one go, which takes seconds for a megabyte; a long text is edited part by part.
 _WHOLE_UP_TO = 12_000
 PART = 4_000
+PLACEHOLDER = "Type or paste a text, JSON messages or token IDs, or pick an example."
 
 
 class TextEditor(QPlainTextEdit):
     edited = Signal(object)  # the text; as a `str` it would pass through Qt and lose a leading BOM
     replaced = Signal()  # by another text altogether
+    pasted = Signal()  # over all of the text
     part_changed = Signal()
     refused = Signal(str)
     pointed_at = Signal(int)  # a position in the whole text, or -1
@@ -28,7 +30,7 @@ class TextEditor(QPlainTextEdit):
         super().__init__()
         self.setProperty("role", "bare")
         self.setAccessibleName("Text to tokenize")
-        self.setPlaceholderText("Type or paste a text, or pick an example.")
+        self.setPlaceholderText(PLACEHOLDER)
         self.setTabChangesFocus(True)
         self.setAcceptDrops(False)
         self.setMouseTracking(True)
@@ -123,7 +125,10 @@ class TextEditor(QPlainTextEdit):
         self.edited.emit(text)
 
     def insertFromMimeData(self, source: QMimeData) -> None:
+        is_whole = self._selected() == (0, len(self.text))
         self._replace_selection(source.text())
+        if is_whole:
+            self.pasted.emit()
 
     def createMimeDataFromSelection(self) -> QMimeData:
         data = QMimeData()

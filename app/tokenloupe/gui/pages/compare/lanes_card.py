@@ -14,6 +14,12 @@ _LEGEND = (
     "Plain: the same token and ID.\n"
     "Dashed: text that is unknown to the tokenizer, or dropped."
 )
+_ID_LEGEND = (
+    "Filled: A and B read this ID as different tokens.\n"
+    "Underlined in red: encoding the text would give other IDs here.\n"
+    "Hollow: no loss, or padding.\n"
+    "Dashed: no token has this ID, or the print leaves IDs out."
+)
 
 
 class LanesCard(Card):
@@ -38,16 +44,28 @@ class LanesCard(Card):
         self.body.setContentsMargins(14, 7, 6, 4)
         self.body.addWidget(self._stack, 1)
 
+    @property
+    def height_around_lines(self) -> int:
+        margins = self.body.contentsMargins()
+        inside = margins.top() + self.header.sizeHint().height() + self.body.spacing() + margins.bottom()
+        return inside + 2 * self.frameWidth()
+
     def show_comparison(self, shown: Shown | None) -> None:
         self.lanes.show_comparison(shown)
         self._stack.setCurrentWidget(self.lanes if shown else self.empty)
-        self.hint.show_text(_counts(shown) if shown else "", _LEGEND)
+        are_ids = bool(shown and shown.columns.comparison.decoded)
+        self.title.setText("Tokens" if are_ids else "Segmentation")
+        self.hint.show_text(_counts(shown) if shown else "", _ID_LEGEND if are_ids else _LEGEND)
         self.why_button.setEnabled(bool(shown))
+        for link in (self.why_button, self.join_button):
+            link.setVisible(not are_ids)
         for jump in self._differences:
-            jump.setEnabled(bool(shown and shown.kinds.any()))
+            jump.setEnabled(bool(shown and shown.has_differences))
 
 
 def _counts(shown: Shown) -> str:
+    if shown.columns.comparison.decoded:
+        return "filled: A and B differ · red line: encodes otherwise · hollow: no loss"
     a, *others = (lane.token_count for lane in shown.lanes.values())
     if not others:
         return count(a, "token")

@@ -45,6 +45,7 @@ class LanesView(QAbstractScrollArea):
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.shown: Shown | None = None
         self.flowing = False
+        self.line_height = scaled(113)  # of the last chips; a half-typed template must not move the page
         self.selected: Mark | None = None
         self.hover: Mark | None = None
         self._lines: Lines | None = None
@@ -97,10 +98,12 @@ class LanesView(QAbstractScrollArea):
         # Room for the scroll bar is always left, so that its coming and going changes no line.
         width = self.width() - self.verticalScrollBar().sizeHint().width()
         self._lines = (FlowLines if self.flowing else ChipLines)(self.shown, width) if self.shown else None
-        self.setMinimumHeight(scaled(110))
+        self.setMinimumHeight(scaled(90))
         self._set_range()
         self.viewport().update()
         self._breaking.start()
+        if self._lines and not self.flowing and self.shown and not self.shown.has_failed_template:
+            self.line_height = self._lines.height
 
     def _break_more(self) -> None:
         if self._lines and not self._lines.are_all_broken:
@@ -174,13 +177,19 @@ class LanesView(QAbstractScrollArea):
         assert self.shown is not None
         token, name = self.shown.token(mark), mark.side.upper()
         source = isolate(shorten(show_token(self.shown.text[token.start : token.end][:80]), 60))
+        remark = self.shown.remark(mark)
+        if remark and remark.caption:
+            return f"{name}: {remark.meaning}"
         if token.id == DROPPED:
             return f"{name} drops {source}: the model never sees it."
         lines = [f"{name}: {isolate(token.label)}, ID {token.id}"]
-        if token.id == self.shown.lanes[mark.side].unknown_id:
+        if self.shown.columns.comparison.decoded:
+            lines += [remark.meaning] if remark else []
+        elif token.id == self.shown.lanes[mark.side].unknown_id:
             lines.append(f"The unknown token: {name} cannot spell {source}.")
         elif token.start == token.end:
-            lines.append("Inserted by the tokenizer; it is not in the text.")
+            writer = "chat template" if self.shown.columns.comparison.conversation else "tokenizer"
+            lines.append(f"Inserted by the {writer}.")
         if token.row:
             lines.append(
                 f"The row holds {isolate(self.shown.row_label(mark))} ({token.row.replace('-', ' ')})."

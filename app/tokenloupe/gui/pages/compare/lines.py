@@ -82,6 +82,16 @@ class Lines(ABC):
 
     def _chip_of(self, box: Box, token_id: int, label: str, caption: str = "") -> Chip:
         side = box.mark.side
+        if remark := self.shown.remark(box.mark):
+            return Chip(
+                label,
+                side=side if box.kind == SPLIT else "",
+                caption=caption and (remark.caption or caption),
+                fill="card" if remark.is_hollow else "",
+                edge="muted" if remark.is_hollow and box.kind != SPLIT else "",
+                underline="bad" if remark.is_odd else "",
+                lost=remark.is_lost,
+            )
         return Chip(
             label,
             side=side if box.kind == SPLIT else "",

@@ -40,6 +40,11 @@ class LoaderNotice(VerdictBar):
         if self._session.background_extras:
             self._pause.start()
 
+    def withdraw(self) -> None:
+        self._pause.stop()
+        self._checking.cancel()
+        self.hide()
+
     def _source_changed(self) -> None:
         if self._slot.status != "ready":
             self._tried = ""
@@ -53,7 +58,8 @@ class LoaderNotice(VerdictBar):
         if self._slot.status != "ready":
             return
         if self._ready:
-            self._checking.start(loaders_disagree, source, self._session.text[:200_000], self._options)
+            text = self._session.text[:200_000]
+            self._checking.start(loaders_disagree, self._side, source, text, self._options)
         elif self._tried != source:
             self._tried = source
             self._building.start(prepare_transformers_version, source)

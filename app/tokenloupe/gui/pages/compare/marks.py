@@ -57,8 +57,8 @@ class Marks(QObject):
         self.selected = mark
         self._anchor = (mark.side, start)
         self._lanes.reveal(mark)
-        if move_caret:
-            self._editor.reveal(min(start, len(self._editor.text)))
+        if move_caret and (span := self._shown.typed_span(mark)):
+            self._editor.reveal(min(span[0], len(self._editor.text)))
         self._draw(reveal=True)
         self._publish()
         self.selection_changed.emit()
@@ -68,7 +68,9 @@ class Marks(QObject):
             self.select(mark)
 
     def _mark_at(self, position: int) -> Mark | None:
-        return self._shown.mark_at(position, self._anchor[0]) if self._shown and position >= 0 else None
+        if not self._shown or position < 0:
+            return None
+        return self._shown.mark_at(self._shown.position_of(position), self._anchor[0])
 
     def _follow_caret(self, position: int) -> None:
         if (mark := self._mark_at(position)) and mark != self.selected:
@@ -97,9 +99,9 @@ class Marks(QObject):
         self._rows.table.set_marks(self.selected, self.hover, reveal)
         self._rows.strip.set_selected(self.selected)
         spans = []
-        if self._shown and self._shown.text == self._editor.text:
+        if self._shown and self._shown.typed == self._editor.text:
             for mark in filter(None, (self.hover, self.selected)):
-                token = self._shown.token(mark)
                 colour = colours().fill(mark.side) if mark == self.selected else colours().border
-                spans.append((token.start, token.end, colour))
+                if span := self._shown.typed_span(mark):
+                    spans.append((*span, colour))
         self._editor.highlight(spans)

@@ -1,11 +1,13 @@
 """What the model writes next under A and under B. Nothing else on the page loads the whole network."""
 
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from tokenloupe.compare.continuation import Continuation, continue_text
+from tokenloupe.compare.continuation import Continuation, continue_text, other_model
 from tokenloupe.compare.lanes import TextOptions
+from tokenloupe.core.chat import Chat
 from tokenloupe.core.display import isolate, shorten, show_text
 from tokenloupe.core.wording import percent
 from tokenloupe.gui.jobs import Job, Lane
@@ -17,6 +19,7 @@ from tokenloupe.sources import SIDES, Side
 
 _TOP_SHOWN = 4
 _TITLES = {"encoder": "How the model fills a mask", "encoder-decoder": "What the model answers"}
+_BEHAVIOUR = "Score each token, and let two models answer side by side: M, and B's own if it has weights."
 _BITS = (
     "How surprised the model is by your text, in bits for each byte of it; lower is better. "
     "Unlike loss per token, it compares fairly across tokenizers. "
@@ -69,12 +72,17 @@ class NextCard(Card):
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._show)
         self.run_button = button("Run the model", self.run, "link")
-        self.header.addWidget(self.run_button)
+        self.behaviour_button = button("Open on Behaviour →", self._find_other, "link", _BEHAVIOUR)
+        self.header.addLayout(row(self.run_button, self.behaviour_button, spacing=0))
+        self.chat: Chat | None = None  # what the text is, if it is a conversation
+        self._finding = Job(self)
+        self._finding.finished.connect(self._open_behaviour)
+        self.writer = Label(role="muted", wrap=True)
         self.status = JobStatus(self.job, "Starting")
         self.outcomes = {side: _Outcome(side, session) for side in SIDES}
         self.body.setContentsMargins(14, 6, 10, 6)
         self.body.setSpacing(2)
-        for widget in (self.status, *self.outcomes.values()):
+        for widget in (self.status, self.writer, *self.outcomes.values()):
             self.body.addWidget(widget)
         self.reset(self._options)
 
@@ -82,7 +90,9 @@ class NextCard(Card):
         """The text or a source has changed, so what was written no longer follows from it."""
         self._options = options
         self.job.cancel()
+        self._finding.cancel()
         self.status.hide()
+        self.writer.hide()
         for outcome in self.outcomes.values():
             outcome.hide()
         model = self._session.model_summary
@@ -96,14 +106,35 @@ class NextCard(Card):
         else:
             hint = ""
         self.run_button.setEnabled(not hint)
+        self.behaviour_button.setVisible(not hint and model is not None and model.kind == "decoder")
         masked = "the last word, or a [MASK] that you type; " if model and model.kind == "encoder" else ""
         self.hint.show_text(hint or f"{masked}loads the whole network")
 
     def run(self) -> None:
         self.job.start(continue_text, self._session.setup, self._session.text, self._options)
 
+    def _find_other(self) -> None:
+        self._finding.start(other_model, self._session.setup)
+
+    def _open_behaviour(self, against: str | None) -> None:
+        if self.chat:
+            self._session.open_on_behaviour(chat=self.chat, against=against)
+        else:
+            self._session.open_on_behaviour(text=self._session.text, against=against)
+        if self.chat and self._options.templates:
+            self._session.notify(
+                "Behaviour uses each model's own chat template, not the one edited on Compare."
+            )
+
     def _show(self, results: dict[Side, Continuation]) -> None:
         self.hint.show_text("always taking the likeliest token")
+        name = Path(self._session.model.source).name
+        self.writer.setText(
+            f"The model M, {name}, writes both answers: of A and B, only the tokenizers are used."
+            if len(results) > 1
+            else f"The model M, {name}, writes this."
+        )
+        self.writer.show()
         best = min(
             (each.bits_per_byte for each in results.values() if each.bits_per_byte is not None), default=0
         )

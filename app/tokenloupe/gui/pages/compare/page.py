@@ -1,15 +1,17 @@
 """Compare: one text through A and B, and the rows that it hits."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
-from PySide6.QtWidgets import QAbstractButton, QSplitter
+from PySide6.QtWidgets import QAbstractButton
 
 from tokenloupe.compare.columns import Columns, lay_out_text
+from tokenloupe.compare.comparison import Comparison
+from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.compare.verdict import alarm_sentence
 from tokenloupe.core.alignment import DROPPED
 from tokenloupe.formats.identify import is_data
@@ -19,18 +21,21 @@ from tokenloupe.gui.pages.compare.lanes_card import LanesCard
 from tokenloupe.gui.pages.compare.loader_notice import LoaderNotice
 from tokenloupe.gui.pages.compare.marks import Marks
 from tokenloupe.gui.pages.compare.next_card import NextCard
+from tokenloupe.gui.pages.compare.panes import Panes
 from tokenloupe.gui.pages.compare.rows_card import RowsCard
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
+from tokenloupe.gui.pages.compare.template_card import TemplateCard
 from tokenloupe.gui.pages.compare.text_card import TextCard
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.widgets.card import VerdictBar
+from tokenloupe.gui.widgets.card import Action, VerdictBar
 from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.report_button import Contents, ReportButton
-from tokenloupe.gui.widgets.text import column
-from tokenloupe.sources import SIDES, Setup
+from tokenloupe.gui.widgets.text import Label, column
+from tokenloupe.sources import SIDES, Setup, Side
 from tokenloupe.workers.messages import Problem
 
 if TYPE_CHECKING:
+    from tokenloupe.gui.pages.compare.decoded_card import DecodedCard
     from tokenloupe.gui.pages.compare.why_dialog import WhyDialog
 
 _TEXT_SUFFIXES = (".txt", ".md", ".py", ".csv", ".tsv", ".jsonl", ".html", ".log", ".rst")
@@ -49,26 +54,28 @@ class ComparePage(Page):
             session, "comparison.html", self._report_contents, "quiet", can_quote=False
         )
         self.verdict.line.addWidget(self.report)
+        self.notes = Label(role="muted", wrap=True)
+        self.notes.hide()
+        self.verdict.body.setSpacing(2)
+        self.verdict.body.addWidget(self.notes)
         self.notices = {side: LoaderNotice(session, side) for side in SIDES}
         self.text_card = TextCard(session)
         self.lanes_card = LanesCard()
         self.rows_card = RowsCard(session)
         self.next_card = NextCard(session)
+        self.template_card = TemplateCard(session)
         self.editor = self.text_card.editor
         self.lanes = self.lanes_card.lanes
         self.table = self.rows_card.table
         self.marks = Marks(session, self.editor, self.lanes, self.rows_card)
-        splitter = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=8)
-        for card, share in ((self.text_card, 0), (self.lanes_card, 1), (self.rows_card, 1)):
-            splitter.addWidget(card)
-            splitter.setStretchFactor(splitter.count() - 1, share)
-        splitter.setSizes([88, 290, 240])
-        self.setLayout(column(self.verdict, *self.notices.values(), (splitter, 1), self.next_card))
+        self.panes = Panes(self.text_card, self.lanes_card)
+        self.setLayout(column(self.verdict, *self.notices.values(), (self.panes, 1), self.next_card))
         self.job = Job(self)
         self.job.partial.connect(self._show)
         self.job.finished.connect(self._show)
         self.job.failed.connect(self._failed)
         self._connect()
+        self._arrange()
 
     def _connect(self) -> None:
         session, controls, keys = self.session, self.lanes_card, QKeySequence.StandardKey
@@ -76,8 +83,9 @@ class ComparePage(Page):
         session.setup_changed.connect(self._setup_changed)
         for changed in (session.assessment_changed, *(slot.changed for slot in session.slots.values())):
             changed.connect(self._explain_emptiness)
-        for switch in (self.text_card.special_tokens, self.text_card.chat_template):
-            switch.toggled.connect(self.invalidate)
+        self.text_card.reading_changed.connect(self._arrange)
+        for changed in (self.text_card.reading_changed, self.template_card.edited):
+            changed.connect(self.invalidate)
         for asked in (self.lanes.activated, self.table.item_activated, controls.why_button.clicked):
             asked.connect(self.explain)
         for jump, key, step in (
@@ -91,15 +99,42 @@ class ComparePage(Page):
         self.lanes.menu_requested.connect(self._pop_up_menu)
         QShortcut(keys.Copy, self.lanes, self._copy_token, context=Qt.ShortcutContext.WidgetShortcut)
 
+    @property
+    def options(self) -> TextOptions:
+        is_chat = self.text_card.chat_template.isChecked()
+        templates = self.template_card.templates if is_chat else {}
+        return TextOptions(self.text_card.special_tokens.isChecked(), is_chat, templates)
+
+    @property
+    def _reads_ids(self) -> bool:
+        return self.text_card.ids.isChecked()
+
+    @cached_property
+    def decoded_card(self) -> "DecodedCard":
+        from tokenloupe.gui.pages.compare.decoded_card import DecodedCard
+
+        return DecodedCard()
+
+    def _arrange(self) -> None:
+        is_chat = self.options.chat_template
+        edits = is_chat and self.text_card.template_button.isChecked()
+        below = self.decoded_card if self._reads_ids else self.template_card if edits else self.rows_card
+        self.next_card.setVisible(below is self.rows_card)
+        self.panes.arrange(below, is_chat and not edits)
+
     def refresh(self) -> None:
-        session, options = self.session, self.text_card.options
-        if session.setup.tokenizers and session.text:
-            self._requested_text = session.text
-            self.job.start(lay_out_text, session.setup, session.text, options)
-        else:
+        session = self.session
+        self._requested_text = session.text
+        if not session.setup.tokenizers or not session.text:
             self.job.cancel()
             self._clear()
-        self.next_card.reset(options)
+        elif self._reads_ids:
+            from tokenloupe.compare.id_lanes import lay_out_ids
+
+            self.job.start(lay_out_ids, session.setup, session.text)
+        else:
+            self.job.start(lay_out_text, session.setup, session.text, self.options)
+        self.next_card.reset(self.options)
 
     def _setup_changed(self) -> None:
         if not self.isVisible():  # a visible page has started its next job already
@@ -131,7 +166,10 @@ class ComparePage(Page):
 
     def _failed(self, problem: Problem) -> None:
         self._present(None)
-        self.verdict.say(str(problem), "bad", ("Try again", self.refresh))
+        switch = self.text_card.ids if self._reads_ids else self.text_card.chat_template
+        is_misread = switch.isChecked() and problem.subject in ("The text", "The conversation")
+        action = ("Read as plain text", switch.toggle) if is_misread else ("Try again", self.refresh)
+        self.verdict.say(str(problem), "bad", action)
         self.lanes_card.empty.say("The text could not be tokenized; it is unchanged.")
         self.session.fail_source(problem)
 
@@ -142,11 +180,26 @@ class ComparePage(Page):
             self.verdict.say("This is the start of the text; the rest is being tokenized…")
             return
         verdict = columns.comparison.verdict
-        self.verdict.say(
-            verdict.sentence, verdict.tone, self._to_doctor if verdict.tone in ("warning", "bad") else None
-        )
+        self.verdict.say(verdict.sentence, verdict.tone, self._next_step(columns.comparison))
         for notice in self.notices.values():
-            notice.check_soon(self.text_card.options)
+            if self._reads_ids or (self.shown is not None and self.shown.has_failed_template):
+                notice.withdraw()
+            else:
+                notice.check_soon(self.options)
+
+    def _next_step(self, comparison: Comparison) -> Action | None:
+        uses = comparison.conversation.uses if comparison.conversation else {}
+        if faulty := [side for side, use in uses.items() if use.problem or use.dropped]:
+            is_open = self.text_card.template_button.isChecked() and self.template_card.side in faulty
+            return None if is_open else ("Edit the template", partial(self.edit_template, faulty[0]))
+        return (
+            self._to_doctor if comparison.verdict.tone in ("warning", "bad") and not self._reads_ids else None
+        )
+
+    def edit_template(self, side: Side) -> None:
+        self.template_card.choose(side)
+        self.text_card.template_button.setChecked(True)
+        self.template_card.editor.setFocus()
 
     def _present(self, shown: Shown | None) -> None:
         self.shown = shown
@@ -154,17 +207,31 @@ class ComparePage(Page):
         self.report.setVisible(bool(shown))
         for view in (self.lanes_card, self.rows_card, self.marks):
             view.show_comparison(shown)
+        comparison = shown.columns.comparison if shown is not None else None
+        conversation = comparison.conversation if comparison else None
+        self.notes.setText(" ".join(comparison.notes) if comparison else "")
+        self.notes.setVisible(bool(self.notes.text()))
+        self.next_card.chat = conversation.chat if conversation else None
+        if conversation:
+            self.template_card.show_uses(conversation.uses)
+        if self._reads_ids:
+            self.decoded_card.show_decoded(comparison.decoded if comparison else None)
+        self.panes.share()
 
     def _report_contents(self) -> Contents | None:
-        from tokenloupe.report.comparison import comparison_report
+        from tokenloupe.report.comparison import comparison_report, decoding_report
 
         if not self.shown:
             return None
-        return partial(comparison_report, self.session.setup, self.shown.text, self.text_card.options)
+        if self._reads_ids:
+            return partial(decoding_report, self.session.setup, self.shown.typed)
+        return partial(comparison_report, self.session.setup, self.shown.typed, self.options)
 
     @property
     def _split_word(self) -> str:
-        return self.shown.split_word_at(self.marks.selected) if self.shown and self.marks.selected else ""
+        if not self.shown or not self.marks.selected or self._reads_ids:
+            return ""
+        return self.shown.split_word_at(self.marks.selected)
 
     def _selection_changed(self) -> None:
         self.lanes_card.join_button.setEnabled(bool(self._split_word))
@@ -174,13 +241,11 @@ class ComparePage(Page):
     def explain(self) -> None:
         from tokenloupe.gui.pages.compare.why_dialog import WhyDialog
 
-        if not self.shown or not self.marks.selected:
+        if not self.shown or not self.marks.selected or self._reads_ids:
             return
         start, end = self.shown.region_span(self.marks.selected)
         self.why = self.why or WhyDialog(self)
-        self.why.follow(
-            self.session.setup, self.shown.text, start, end, self.text_card.options.special_tokens
-        )
+        self.why.follow(self.session.setup, self.shown.text, start, end, self.options.special_tokens)
         self.why.show()
 
     def _pop_up_menu(self, mark: Mark, point: QPoint) -> None:
@@ -193,8 +258,13 @@ class ComparePage(Page):
         menu.addAction(
             f"Copy all of {mark.side.upper()}'s IDs", lambda: copy(str(ids[ids != DROPPED].tolist()))
         )
+        conversation = self.shown.columns.comparison.conversation
+        if rendered := conversation and conversation.uses[mark.side].rendered:
+            menu.addAction(
+                f"Copy the text that {mark.side.upper()}'s template writes", lambda: copy(rendered)
+            )
         menu.addSeparator()
-        menu.addAction("Why?", self.explain)
+        menu.addAction("Why?", self.explain).setEnabled(not self._reads_ids)
         if word := self._split_word:
             menu.addAction(f"Make “{word}” one token…", lambda: self.session.make_tokens([word]))
         menu.popup(point)
@@ -211,15 +281,19 @@ class ComparePage(Page):
         return is_text
 
     def save_state(self) -> dict[str, Any]:
-        return {name: switch.isChecked() for name, switch in self._switches().items()}
+        switches = {name: switch.isChecked() for name, switch in self._switches().items()}
+        return switches | {"templates": self.template_card.save_state()}
 
     def restore_state(self, state: dict[str, Any]) -> None:
         for name, switch in self._switches().items():
             switch.setChecked(bool(state.get(name)))
+        self.template_card.restore_state(state.get("templates", []))
 
     def _switches(self) -> dict[str, QAbstractButton]:
         return {
             "special_tokens": self.text_card.special_tokens,
             "chat_template": self.text_card.chat_template,
+            "edit_template": self.text_card.template_button,
+            "ids": self.text_card.ids,
             "flowing": self.lanes_card.flow_button,
         }

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenloupe.compare.columns import Columns
+from tokenloupe.compare.comparison import Remark
 from tokenloupe.compare.lanes import Lane, Token
 from tokenloupe.core.alignment import SAME, SPLIT
 from tokenloupe.sources import Side
@@ -29,7 +30,39 @@ class Shown(Sequence[Mark]):
     """As a sequence it lists every token, region by region, A before B: the rows of the table."""
 
     columns: Columns
-    text: str
+    typed: str
+
+    @property
+    def text(self) -> str:
+        """What the tokens' offsets count in: for JSON messages, not what was typed."""
+        conversation = self.columns.comparison.conversation
+        return conversation.text if conversation and self._origins is not None else self.typed
+
+    @property
+    def _origins(self) -> np.ndarray | None:
+        conversation = self.columns.comparison.conversation
+        return conversation.origins if conversation else None
+
+    def typed_span(self, mark: Mark) -> tuple[int, int] | None:
+        """Where a token stands in the editor."""
+        token = self.token(mark)
+        start, end = (
+            (token.start, token.end) if self._origins is None else self._origins[[token.start, token.end]]
+        )
+        return (int(start), int(end)) if 0 <= start <= end else None
+
+    def position_of(self, typed: int) -> int:
+        """The position in `text` that is nearest to one in the editor."""
+        return typed if self._origins is None else int(np.abs(self._origins - typed).argmin())
+
+    @property
+    def has_failed_template(self) -> bool:
+        conversation = self.columns.comparison.conversation
+        return conversation is not None and any(use.problem for use in conversation.uses.values())
+
+    def remark(self, mark: Mark) -> Remark | None:
+        decoded = self.columns.comparison.decoded
+        return decoded.remarks[mark.side].get(mark.place) if decoded else None
 
     @property
     def lanes(self) -> dict[Side, Lane]:
@@ -101,8 +134,16 @@ class Shown(Sequence[Mark]):
         found = regions.searchsorted(here, "right") if step > 0 else regions.searchsorted(here) - 1
         return self.first_mark(int(regions[found % len(regions)]))
 
+    @property
+    def has_differences(self) -> bool:
+        return bool(self.columns.comparison.decoded and len(self._differences)) or bool(self.kinds.any())
+
     @cached_property
     def _differences(self) -> np.ndarray:
+        if decoded := self.columns.comparison.decoded:
+            likeliest = max(decoded.readings, key=lambda side: decoded.readings[side].log_odds)
+            if odd := [at for at, each in decoded.remarks[likeliest].items() if each.is_odd or each.is_lost]:
+                return np.sort(odd)
         splits = np.flatnonzero(self.kinds == SPLIT)
         return splits if len(splits) else np.flatnonzero(self.kinds != SAME)
 
