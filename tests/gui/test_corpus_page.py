@@ -176,3 +176,18 @@ def test_a_second_tokenizer_that_is_added_becomes_b(window, qtbot, settle):
     settle()
     assert window.session.b.source == "example:other-tokenizer"
     assert len(page.overview.comparison.results) == 2
+
+
+def test_the_chat_template_switch(qtbot, window, settle, tmp_path):
+    data = tmp_path / "chats.jsonl"
+    data.write_text(json.dumps({"messages": [{"role": "user", "content": "Hello"}]}))
+    window.session.open("a", "example:model")
+    page = window.show_page("corpus")
+    page.accept_drop(data)
+    settle()
+    plain = page.overview.comparison.results[0].tokens
+    qtbot.keyClick(page.chat_template, Qt.Key.Key_Space)
+    settle()
+    (expected,) = measure_corpus("example:model", data, chat_template=True)
+    assert page.overview.comparison.results[0].tokens == expected.tokens > plain
+    assert "chat template" in page.verdict.label.text() and page.save_state()["chat_template"]

@@ -39,18 +39,34 @@ def encode_corpus(
 
 @same_commits()
 def measure_corpus(
-    tokenizers: Source | Sequence[Source], data: Source, *, field: str | None = None, loader: Loader = "files"
+    tokenizers: Source | Sequence[Source],
+    data: Source,
+    *,
+    field: str | None = None,
+    loader: Loader = "files",
+    chat_template: bool = False,
 ) -> list[CorpusResult]:
-    """Counts, losses and the other measures for each tokenizer, in one pass and constant memory."""
-    return measure.measure_corpus(_sources(tokenizers, loader), DataSource.of(data, field))
+    """Counts, losses and the other measures for each tokenizer, in one pass and constant memory.
+
+    With `chat_template`, conversations are counted as each tokenizer's `apply_chat_template` would count
+    them. A tokenizer without a template then raises `InputError`.
+    """
+    return measure.measure_corpus(_sources(tokenizers, loader), DataSource.of(data, field), chat_template)
 
 
 @same_commits()
 def compare_on_corpus(
-    tokenizers: Sequence[Source], data: Source, *, field: str | None = None, loader: Loader = "files"
+    tokenizers: Sequence[Source],
+    data: Source,
+    *,
+    field: str | None = None,
+    loader: Loader = "files",
+    chat_template: bool = False,
 ) -> CorpusComparison:
     """`measure_corpus` with a verdict, the most fragmented words, and where the first two differ most."""
-    return measure.compare_on_corpus(_sources(tokenizers, loader), DataSource.of(data, field))
+    return measure.compare_on_corpus(
+        _sources(tokenizers, loader), DataSource.of(data, field), chat_template=chat_template
+    )
 
 
 @same_commits()

@@ -10,6 +10,7 @@ from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.corpus.batch import Batch, in_batches
+from tokenloupe.corpus.chats import ChatReader
 from tokenloupe.corpus.names import short_names
 from tokenloupe.corpus.results import CorpusComparison, CorpusResult
 from tokenloupe.corpus.scan import scan
@@ -24,30 +25,34 @@ UNSPACED_NOTE = (
 )
 
 
-def measure_corpus(sources: Sequence[TokenizerSource], data: DataSource) -> list[CorpusResult]:
-    """Every measure, for each tokenizer."""
+def measure_corpus(
+    sources: Sequence[TokenizerSource], data: DataSource, chat_template: bool = False
+) -> list[CorpusResult]:
+    """Every measure, for each tokenizer. With `chat_template`, each counts chats through its own."""
     with notes.collect() as noted:
-        reader, tallies = _prepare(sources, data)
-        for _ in _scan(reader, tallies):
+        run = _Run(sources, data, chat_template)
+        for _ in run.batches():
             pass
-    return [replace(result, notes=tuple(noted)) for result in _results(sources, data, tallies)]
+    return [replace(result, notes=tuple(noted)) for result in run.results()]
 
 
 @notes.kept_in_result
 def compare_on_corpus(
-    sources: Sequence[TokenizerSource], data: DataSource, names: Sequence[str] = ()
+    sources: Sequence[TokenizerSource],
+    data: DataSource,
+    names: Sequence[str] = (),
+    chat_template: bool = False,
 ) -> CorpusComparison:
     """The measures, with a verdict and the words and documents that stand out."""
-    reader, tallies = _prepare(sources, data)
+    run = _Run(sources, data, chat_template)
     words, documents = WordCounter(), DifferingDocuments()
-    for batch, counts in _scan(reader, tallies):
+    for batch, counts in run.batches():
         words.add(batch.text)
         documents.add(batch.documents, counts)
 
     progress.report("Comparing words")
-    tokenizers = [tally.tokenizer for tally in tallies]
-    splits = WordSplits(tokenizers, words.frequent())
-    results = _results(sources, data, tallies)
+    splits = WordSplits(run.tokenizers, words.frequent())
+    results = run.results()
     names = tuple(names) or short_names([source.source for source in sources])
     caveats = [UNSPACED_NOTE] if results[0].unspaced else []
     if not words.is_exact:
@@ -56,7 +61,7 @@ def compare_on_corpus(
         names=names,
         verdict=corpus_verdict(names, results),
         results=tuple(results),
-        overlap=_overlap(tokenizers),
+        overlap=_overlap(run.tokenizers),
         differing_words=splits.differing(),
         differing_documents=tuple(documents.best),
         fragmented_words=tuple(map(splits.fragmented, range(len(sources)))),
@@ -74,25 +79,33 @@ def encode_documents(
         yield from tokenizer.encode_ids(texts, special_tokens)
 
 
-def _prepare(sources: Sequence[TokenizerSource], data: DataSource) -> tuple[DataReader, list[Tally]]:
-    return DataReader(data), [Tally(source.open()) for source in sources]
+class _Run:
+    """One pass over a corpus."""
 
+    def __init__(self, sources: Sequence[TokenizerSource], data: DataSource, chat_template: bool) -> None:
+        self._sources = sources
+        self.tokenizers = [source.open() for source in sources]
+        self._tallies = [Tally(tokenizer) for tokenizer in self.tokenizers]
+        self._reader = ChatReader(data, self.tokenizers) if chat_template else DataReader(data)
 
-def _scan(reader: DataReader, tallies: Sequence[Tally]) -> Iterator[tuple[Batch, list[np.ndarray]]]:
-    message = f"Measuring {Path(reader.data.path).name}"
-    progress.report(message, 0, reader.total_bytes)
-    for step in scan(tallies, reader.documents(decoder_of(tallies[0].tokenizer))):
-        progress.report(message, reader.bytes_read, reader.total_bytes)
-        yield step
+    def batches(self) -> Iterator[tuple[Batch, list[np.ndarray]]]:
+        reader = self._reader
+        message = f"Measuring {Path(reader.data.path).name}"
+        progress.report(message, 0, reader.total_bytes)
+        for step in scan(self._tallies, reader.documents(decoder_of(self.tokenizers[0]))):
+            progress.report(message, reader.bytes_read, reader.total_bytes)
+            yield step
 
-
-def _results(
-    sources: Sequence[TokenizerSource], data: DataSource, tallies: Sequence[Tally]
-) -> list[CorpusResult]:
-    results = [tally.result(source.source, data.path) for source, tally in zip(sources, tallies, strict=True)]
-    if not results[0].characters:
-        raise InputError(data.path, "All its documents are empty.", "Choose another field or another file.")
-    return results
+    def results(self) -> list[CorpusResult]:
+        path = self._reader.data.path
+        templated = self._reader.rendered if isinstance(self._reader, ChatReader) else 0
+        results = [
+            replace(tally.result(source.source, path), templated_documents=templated)
+            for source, tally in zip(self._sources, self._tallies, strict=True)
+        ]
+        if not results[0].characters:
+            raise InputError(path, "All its documents are empty.", "Choose another field or another file.")
+        return results
 
 
 def _overlap(tokenizers: Sequence[Tokenizer]) -> tuple[int, ...]:

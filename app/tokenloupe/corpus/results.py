@@ -33,6 +33,7 @@ class CorpusResult:
     most_lost: tuple[tuple[str, int], ...]
     document_lengths: tuple[tuple[int, int], ...]  # tokens, and how many documents have that many
     token_lengths: tuple[tuple[int, int], ...]  # whole characters, and how many tokens have that many
+    templated_documents: int = 0  # conversations that were counted as the chat template writes them
     notes: tuple[str, ...] = ()  # on how the corpus was read
 
     def share_fitting(self, context: int) -> float:

@@ -9,14 +9,18 @@ import numpy as np
 
 from tokenloupe.core import progress
 from tokenloupe.corpus.batch import Batch, in_batches
+from tokenloupe.corpus.chats import Conversation
 from tokenloupe.corpus.tally import Tally
 
 _AHEAD = 2
 
 
 def scan(tallies: Sequence[Tally], documents: Iterable[str]) -> Iterator[tuple[Batch, list[np.ndarray]]]:
-    """Feed every tally, and give each batch with its documents' token counts under each tokenizer."""
-    waiting: deque[tuple[list[str], Tally, Future[list[Any]]]] = deque()
+    """Feed every tally, and give each batch with its documents' token counts under each tokenizer.
+
+    Of a `Conversation`, each tally counts its own rendering, and the batch holds the plain text.
+    """
+    waiting: deque[tuple[list[str], list[str], Tally, Future[list[Any]]]] = deque()
     counts: list[np.ndarray] = []
     batch: Batch
 
@@ -24,10 +28,10 @@ def scan(tallies: Sequence[Tally], documents: Iterable[str]) -> Iterator[tuple[B
         nonlocal batch, counts
         while len(waiting) > leave:
             progress.check_cancelled()
-            texts, tally, encoded = waiting.popleft()
+            texts, own, tally, encoded = waiting.popleft()
             if not counts:
                 batch = Batch(texts)
-            counts.append(tally.add(batch, encoded.result()))
+            counts.append(tally.add(batch if own is texts else Batch(own), encoded.result()))
             if len(counts) == len(tallies):
                 yield batch, counts
                 counts = []
@@ -35,9 +39,15 @@ def scan(tallies: Sequence[Tally], documents: Iterable[str]) -> Iterator[tuple[B
     pool = ThreadPoolExecutor(_AHEAD)
     try:
         for texts in in_batches(documents):
-            for tally in tallies:
-                waiting.append((texts, tally, pool.submit(tally.encode, texts)))
+            has_chats = Conversation in set(map(type, texts))
+            for place, tally in enumerate(tallies):
+                own = [_as_counted(text, place) for text in texts] if has_chats else texts
+                waiting.append((texts, own, tally, pool.submit(tally.encode, own)))
                 yield from finish(leave=_AHEAD)
         yield from finish(leave=0)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _as_counted(text: str, tally: int) -> str:
+    return text.renderings[tally] if isinstance(text, Conversation) else text

@@ -14,6 +14,14 @@ def visible_loss(result: CorpusResult) -> float:
 
 
 def corpus_verdict(names: Sequence[str], results: Sequence[CorpusResult]) -> str:
+    sentence = _comparison(names, results)
+    if not (chats := results[0].templated_documents):
+        return sentence
+    templates = "its chat template" if len(results) == 1 else "each one's chat template"
+    return f"{sentence} Counted with {templates}: {wording.count(chats, 'conversation')}."
+
+
+def _comparison(names: Sequence[str], results: Sequence[CorpusResult]) -> str:
     first = results[0]
     if len(results) == 1:
         return f"{names[0]} needs {wording.count(first.tokens, 'token')} for this corpus{_loss(first)}."

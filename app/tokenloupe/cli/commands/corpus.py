@@ -28,6 +28,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("sources", metavar="SRC", nargs="+", help="the tokenizers to compare")
     add_data(parser, required=False, repeat=True)
     parser.add_argument(
+        "--chat-template", action="store_true", help="count conversations with each SRC's chat template"
+    )
+    parser.add_argument(
         "--languages",
         metavar="DIR",
         nargs="?",
@@ -78,13 +81,14 @@ def run(arguments: argparse.Namespace) -> None:
     sources, loader = arguments.sources, arguments.loader
     _check(arguments)
     rates = _rates(arguments)
+    options = {"loader": loader, "chat_template": arguments.chat_template}
     languages = None
     with showing_progress():
         corpora = [data_source(arguments, path) for path in arguments.data or ()]
         # A report also shows words, which take more work than the measures.
-        compared = [compare_on_corpus(sources, data, loader=loader) for data in corpora if arguments.report]
+        compared = [compare_on_corpus(sources, data, **options) for data in corpora if arguments.report]
         by_data = [list(each.results) for each in compared] or [
-            measure_corpus(sources, data, loader=loader) for data in corpora
+            measure_corpus(sources, data, **options) for data in corpora
         ]
         if arguments.languages is not None:
             languages = compare_languages(sources, arguments.languages or None, loader=loader)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QStackedWidget, QTabBar
+from PySide6.QtWidgets import QCheckBox, QStackedWidget, QTabBar
 
 from tokenloupe.core.display import show_text
 from tokenloupe.corpus.cost import cost_verdict
@@ -28,12 +28,18 @@ from tokenloupe.gui.widgets.card import EmptyState, VerdictBar
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.report_button import ReportButton
-from tokenloupe.gui.widgets.text import button, column, row
+from tokenloupe.gui.widgets.text import button, column, row, tip
 from tokenloupe.sources import TokenizerSource
 from tokenloupe.workers.messages import Problem
 
 _TABS = ("overview", "words", "documents", "languages", "cost")  # as workspaces name them
 _EXAMPLE = {"a": "openai-community/gpt2", "b": "FacebookAI/xlm-roberta-base"}
+
+_CHAT_TEMPLATE = (
+    "Count each conversation as each tokenizer's own chat template writes it, with its "
+    "markers, system prompt "
+    "and tools. Otherwise only the messages' text is counted."
+)
 
 
 class CorpusPage(Page):
@@ -51,6 +57,9 @@ class CorpusPage(Page):
         self.picker.set_source(GENERAL.data)
         self.picker.changed.connect(self._measure_again)
         self.picker.show_notes_of(self.job)
+        self.chat_template = QCheckBox("Chat template")
+        self.chat_template.setToolTip(tip(_CHAT_TEMPLATE))
+        self.chat_template.toggled.connect(self._measure_again)
         self.more = MoreTokenizers(session)
         self.more.changed.connect(self.invalidate)
         self.overview = OverviewTab(self._score, said_above=lambda: self.job.notes)
@@ -79,7 +88,7 @@ class CorpusPage(Page):
         self.report = ReportButton(session, "corpus-report.html", self.export_menu.report_contents, "link")
         self.tabs.currentChanged.connect(self.more.dismiss_problem)
         self.verdict.line.addWidget(self.report)
-        tools = row(self.tabs, None, self.more, self.export_button)
+        tools = row(self.tabs, None, self.chat_template, self.more, self.export_button)
         self.setLayout(
             column(
                 self.verdict, self.picker, tools, self.more.status, self.status, (self._stack, 1), spacing=6
@@ -128,7 +137,8 @@ class CorpusPage(Page):
         else:
             self._state = f"Measuring {show_text(Path(data.path).name)}…"
             self.empty.say("The results appear when the whole corpus has been read.")
-            self.job.start(compare_on_corpus, sources, data, [letter(index) for index in range(len(sources))])
+            letters = [letter(index) for index in range(len(sources))]
+            self.job.start(compare_on_corpus, sources, data, letters, self.chat_template.isChecked())
         self._update()
 
     def invalidate(self) -> None:
@@ -150,6 +160,7 @@ class CorpusPage(Page):
         return {
             "data": self.picker.save_state(),
             "tokenizers": list(self.more.sources),
+            "chat_template": self.chat_template.isChecked(),
             "tab": _TABS[self.tabs.currentIndex()],
             "context": self.overview.context.value(),
             "parallel": self.languages.folder,
@@ -159,6 +170,7 @@ class CorpusPage(Page):
     def restore_state(self, state: dict[str, Any]) -> None:
         self.picker.restore_state(state.get("data") or {"sample": GENERAL.file})
         self.more.set_sources(state.get("tokenizers", ()))
+        self.chat_template.setChecked(state.get("chat_template") is True)
         self.overview.context.setValue(state.get("context", DEFAULT_CONTEXT))
         self.languages.use_folder(state.get("parallel", ""))
         self.cost.restore_state(state.get("cost", {}))
@@ -212,6 +224,7 @@ class CorpusPage(Page):
         self._stack.setCurrentIndex(self.tabs.currentIndex() if comparison or on_languages else len(_TABS))
         self.export_button.setEnabled(bool(comparison or self.languages.comparison))
         self.picker.setEnabled(not on_languages)
+        self.chat_template.setEnabled(not on_languages)
         if on_languages:
             self.languages.measure()
             languages = self.languages.comparison

@@ -1,0 +1,96 @@
+"""A corpus's conversations as each tokenizer's own chat template writes them."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tokenloupe.conversation.render import render_chat
+from tokenloupe.core import notes, progress, wording
+from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.formats.data import DataReader, DataSource, Row
+from tokenloupe.formats.data.reader import Decoder
+
+_PATIENCE = 20  # seconds lost on failing rows; a template that loops takes seconds for each
+
+
+class Conversation(str):
+    """A chat's plain text, with what each tokenizer's template makes of it."""
+
+    renderings: list[str]
+
+
+class ChatReader(DataReader):
+    """A row on which any template fails is left out for all tokenizers, so that their totals compare."""
+
+    def __init__(self, data: DataSource, tokenizers: Sequence[Tokenizer]) -> None:
+        super().__init__(data)
+        self._tokenizers = tokenizers
+        self._counts: Counter[str] = Counter()
+        self._first_failure = ""  # where it is
+        self._first_cause = ""
+        self._seconds_lost = 0
+
+    @property
+    def rendered(self) -> int:
+        return self._counts["rendered"]
+
+    def documents(self, decode: Decoder | None = None) -> Iterator[str]:
+        for row in self.rows():
+            if not row.chat:
+                self._counts["plain"] += 1
+                yield row.text if row.text or not row.ids else self._decoded(row, decode)
+            elif (conversation := self._rendered(row)) is not None:
+                self._counts.update(rendered=1, pairs=bool(row.rejected))
+                yield conversation
+        if self._counts["failed"] and not self.rendered:
+            raise self._hopeless("No conversation in it can be rendered.")
+        name = Path(self.data.path).name
+        notes.note(*(f"{name}: {sentence}" for sentence in self._caveats()))
+
+    def _rendered(self, row: Row) -> Conversation | None:
+        assert row.chat is not None
+        if lacking := next((each for each in self._tokenizers if not each.chat_template), None):
+            fix = "Choose the model's chat or instruct version, or count the conversations as plain text."
+            raise InputError(lacking.name, "It has no chat template to count conversations with.", fix)
+        conversation = Conversation(row.text)
+        started = time.monotonic()
+        try:
+            conversation.renderings = [render_chat(tokenizer, row.chat) for tokenizer in self._tokenizers]
+        except InputError as error:
+            progress.check_cancelled()
+            self._counts["failed"] += 1
+            # The template's own message can quote the row, so it stays out of the notes, which reports show.
+            if not self._first_failure:
+                self._first_failure = f"line {row.line:,}, under {error.subject}"
+                self._first_cause = error.cause
+            self._seconds_lost += int(time.monotonic() - started)  # a quick refusal counts as none
+            if self._seconds_lost > _PATIENCE:
+                raise self._hopeless("Rendering its conversations does not end.") from None
+            return None
+        return conversation
+
+    def _hopeless(self, what: str) -> InputError:
+        cause = f"{what} The first failure is at {self._first_failure}. {self._first_cause}"
+        return InputError(self.data.path, cause, "Check the template and the roles of the messages.")
+
+    def _caveats(self) -> Iterator[str]:
+        counts = self._counts
+        if not self.rendered:
+            yield "It holds no conversations, so it was counted as plain text."
+            return
+        yield "Bytes, words and ratios include the text that each template adds."
+        if counts["failed"]:
+            rows = wording.count(counts["failed"], "conversation")
+            yield (
+                f"Left out for all tokenizers, because a template fails: {rows}, first at "
+                f"{self._first_failure}."
+            )
+        if counts["plain"]:
+            yield (
+                "Counted as plain text, for holding no conversation: "
+                f"{wording.count(counts['plain'], 'row')}."
+            )
+        if counts["pairs"]:
+            yield "Of a preference pair, only the chosen conversation is counted."
