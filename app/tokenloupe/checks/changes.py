@@ -1,8 +1,8 @@
-"""What training changed: how far each row moved between two checkpoints."""
+"""What training changed: how far each layer and each row moved between two checkpoints, and the loss."""
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,18 +10,22 @@ import numpy as np
 from tokenloupe.checks.case import optional
 from tokenloupe.checks.evidence import Token, token
 from tokenloupe.checks.findings import DoctorRequest
+from tokenloupe.checks.layers import Shift, amounts, as_text, layer_shifts, weight_shifts
+from tokenloupe.checks.loss_verdict import loss_verdict
 from tokenloupe.checks.sources import Sources
-from tokenloupe.checks.vocabularies import difference
-from tokenloupe.core import wording
+from tokenloupe.checks.vocabularies import difference, id_in
+from tokenloupe.core import notes, progress, wording
 from tokenloupe.core.checkpoint import Checkpoint, MatrixName
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.core.matrix import Matrix, row_norms
 from tokenloupe.core.neighbours import nearest_to_rows
 from tokenloupe.core.scan import scan
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.checkpoints.adapter import Adapter
+from tokenloupe.formats.checkpoints.adapter import Adapter, BaseMissing, read_adapter
 from tokenloupe.formats.checkpoints.effective import LayerChange
+from tokenloupe.formats.checkpoints.losses import LossCurve, read_losses
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
+from tokenloupe.formats.location import locate, split_options, with_option
 from tokenloupe.rows.differences import differing_rows
 from tokenloupe.rows.statistics import profile
 from tokenloupe.rows.untrained import UntrainedRows
@@ -63,6 +67,17 @@ class AdapterSummary:
     head: str
     touches_vocabulary: bool
 
+    @property
+    def description(self) -> str:
+        rank = f" of rank {self.rank}" if self.rank else ""
+        alpha = f" (alpha {self.alpha})" if self.alpha else ""
+        targets = f" on {', '.join(self.targets)}" if self.targets else ""
+        return (
+            f"{self.method}{rank}{alpha}{targets}, with {self.trainable_parameters:,} trainable parameters. "
+            f"It {'trains' if self.touches_vocabulary else 'does not train'} the vocabulary "
+            f"(embedding: {self.embedding}; head: {self.head})."
+        )
+
 
 @dataclass(frozen=True)
 class TrainingChanges:
@@ -72,6 +87,14 @@ class TrainingChanges:
     adapter: AdapterSummary | None
     verdict: str
     steps: tuple[Choice, ...] = ()  # other checkpoints of the same run
+    weights: tuple[Shift, ...] = ()  # every tensor but the embedding and the head, in the network's order
+    layers: tuple[Shift, ...] = ()
+    losses: tuple[LossCurve, ...] = ()
+    notes: tuple[str, ...] = ()  # what is approximate, or was left out
+
+    @property
+    def loss_verdict(self) -> str:
+        return loss_verdict(self.losses)
 
 
 @dataclass(frozen=True)
@@ -83,55 +106,102 @@ class Neighbourhood:
     after: tuple[tuple[Token, float], ...]
 
 
+@notes.kept_in_result
 def training_changes(model: str, base: str | None = None, before: str | None = None) -> TrainingChanges:
-    """`model` against `before`, such as an earlier step, or else against its base."""
+    """`model` against `before`, such as an earlier step, or else against its base.
+
+    The loss is published first, since the layers of a large model take a while to read.
+    """
     sources = Sources(DoctorRequest(model, base))
     adapter = _summarise(sources.adapter) if sources.adapter else None
-    if sources.checkpoint is None and adapter:
-        return TrainingChanges(
-            model, None, (), adapter, "The adapter's base is needed to show how rows moved."
-        )
+    losses = read_losses(locate(model))
+    found = TrainingChanges(sources.model_source, None, (), adapter, "Measuring the layers…", losses=losses)
+    progress.publish(found)
+    if sources.checkpoint is None and sources.adapter:
+        notes.note(f"The adapter's base is needed to show how rows moved. {sources.why_not('checkpoint')}")
+        weights = weight_shifts(sources.adapter, _lone_adapter(before) if before else None)
+        return _with_weights(replace(found, before=before), weights)
     checkpoint = sources.checkpoint or load_checkpoint(model)
     steps = tuple(choice for choice in checkpoint.alternatives if "#step=" in choice.source)
     before = before or sources.base_source or next((choice.source for choice in reversed(steps)), None)
     if before is None:
-        return TrainingChanges(
-            model, None, (), adapter, "Choose the base, or an earlier step, to compare with."
-        )
+        return replace(found, verdict="Choose the base, or an earlier step, to compare with.")
+    if base and sources.adapter and before != base and "base" not in split_options(before)[1]:
+        before = with_option(before, "base", base) if read_adapter(locate(before)) else before
     earlier = load_checkpoint(before)
-    tokenizer, old_tokenizer = sources.own, optional(lambda: load_tokenizer(before))
+    found = replace(found, before=before, steps=steps, movements=_movements(sources, checkpoint, earlier))
+    return _with_weights(found, weight_shifts(checkpoint, earlier))
+
+
+def _lone_adapter(source: str) -> Adapter:
+    if adapter := read_adapter(locate(source)):
+        return adapter
+    raise BaseMissing(source, "An adapter without its base cannot be compared with it.", "Give the base.")
+
+
+def _with_weights(found: TrainingChanges, weights: list[Shift]) -> TrainingChanges:
+    layers = layer_shifts(weights)
+    verdict = f"{_layers_verdict(weights, layers)} {_rows_verdict(found.movements)}".strip()
+    return replace(found, weights=tuple(weights), layers=tuple(layers), verdict=verdict)
+
+
+def _movements(sources: Sources, checkpoint: Checkpoint, earlier: Checkpoint) -> tuple[Movement, ...]:
+    tokenizer, old_tokenizer = sources.own, optional(lambda: load_tokenizer(earlier.name))
     origin = sources.base_tokenizer or old_tokenizer
     new = sorted(
         {*(difference(tokenizer, origin).new if tokenizer and origin else ()), *sources.initialised_ids}
     )
+    moved = difference(tokenizer, old_tokenizer).moved if tokenizer and old_tokenizer else {}
+    if moved:
+        notes.note("Tokens have other IDs than before, so each row is compared with that of the same string.")
     names: list[LayerName] = ["embedding"]
     if checkpoint.has_head and earlier.has_head and not (checkpoint.tied and earlier.tied):
         names.append("head")
-    movements = tuple(_movement(name, checkpoint, earlier, tokenizer, new) for name in names)
-    return TrainingChanges(sources.model_source, before, movements, adapter, _verdict(movements), steps)
+    movements = []
+    for name in names:
+        try:
+            now, then = getattr(checkpoint, name), getattr(earlier, name)
+        except InputError as error:
+            notes.note(f"The {name}'s rows were not compared. {error.cause}")
+            continue
+        if now.width != then.width:
+            cause = f"Its rows have {then.width:,} values and those of {checkpoint.name} have {now.width:,}."
+            raise InputError(earlier.name, cause, "Choose the model that the fine-tune started from.")
+        movements.append(_movement(name, checkpoint, _distances(now, then, moved), tokenizer, new))
+    return tuple(movements)
+
+
+def _distances(now: Matrix, then: Matrix, moved: dict[int, int]) -> np.ndarray:
+    """`moved` has the earlier ID of each token that had another."""
+    origins = np.arange(len(now))
+    for item in moved.keys() & range(len(now)):
+        origins[item] = moved[item]
+    is_old = origins < len(then)
+    distances = np.where(is_old, 0, np.nan).astype(np.float32)
+    changed = np.flatnonzero(is_old) if moved else differing_rows(now, then)
+    typical = profile(then).norm or 1.0
+
+    def measure(part: slice) -> None:
+        ids = changed[part]
+        distances[ids] = row_norms(now.rows(ids) - then.rows(origins[ids])) / typical
+
+    scan(len(changed), now.width, measure, "Measuring the rows")
+    return distances
 
 
 def _movement(
-    name: LayerName, checkpoint: Checkpoint, earlier: Checkpoint, tokenizer: Tokenizer | None, new: list[int]
+    name: LayerName,
+    checkpoint: Checkpoint,
+    distances: np.ndarray,
+    tokenizer: Tokenizer | None,
+    new: list[int],
 ) -> Movement:
-    now, then = getattr(checkpoint, name), getattr(earlier, name)
-    if now.width != then.width:
-        cause = f"Its rows have {then.width:,} values and those of {checkpoint.name} have {now.width:,}."
-        raise InputError(earlier.name, cause, "Choose the model that the fine-tune started from.")
-    distances = np.full(len(now), np.nan, dtype=np.float32)
-    distances[: len(then)] = 0
-    changed, typical = differing_rows(now, then), profile(then).norm or 1.0
-
-    def measure(part: slice) -> None:
-        distances[changed[part]] = row_norms(now.rows(changed[part]) - then.rows(changed[part])) / typical
-
-    scan(len(changed), now.width, measure, f"Measuring the {name}")
     order = np.argsort(-np.nan_to_num(distances, posinf=0), kind="stable")[:_MOST_MOVED]
     most = tuple(
         Moved(token(tokenizer, item), float(distances[item])) for item in order if distances[item] > 0
     )
     # A row that the earlier model lacks has no known start, but an untrained one still looks it.
-    unseen = [item for item in new if len(then) <= item < len(now)]
+    unseen = [item for item in new if item < len(distances) and np.isnan(distances[item])]
     still = {item for item in new if item < len(distances) and distances[item] == 0}
     if tokenizer:
         side: MatrixName = "output" if name == "head" else "input"
@@ -139,7 +209,25 @@ def _movement(
     return Movement(name, distances, most, len(new), tuple(token(tokenizer, item) for item in sorted(still)))
 
 
-def _verdict(movements: tuple[Movement, ...]) -> str:
+def _layers_verdict(weights: list[Shift], layers: list[Shift]) -> str:
+    changed = [weight for weight in weights if weight.distance]
+    if broken := [weight for weight in weights if math.isnan(weight.distance)]:
+        return (
+            f"There is NaN or infinity in {wording.count(len(broken), 'weight')}, first in {broken[0].name}."
+        )
+    if not changed:
+        return "No layer changed." if weights else "No change was measured in the layers."
+    if not (moved := [layer for layer in layers if layer.distance]):
+        return f"No layer changed, but {wording.listed([weight.name for weight in changed], most=2)} did."
+    values, is_relative = amounts(moved)
+    most = values.index(max(values))
+    where = f"{moved[most].name} most, by {as_text(values[most], is_relative)}"
+    return f"{wording.count(len(moved), 'layer')} changed, {where}."
+
+
+def _rows_verdict(movements: tuple[Movement, ...]) -> str:
+    if not movements:
+        return ""
     parts = []
     for movement in movements:
         if not movement.moved_rows:
@@ -162,11 +250,13 @@ def neighbourhood(after: str, before: str, token_id: int, matrix: LayerName = "e
 
     def nearest(source: str) -> tuple[tuple[Token, float], ...]:
         rows: Matrix = getattr(load_checkpoint(source), matrix)
-        if not 0 <= token_id < len(rows):
-            return ()
         names = optional(lambda: load_tokenizer(source)) or tokenizer
+        row = id_in(names, tokenizer, token_id) if names and tokenizer else None
+        row = token_id if row is None else row
+        if not 0 <= row < len(rows):
+            return ()
         allowed = np.arange(len(rows)) < (names.size if names else len(rows))
-        (found,) = nearest_to_rows(rows, [token_id], _NEIGHBOURS, allowed=allowed)
+        (found,) = nearest_to_rows(rows, [row], _NEIGHBOURS, allowed=allowed)
         return tuple(
             (token(names, item), float(score)) for item, score in zip(found.ids, found.scores, strict=True)
         )
@@ -192,7 +282,7 @@ def _summarise(adapter: Adapter) -> AdapterSummary:
     trained += [adapter.head.bias] if adapter.head.bias and adapter.head.trained_copy else []
     adapted = (re.search(r"([^.]+)\.(lora_|ia3_|vera_)", name) for name in adapter.tensors)
     return AdapterSummary(
-        method=str(config.get("peft_type") or "PEFT").replace("LORA", "LoRA"),
+        method=adapter.method,
         rank=config.get("r"),
         alpha=config.get("lora_alpha"),
         targets=tuple(sorted({match[1] for match in adapted if match})),

@@ -1,4 +1,4 @@
-"""PEFT adapters: finding the base, and the model that the two make together."""
+"""PEFT and MLX adapters: finding the base, and the model that the two make together."""
 
 import os
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from tokenloupe.core.errors import Choice, InputError, blame
 from tokenloupe.core.roles import Roles, text_config
 from tokenloupe.formats.checkpoints.changes import find_changes
 from tokenloupe.formats.checkpoints.effective import EffectiveBias, EffectiveTensor, LayerChange
+from tokenloupe.formats.checkpoints.mlx import MLX_WEIGHTS, restated_as_peft
 from tokenloupe.formats.checkpoints.names import ADAPTER_CONFIG, ADAPTER_WEIGHTS, STANDARD_WEIGHTS
 from tokenloupe.formats.checkpoints.shards import read_config
 from tokenloupe.formats.checkpoints.trainer import resolve_step
@@ -31,23 +32,39 @@ class BaseMissing(InputError):
 class Adapter:
     source: str
     config: dict[str, Any]  # adapter_config.json
-    tensors: dict[str, Tensor]  # under the names that PEFT saved
+    tensors: dict[str, Tensor]  # under the names that PEFT saved, or would have
     base_source: str | None
     embedding: LayerChange
     head: LayerChange
     files: tuple[Path, ...]
     notes: tuple[str, ...]
 
+    @property
+    def is_mlx(self) -> bool:
+        """Its config and tensors are then restated, and PEFT cannot load its files."""
+        return self.config.get("peft_type") == "MLX"
+
+    @property
+    def method(self) -> str:
+        """Such as "LoRA", "DoRA", "MLX LoRA" or "IA3"."""
+        lora = "DoRA" if self.config.get("use_dora") else "LoRA"
+        if self.is_mlx:
+            return f"MLX {lora}" if "r" in self.config else "MLX"
+        name = str(self.config.get("peft_type") or "PEFT")
+        return lora if name == "LORA" else name.replace("LORA", "LoRA")
+
 
 def read_adapter(location: Location) -> Adapter | None:
     """The adapter alone, without its base; None when the source is no adapter."""
     location = resolve_step(location)
-    if location.options.get("adapter") == "none" or chosen_weights(location) not in (None, *ADAPTER_WEIGHTS):
+    chosen = chosen_weights(location)
+    is_other_file = chosen and chosen not in ADAPTER_WEIGHTS and not MLX_WEIGHTS.fullmatch(chosen)
+    if location.options.get("adapter") == "none" or is_other_file:
         return None
     if not first_present(location, (ADAPTER_CONFIG, *ADAPTER_WEIGHTS)):
         return None
     has_model = first_present(location, STANDARD_WEIGHTS) is not None
-    entry = chosen_weights(location) or first_present(location, ADAPTER_WEIGHTS)
+    entry = chosen or first_present(location, ADAPTER_WEIGHTS)
     config_path = location.fetch(ADAPTER_CONFIG)
     if has_model and not (entry and config_path):
         return None
@@ -56,6 +73,8 @@ def read_adapter(location: Location) -> Adapter | None:
         raise InputError(location.source, cause, "Copy or save the whole adapter again.")
     config, weights = read_config(config_path), read_weights(location, entry)
     with blame(config_path, "It does not describe the adapter's tensors", "Save the adapter again."):
+        if MLX_WEIGHTS.fullmatch(entry):
+            config, weights.tensors = restated_as_peft(config, weights.tensors)
         embedding, head, notes = find_changes(config, weights.tensors)
     base = location.options.get("base")
     if not base and has_model:  # as in transformers, the weights beside an adapter are its base
@@ -70,7 +89,8 @@ def read_adapter(location: Location) -> Adapter | None:
 
 
 def declared_base(location: Location, config: dict[str, Any]) -> str | None:
-    name, revision = config.get("base_model_name_or_path"), config.get("revision")
+    name = config.get("base_model_name_or_path") or config.get("model")  # the second is MLX's
+    revision = config.get("revision")
     if not isinstance(name, str) or not name:
         return None
     if os.path.exists(name):  # noqa: PTH110 - unlike Path.exists, it never raises
@@ -114,7 +134,7 @@ class AdapterCheckpoint(Checkpoint):
             adapter.source,
             base.tensors,
             base.config,
-            file_format=f"{adapter.config.get('peft_type') or 'PEFT'} adapter".replace("LORA", "LoRA"),
+            file_format=f"{adapter.method} adapter",
             files=(*adapter.files, *base.files),
             notes=(*adapter.notes, *base.notes),
             alternatives=[Choice("The base model alone", base.name)],

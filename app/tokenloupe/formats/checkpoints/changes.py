@@ -1,4 +1,4 @@
-"""Telling from PEFT's tensor names and config what an adapter does to the embedding and the head."""
+"""Telling from PEFT's tensor names and config what an adapter does to each module."""
 
 import math
 import re
@@ -10,9 +10,10 @@ from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.roles import is_embedding_name, is_head_name
 from tokenloupe.formats.checkpoints.effective import LayerChange
 
+PEFT_PREFIX = "base_model.model."
 _KEY = re.compile(
     r"(?:base_model\.model\.)?(?P<module>.+?)\.(?P<part>"
-    r"(?:base_layer|original_module|modules_to_save|token_adapter|lora_\w+)\..+|[^.]+)"
+    r"(?:base_layer|original_module|modules_to_save|token_adapter|lora_\w+|oft_R|ln_tuning_layers)\..+|[^.]+)"
 )
 _SAVED_BASE = ("base_layer.weight", "token_adapter.base_layer.weight", "original_module.weight")
 _BIASES = ("modules_to_save.bias", "bias", "base_layer.bias", "token_adapter.base_layer.bias")
@@ -26,29 +27,45 @@ _ALTERS_THE_BASE = re.compile("pissa|olora|corda|loftq|lora_ga")
 Parts = dict[str, Tensor]
 
 
-def find_changes(
-    config: Mapping[str, Any], tensors: Mapping[str, Tensor]
-) -> tuple[LayerChange, LayerChange, list[str]]:
-    """The changes to the embedding and to the head, and notes on those that cannot be computed."""
+def modules_of(tensors: Mapping[str, Tensor]) -> dict[str, Parts]:
+    """The tensors by the base's module, and then by their part, such as `lora_A.weight`."""
     modules: dict[str, Parts] = {}
     for name, tensor in tensors.items():
         if key := _KEY.fullmatch(name):
             modules.setdefault(key["module"], {})[key["part"].replace(".default", "")] = tensor
+    return modules
+
+
+def is_understood(module: str, parts: Parts, config: Mapping[str, Any]) -> bool:
+    """Whether `change_of` says all that the adapter does to the module."""
+    factors = [tensor for part, tensor in parts.items() if re.fullmatch(r"lora_[AB]\.weight", part)]
+    # A LoRA on a parameter, such as a stack of experts, is one for each expert, stored as if it were one.
+    owners = [name.rpartition(".")[0] or "experts" for name in config.get("target_parameters") or ()]
+    is_plain = all(len(factor.shape) == 2 for factor in factors) and not module.endswith(tuple(owners))
+    return is_plain and all(map(_UNDERSTOOD.fullmatch, parts))
+
+
+def alters_the_base(config: Mapping[str, Any]) -> bool:
+    return bool(_ALTERS_THE_BASE.match(str(config.get("init_lora_weights"))))
+
+
+def find_changes(
+    config: Mapping[str, Any], tensors: Mapping[str, Tensor]
+) -> tuple[LayerChange, LayerChange, list[str]]:
+    """The changes to the embedding and to the head, and notes on those that cannot be computed."""
+    modules = modules_of(tensors)
     embeddings = [module for module in modules if is_embedding_name(module)]
     heads = [module for module in modules if is_head_name(module) and module not in embeddings]
     notes = [
         f"The adapter changes {module} in a way that tokenloupe does not compute "
         f"({config.get('peft_type')}), so the rows shown may differ from those in use."
         for module in embeddings + heads
-        if not all(map(_UNDERSTOOD.fullmatch, modules[module]))
-        or (
-            "lora_A.weight" in modules[module]
-            and _ALTERS_THE_BASE.match(str(config.get("init_lora_weights")))
-        )
+        if not is_understood(module, modules[module], config)
+        or ("lora_A.weight" in modules[module] and alters_the_base(config))
     ]
 
     def strongest(names: list[str]) -> LayerChange:
-        changes = (_change(name, modules[name], config) for name in names)
+        changes = (change_of(name, modules[name], config) for name in names)
         return max(changes, key=_weight_of_evidence, default=LayerChange())
 
     return strongest(embeddings), strongest(heads), notes
@@ -59,7 +76,7 @@ def _weight_of_evidence(change: LayerChange) -> tuple[bool, ...]:
     return change.trains, change.saved_base is not None, "encoder" in change.module
 
 
-def _change(module: str, parts: Parts, config: Mapping[str, Any]) -> LayerChange:
+def change_of(module: str, parts: Parts, config: Mapping[str, Any]) -> LayerChange:
     def first(*names: str, axes: int = 2) -> Tensor | None:
         return next((parts[name] for name in names if name in parts and len(parts[name].shape) == axes), None)
 
@@ -77,7 +94,7 @@ def _change(module: str, parts: Parts, config: Mapping[str, Any]) -> LayerChange
         lora_a=lora_a,
         lora_b=lora_b,
         lora_bias=first("lora_B.bias", axes=1),
-        scaling=_scaling(module, lora_a.shape[0], config) if lora_a else 1.0,
+        scaling=_scaling(module, lora_a.shape[0], config) if lora_a and lora_a.shape[0] else 1.0,
         magnitude=first("lora_magnitude_vector", "lora_magnitude_vector.weight", axes=1),
         is_lookup="lora_embedding_A" in parts,
         token_ids=_token_ids(module, token_rows, config) if token_rows else (),

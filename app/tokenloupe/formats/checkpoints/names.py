@@ -4,7 +4,11 @@ import re
 from collections.abc import Collection
 
 ADAPTER_CONFIG = "adapter_config.json"
-ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+ADAPTER_WEIGHTS = (
+    "adapter_model.safetensors",
+    "adapter_model.bin",
+    "adapters.safetensors",
+)  # the last is MLX's
 # In the order in which transformers looks for them.
 STANDARD_WEIGHTS = (
     "model.safetensors",
@@ -17,6 +21,7 @@ SHARD = re.compile(r"(?P<stem>.+)-(?P<number>\d{5})-of-(?P<count>\d{5,6})(?P<suf
 _SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".gguf")
 _NOT_A_MODEL = re.compile(
     r"adapter_model|training_args|optimizer|scheduler|scaler|rng_state|random_states|openvino|mmproj|imatrix"
+    r"|^(\d+_)?adapters\.safetensors"
 )
 _COMPANIONS = re.compile(
     r"(\w*config|params|tokenizer|vocab|special_tokens_map|added_tokens|trainer_state|tekken)\.json"

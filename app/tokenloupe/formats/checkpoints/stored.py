@@ -134,3 +134,10 @@ class MappedTensor(Tensor):
             cause = f"{self.label} is stored as {self.dtype}, which tokenloupe does not decode."
             raise InputError(self.file.name, cause, "Open the unquantised model instead.")
         return numpy_dtype(self.dtype)
+
+
+def transposed(tensor: Tensor) -> MappedTensor:
+    """A stored matrix with its axes swapped. Nothing is read or copied."""
+    assert isinstance(tensor, MappedTensor) and len(tensor.shape) == 2
+    strides = tensor.strides or (tensor.shape[1], 1)
+    return replace(tensor, shape=tensor.shape[::-1], strides=strides[::-1])

@@ -12,7 +12,7 @@ _FINAL = "final"
 
 def resolve_step(location: Location) -> Location:
     """The step named by `#step=N`, else the final model, else the newest step; other sources as they are."""
-    wanted, steps = location.options.get("step"), _steps(location)
+    wanted, steps = location.options.get("step"), saved_steps(location)
     if wanted not in (None, _FINAL):
         if wanted not in steps:
             fix = "Choose a step that was saved." if steps else "Choose the Trainer's output folder."
@@ -26,7 +26,7 @@ def resolve_step(location: Location) -> Location:
 
 def step_choices(location: Location) -> list[Choice]:
     """The final model and every step, newest first; none unless this is a Trainer's output folder."""
-    labels = {step: f"Step {int(step):,}" for step in _steps(location)}
+    labels = {step: f"Step {int(step):,}" for step in saved_steps(location)}
     if labels and _has_weights(location):
         labels = {_FINAL: "Final model"} | labels
     return [Choice(label, with_option(location.source, "step", step)) for step, label in labels.items()]
@@ -38,7 +38,8 @@ def step_of(resolved: Location) -> str:
     return str(int(match[1])) if match else _FINAL
 
 
-def _steps(location: Location) -> dict[str, Location]:
+def saved_steps(location: Location) -> dict[str, Location]:
+    """Each step's folder by its number, newest first."""
     if location.chosen:
         return {}
     found = {int(match[1]): match[0] for match in map(_STEP_FOLDER.fullmatch, location.folders()) if match}

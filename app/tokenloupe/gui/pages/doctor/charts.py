@@ -1,5 +1,6 @@
-"""The small bar charts of the Doctor page."""
+"""The small charts of the Doctor page."""
 
+import html
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -9,13 +10,16 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 
 from tokenloupe.checks.evidence import FitCurve
+from tokenloupe.checks.layers import Shift, amounts, as_text
 from tokenloupe.core.wording import count
+from tokenloupe.formats.checkpoints.losses import LossCurve
 from tokenloupe.gui.theme import colours, font, scaled, theme
 from tokenloupe.gui.widgets.plot import Plot
 from tokenloupe.gui.widgets.text import tip
 
 _BINS = 48
 _STRETCHES = 240
+_CHANGES_HEIGHT = 150
 
 
 class Bar(NamedTuple):
@@ -162,3 +166,82 @@ class MovementChart(_BarPlot):
     def _choose(self, token_id: float) -> None:
         stretch = int(self._edges[1:-1].searchsorted(token_id, "right"))
         self.row_chosen.emit(self._most_moved[stretch])
+
+
+class LayerChart(_BarPlot):
+    """A bar for each numbered layer. A click gives its name."""
+
+    layer_chosen = Signal(str)
+
+    def __init__(self) -> None:
+        tooltip = "How far the weights that changed in each layer moved. Click a bar to list them."
+        super().__init__("Change in each layer", tooltip, "Layer", "", _CHANGES_HEIGHT)
+        self._layers: Sequence[Shift] = ()
+        self.clicked_at.connect(self._choose)
+
+    def show_layers(self, layers: Sequence[Shift], chosen: str = "") -> None:
+        self._layers = layers
+        values, is_relative = amounts(layers)
+        top = max((value for value in values if not np.isnan(value)), default=0) or 1
+        bars = []
+        for place, (layer, value) in enumerate(zip(layers, values, strict=True)):
+            colour = "bad" if np.isnan(value) else "a_edge" if layer.name == chosen else "a_fill"
+            bars.append(Bar(place + 0.1, place + 0.9, top if np.isnan(value) else value, colour))
+        broken = np.flatnonzero(np.isnan(values))
+        self.show_bars(bars, len(layers), top, (int(broken[0]), "✕ not finite") if len(broken) else None)
+        self.getAxis("left").setTicks([[(0, "0"), (top, as_text(top, is_relative))]])
+        stacks, _, numbers = zip(*(layer.name.rpartition(".") for layer in layers), strict=True)
+        ticks = [(place + 0.5, number) for place, number in enumerate(numbers)]
+        self.getAxis("bottom").setTicks([ticks[:: len(ticks) // 16 + 1]])
+        self.set_axis_labels(", then ".join(dict.fromkeys(stacks)) or "Layer", "")
+
+    def _choose(self, at: float) -> None:
+        self.layer_chosen.emit(self._layers[min(max(0, int(at)), len(self._layers) - 1)].name)
+
+
+class LossChart(Plot):
+    """Training is a solid line, and evaluation a dashed one. A cross marks a loss that is not a number."""
+
+    def __init__(self) -> None:
+        super().__init__("The loss in training", "Step")
+        self.setToolTip(tip("As the Trainer logged it in trainer_state.json."))
+        self.curves: Sequence[LossCurve] = ()
+        self._legend = self.addLegend(offset=(-4, 1), colCount=3, verSpacing=-4)
+        self.getAxis("bottom").setStyle(maxTickLevel=1)
+        self.getAxis("left").setStyle(maxTickLevel=1)
+        theme().changed.connect(self._draw)
+
+    def show_curves(self, curves: Sequence[LossCurve]) -> None:
+        self.curves = curves
+        self._draw()
+
+    def _draw(self) -> None:
+        self.setFixedHeight(scaled(_CHANGES_HEIGHT))
+        self.clear()
+        scheme = colours()
+        self._legend.setLabelTextColor(scheme.muted)
+        known = [loss for curve in self.curves for loss in curve.losses if not np.isnan(loss)]
+        top = max(known, default=0) or 1
+        for place, curve in enumerate(self.curves):
+            steps, losses = np.array(curve.steps), np.array(curve.losses)
+            colour = scheme.series[place % len(scheme.series)]
+            style = Qt.PenStyle.DashLine if place else Qt.PenStyle.SolidLine
+            dots = {"symbol": "o", "symbolSize": 5, "symbolBrush": colour, "symbolPen": None}
+            # Qt takes seconds to draw a wide line through many points.
+            pen = pg.mkPen(colour, width=2 if len(steps) < 500 else 1, style=style)
+            name = html.escape(curve.name.capitalize())
+            self.plot(
+                steps, losses, pen=pen, name=name, connect="finite", **(dots if len(steps) < 30 else {})
+            )
+            broken = steps[np.isnan(losses)]
+            broken = broken[:: len(broken) // 40 + 1]
+            self.plot(
+                broken,
+                np.full(len(broken), top),
+                pen=None,
+                symbol="x",
+                symbolBrush=scheme.bad,
+                symbolPen=None,
+            )
+        last = max((curve.steps[-1] for curve in self.curves), default=0) or 1
+        self.setRange(xRange=(0, 1.02 * last), yRange=(min([0, *known]), 1.3 * top), padding=0)
