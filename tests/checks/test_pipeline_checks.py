@@ -77,10 +77,8 @@ def test_pipeline_changed(shop):
         shop.stock(DISTILGPT2, tokenizer(DISTILGPT2, add_prefix_space=True)),
         base=DISTILGPT2,
     )
-    assert (
-        "pre-tokenizer"
-        in found("pipeline-changed", "warning", shop.stock(SMOL, tokenizer(SMOL)), base=SMOL).message
-    )
+    saved = shop.stock(SMOL, tokenizer(SMOL))
+    assert "every save" in found("pipeline-changed", "info", saved, base=SMOL).message
     found(
         "pipeline-changed", "error", edit_json(shop.stock(SMOL) / "tokenizer.json", decoder=None), base=SMOL
     )
@@ -88,8 +86,34 @@ def test_pipeline_changed(shop):
         quiet("pipeline-changed", with_added(shop, repo, "hospital treated", "orld"), base=repo)
 
 
+def test_data_can_disprove_a_changed_pipeline(shop):
+    folder = edit_json(shop.stock(SMOL) / "tokenizer.json", normalizer={"type": "NFKD"})
+    found("pipeline-changed", "warning", folder, base=SMOL)
+    rows = [{"text": f"Plain text {number}."} for number in range(500)]
+    assert "500 rows" in found("pipeline-changed", "info", folder, base=SMOL, data=shop.data(rows)).message
+    found("loaders-disagree", "info", folder, data=shop.data(rows))
+    rows[1] = {"text": "A café."}  # not among the first probes of the data
+    for code in ("pipeline-changed", "loaders-disagree"):
+        found(code, "warning", folder, base=SMOL, data=shop.data(rows))
+
+
+def test_a_case_setting_that_the_data_disproves(shop):
+    folder = shop.stock(BERT, do_lower_case=True)
+    found("lossy-text", "info", folder, data=shop.data([{"text": "no capitals"}]))
+    found("lossy-text", "error", folder, data=shop.data([{"text": "In London"}]))
+
+
+def test_add_eos_token_that_only_transformers_4_obeys(shop):
+    folder = shop.stock(PYTHIA, add_eos_token=True)
+    assert transformers.AutoTokenizer.from_pretrained(folder)("a").input_ids == [66]
+    assert "transformers 4 obeys" in found("eos-on-prompt", "warning", folder).message
+    assert "version 4 adds" in found("loaders-disagree", "warning", folder).message
+    assert "GGUF" in found("eos-on-prompt", "warning", shop.stock(DISTILGPT2, add_eos_token=True)).message
+
+
 def test_loaders_disagree(shop):
-    assert "AutoTokenizer" in found("loaders-disagree", "warning", SMOL).message
+    assert "AutoTokenizer" in found("loaders-disagree", "info", SMOL).message
+    found("loaders-disagree", "info", SMOL, data=shop.data([{"text": "A list:\n\n1. one\n  2. two"}]))
     folder = shop.stock(T5)
     shutil.copyfile(real.model_folder(real.XLMR) / "sentencepiece.bpe.model", folder / "spiece.model")
     assert "spiece.model" in found("loaders-disagree", "warning", folder).message

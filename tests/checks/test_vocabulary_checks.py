@@ -3,12 +3,14 @@
 import json
 
 import pytest
+import tokenizers
 import torch
 import transformers
 
 import real
-from doctor_workshop import edit_json, found, grow, model, outcome, quiet, tokenizer, train
+from doctor_workshop import base_folder, edit_json, found, grow, model, outcome, quiet, tokenizer, train
 from real import BERT, DISTILGPT2, PYTHIA, SMOL, SMOL_INSTRUCT
+from tokenloupe.api.doctor import diagnose, training_changes
 from tokenloupe.checks.findings import Skipped
 
 
@@ -194,3 +196,59 @@ def test_ids_out_of_range(shop):
 def test_padding_rows():
     assert found("padding-rows", "info", PYTHIA).ids == tuple(range(50277, 50304))
     quiet("padding-rows", SMOL)
+
+
+def with_entries(shop, repo, pieces, merges=()):
+    """The pieces are appended to the vocabulary by hand, as users do."""
+
+    def change(spec):
+        vocabulary = spec["model"]["vocab"]
+        vocabulary.update({piece: len(vocabulary) + place for place, piece in enumerate(pieces)})
+        spec["model"].get("merges", []).extend(merges)
+
+    return edit_json(shop.stock(repo) / "tokenizer.json", change)
+
+
+def unproduced(folder, texts):
+    words = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    first = words.get_vocab_size() - len(texts)
+    return tuple(item for item, text in enumerate(texts, first) if item not in words.encode(text).ids)
+
+
+def test_unreachable_bpe_entries(shop):
+    pieces = ["Ġhospitalwoman", "Ġnephropathies", "ĠheartĠfailure", "Ġthere" + "after" * 2, "<unused7>"]
+    folder = with_entries(shop, SMOL, pieces, ["Ġhospital woman", "Ġheart Ġfailure"])
+    expected = unproduced(folder, [piece.replace("Ġ", " ") for piece in pieces])[:-1]
+    assert found("unreachable-tokens", "warning", folder, base=SMOL).ids == expected == (49153, 49154, 49155)
+    assert found("unreachable-tokens", "warning", folder).ids == (49155,)
+    quiet("unreachable-tokens", folder, base=folder)
+
+
+def test_unreachable_wordpiece_entries(shop):
+    pieces = ["nephropathy", "##opathies", "covid-19", "heart failure"]
+    folder = with_entries(shop, BERT, pieces)
+    expected = unproduced(folder, [piece.replace("##", "my") for piece in pieces])
+    assert found("unreachable-tokens", "warning", folder, base=BERT).ids == expected == (28998, 28999)
+
+
+@pytest.mark.parametrize("dropped", [range(30_000, 49_152), range(20_000, 45_000)])
+def test_consistent_pruning_is_no_fault(shop, dropped):
+    network, kept = model(SMOL), [item for item in range(49_152) if item not in dropped]
+    rows = network.get_input_embeddings().weight.data[kept]
+    network.resize_token_embeddings(len(kept))
+    network.get_input_embeddings().weight.data[:] = rows
+
+    def prune(spec):
+        pieces = sorted(spec["model"]["vocab"], key=spec["model"]["vocab"].get)
+        vocabulary = spec["model"]["vocab"] = {pieces[old]: new for new, old in enumerate(kept)}
+        spec["model"]["merges"] = [
+            merge
+            for merge in spec["model"]["merges"]
+            if all(part in vocabulary for part in (*merge.split(" "), merge.replace(" ", "")))
+        ]
+
+    folder = edit_json(shop.save(network, repo=SMOL) / "tokenizer.json", prune)
+    findings = diagnose(folder, base=base_folder(SMOL), quick=True).findings
+    assert [(finding.code, finding.severity) for finding in findings] == [("matrix-shrunk", "info")]
+    assert "Resize" not in findings[0].fix
+    assert not training_changes(folder, before=base_folder(SMOL)).movements[0].moved_rows

@@ -41,7 +41,7 @@ def _is_new(case: Case, token_id: int) -> bool:
     """Some published vocabularies list single bytes among their added tokens."""
     base = case.base_reference
     return (
-        token_id not in base.tokenizer.added
+        base.difference.moved.get(token_id, token_id) not in base.tokenizer.added
         if base
         else case.tokenizer.added[token_id].content in _data_text(case)
     )

@@ -54,7 +54,8 @@ def _matters(case: Case, token_id: int, content: str) -> bool:
     added = tokenizer.added[token_id]
     if not content.strip() or "mask" in content.lower() or not any(getattr(added, flag) for flag in _FLAGS):
         return False
-    inherited = base and (old := base.tokenizer.added.get(token_id)) and repr(old) == repr(added)
+    old = base and base.tokenizer.added.get(base.difference.moved.get(token_id, token_id))
+    inherited = old and repr(old) == repr(added)
     template = case.usable_template
     return not inherited or token_id in case.data_ids or bool(template and content in template.text)
 

@@ -5,6 +5,8 @@ from tokenloupe.checks.evidence import table
 from tokenloupe.checks.vocabularies import outline
 from tokenloupe.core.tokenizer import Tokenizer
 
+_TO_THE_LONGEST = "to the longest text"
+
 
 def find(case: Case) -> Problem | None:
     stored = _stored(case.tokenizer)
@@ -25,8 +27,10 @@ def find(case: Case) -> Problem | None:
     rows = [
         (key, value, in_base.get(key, "none") if base else "no base given") for key, value in stored.items()
     ]
+    # Padding to the longest text does nothing to a prompt that comes alone.
+    is_hazard = any(key not in in_base and value != _TO_THE_LONGEST for key, value in stored.items())
     return Problem(
-        "warning" if base and is_new else "info",
+        "warning" if base and is_hazard else "info",
         f"tokenizer.json stores {' and '.join(f'{key} {value}' for key, value in stored.items())}"
         + ("; the base does not." if base and is_new else ", as the base does." if base else "."),
         evidence=(table("Stored settings", ["Setting", "This tokenizer", "The base"], rows),),
@@ -40,7 +44,7 @@ def _stored(tokenizer: Tokenizer) -> dict[str, str]:
         found["truncation"] = f"at {truncation['max_length']:,} tokens"
     if padding := outline(tokenizer).get("padding"):
         fixed = isinstance(padding["strategy"], dict) and padding["strategy"].get("Fixed")
-        found["padding"] = f"to {fixed:,} tokens" if fixed else "to the longest text"
+        found["padding"] = f"to {fixed:,} tokens" if fixed else _TO_THE_LONGEST
     return found
 
 
@@ -50,7 +54,9 @@ CHECK = Check(
     means="The last call's truncation or padding settings were saved into tokenizer.json.",
     matters="Servers that read the file directly cut or pad every prompt without a word.",
     fix="Call tokenizer.backend_tokenizer.no_truncation() and no_padding() before saving.",
-    spares="It is only information when the base stores them too, or when there is no base.",
+    spares="It is only information when the base stores them too, when there is no base, "
+    "or when it only pads "
+    "to the longest text.",
     find=find,
     symptoms=(Symptom.SERVED,),
     follows=("no-vocabulary", "wrong-tokenizer"),

@@ -2,6 +2,7 @@ from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import example, line
+from tokenloupe.checks.probes import flags_against_file
 from tokenloupe.checks.wrapping import post_processor
 from tokenloupe.core.special_ids import wrapping
 
@@ -27,15 +28,21 @@ def find(case: Case) -> Problem | None:
             {"post_processor": post_processor(tokenizer, before, kept)}, {"add_eos_token": False}
         )
 
-    who = (
-        "The tokenizer appends"
-        if appended
-        else "add_eos_token in tokenizer_config.json makes some loaders append"
-    )
+    label = tokenizer.label(ids[-1])
+    if appended:
+        fault = f"The tokenizer appends {label} to every text"
+    elif "eos" in flags_against_file(tokenizer):
+        fault = (
+            "transformers 5 ignores add_eos_token, but transformers 4 obeys it and "
+            f"appends {label} to every text"
+        )
+    else:
+        fault = (
+            f"transformers ignores add_eos_token here, but a GGUF made from it appends {label} to every text"
+        )
     return Problem(
         error_if(appended and not tokenizer.chat_template),
-        f"{who} {tokenizer.label(ids[-1])} to every text, prompts included, so the model takes the "
-        "prompt as finished.",
+        f"{fault}, prompts included, so the model takes the prompt as finished.",
         ids[-1:],
         (example("A prompt", tokenizer, _PROMPT, line("as encoded", tokenizer, ids, [len(ids) - 1])),),
         repair=repair,
@@ -46,7 +53,8 @@ CHECK = Check(
     code="eos-on-prompt",
     title="Prompts get an EOS appended",
     means="A decoder-only model's tokenizer adds EOS to every text, usually because add_eos_token was "
-    "set for training and then saved.",
+    "set for training and then saved. Beside a tokenizer.json, transformers 5 ignores that setting, while "
+    "transformers 4 and llama.cpp's converter obey it.",
     matters="After EOS the model starts a new document: it ignores the prompt, or writes nothing.",
     fix="Save the tokenizer with add_eos_token=False, and append EOS to the training texts instead.",
     spares="Encoders, encoder-decoders such as T5, classifiers and embedding models.",

@@ -6,6 +6,7 @@ from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import table, token
 from tokenloupe.checks.lineage import left_behind
+from tokenloupe.checks.misfit import fit_of
 from tokenloupe.checks.vocabularies import added_entries, outline, pieces
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
@@ -31,6 +32,8 @@ def find(case: Case) -> Problem | None:
 def _moved(case: Case, reference: Reference) -> Problem | None:
     tokenizer, moved = case.tokenizer, reference.difference.moved
     stayed = left_behind(case, reference, sorted(moved))
+    if stayed is None and _was_pruned_with_its_rows(case, reference):
+        stayed = []
     # A string that was given a new row at the end has left its trained row behind, too.
     shadowing = [item for item, old in moved.items() if tokenizer.piece(old) == tokenizer.piece(item)]
     ids = sorted({*(moved if stayed is None else stayed), *shadowing})
@@ -46,6 +49,14 @@ def _moved(case: Case, reference: Reference) -> Problem | None:
         (table("Moved tokens", ["Token", "ID before", "ID now"], rows),),
         repair=(lambda draft: draft.restore_vocabulary(reference)) if stayed else None,
     )
+
+
+def _was_pruned_with_its_rows(case: Case, reference: Reference) -> bool:
+    """For a base without weights. Pruning moves many IDs, so the fit shows whether the rows went along."""
+    difference = reference.difference
+    if not difference.lost or len(difference.moved) < case.tokenizer.size / 20:
+        return False
+    return optional(lambda: fit_of(case.tokenizer, case.checkpoint.embedding).verdict) == "fits"
 
 
 def _own_entries(tokenizer: Tokenizer) -> list[tuple[str, int]]:

@@ -1,6 +1,7 @@
 import unicodedata
 from collections import Counter
 from copy import deepcopy
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -22,14 +23,18 @@ _CONTEXT = 1000  # characters around the first loss
 def find(case: Case) -> Problem | None:
     tokenizer = case.tokenizer
     lowers = "A" not in tokenizer.normalise("A")
-    if problem := _wrong_case(tokenizer, lowers):
-        return problem
     texts = [row.text for row in case.sources.rows]
+    wrong_case = _wrong_case(tokenizer, lowers)
+    if wrong_case and (not any(texts) or any(text != text.lower() for text in texts)):
+        return wrong_case
     if not any(texts):
         raise Needs(NEEDS_DATA if not texts else "It needs text; the data holds only IDs.")
     counts = Counter(chain.from_iterable(texts))
     lost = {char: fate for char, _ in counts.most_common() if (fate := _fate(case, char, lowers))}
     places = [place for place, text in enumerate(texts) if not lost.keys().isdisjoint(text)]
+    if not places and wrong_case:
+        message = f"{wrong_case.message} It does not touch your data, which has no capitals."
+        return replace(wrong_case, severity="info", message=message)
     if not places:
         return None
     text = texts[places[0]]
@@ -146,7 +151,8 @@ CHECK = Check(
     "lower-casing does not match its vocabulary.",
     matters="The model cannot read, and can never write, what the tokenizer loses.",
     fix="Add the missing characters as tokens and train them, or choose a byte-level model.",
-    spares="Case and accents in uncased models, Unicode normalisation, and the spacing between words.",
+    spares="Case and accents in uncased models, Unicode normalisation, and the spacing between words. "
+    "A wrong case setting is only information when the data has no capitals.",
     find=find,
     symptoms=(Symptom.GARBAGE,),
     follows=("no-vocabulary", "wrong-tokenizer", "pipeline-changed"),

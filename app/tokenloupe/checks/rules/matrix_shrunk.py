@@ -13,10 +13,16 @@ def find(case: Case) -> Problem | None:
     tokens = case.tokenizer.size if case.stored_tokenizer else 0
     reference = case.base_reference if case.stored_tokenizer else None
     lost = range(rows, min(tokens, base_rows))
+    is_pruned = not lost and reference is not None and reference.tokenizer.size > rows
+    fix = ""
     if lost:
         effect = f"{wording.count(len(lost), 'token')} lost a trained row"
-    elif reference and reference.tokenizer.size > rows:
-        effect = "tokens were removed, so the base's adapters and data no longer fit"
+        fix = f"{CHECK.fix} To prune, remove the same tokens from the tokenizer."
+    elif is_pruned:
+        effect = "the vocabulary was cut down with it"
+        fix = (
+            "Nothing, if you meant to prune it. The base's adapters and tokenized data do not fit this model."
+        )
     else:
         effect = "only padding rows were cut, but adapters, merges and fast kernels expect the base's size"
 
@@ -28,10 +34,11 @@ def find(case: Case) -> Problem | None:
     pair = comparable(case, reference).get("embedding") if reference and restorable else None
     sizes = [("The base's rows", base_rows), ("This model's rows", rows), ("Tokens", tokens or None)]
     return Problem(
-        error_if(lost),
+        "info" if is_pruned else error_if(lost),
         f"The embedding has {rows:,} rows and the base's has {base_rows:,}: {effect}.",
         lost[:1000],
         (table("Sizes", ["What", "Count"], sizes),),
+        fix=fix,
         repair=repair if pair and can_edit_rows(case) and descends(*pair, 0, rows) else None,
     )
 
@@ -42,7 +49,8 @@ CHECK = Check(
     means="Rows were cut off, most often by resize_token_embeddings(len(tokenizer)) on a padded matrix.",
     matters="Tokens can lose their rows, and adapters or merges made for the base's size no longer load.",
     fix="Resize only to grow: max(len(tokenizer), the current number of rows).",
-    spares="A matrix that kept its size or grew. Cutting only padding rows is a warning.",
+    spares="A matrix that kept its size or grew. Cutting only padding rows is a warning, and a "
+    "vocabulary that was pruned along with its rows is only information.",
     find=find,
     symptoms=(Symptom.INDEX_ERROR, Symptom.SERVED),
     follows=("no-vocabulary", "wrong-tokenizer"),

@@ -1,10 +1,10 @@
 from functools import partial
 
 from tokenloupe.checks.case import Case, Reference, optional
-from tokenloupe.checks.check import Check, Problem, Symptom, error_if
+from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Evidence, contrast, quoting, table
-from tokenloupe.checks.probes import PLAIN, disagreements, probe_texts, touches_all_text
+from tokenloupe.checks.probes import PLAIN, disagreements, disproof, probe_texts, touches_all_text
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import listed
@@ -25,6 +25,7 @@ _SETTINGS = (
     "tokenizer_class",
 )
 _SWITCHES = _SETTINGS[:3]
+_REBUILT = " transformers 5 makes that change whenever it loads those files, so every save has it."
 
 
 def find(case: Case) -> Problem | None:
@@ -32,10 +33,12 @@ def find(case: Case) -> Problem | None:
     if not reference.difference.keeps_ids:
         return None
     other, texts = reference.tokenizer, probe_texts(case)
-    found = disagreements(tokenizer, other, texts, _one_sided(case, reference))
+    one_sided = _one_sided(case, reference)
+    differs = partial(disagreements, tokenizer, other, ignored=one_sided)
+    found = differs(texts)
     if not found and (problem := _in_settings(case, reference, texts)):
         return problem
-    ids = other.encode_ids([PLAIN[0]])[0]
+    ids = [item for item in other.encode_ids([PLAIN[0]])[0] if item not in one_sided]
     decoded = tokenizer.decode(ids)
     if not found and decoded.strip() == other.decode(ids).strip():
         return None
@@ -49,6 +52,10 @@ def find(case: Case) -> Problem | None:
         )
     ]
     blamed = f" The {listed([_STAGES[stage] for stage in changed])} changed." if changed else ""
+    is_proven = not found or touches_all_text(found)
+    is_rebuilt = not is_proven and _is_as_transformers_rebuilds(case, reference, texts)
+    harmless = "" if is_proven else _REBUILT if is_rebuilt else disproof(case, found, differs)
+    blamed += harmless
     if found:
         first = found[0]
         sides = (reference.name, other, first.other_ids), ("this tokenizer", tokenizer, first.ids)
@@ -85,11 +92,24 @@ def find(case: Case) -> Problem | None:
         )
 
     return Problem(
-        error_if(not found or touches_all_text(found)),
+        "info" if harmless else error_if(is_proven),
         message + blamed,
         evidence=tuple(evidence),
-        repair=repair if changed else None,
+        fix="Nothing, if it was trained through transformers 5: serve it with these files."
+        if is_rebuilt
+        else "",
+        repair=repair if changed and not is_rebuilt else None,
     )
+
+
+def _is_as_transformers_rebuilds(case: Case, reference: Reference, texts: list[str]) -> bool:
+    """Whether the fine-tune merely saved what AutoTokenizer makes of the reference's files."""
+    if "backend" not in case.tokenizer.config:  # transformers 5 writes that; asking it takes seconds
+        return False
+    from tokenloupe.inference.auto_tokenizer import load_auto_tokenizer
+
+    rebuilt = optional(partial(load_auto_tokenizer, reference.tokenizer.name))
+    return bool(rebuilt and not disagreements(case.tokenizer, rebuilt, texts, _one_sided(case, reference)))
 
 
 def _one_sided(case: Case, reference: Reference) -> set[int]:
@@ -124,10 +144,13 @@ def _in_settings(case: Case, reference: Reference, texts: list[str]) -> Problem 
         draft.edit_tokenizer(config={key: theirs.get(key) for key in flipped})
 
     sides = (reference.name, other, found[0].other_ids), ("this tokenizer", tokenizer, found[0].ids)
+    harmless = disproof(
+        case, found, partial(disagreements, tokenizer, other, ignored=_one_sided(case, reference))
+    )
     return Problem(
-        error_if(touches_all_text(found)),
+        "info" if harmless else error_if(touches_all_text(found)),
         f"tokenizer_config.json changes {listed(flipped)}, so through AutoTokenizer {len(found)} of "
-        f"{len(texts)} probe texts get other IDs than with {reference.name}.",
+        f"{len(texts)} probe texts get other IDs than with {reference.name}.{harmless}",
         evidence=(contrast("One text, both through AutoTokenizer", found[0].text, *sides),),
         fix=f"Set {listed(flipped)} as in {reference.name}.",
         repair=repair,
@@ -162,9 +185,12 @@ CHECK = Check(
     "affected.",
     fix="Copy tokenizer.json from the base instead of saving it again, or restore its normaliser and "
     "pre-tokenizer.",
-    spares="Files that differ but give the same IDs, and texts that hold a newly added token.",
+    spares="Files that differ but give the same IDs, and texts that hold a newly added token. "
+    "Unless ordinary prose is affected, it is only information when transformers 5 makes the same change on "
+    "every load of the base, or when your data is not touched.",
     find=find,
     symptoms=(Symptom.SERVED, Symptom.GARBAGE),
     follows=("no-vocabulary", "wrong-tokenizer", "gguf-pre-tokenizer"),
+    cost=Cost.LAYOUT,
     repairs="Restores the base's normaliser, pre-tokenizer, decoder and model options.",
 )

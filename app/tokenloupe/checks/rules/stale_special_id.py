@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from tokenloupe.checks.case import Case, optional
 from tokenloupe.checks.check import Check, Problem, Symptom, error_if
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Table, table, token
+from tokenloupe.checks.media_tokens import MEDIA_ROLE, declared_names, usual_names
 from tokenloupe.checks.vocabularies import outline
 from tokenloupe.core.display import show_token
 from tokenloupe.core.special_ids import id_list, is_control
@@ -14,6 +16,7 @@ from tokenloupe.core.tokenizer import ROLES
 
 _OTHER_VOCABULARIES = ("vision", "audio", "speech", "codec", "talker", "depth")
 _PROCESSOR = "the post-processor"
+_ID_KEY = re.compile(r"(\w+)_token_(id|index)")
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,11 @@ def _settings(config: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator
     for key, value in config.items():
         if isinstance(value, dict) and not any(word in key for word in _OTHER_VOCABULARIES):
             yield from _settings(value, (*path, key))
-        elif key.endswith("_token_id") and id_list(value):
+        elif key in ("vision_config", "audio_config") and isinstance(value, dict):
+            # A tower's own IDs belong to another vocabulary, but not those that mark its place in the text.
+            own = {f"{role}_token_id" for role in ("image", "video", "audio")}
+            yield from _settings({name: value[name] for name in value.keys() & own}, (*path, key))
+        elif _ID_KEY.fullmatch(key) and id_list(value):
             yield (*path, key), value
 
 
@@ -73,7 +80,10 @@ def _in_configs(case: Case) -> Iterator[_Stale]:
     tokenizer = case.tokenizer
     for name, config in case.configs.items():
         for path, value in _settings(config):
-            role, ids = path[-1].removesuffix("_token_id"), id_list(value)
+            role, ids = path[-1].rpartition("_token_")[0], id_list(value)
+            if MEDIA_ROLE.fullmatch(role) and type(value) is int:
+                yield from _for_media(case, name, path, role, value)
+                continue
             expected = tokenizer.role_id(role) if role in ROLES else None
             verdicts = {item: why for item in ids if (why := _judge(case, role, item, ids, expected))}
             right: object = expected
@@ -94,6 +104,37 @@ def _in_configs(case: Case) -> Iterator[_Stale]:
                 yield _Stale(
                     name, path, item, why, is_harmful and (expected is not None or is_outside), right
                 )
+
+
+def _for_media(case: Case, file: str, path: tuple[str, ...], role: str, token_id: int) -> Iterator[_Stale]:
+    """The network puts an image's features wherever the text has this ID, so it must be the processor's."""
+    tokenizer = case.tokenizer
+    if token_id < 0:
+        return  # the original LLaVA's code splices in -200 by itself
+    piece = tokenizer.piece(token_id)
+    names = (
+        declared_names(case, role) or _as_in_base(case, path, token_id) or usual_names(case, role, token_id)
+    )
+    known = [item for name in names if (item := tokenizer.backend.token_to_id(name)) is not None]
+    is_word = token_id not in tokenizer.added and (tokenizer.text(token_id) or "").strip().isalnum()
+    what = f"which is {tokenizer.label(token_id)}" if piece else "which has no token"
+    if known and token_id not in known:
+        why = f"{what}; the {role.replace('_', ' ')} token is {tokenizer.label(known[0])} ({known[0]:,})"
+        yield _Stale(file, path, token_id, why, True, known[0])
+    elif not known and is_word and (names or len(path) == 1):
+        yield _Stale(
+            file, path, token_id, f"which is the ordinary token {tokenizer.label(token_id)}", True, None
+        )
+    elif not known and (why := _judge(case, role, token_id, (token_id,), None) or ""):
+        yield _Stale(file, path, token_id, why, True, None)
+
+
+def _as_in_base(case: Case, path: tuple[str, ...], token_id: int) -> list[str]:
+    """The token that the ID named in the base, if the setting is still the base's."""
+    base = case.base_reference
+    if not (base and base.checkpoint and (path, token_id) in _settings(base.checkpoint.config)):
+        return []
+    return [base.tokenizer.added[token_id].content] if token_id in base.tokenizer.added else []
 
 
 def _is_sound_stop(case: Case, token_id: int) -> bool:
@@ -174,7 +215,7 @@ def declared_table(case: Case) -> Table:
         (show_token(text), _PROCESSOR, ids[place], token(tokenizer, ids[place]))
         for text, ids, place in _processor_ids(outline(tokenizer).get("post_processor"))
     ]
-    rows.sort(key=lambda row: row[0].rpartition(".")[2].removesuffix("_id"))
+    rows.sort(key=lambda row: row[0].rpartition(".")[2].removesuffix("_id").removesuffix("_index"))
     return table(
         "Special tokens, as each file declares them", ["Setting", "Declared in", "ID", "Token"], rows
     )
@@ -184,8 +225,10 @@ CHECK = Check(
     code="stale-special-id",
     title="A special token's ID is out of date",
     means="A *_token_id in config.json or generation_config.json (nested parts included), or an ID in the "
-    "post-processor, lies outside the vocabulary or names another token than the tokenizer does.",
-    matters="Generation starts, pads or stops on the wrong token, or the model fails to load.",
+    "post-processor, lies outside the vocabulary or names another token than the tokenizer does. "
+    "The IDs of images, video and sound, such as image_token_index, must be those that the processor writes.",
+    matters="Generation starts, pads or stops on the wrong token, images find no place in the text, "
+    "or the model fails to load.",
     fix="Set each ID from the tokenizer, such as config.eos_token_id = tokenizer.eos_token_id, in both "
     "configs.",
     spares="Null values, a decoder's start token, and stop lists that hold more than the tokenizer's EOS.",
