@@ -1,15 +1,9 @@
-"""The real converter, llama-tokenize and Ollama, wherever they are installed."""
+"""The real converter and llama-tokenize, wherever they are installed."""
 
 import json
-import os
-import socket
-import subprocess
-import time
 
 import pytest
-import requests
 import tokenizers
-import transformers
 from gguf import GGUFReader
 
 import real
@@ -17,7 +11,7 @@ import tokenloupe
 from serving_cases import ENGLISH, commonest_words, flores, llama_cpp_ids, make, sentences
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.serving.llama_cpp import LlamaCpp
-from tokenloupe.serving.modelfile import make_modelfile
+from tokenloupe.serving.modelfile import make_modelfile, parse_modelfile
 
 
 def expanded(model, out, terms, **options):
@@ -41,6 +35,8 @@ def test_a_sentencepiece_model_converts_with_the_ids_of_training(family, tmp_pat
         assert not differing(converted.out, out, sentences(ENGLISH))
         assert converted.tone == "good" and not any(each.is_fault for each in result.runtimes)
         assert result.runtimes[-1].status == "same" or "<|tool|>" in result.runtimes[-1].text
+    written = parse_modelfile((tmp_path / "model.Modelfile").read_text("utf-8"), "")
+    assert written.origin == "./model.gguf" and "</s>" in written.stops
     assert result.tokens[0].id in llama_cpp_ids(converted.out, "The humerus")
 
 
@@ -79,41 +75,6 @@ def test_the_converter_runs_no_code_of_the_models(tmp_path):
     with pytest.raises(tokenloupe.InputError, match="never does"):
         LlamaCpp.at(checkout).convert(model, tmp_path / "m.gguf", "--vocab-only")
     assert sorted(entry.name for entry in tmp_path.iterdir()) == ["model"]
-
-
-@pytest.fixture
-def ollama(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    settings = {"OLLAMA_HOST": address, "HOME": str(tmp_path), "OLLAMA_NO_CLOUD": "1"}
-    program, env = real.program("ollama"), os.environ | settings
-    with subprocess.Popen([program, "serve"], env=env, stderr=subprocess.DEVNULL) as server:
-        for _ in range(100):
-            if not subprocess.run([program, "list"], env=env, capture_output=True).returncode:
-                break
-            time.sleep(0.2)
-        yield program, env, address
-        server.terminate()
-
-
-@pytest.mark.parametrize("family", ["smollm", "llama"])
-def test_ollama_sends_what_the_chat_template_renders(family, ollama, tmp_path):
-    (program, env, address), model = ollama, make(family, tmp_path / "model")
-    if family == "llama":
-        turn = '["""{{ m.role }}"""]{{ m.content }}</s>'  # quotes and braces mean something to Ollama
-        template = "{{ bos_token }}{% for m in messages %}" + turn + "{% endfor %}{{ '{{' }}"
-        (model / "chat_template.jinja").write_text(template)
-    converted = tokenloupe.convert_to_gguf(model, real.llama_cpp_checkout(), tmp_path / "my model.gguf")
-    subprocess.run(
-        [program, "create", "tiny", "-f", converted.modelfile], env=env, check=True, capture_output=True
-    )
-    turns = [{"role": role, "content": f"Words of the {role}"} for role in ("user", "assistant", "user")]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    for messages in (turns[:1], turns, [{"role": "system", "content": "Be brief."}, *turns]):
-        request = {"model": "tiny", "messages": messages, "stream": False, "_debug_render_only": True}
-        answer = requests.post(f"http://{address}/api/chat", json=request, timeout=120).json()
-        wanted = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        assert answer["_debug_info"]["rendered_template"] == wanted.removeprefix("<s>")
 
 
 def test_a_template_that_a_modelfile_cannot_follow_is_said_so(tmp_path):

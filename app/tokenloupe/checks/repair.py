@@ -9,6 +9,7 @@ from tokenloupe.checks.diagnose import applicable, diagnose, run_check
 from tokenloupe.checks.draft import MODELFILE, Change, Draft
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest
 from tokenloupe.checks.sources import Sources
+from tokenloupe.conversation.settings import GIVEN
 from tokenloupe.conversation.template import Template
 from tokenloupe.core import progress, wording
 from tokenloupe.core.alignment import shared_start
@@ -89,8 +90,17 @@ def _request_for_copy(draft: Draft, out: Path) -> DoctorRequest:
     request = sources.request
     if draft.modelfile is not None:  # which no server has loaded yet
         request = replace(request, served=str(out / MODELFILE), server=None)
+    # The run's own files stay behind, but a cut answer is not mended by forgetting the maximum length.
+    settings = sources.settings
+    said = {
+        name: getattr(settings, name)
+        for name in ("trainer", "loss", "max_length")
+        if name in settings.origins
+    }
+    files = (sources.location.fetch(name) for name in settings.origins.values() if name != GIVEN)
+    file = request.settings or next((str(path) for path in files if path), None)
     return replace(
-        request,
+        replace(request, settings=file, **said),
         model=str(out) if draft.copies_model or draft.template is not None else request.model,
         tokenizer=None,
         chat_template=None,

@@ -1,1 +1,1 @@
-"""Whether other programs read a written model as it was trained, and getting it into llama.cpp."""
+"""Whether other programs give a model the tokens of its training, and getting it into them."""

@@ -19,10 +19,14 @@ def stored_templates(location: Location) -> dict[str, str]:
     if _JINJA in present and (path := location.fetch(_JINJA)):
         found[_JINJA] = read_text(path).replace("\r\n", "\n")
     for name in _JSON_FILES:
-        stored = read_json_object(location.fetch(name)).get("chat_template") if name in present else None
-        if isinstance(template := _by_name(stored).get("default"), str):
+        if name in present and (template := default_template(read_json_object(location.fetch(name)))):
             found[name] = template
     return found
+
+
+def default_template(config: Mapping[str, Any]) -> str | None:
+    template = _by_name(config.get("chat_template")).get("default")
+    return template if isinstance(template, str) else None
 
 
 def template_files(
