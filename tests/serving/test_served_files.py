@@ -162,6 +162,14 @@ def test_a_gguf_that_stays_behind_is_not_called_fixed(tmp_path):
     assert repair(asking(model), tmp_path / "out", False).fixed == ("stop-token-mismatch",)
 
 
+def test_beside_a_gguf_only_the_modelfiles_that_name_it_count(tmp_path):
+    weights = write_gguf(tmp_path / "tiny.gguf")
+    write_modelfile(tmp_path / "other.Modelfile", "other.gguf", GO_LLAMA)
+    assert isinstance(checked(weights), Skipped)
+    write_modelfile(tmp_path / "Modelfile", "/content/tiny.gguf", GO_LLAMA)
+    assert checked(weights).message.startswith("Modelfile has another template")
+
+
 def test_a_modelfile_given_as_the_model_or_the_tokenizer(weights, tmp_path):
     path = str(write_modelfile(tmp_path / "mine.txt", weights))
     assert sort_sources(path, None, None) == (str(weights), None, path)

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from tokenloupe.core import notes, wording
 from tokenloupe.core.errors import InputError
@@ -17,11 +17,13 @@ from tokenloupe.formats.tokenizers import NoVocabulary
 from tokenloupe.formats.writer.templates import default_template, stored_templates
 from tokenloupe.serving.go_template import is_go_template
 from tokenloupe.serving.modelfile import Modelfile, parse_modelfile
-from tokenloupe.serving.ollama_store import stored_model, stored_names
+from tokenloupe.serving.ollama_store import full_name, stored_model, stored_names
 
 _CHOOSE = "Give a GGUF file, a Modelfile, the name of an Ollama model, or a file with a chat template."
 _MODELFILE_NAME = re.compile(r"(?!\.)(.*[._ -])?modelfile([._-].*)?", re.IGNORECASE)
 _MODELFILE_START = re.compile(r"(\s|#.*+)*+(FROM|TEMPLATE|PARAMETER) ")
+_ON_THE_HUB = re.compile(r"https://.*|(?!hf\.co/)[\w-]+/[^:/]*-gguf([@#][^:]*)?", re.IGNORECASE)
+_FILE = re.compile(r"\.(gguf|jinja2?|json|txt|(go)?tmpl)$", re.IGNORECASE)
 _MOST_GGUFS = 3  # a folder may hold a dozen quantisations, and each takes a second to read
 
 
@@ -50,9 +52,13 @@ def open_served(source: str) -> Served:
         if modelfile := stored_model(source):
             weights = modelfile.origin or None
             return Served(f"Ollama's {source}", source, weights, modelfile=modelfile, is_ollama_model=True)
-        if "gguf" not in source.lower() or "/" not in source:  # else it may be a GGUF on the Hub
+        if not _ON_THE_HUB.fullmatch(source):
             known = f" Ollama has {wording.listed(stored_names(), most=5)}." if stored_names() else ""
-            raise NotFound(source, f"There is no such file, and no such Ollama model here.{known}", _CHOOSE)
+            is_name = full_name(source) and not (
+                _MODELFILE_NAME.fullmatch(place.name) or _FILE.search(source)
+            )
+            cause = f"There is no such file, and no such Ollama model here.{known}"
+            raise (NotFound if is_name else InputError)(source, cause, _CHOOSE)
     load_tokenizer(source)
     return Served(place.name, source, source)
 
@@ -99,12 +105,24 @@ def served_beside(location: Location, template: str | None, gguf: Path | None) -
         except InputError as error:
             notes.note(f"{name} was not compared with training. {error.cause}")
     if gguf:
-        return [each for each in found if each.vocabulary and Path(each.vocabulary).samefile(gguf)]
+        # A Modelfile that was written on another machine names the file by its path there.
+        named = (
+            each
+            for each in found
+            if each.modelfile and PureWindowsPath(each.modelfile.origin).name == gguf.name
+        )
+        return [_with_weights(each, str(gguf)) for each in named]
     others = {text: name for name, text in stored_templates(location).items() if text != template}
     return found + [
         Served(f"The template in {name}", name, template=text, is_second_template=True)
         for text, name in others.items()
     ]
+
+
+def _with_weights(served: Served, weights: str) -> Served:
+    return replace(
+        served, vocabulary=weights, modelfile=served.modelfile and replace(served.modelfile, origin=weights)
+    )
 
 
 def _open_file(path: Path) -> Served:
@@ -137,7 +155,7 @@ def _open_modelfile(path: Path) -> Served:
     others = ((key, (key in ("FROM", "ADAPTER") and placed(value)) or value) for key, value in own.others)
     own = replace(own, others=tuple(others))
     if weights := placed(own.origin):
-        return Served(path.name, str(path), weights, modelfile=replace(own, origin=weights))
+        return _with_weights(Served(path.name, str(path), modelfile=own), weights)
     if not (base := stored_model(own.origin)):
         return Served(path.name, str(path), modelfile=own)
     inherited = [(key, value) for key, value in base.others if not own.has(key)]

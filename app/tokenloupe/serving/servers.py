@@ -138,8 +138,8 @@ def _ollama_model(
     elif len(sizes) == 1:
         (name,) = sizes
         return name, link.ask("/api/show", {"model": name}), None
-    has = f"It has {wording.listed(list(sizes), most=5)}." if sizes else "It has no model of its own."
-    cause = f"It has no model called {model}. {has}" if model and sizes else has
+    has = f"Ollama has {wording.listed(list(sizes), most=5) or 'no model of its own'}."
+    cause = f"No model there is called {model}. {has}" if model and sizes else has
     choices = [Choice(name, name) for name in sizes]
     raise InputError(link.name, cause, "Give the model's name as what is served (--served).", choices)
 

@@ -16,7 +16,7 @@ from tokenloupe.serving.modelfile import Modelfile, make_modelfile
 from tokenloupe.serving.results import Comparison, Lane, Lanes, Stop
 from tokenloupe.serving.stops import early_stops
 
-_SHOWN_TOKENS = 60
+_SHOWN_TOKENS = 32
 _CONVERT = "Convert the trained checkpoint again, with `tokenloupe gguf`."
 
 
@@ -168,7 +168,7 @@ def _shown(stops: Sequence[str]) -> str | None:
 
 CHECK = Check(
     code="served-differently",
-    title="The model is served otherwise than it was trained",
+    title="It is not served as it was trained",
     means="A GGUF file, a Modelfile, an Ollama model, a second template in the folder or a running server "
     "gives a conversation other IDs than training did, or stops elsewhere.",
     matters="The model answers well in the notebook, and rambles, repeats itself or never stops when served.",

@@ -169,6 +169,6 @@ def open_template_repair(parent: QWidget, session: Session, source: str, templat
 
 def _suggested_folder(model: str) -> Path:
     place = Path(split_options(model)[0])
-    place = place.absolute() if place.exists() else Path.home() / place.name
+    place = place.absolute() if place.exists() else Path.home() / place.name.replace(":", "-")
     place = place.parent if place.is_file() else place
     return place.with_name(f"{place.name or 'model'}-repaired")

@@ -222,7 +222,7 @@ class _LaneCard(Card):
         )
         part = f", of which {start + 1:,} to {places.stop:,} are shown" * (len(places) < len(lane.ids))
         self.hint.show_text(wording.count(len(lane.ids), "token") + part)
-        chips = [Chip(show_token(stop.text), stop.id, tooltip=stop.why) for stop in stops]
+        chips = list(map(_stop_chip, stops))
         self.stops.show_chips(chips or [Chip(none, fill="card")])
         QTimer.singleShot(0, self, lambda: self._scroll_to((first or start) - start))  # once it is laid out
 
@@ -230,6 +230,13 @@ class _LaneCard(Card):
         if boxes := self.flow.boxes:
             box = boxes[min(place, len(boxes) - 1)]
             self._scroll.verticalScrollBar().setValue(box.top() - box.height())
+
+
+def _stop_chip(stop: results.Stop) -> Chip:
+    if stop.is_sure:
+        return Chip(show_token(stop.text), stop.id, tooltip=stop.why)
+    doubt = f"{stop.why}; Ollama's own engine does not."
+    return Chip(show_token(stop.text), stop.id, fill="card", edge="border", tooltip=doubt)
 
 
 def _first_difference(lanes: results.Lanes) -> str:
