@@ -8,6 +8,7 @@ from collections import Counter
 
 import regex
 import transformers
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import real
 from expansion_cases import mistral_file, tiny_model
@@ -54,11 +55,32 @@ def with_sentencepiece(name, folder, markers=(), **settings):
     return folder
 
 
-def with_tokenizer_of(repo, folder, size, name="LlamaForCausalLM"):
-    _network(name, folder, size)
+def with_tokenizer_of(repo, folder, size):
+    _network("LlamaForCausalLM", folder, size)
     for file in real.model_folder(repo).iterdir():
         if re.match("tokenizer|special_tokens|vocab|merges|sentencepiece", file.name):
             shutil.copyfile(file, folder / file.name)
+    return folder
+
+
+def like_xlm_r(folder):
+    """Its commonest pieces and the Latin letters, with fairseq's shifted IDs. All 250,002 take a minute."""
+    source, name = real.model_folder(real.XLMR), "sentencepiece.bpe.model"
+    model = ModelProto.FromString((source / name).read_bytes())
+    kept = [
+        each
+        for at, each in enumerate(model.pieces)
+        if at < 8000 or (len(each.piece) == 1 and each.piece < "ɐ")
+    ]
+    del model.pieces[:]
+    model.pieces.extend(kept)
+    spec = json.loads((source / "tokenizer.json").read_text("utf-8"))
+    pieces = {each.piece for each in kept} | {"<pad>", "<mask>"}
+    spec["model"]["vocab"] = [entry for entry in spec["model"]["vocab"] if entry[0] in pieces]
+    spec["added_tokens"][-1]["id"] = len(pieces) - 1  # <mask>
+    _network("XLMRobertaForMaskedLM", folder, len(pieces))
+    (folder / name).write_bytes(model.SerializeToString())
+    (folder / "tokenizer.json").write_text(json.dumps(spec))
     return folder
 
 
@@ -68,7 +90,7 @@ def make(family, folder):
         "phi-3": lambda: with_sentencepiece("Phi3ForCausalLM", folder, ("<|end|>", "<|user|>")),
         "gemma": lambda: with_sentencepiece("Gemma2ForCausalLM", folder),
         "smollm": lambda: with_tokenizer_of(real.SMOL_INSTRUCT, folder, 49152),
-        "xlm-r": lambda: with_tokenizer_of(real.XLMR, folder, 250002, "XLMRobertaForMaskedLM"),
+        "xlm-r": lambda: like_xlm_r(folder),
         "t5": lambda: shutil.copytree(tiny_model("unigram"), folder),
         "bert": lambda: shutil.copytree(tiny_model("wordpiece"), folder),
     }

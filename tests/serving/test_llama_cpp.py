@@ -8,6 +8,7 @@ from gguf import GGUFReader
 
 import real
 import tokenloupe
+from served_cases import model_copy
 from serving_cases import ENGLISH, commonest_words, flores, llama_cpp_ids, make, sentences
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.serving.llama_cpp import LlamaCpp
@@ -78,8 +79,7 @@ def test_the_converter_runs_no_code_of_the_models(tmp_path):
 
 
 def test_a_template_that_a_modelfile_cannot_follow_is_said_so(tmp_path):
-    model = make("llama", tmp_path / "model")
-    numbered = "{% for m in messages %}{{ loop.index }}. {{ m.content }}</s>{% endfor %}"
-    (model / "chat_template.jinja").write_text(numbered)
+    numbered = "{% for m in messages %}{{ loop.index }}. {{ m.content }}<|im_end|>{% endfor %}"
+    model = model_copy(tmp_path / "model", numbered)
     modelfile = make_modelfile("m.gguf", load_tokenizer(model), [], "")
-    assert "several turns" in modelfile.notes[0] and 'PARAMETER stop "</s>"' in modelfile.text
+    assert "several turns" in modelfile.notes[0] and 'PARAMETER stop "<|im_end|>"' in modelfile.text

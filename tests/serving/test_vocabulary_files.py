@@ -39,8 +39,7 @@ def statuses(result):
 )
 def test_sentencepiece_gives_the_ids_of_training_after_two_expansions(family, file, shift, tmp_path):
     model, more = make(family, tmp_path / "model"), commonest_words("deu_Latn", 150)
-    if family != "xlm-r":  # whose size makes it slow
-        model = expanded(model, tmp_path / "once", ENGLISH, special=["<|tool|>"]).out
+    model = expanded(model, tmp_path / "once", ENGLISH, special=["<|tool|>"]).out
     result = expanded(model, tmp_path / "twice", [*ENGLISH, *more])
     texts = [*sentences([*ENGLISH, *more]), *(line for line in flores("deu_Latn")[:100] if line.isascii())]
     texts.append(" ".join(texts))  # scores add up in float32
@@ -100,10 +99,15 @@ def test_a_program_that_reads_other_ids_is_named_with_its_text(tmp_path, monkeyp
 def test_tekken_is_rewritten_for_mistrals_own_tokenizer_or_said_to_be_left_out(tmp_path):
     from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
-    model = save_tiny("MistralForCausalLM", tmp_path / "model", TEXT | {"vocab_size": 131072})
+    model = save_tiny("MistralForCausalLM", tmp_path / "model", TEXT | {"vocab_size": 8192})
     for file in model.glob("tokenizer*"):
         file.unlink()
-    shutil.copyfile(mistral_file("tekken_240911.json"), model / "tekken.json")
+    # Its first ranks are a vocabulary too. Like the whole file, it lists more than the model uses.
+    with open(mistral_file("tekken_240911.json"), encoding="utf-8") as file:  # noqa: PTH123
+        content = json.load(file)
+    content["vocab"] = content["vocab"][:9000]
+    content["config"] |= {"num_vocab_tokens": 9000, "default_vocab_size": 8192}
+    (model / "tekken.json").write_text(json.dumps(content))
     terms = ["pseudarthrosis", "Ménière", "nontraumatic"]
     result = expanded(model, tmp_path / "out", terms)
     tekken, texts = Tekkenizer.from_file(tmp_path / "out" / "tekken.json"), sentences(terms)

@@ -14,7 +14,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import wrapping
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.hub.waiting import Unreachable
-from tokenloupe.serving.results import Fault, Lane, Lanes, Trained, differing_places
+from tokenloupe.serving.results import Fault, Lane, Lanes, Part, Trained, differing_places
 
 Prompter = Callable[[Chat], list[int]]
 
@@ -151,7 +151,7 @@ class PromptCheck:
         name, tokenizer = self._name, self._tokenizer
         if sent[1:] == own:
             twice = "a second time" if sent[0] == own[0] else "which training did not"
-            part = "template" if sent[0] == own[0] else "vocabulary"
+            part: Part = "template" if sent[0] == own[0] else "vocabulary"
             return Fault(
                 "warning", part, f"{name} puts {tokenizer.label(sent[0])} before the prompt, {twice}."
             )

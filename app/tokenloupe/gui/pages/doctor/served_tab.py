@@ -44,6 +44,7 @@ class ServedTab(QWidget):
         self._request: DoctorRequest | None = None
         self._asked: str | None = None
         self.view = ServedView(())
+        self.empty = EmptyState()
         self.job = Job(self, Lane.LONG)
         self.job.finished.connect(self._show_view)
         for ended in (self.job.failed, self.job.cancelled):
@@ -63,7 +64,6 @@ class ServedTab(QWidget):
         self.ask_button = button("Ask the server", self.ask, tooltip=_SERVER)
         self.ask_button.setEnabled(False)
         self.status = JobStatus(self.job, "Comparing with training")
-        self.empty = EmptyState()
 
         self.verdict = VerdictBar()
         self.which = QComboBox()
