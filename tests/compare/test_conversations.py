@@ -119,7 +119,7 @@ def test_every_character_leads_back_into_the_json(ascii_only):
     source = json.dumps(ROW, ensure_ascii=ascii_only, indent=1)
     conversation = compared(source).conversation
     text, origins = conversation.text, conversation.origins
-    assert text.split("\n")[:4] == ["Be brief.", "look_up", "user", "I must ask.\tlook_up\tLima"]
+    assert text.split("\n")[:3] == ["Be brief.", "look_up\tuser", "I must ask.\tlook_up\tLima"]
     for word, key in (("user", "content"), ("\n</think>\n\nIt is warm 🦜", "content"), ("look_up", "name")):
         start = text.index(word)
         assert json.loads(f'"{source[origins[start] : origins[start + len(word)]]}"') == word

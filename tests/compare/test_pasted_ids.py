@@ -163,6 +163,7 @@ def test_mismatches_are_found_where_they_are():
         " hospital",
         [4436],
     )
+    assert len(decode(gpt2, "[464, 10496, 1287, 60000, 10496, 1287, ...]").mismatches) == 2
     head, tail = load_tokenizer(smol).encode_ids(["Yes<|im_", "end|>"])
     assert [each.expected for each in decode(smol, head + tail).mismatches] == [[2]]
 
@@ -212,7 +213,7 @@ def test_the_command(cli):
     assert (run.code, run.json["schema"]) == (0, 1)
     tokens = [(token["id"], token["text"]) for token in run.json["tokens"]]
     assert tokens == [(464, "The"), (4436, " hospital"), (99999999999, None), (-200, None)]
-    assert run.json["text"].startswith("The hospital <ID 99999999999>")
+    assert run.json["text"].startswith("The hospital<ID 99999999999>")
     assert "its IDs run from 0 to 50256" in run.json["verdict"]
     assert "prompt_token_ids: The hospital." in cli("decode", gpt2, "--ids", VLLM).out
     refused = cli("decode", gpt2, "--ids", "nothing", "--json")

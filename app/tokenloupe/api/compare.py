@@ -199,10 +199,7 @@ def decode(source: Source, ids: str | Iterable[Any], *, loader: Loader = "files"
         reading.lists,
         reading.mismatches,
         reading.without_token,
-        (
-            *describe_lists(lists),
-            *([reading.range_sentence(tokenizer.name)] if reading.without_token else []),
-        ),
+        tuple(describe_lists(lists)),
     )
 
 

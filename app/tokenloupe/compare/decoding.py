@@ -97,7 +97,7 @@ def spell(tokenizer: Tokenizer, ids: Sequence[int | None]) -> str:
             continue
         for at, _ in groupby(run):
             if at != IGNORED:
-                parts.append(ABRIDGED if at is None else f" <ID {at}> ")
+                parts.append(ABRIDGED if at is None else f"<ID {at}>")
             elif 0 < place < len(runs) - 1:
                 parts.append(NO_LOSS)
     return "".join(parts)

@@ -26,10 +26,13 @@ def differences(tokenizer: Tokenizer, ids: Sequence[int | None]) -> list[Differe
         stretch = [each or 0 for each in group]
         stop = start + len(stretch)
         if is_text:
-            # A hole may cut a word in two, and the end of a list a character.
+            # A hole may cut a character or a run of blanks in two, and so may the ends of a list.
             text = _text(tokenizer, stretch)
-            opens_cut = ids[start - 1] in holes if start else text.startswith("\ufffd")
-            ends_cut = ids[stop] in holes if stop < len(ids) else text.endswith(("\ufffd", " "))
+            opens_cut = text.startswith("\ufffd") and (start == 0 or ids[start - 1] in holes)
+            if stop == len(ids):
+                ends_cut = text.endswith(("\ufffd", " "))
+            else:
+                ends_cut = ids[stop] in holes and text.endswith(("\ufffd", " ", "\n", "\t"))
             for first, last, expected in _compare(stretch, _encoded_again(tokenizer, stretch, text)):
                 if not (first == 0 and opens_cut) and not (last == len(stretch) and ends_cut):
                     found.append(Difference(start + first, start + last, expected))

@@ -106,7 +106,7 @@ def _from_json(source: str, tokenizer: Tokenizer) -> Transcript:
     for place, (piece, string, _, _) in enumerate(ordered):
         if string.path not in starts:
             if place:
-                parts.append("\t" if piece.message == ordered[place - 1].piece.message else "\n")
+                parts.append("\t" if ordered[place - 1].piece.message in (-1, piece.message) else "\n")
             parts.append(string.value)
             twins = written[_identity(string)]
             origins.append(twins.popleft() if twins else np.full(len(string.value) + 1, -1))

@@ -41,7 +41,7 @@ def judge(
     sentences += misreadings
     if unsure:
         sentences.append(f"The weights cannot tell whether every ID of {' and '.join(unsure)} hits its row.")
-    elif has_tokens and not misreadings:
+    elif has_tokens and not misreadings and not drops:
         sentences.append(f"The model reads the right rows{' with both' if len(lanes) == 2 else ''}.")
     rowless = assessment.without_row.get("own", 0)
     if rowless and not assessment.alarm:

@@ -1,5 +1,6 @@
 """The text, with its examples and the switches that say how it is read."""
 
+import json
 import re
 from functools import partial
 from pathlib import Path
@@ -120,7 +121,7 @@ class TextCard(Card):
         return any(isinstance(each, TokenizerSummary) and each.has_chat_template for each in summaries)
 
     def _show_chat(self, chat: Chat) -> None:
-        self._session.set_text(chat.as_json())
+        self._session.set_text(_one_message_a_line(chat))
         self.special_tokens.setChecked(False)
         self.chat_template.setChecked(True)
 
@@ -181,3 +182,12 @@ class TextCard(Card):
         for arrow, more in ((self._earlier, part.start > 0), (self._later, part.stop < length)):
             arrow.setVisible(in_parts)
             arrow.setEnabled(more)
+
+
+def _one_message_a_line(chat: Chat) -> str:
+    """The editor shows few lines, which indented JSON would fill with brackets."""
+    record = json.loads(chat.as_json())
+    dump = partial(json.dumps, ensure_ascii=False)
+    messages = ",\n".join(map(dump, record.pop("messages", ())))
+    rest = "".join(f',\n"{key}": {dump(value)}' for key, value in record.items())
+    return f'{{"messages": [{messages}]{rest}}}'
