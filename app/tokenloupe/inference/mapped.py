@@ -30,16 +30,26 @@ def widen_on_use(network: Any) -> Any:
     for module in list(network.modules()):
         if type(module) is torch.nn.Linear:
             module.forward = partial(linear, module)
+        for name, buffer in list(module.named_buffers(recurse=False)):
+            if buffer.dtype in _NARROW:
+                setattr(module, name, buffer.float())
         for name, weight in list(module.named_parameters(recurse=False)):
             if weight.dtype not in _NARROW:
                 continue
             if weight.ndim < 2:
                 weight.data = weight.data.float()
+            elif isinstance(module, torch.nn.Embedding) and hasattr(module, "embed_scale"):
+                module.forward = partial(_scaled_rows, module)
             elif isinstance(module, torch.nn.Embedding):
                 module.register_forward_hook(lambda _module, _inputs, rows: rows.float())
             elif module is not head:  # for layers of other kinds, and code that reads a layer's weight
                 parametrize.register_parametrization(module, name, _Widened(), unsafe=True)
     return network
+
+
+def _scaled_rows(embedding: Any, input_ids: Any) -> Any:
+    """Gemma's and BART's own code would scale the rows before they are widened, and round the result."""
+    return functional.embedding(input_ids, embedding.weight).float() * embedding.embed_scale
 
 
 def linear(layer: Any, inputs: Any) -> Any:

@@ -3,17 +3,18 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import psutil
 import torch
 import transformers
 
 from tokenloupe.core import progress, wording
-from tokenloupe.core.checkpoint import Checkpoint, Tensor
+from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.roles import ModelKind
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
@@ -23,9 +24,11 @@ from tokenloupe.formats.checkpoints.weights import find_weights
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.location import Location, locate, split_options
 from tokenloupe.inference.mapped import multiplied, widen_on_use
+from tokenloupe.inference.stored import copied, mapped_tensors, with_same_weights
 
 _HEADROOM = 1.25  # activations and the loader's own copies
-_kept: tuple[tuple[Checkpoint, object], Any] | None = None
+_kept: dict[tuple[Checkpoint, object], Any] = {}  # the most recently used last
+_stored: WeakValueDictionary[Checkpoint, Any] = WeakValueDictionary()
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -65,29 +68,63 @@ def load_network(source: str, extra_bytes: int = 0) -> Any:
 
 
 def map_network(source: str) -> Any:
-    """As `load_network`, but frozen, and on a CPU with its weights left in their files."""
+    """As `load_network`, but frozen, and with its weights left as they are stored.
+
+    On a CPU they stay in their files. A LoRA runs unmerged, on the same weights as its base.
+    """
     checkpoint = load_checkpoint(source)
     check_runnable(checkpoint)
-    fits_a_gpu = False
-    with suppress(InputError):
-        fits_a_gpu = place(checkpoint)[0] != "cpu"
-    if fits_a_gpu or isinstance(checkpoint, AdapterCheckpoint) or checkpoint.file_format != "safetensors":
+    if not is_mappable(checkpoint):
         return load_network(source).requires_grad_(False)
-    # transformers maps the files, without a copy, only if it need not convert them.
-    stored = checkpoint.tensors[checkpoint.roles.embeddings[0]].dtype
-    dtype = getattr(torch, stored if stored in ("float16", "bfloat16") else "float32")
     with blame(source, "transformers cannot run it", "Doctor can tell what is wrong with its files."):
-        return widen_on_use(_load(checkpoint, dtype).eval().requires_grad_(False))
+        if not isinstance(checkpoint, AdapterCheckpoint):
+            return widen_on_use(with_same_weights(_stored_network(checkpoint)))
+        from tokenloupe.inference.merging import attach_adapter
+
+        folder = resolve_step(locate(checkpoint.name)).whole_folder()
+        base = with_same_weights(_stored_network(checkpoint.base))
+        return widen_on_use(attach_adapter(base, checkpoint, folder).eval().requires_grad_(False))
+
+
+def is_mappable(checkpoint: Checkpoint) -> bool:
+    """False for quantised weights, and for adapters that rewrite their base or are not a plain LoRA."""
+    if not isinstance(checkpoint, AdapterCheckpoint):
+        return "quantization_config" not in checkpoint.config
+    config, base = checkpoint.adapter.config, checkpoint.base
+    return (
+        config.get("peft_type") in ("LORA", "TRAINABLE_TOKENS")
+        and config.get("init_lora_weights", True) in (True, False, "gaussian", "eva", "orthogonal")
+        and not any(map(config.get, ("alora_invocation_tokens", "layer_replication", "target_parameters")))
+        and not isinstance(base, AdapterCheckpoint)
+        and is_mappable(base)
+    )
+
+
+def _stored_network(checkpoint: Checkpoint) -> Any:
+    """Loaded once, however many networks use its weights. It goes to a GPU if there is room."""
+    network = _stored.get(checkpoint)
+    if network is None:
+        network = _load(checkpoint, torch.float32, mapped=True).eval().requires_grad_(False)
+        device = best_device()
+        if device != "cpu" and _HEADROOM * network.get_memory_footprint() < free_memory(device):
+            network.to(device)
+        _stored[checkpoint] = network
+    return network
 
 
 def shared_network(source: str, load: Callable[[str], Any] = load_network) -> Any:
-    """The last network loaded, kept for the next request. Do not change it."""
-    global _kept
+    """A network that is kept for the next request: the last whole one, or the last two mapped ones.
+
+    Do not change it.
+    """
     key = load_checkpoint(source), load
-    if _kept is None or _kept[0] != key:
-        _kept = None  # free the old one before the memory check
-        _kept = key, load(source)
-    return _kept[1]
+    if key not in _kept:
+        mapped = [old for old in _kept if old[1] is map_network and is_mappable(old[0])]
+        for old in set(_kept).difference(mapped[-1:] if load is map_network else ()):
+            del _kept[old]  # before the memory check
+        _kept[key] = load(source)
+    _kept[key] = _kept.pop(key)
+    return _kept[key]
 
 
 @contextmanager
@@ -136,7 +173,7 @@ def check_runnable(checkpoint: Checkpoint) -> None:
     raise InputError(checkpoint.name, cause, f"{fix} Tokens, rows and neighbours work as it is.")
 
 
-def _load(checkpoint: Checkpoint, dtype: Any) -> Any:
+def _load(checkpoint: Checkpoint, dtype: Any, mapped: bool = False) -> Any:
     location = resolve_step(locate(checkpoint.name))
     folder = location.whole_folder()
     if isinstance(checkpoint, AdapterCheckpoint):
@@ -152,10 +189,15 @@ def _load(checkpoint: Checkpoint, dtype: Any) -> Any:
     if architecture.config_class is type(config.get_text_config()):
         config = config.get_text_config()
     options = {"config": config, "dtype": dtype, "output_loading_info": True}
-    if checkpoint.file_format == "safetensors" and _is_what_transformers_reads(location, folder):
+    if (
+        not mapped
+        and checkpoint.file_format == "safetensors"
+        and _is_what_transformers_reads(location, folder)
+    ):
         network, loading = architecture.from_pretrained(folder, **options)
     else:
-        state = {name: _to_torch(tensor, dtype) for name, tensor in checkpoint.tensors.items()}
+        tensors = checkpoint.tensors.items()
+        state = mapped_tensors(checkpoint) if mapped else {name: copied(t, dtype) for name, t in tensors}
         network, loading = architecture.from_pretrained(None, state_dict=state, **options)
         if network.can_generate() and (folder / "generation_config.json").is_file():
             network.generation_config = transformers.GenerationConfig.from_pretrained(folder)
@@ -185,10 +227,3 @@ def _is_what_transformers_reads(location: Location, folder: Path) -> bool:
     """Given a folder, transformers picks the weights by their name, and adds any adapter that is there."""
     picked = [name for name in STANDARD_WEIGHTS if (folder / name).is_file()][:1]
     return find_weights(location) == picked and not (folder / ADAPTER_CONFIG).exists()
-
-
-def _to_torch(tensor: Tensor, dtype: Any) -> Any:
-    progress.check_cancelled()
-    if "float" in tensor.dtype:
-        return torch.from_numpy(tensor.array().astype("float32")).to(dtype)
-    return torch.from_numpy(tensor.array().copy())

@@ -1,6 +1,6 @@
 """Seeded continuations. Two models given the same seed write the same text until their predictions differ."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -13,7 +13,6 @@ from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.inference.passes import opening_cache, padded
 
 
-@torch.no_grad()
 def sample_ids(
     network: Any,
     prompts: Sequence[Sequence[int]],
@@ -24,9 +23,27 @@ def sample_ids(
     stops: Collection[int] = (),
     opening: Sequence[int] = (),
 ) -> list[list[int]]:
-    """`length` IDs below `size` after each prompt, or fewer at a stop. A temperature of 0 is greedy.
+    """`write_ids`, without the stop tokens."""
+    written = write_ids(network, prompts, length, size, seed, temperature, stops, opening)
+    return [list(takewhile(lambda token_id: token_id not in stops, ids)) for ids in written]
 
-    `opening` stands before every prompt, and is read only once where the network allows.
+
+@torch.no_grad()
+def write_ids(
+    network: Any,
+    prompts: Sequence[Sequence[int]],
+    length: int,
+    size: int,
+    seed: int = 0,
+    temperature: float = 0.0,
+    stops: Collection[int] = (),
+    opening: Sequence[int] = (),
+    on_step: Callable[[list[list[int]]], None] = lambda written: None,
+) -> list[list[int]]:
+    """`length` IDs below `size` after each prompt, or up to a stop token. A temperature of 0 is greedy.
+
+    `opening` stands before every prompt, and is read only once where the network allows. `on_step` is given
+    what has been written so far.
     """
     cache = opening_cache(network, network, opening, len(prompts))
     if cache is None:
@@ -38,9 +55,14 @@ def sample_ids(
     )
     steps = iter(range(length + 1))
 
-    def choose(_written: Any, scores: Any) -> Any:
+    def up_to_stops(sequences: Any) -> list[list[int]]:
+        rows = sequences[:, 1 if network.config.is_encoder_decoder else ids.shape[1] :].tolist()
+        return [row[: next((at + 1 for at, each in enumerate(row) if each in stops), None)] for row in rows]
+
+    def choose(written: Any, scores: Any) -> Any:
         step = next(steps)
         progress.check_cancelled()
+        on_step(up_to_stops(written))
         scores[:, size:] = -torch.inf
         if not temperature:
             return scores
@@ -68,8 +90,8 @@ def sample_ids(
             if cache is None
             else {"past_key_values": cache, "use_cache": True, "cache_implementation": None}
         ),
-    )[:, 1 if network.config.is_encoder_decoder else ids.shape[1] :]
-    return [list(takewhile(lambda token_id: token_id not in stops, ids)) for ids in written.tolist()]
+    )
+    return up_to_stops(written)
 
 
 @torch.no_grad()

@@ -97,7 +97,7 @@ def batches(
         done += len(chosen)
 
 
-class _Window(NamedTuple):
+class Window(NamedTuple):
     """One pass over a document's tokens `[start, stop)`. Its predictions count from `first` on."""
 
     document: int
@@ -106,11 +106,12 @@ class _Window(NamedTuple):
     stop: int
 
 
-def _overlapping(document: int, length: int, size: int) -> Iterator[_Window]:
+def overlapping(document: int, length: int, size: int) -> Iterator[Window]:
+    """Windows of `size` tokens that overlap by half."""
     first = 0
     while first < length:
         start = max(0, first + 1 - max(1, size // 2))
-        yield (window := _Window(document, start, first, min(start + size, length)))
+        yield (window := Window(document, start, first, min(start + size, length)))
         first = window.stop
 
 
@@ -133,7 +134,7 @@ def read(
     opened = [list(ids) if ids and ids[0] == start else [start, *ids] for ids in documents]
     prefix = getattr(getattr(network, "active_peft_config", None), "num_virtual_tokens", 0)
     room = context_length(network, _LONGEST_PASS + prefix) - prefix
-    passes = [window for at, ids in enumerate(opened) for window in _overlapping(at, len(ids), room)]
+    passes = [window for at, ids in enumerate(opened) for window in overlapping(at, len(ids), room)]
     wanted: dict[int, list[tuple[int, int]]] = {}
     for number, (text, place) in enumerate(spots):
         wanted.setdefault(text, []).append((number, place + len(opened[text]) - len(documents[text])))
