@@ -1,0 +1,93 @@
+"""Which model a fine-tune started from, as its own files tell."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tokenloupe.core.directories import config_directory
+from tokenloupe.core.errors import InputError, blame
+from tokenloupe.formats.checkpoints.adapter import declared_base, read_adapter
+from tokenloupe.formats.checkpoints.trainer import resolve_step
+from tokenloupe.formats.location import Folder, Location, locate, split_options
+from tokenloupe.formats.text import read_json_object, read_text
+from tokenloupe.formats.training_arguments import read_yaml
+
+_PORTABLE = re.compile(r"[^/\\]* \(local (?P<key>[0-9a-f]{8})\)")
+_FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
+_MOST_YAML_FILES = 8
+
+
+def find_base(model: str) -> str | None:
+    """An adapter's base, an expansion's origin, or what the run's files name; never the model itself.
+
+    A folder that is named but not here is passed over. Whether a Hub ID exists is not checked.
+    """
+    location = locate(model)
+    step = resolve_step(location)
+    if adapter := read_adapter(step):
+        return adapter.base_source
+    places = [step, location]
+    if isinstance(location, Folder) and re.fullmatch(r"checkpoint-\d+", location.path.name):
+        places.append(locate(location.path.parent))
+    for names in (_in_manifest, _in_settings, _in_card, _in_config):
+        for place in places:
+            with suppress(InputError):  # a damaged file names nothing
+                for name in names(place):
+                    source = declared_base(place, {"base_model_name_or_path": name})
+                    if source and _is_another(source, places):
+                        return source
+    return None
+
+
+def origin_of(name: str) -> str | None:
+    """The source that a manifest names; None for a folder that is another user's."""
+    if not (match := _PORTABLE.fullmatch(name)):
+        return name
+    note = config_directory() / "origins" / match["key"]
+    return read_text(note) if note.is_file() else None
+
+
+def _in_manifest(place: Location) -> Iterator[object]:
+    if path := place.fetch("tokenloupe-manifest.json"):
+        with blame(path, "It is damaged", "Expand the model again."):
+            origin = read_json_object(path)["batches"][-1]["source"]
+            name, revision = "" + origin["name"], origin.get("revision")
+        is_pinned = revision and "@" not in name and "#" not in name
+        yield f"{name}@{revision}" if is_pinned else origin_of(name)
+
+
+def _in_settings(place: Location) -> Iterator[object]:
+    """Axolotl's YAML, or TRL's and LLaMA-Factory's."""
+    for name in [name for name in place.names() if name.endswith((".yaml", ".yml"))][:_MOST_YAML_FILES]:
+        with suppress(InputError):
+            settings = read_yaml(path) if (path := place.fetch(name)) else {}
+            yield settings.get("base_model") or settings.get("model_name_or_path")
+
+
+def _in_card(place: Location) -> Iterator[object]:
+    import yaml
+
+    if (path := place.fetch("README.md")) and (header := _FRONT_MATTER.match(read_text(path))):
+        with blame(path, "Its header is not valid", "Mend it."):
+            named = yaml.safe_load(header[1]).get("base_model")
+        yield named[0] if isinstance(named, list) and len(named) == 1 else named  # a merge has several
+
+
+def _in_config(place: Location) -> Iterator[object]:
+    config = read_json_object(place.fetch("config.json"))
+    yield config.get("model_name_or_path") or config.get("_name_or_path")
+
+
+def _is_another(source: str, places: list[Location]) -> bool:
+    path = Path(split_options(source)[0]).expanduser()
+    if path.exists():
+        return all(path.resolve() != place.path.resolve() for place in places)
+    # A publisher's config often names the model itself, with or without its owner.
+    own = {split_options(place.source)[0].partition("@")[0].rpartition("/")[2].lower() for place in places}
+    is_itself = source.partition("@")[0].rpartition("/")[2].lower() in own
+    if is_itself and not isinstance(places[0], Folder):
+        return False
+    with suppress(InputError):
+        return bool(locate(source))
+    return False
