@@ -28,22 +28,23 @@ def tour(window, qtbot, settle, monkeypatch, tmp_path):
 
 def test_debugging_goes_from_garbage_to_the_repair(window, tour):
     click, guide = tour(0)
-    compare = window.page("compare")
-    assert compare.verdict.property("tone") == "bad"
+    behaviour, compare = window.page("behaviour"), window.page("compare")
+    broken, sound = behaviour.tokens.result.bits_per_byte
+    assert behaviour.verdict.property("tone") and broken > 1.5 * sound
     click(guide.next_button)
-    broken, sound = (outcome.result for outcome in compare.next_card.outcomes.values())
-    assert broken.bits_per_byte > 1.5 * sound.bits_per_byte
+    assert len({answer.text for answer in behaviour.answers.result.answers}) == 2
+    click(guide.next_button)
+    assert compare.verdict.property("tone") == "bad"
     click(guide.next_button)
     doctor = window.page("doctor")
     assert "wrong-tokenizer" in {finding.code for finding in doctor.diagnosis.findings}
     click(guide.next_button)
     click(guide.next_button)
-    assert guide.index == 3 and "Repair" in guide.unmet.text()
+    assert guide.index == 4 and "Repair" in guide.unmet.text()
     click(doctor.repair_dialog.write_button)
     click(doctor.repair_dialog.open_button)
     click(guide.next_button)
-    assert compare.verdict.property("tone") == "good"
-    assert compare.next_card.outcomes["a"].result.text == sound.text
+    assert window.stack.page_name == "behaviour" and "predicts exactly as" in behaviour.verdict.label.text()
     click(guide.leave_button)
     assert (window.session.text, window.session.model.source) == ("my own text", "")
 

@@ -33,7 +33,7 @@ def test_a_stored_workspace_opens_whole(window, settle, path):
     assert window.session.setup.b.source == stored["sources"]["b"]["source"]
     pages = upgraded(stored["pages"], stored["version"])
     for name in PAGE_NAMES:
-        assert holds(json.loads(json.dumps(window.page(name).save_state())), pages[name]), name
+        assert holds(json.loads(json.dumps(window.page(name).save_state())), pages.get(name, {})), name
 
 
 def test_a_corpus_tab_that_was_stored_by_its_label_opens(window, tmp_path):

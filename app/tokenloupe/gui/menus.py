@@ -46,6 +46,12 @@ def build_menus(window: QMainWindow, pages: PageStack, sources: SourceBar, comma
         pages.show_page("compare")
         pages.page("compare").text_card.ask_for_file()
 
+    def type_source(name: str) -> None:
+        card = sources.cards[name]  # type: ignore[index]
+        if card.isHidden():
+            pages.show_page("compare")
+        card.start_typing()
+
     def add(menu: QMenu, text: str, effect: Callable[[], object], keys: str | _Key = "") -> QAction:
         action = QAction(text, window)
         action.setShortcut(QKeySequence(keys))
@@ -92,7 +98,7 @@ def build_menus(window: QMainWindow, pages: PageStack, sources: SourceBar, comma
         ("&B", "b", "Ctrl+Shift+B"),
         ("the &model", "model", "Ctrl+L"),
     ):
-        add(menu, f"Choose {text}", sources.cards[name].start_typing, keys)  # type: ignore[index]
+        add(menu, f"Choose {text}", partial(type_source, name), keys)
     add(menu, "&Swap A and B", session.swap, "Ctrl+Shift+X")
     menu.addSeparator()
     add(menu, "&GPT-2 and BERT on DistilGPT2", partial(session.open_all, FIRST_SOURCES))

@@ -1,4 +1,4 @@
-"""The five pages, each built on its first visit, and their part of a workspace."""
+"""The pages, each built on its first visit, and their part of a workspace."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -13,6 +13,9 @@ from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.workspace import SavedSource, Workspace
 
 if TYPE_CHECKING:
+    from tokenloupe.behaviour.inputs import Input
+    from tokenloupe.formats.data import DataSource
+    from tokenloupe.gui.pages.behaviour import BehaviourPage
     from tokenloupe.gui.pages.compare import ComparePage
     from tokenloupe.gui.pages.corpus import CorpusPage
     from tokenloupe.gui.pages.doctor import DoctorPage
@@ -34,11 +37,15 @@ class PageStack(QStackedWidget):
         self.addWidget(QWidget())  # or a page would be shown just for being the first one built
         session.page_requested.connect(self.show_page)
         session.expansion_requested.connect(self._open_wizard)
+        session.behaviour_requested.connect(self._open_behaviour)
+        session.diagnosis_requested.connect(self._open_doctor)
 
     @overload
     def page(self, name: Literal["compare"]) -> "ComparePage": ...
     @overload
     def page(self, name: Literal["doctor"]) -> "DoctorPage": ...
+    @overload
+    def page(self, name: Literal["behaviour"]) -> "BehaviourPage": ...
     @overload
     def page(self, name: Literal["embeddings"]) -> "EmbeddingsPage": ...
     @overload
@@ -96,6 +103,18 @@ class PageStack(QStackedWidget):
             self.damage_found.emit(
                 f"The workspace's choices for {name.title()} are damaged; some were not restored."
             )
+
+    def _open_behaviour(self, given: "Input | None", against: str | None) -> None:
+        self.page("behaviour").open(given, against)
+        self.show_page("behaviour")
+
+    def _open_doctor(self, base: str | None, data: "DataSource | None") -> None:
+        inputs = self.page("doctor").inputs
+        if base and not inputs.base.source:
+            inputs.base.set_source(base)
+        if data:
+            inputs.data.set_source(data)
+        self.show_page("doctor")
 
     def _open_wizard(self, terms: list[str]) -> None:
         self.page("expand").open_wizard(terms)

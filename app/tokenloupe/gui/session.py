@@ -1,6 +1,7 @@
-"""What the five pages share: three sources, a text and one selected token. Widgets only subscribe."""
+"""What the pages share: three sources, a text and one selected token. Widgets only subscribe."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
@@ -9,11 +10,14 @@ from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.rows import Assessment, assess
 from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import Choice
-from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.slot import Slot, SlotName
 from tokenloupe.sources import Loader, ModelSummary, Setup, Side, TokenizerSource, holds_weights
 from tokenloupe.workers.messages import Problem
+
+if TYPE_CHECKING:
+    from tokenloupe.conversation.settings import Loss
+    from tokenloupe.formats.data import DataSource
 
 
 class Session(QObject):
@@ -25,6 +29,7 @@ class Session(QObject):
     expansion_requested = Signal(object)  # a list of terms for the wizard
     chat_requested = Signal(object)  # a `Chat` for Compare
     behaviour_requested = Signal(object, object)  # an `Input` and the other model; None keeps the page's
+    diagnosis_requested = Signal(object, object)  # the base and the training data; None keeps Doctor's
     notified = Signal(str)
     quote_data_changed = Signal(bool)
 
@@ -131,13 +136,16 @@ class Session(QObject):
         *,
         text: str | None = None,
         chat: Chat | None = None,
-        data: DataSource | None = None,
+        data: "DataSource | None" = None,
         place: int = 0,
         against: str | None = None,
+        loss: "Loss | None" = None,
     ) -> None:
         """Run the session's model on a text, a conversation, or the row of `data` at `place`, from 0."""
-        self.page_requested.emit("behaviour")  # first, so that the page exists
-        self.behaviour_requested.emit(SampleAt(data, place) if data else chat or text, against)
+        self.behaviour_requested.emit(SampleAt(data, place, loss) if data else chat or text, against)
+
+    def open_on_doctor(self, base: str | None = None, data: "DataSource | None" = None) -> None:
+        self.diagnosis_requested.emit(base, data)
 
     def make_tokens(self, terms: list[str]) -> None:
         """Open the wizard with these terms."""

@@ -13,6 +13,7 @@ _TOUR_LINKS = ("Debug a broken\nfine-tune", "Compare tokenizer\nfamilies", "Expa
 _PURPOSES = (
     "One text through two tokenizers, and the rows that it hits",
     "Why a fine-tune is broken, and its repair",
+    "What a model does, token by token, against its base",
     "Vocabularies, and a map of the model's rows",
     "What each tokenizer costs on your documents",
     "Add tokens to a model without damaging it",

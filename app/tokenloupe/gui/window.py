@@ -81,7 +81,9 @@ class MainWindow(QMainWindow):
         self.notice.hide()
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
         self._notice_timer.timeout.connect(self.notice.hide)
-        self._content = column(self.sources, (row((self.stack, 1), self.panel), 1), self.notice)
+        self._against: QWidget | None = None
+        self._source_row = row((self.sources, 1))
+        self._content = column(self._source_row, (row((self.stack, 1), self.panel), 1), self.notice)
         self._content.setContentsMargins(12, 10, 12, 10)
         canvas = QWidget()
         self.setCentralWidget(canvas)
@@ -102,6 +104,17 @@ class MainWindow(QMainWindow):
     def _page_changed(self, name: str) -> None:
         self.panel.setVisible(name == "compare")
         self.sidebar.page_buttons[name].setChecked(True)
+        self._show_sources(name == "behaviour")
+
+    def _show_sources(self, compares_models: bool) -> None:
+        """Behaviour uses no tokenizer but the models' own, and has a card for a second model."""
+        for widget in (self.sources.cards["a"], self.sources.swap_button, self.sources.cards["b"]):
+            widget.setVisible(not compares_models)
+        if compares_models and self._against is None:
+            self._against = self.stack.page("behaviour").against
+            self._source_row.addWidget(self._against, 1)
+        if self._against:
+            self._against.setVisible(compares_models)
 
     def _show_panel(self) -> None:
         if self.session.selection is not None:
@@ -130,7 +143,7 @@ class MainWindow(QMainWindow):
         full_screen, state = Qt.WindowState.WindowFullScreen, self.windowState()
         self.setWindowState(state | full_screen if presenting else state & ~full_screen)
         if presenting:
-            self.notify("Ctrl+1 to Ctrl+5 change the page; Esc leaves presentation mode.")
+            self.notify("Ctrl+1 to Ctrl+6 change the page; Esc leaves presentation mode.")
         else:
             self.notice.hide()
 

@@ -25,6 +25,7 @@ _INPUT_KEYS = (
     "parallel",
     "model",
     "base",
+    "against",
     "before",
     "donor",
     "tokenizer",

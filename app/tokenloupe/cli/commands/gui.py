@@ -35,6 +35,8 @@ def register(commands: shared.Commands) -> None:
     parser.add_argument("-b", metavar="SRC", help="tokenizer B")
     parser.add_argument("-m", "--model", metavar="MODEL", help="the checkpoint")
     shared.add_text(parser, required=False)
+    parser.add_argument("--against", metavar="MODEL", help="for Behaviour (default: the model's base)")
+    parser.add_argument("--messages", type=Path, metavar="F", help="for Behaviour: a conversation, as JSON")
     parser.add_argument("--page", choices=PAGE_NAMES, help="the page to open")
     parser.add_argument("--workspace", type=Path, metavar="F", help="a saved workspace")
     parser.add_argument("--theme", choices=("system", "light", "dark"), help="for this run only")
@@ -77,7 +79,9 @@ def _open(arguments: argparse.Namespace, worker: "Worker") -> int:
     if screenshot:
         from tokenloupe.formats.overwriting import check_not_input
 
-        check_not_input(screenshot, [*workspace.inputs(), arguments.text_file, arguments.workspace])
+        check_not_input(
+            screenshot, [*workspace.inputs(), arguments.text_file, arguments.workspace, arguments.messages]
+        )
     sources = {name: saved.source for name, saved in workspace.sources.items() if saved.loader == "files"}
     warm_up(worker, sources)
     system.check_libraries(offscreen=os.environ.get("QT_QPA_PLATFORM") == "offscreen")
@@ -126,7 +130,23 @@ def _first_workspace(arguments: argparse.Namespace, may_restore: bool) -> "Works
         sources=given or workspace.sources,
         text=workspace.text if text is None else text,
         page=arguments.page or workspace.page,
+        pages=workspace.pages | _behaviour_choices(arguments, workspace, text is not None),
     )
+
+
+def _behaviour_choices(
+    arguments: argparse.Namespace, workspace: "Workspace", has_text: bool
+) -> dict[str, dict[str, object]]:
+    saved = workspace.pages.get("behaviour", {})
+    given: dict[str, object] = {"input": "text"} if has_text and saved else {}
+    if arguments.against:
+        given |= {"against": arguments.against, "alone": False}
+    if arguments.messages:
+        from tokenloupe.cli.commands.surprise import given_chat
+
+        chat = given_chat(arguments)
+        given |= {"input": "conversation", "conversation": chat and chat.as_json()}
+    return {"behaviour": saved | given} if given else {}
 
 
 def _print_comparison(window: "MainWindow") -> None:

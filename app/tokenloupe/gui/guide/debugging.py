@@ -1,15 +1,30 @@
-"""Debug a broken fine-tune: from garbage to the repaired copy."""
+"""Debug a broken fine-tune: the symptom, its cause, the repair, and the symptom gone."""
 
 from tokenloupe.examples import Example, broken_fine_tune
-from tokenloupe.gui.guide.tour import Tour, TourStep, opening
+from tokenloupe.gui.guide.tour import Tour, TourStep
 from tokenloupe.gui.page_stack import PageStack
 
-_TEXT = "The doctors at the hospital said that"
+_TEXT = "The doctors at the hospital said that she could go home in the morning, and that"
 
 
-def _run_model(pages: PageStack, example: Example) -> None:
-    pages.show_page("compare")
-    pages.page("compare").next_card.run_button.click()
+def _show_symptom(pages: PageStack, example: Example) -> None:
+    pages.session.open_all(example.sources)
+    pages.page("behaviour").restore_state({})
+    _score(pages, example)
+
+
+def _score(pages: PageStack, example: Example) -> None:
+    pages.session.open_on_behaviour(text=_TEXT, against=example.sources["b"])
+
+
+def _let_both_write(pages: PageStack, example: Example) -> None:
+    pages.page("behaviour").answers.length.setValue(24)
+    pages.page("behaviour").show_tab("answers")
+    pages.show_page("behaviour")
+
+
+def _has_run(pages: PageStack, example: Example) -> bool:
+    return not pages.page("behaviour").view.job.running
 
 
 def _examine(pages: PageStack, example: Example) -> None:
@@ -30,17 +45,22 @@ TOUR = Tour(
     broken_fine_tune,
     (
         TourStep(
-            "A tokenizer is a librarian who knows the shelf number of every book; the model's rows are "
-            "the shelves. This model was just saved with one token slipped in at the front of its "
-            "tokenizer (A), so every number is off by one. In red is what A fetches instead. B is the "
-            "librarian that it was trained with.",
-            opening(_TEXT),
+            "This fine-tune loads without an error, yet something is wrong. Below, it reads a sentence above "
+            "its base. The stronger the colour, the more surprised it is: click a token to see what each "
+            "expected.",
+            _show_symptom,
+            _has_run,
         ),
         TourStep(
-            "Nothing raises an error: another librarian simply fetches the wrong books. At the foot of the "
-            "page, the same weights continue the same text, under A and under B.",
-            _run_model,
-            lambda pages, example: not pages.page("compare").next_card.job.running,
+            "Now both continue the sentence. This is what a user of the fine-tune would get.",
+            _let_both_write,
+            _has_run,
+        ),
+        TourStep(
+            "A tokenizer is a librarian who knows the shelf number of every book; the model's rows are "
+            "the shelves. This model was saved with one token slipped in at the front of its tokenizer (A), "
+            "so every number is off by one. In red is what A fetches instead. B is the base's librarian.",
+            lambda pages, example: pages.session.open_on_compare(_TEXT),
         ),
         TourStep(
             "You rarely know the cause in advance. Doctor finds it from the files and the rows, without "
@@ -56,9 +76,10 @@ TOUR = Tour(
             "Choose “Repair…”, write the repaired copy and open it first.",
         ),
         TourStep(
-            "A and B agree again, and the model writes sense. To check a model of your own, drop its folder "
-            "on the Doctor page.",
-            _run_model,
+            "The symptom is gone. The example was never trained, so the repaired copy predicts exactly as "
+            "its base; in a real fine-tune, “Change” shows what it learnt. To check yours, drop its folder "
+            "on this page.",
+            _score,
         ),
     ),
 )

@@ -1,3 +1,3 @@
-"""The five pages. Each is imported when it is first shown."""
+"""The pages. Each is imported when it is first shown."""
 
-PAGE_NAMES = ("compare", "doctor", "embeddings", "corpus", "expand")
+PAGE_NAMES = ("compare", "doctor", "behaviour", "embeddings", "corpus", "expand")
