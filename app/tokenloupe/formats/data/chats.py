@@ -32,6 +32,7 @@ def parse_chat(text: str, subject: object = "The conversation") -> Chat:
             ("conversations",),
             ("prompt", "completion"),
             ("prompt", "chosen"),
+            ("chosen",),
             ("prompt",),
         )
         lists = next((each for each in names if all(isinstance(record.get(name), list) for name in each)), ())
