@@ -4,12 +4,11 @@ from tokenloupe.checks.case import NEEDS_BASE, Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.evidence import example, line, table, token
 from tokenloupe.checks.sentences import named
-from tokenloupe.core import progress, wording
+from tokenloupe.core import wording
+from tokenloupe.core.reach import unreachable
 from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
 
-# What may stand before and after a token, for the pre-tokenizer to leave it in one piece.
-_CONTEXTS = [(before, after) for before in ("", "a ", "a", "1", ".", "\n") for after in ("", " a", "a", "\n")]
 _NO_MERGES = "no merges build it"
 _OUTSCORED = "its parts score higher together"
 _CUT_FIRST = "the normaliser or pre-tokenizer alters or cuts its text"
@@ -59,15 +58,16 @@ def _at_the_end(tokenizer: Tokenizer) -> Iterator[tuple[int, str]]:
 
 
 def _among(tokenizer: Tokenizer, ids: list[int]) -> Iterator[tuple[int, str]]:
-    for done, item in enumerate(ids):
-        if done % 1024 == 0:
-            progress.report("Trying the new tokens", done, len(ids))
-        if not _is_entry(tokenizer, item):
+    ids = [item for item in ids if _is_entry(tokenizer, item)]
+    produced = tokenizer.encode_ids([tokenizer.text(item) or "" for item in ids])
+    for item, own in zip(ids, produced, strict=True):
+        # Probing the whole vocabulary takes a while, and most entries need no more than their own text.
+        if item in own or not unreachable(tokenizer)[item]:
             continue
-        if not _model_builds(tokenizer, item):
-            yield item, _NO_MERGES if tokenizer.algorithm == "BPE" else _OUTSCORED
-        elif not _reaches_the_model(tokenizer, item):
+        if _model_builds(tokenizer, item):
             yield item, _CUT_FIRST
+        else:
+            yield item, _NO_MERGES if tokenizer.algorithm == "BPE" else _OUTSCORED
 
 
 def _is_entry(tokenizer: Tokenizer, token_id: int) -> bool:
@@ -75,14 +75,6 @@ def _is_entry(tokenizer: Tokenizer, token_id: int) -> bool:
     piece = tokenizer.piece(token_id) or ""
     is_bypassed = token_id in tokenizer.added or token_id == tokenizer.unknown_id or piece.startswith("<0x")
     return bool(piece) and not is_bypassed and not is_reserved(piece)
-
-
-def _letters(tokenizer: Tokenizer, token_id: int) -> str:
-    """The piece as the model is given it."""
-    spelling = tokenizer.spelling
-    return (
-        (tokenizer.piece(token_id) or "").removeprefix(spelling.continuation).removesuffix(spelling.word_end)
-    )
 
 
 def _model_builds(tokenizer: Tokenizer, token_id: int) -> bool:
@@ -93,22 +85,8 @@ def _model_builds(tokenizer: Tokenizer, token_id: int) -> bool:
     )
     if is_word_part or tokenizer.algorithm not in ("BPE", "Unigram"):
         return True
-    built = tokenizer.backend.model.tokenize(_letters(tokenizer, token_id))
+    built = tokenizer.backend.model.tokenize(piece.removesuffix(spelling.word_end))
     return [each.id for each in built] == [token_id]
-
-
-def _reaches_the_model(tokenizer: Tokenizer, token_id: int) -> bool:
-    try:
-        text = (tokenizer.token_bytes(token_id) or b"").decode()
-    except UnicodeDecodeError:
-        return True  # part of a character, which has no text of its own to try
-    letters, splitter = _letters(tokenizer, token_id), tokenizer.backend.pre_tokenizer
-    for before, after in _CONTEXTS:
-        normalised = tokenizer.normalise(before + text + after)
-        words = [word for word, _ in splitter.pre_tokenize_str(normalised)] if splitter else [normalised]
-        if any(letters in word for word in words):
-            return True
-    return False
 
 
 CHECK = Check(
