@@ -222,12 +222,12 @@ class Workshop:
         return path
 
 
-def request(model, base=None, tokenizer=None, data=None, max_length=None):
+def request(model, base=None, tokenizer=None, data=None, **options):
     def source(value):
         return value and str(base_folder(value) if value in real.MODELS else value)
 
     return DoctorRequest(
-        source(model), source(base), source(tokenizer), data and DataSource(str(data)), max_length
+        source(model), source(base), source(tokenizer), data and DataSource(str(data)), **options
     )
 
 

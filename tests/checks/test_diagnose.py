@@ -122,7 +122,7 @@ def test_markdown_keeps_tokens_as_text(shop):
 def test_every_check_is_described_and_the_docs_are_current():
     import runpy
 
-    assert len(all_checks()) == 35
+    assert len(all_checks()) == 47
     assert all(check.symptoms for check in all_checks().values())
     page = runpy.run_path(str(real.ROOT / "docs" / "make_checks.py"))["page"]()
     assert (real.ROOT / "docs" / "checks.md").read_text(encoding="utf-8") == page, "run docs/make_checks.py"

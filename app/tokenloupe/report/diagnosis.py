@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 
 from tokenloupe.checks import evidence
+from tokenloupe.checks.changes import training_changes
 from tokenloupe.checks.findings import Diagnosis, Finding
 from tokenloupe.checks.sharing import for_sharing, sample_numbers
+from tokenloupe.core.errors import InputError
+from tokenloupe.report.changes import changes_sections
 from tokenloupe.report.document import (
     Block,
     Bullets,
@@ -17,6 +20,7 @@ from tokenloupe.report.document import (
     LineChart,
     Notice,
     Paragraph,
+    Section,
     Table,
     TokenLine,
     TokenPicture,
@@ -59,6 +63,7 @@ def diagnosis_report(found: Diagnosis, quote_data: bool = False) -> Document:
         ),
         *(section(finding.title, *_finding(finding)) for finding in found.findings),
         section("What the trainer sees", *trainer_blocks(found)),
+        *_changes(found),
         section("What was not checked", Table((Column("Check", "token", 0.5), Column("Why")), skipped)),
         section("Checks that passed", Paragraph(", ".join(found.passed), True)),
     )
@@ -70,6 +75,15 @@ def diagnosis_report(found: Diagnosis, quote_data: bool = False) -> Document:
     tone: Tone = "bad" if found.has_errors else "warning" if warnings else "good"
     subtitle = " ".join(f"{name}: {value}." for name, value in facts if value)
     return Document("Doctor's report", subtitle, Notice(found.verdict, tone), sections)
+
+
+def _changes(found: Diagnosis) -> list[Section]:
+    if found.unreadable:
+        return []
+    try:
+        return changes_sections(training_changes(found.model, found.base))
+    except InputError as error:
+        return [section("What training changed", Paragraph(f"It could not be measured. {error}", True))]
 
 
 def _finding(finding: Finding) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QComboBox, QScrollArea, QTreeWidget, QTreeWidgetItem, QWidget
 
 from tokenloupe.checks.catalogue import all_checks
-from tokenloupe.checks.check import Symptom
+from tokenloupe.checks.check import Cost, Symptom
 from tokenloupe.checks.findings import Diagnosis, Finding
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
@@ -33,6 +33,7 @@ _MARKS = {
 
 class FindingsTab(QWidget):
     samples_requested = Signal(object)  # a `Finding`
+    behaviour_requested = Signal(object)
     repair_requested = Signal()
 
     def __init__(self, session: Session) -> None:
@@ -153,6 +154,8 @@ class FindingsTab(QWidget):
         if finding.samples:
             text = f"Show the {wording.count(len(finding.samples), 'sample')}"
             actions.append(button(text, lambda: self.samples_requested.emit(finding)))
+        if check.cost == Cost.RUN:
+            actions.append(button("See it token by token →", lambda: self.behaviour_requested.emit(finding)))
         fix = finding.fix
         if check.retrain and not finding.repairable and finding.severity == "error":
             fix += " If the model was trained with this fault, only training it again helps."

@@ -1,4 +1,4 @@
-"""The verdict, what Doctor was given, and three views: findings, samples and changes."""
+"""The verdict, what Doctor was given, and its views: findings, samples, serving and changes."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,6 +10,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from tokenloupe.checks.diagnose import diagnose
+from tokenloupe.checks.evidence import Split
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
 from tokenloupe.checks.markdown import as_markdown
 from tokenloupe.core.display import show_text
@@ -20,6 +21,7 @@ from tokenloupe.gui.pages.doctor.changes_tab import ChangesTab
 from tokenloupe.gui.pages.doctor.findings_tab import FindingsTab
 from tokenloupe.gui.pages.doctor.inputs import BASE_HINT, Inputs
 from tokenloupe.gui.pages.doctor.repair_dialog import RepairDialog
+from tokenloupe.gui.pages.doctor.served_tab import ServedTab
 from tokenloupe.gui.pages.doctor.trainer_tab import TrainerTab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
@@ -33,7 +35,11 @@ from tokenloupe.workers.messages import Problem
 _TABS = {
     "findings": ("Findings", "What is wrong, the evidence and the fix."),
     "trainer": ("What the trainer sees", "The training samples as rendered and tokenized."),
-    "changes": ("What training changed", "How far each row moved from the base, or from another step."),
+    "served": ("What is served", "Whether your server sends the tokens that were trained, and stops there."),
+    "changes": (
+        "What training changed",
+        "The loss, and how far each layer and row moved from the base, or from another step.",
+    ),
 }
 
 
@@ -46,7 +52,7 @@ class DoctorPage(Page):
         self.diagnosis: Diagnosis | None = None
         self.repair_dialog: RepairDialog | None = None
         self._request: DoctorRequest | None = None
-        self._filled: set[TrainerTab | ChangesTab] = set()
+        self._filled: set[TrainerTab | ServedTab | ChangesTab] = set()
         self.job = Job(self, Lane.LONG)
         self.job.partial.connect(self._show)
         self.job.finished.connect(self._show)
@@ -61,6 +67,9 @@ class DoctorPage(Page):
         self.findings = FindingsTab(session)
         self.changes = ChangesTab(session)
         self.trainer = TrainerTab(session, self.inputs.data.file_button.click)
+        self.served = ServedTab(session)
+        self.served.changed.connect(self.invalidate)
+        self.findings.behaviour_requested.connect(self._show_behaviour)
         self.trainer.rules.changed.connect(self.invalidate)
         self.findings.samples_requested.connect(self._show_samples)
         self.findings.repair_requested.connect(self.open_repair)
@@ -91,7 +100,7 @@ class DoctorPage(Page):
         self.job.failed.connect(status.hide)  # the verdict says it
         self.setLayout(column(self.verdict, self.inputs, (self.tabs, 1), (self.empty, 1), status))
         for view, (title, purpose) in zip(
-            (self.findings, self.trainer, self.changes), _TABS.values(), strict=True
+            (self.findings, self.trainer, self.served, self.changes), _TABS.values(), strict=True
         ):
             if layout := view.layout():
                 layout.setContentsMargins(0, 6, 0, 0)
@@ -122,12 +131,14 @@ class DoctorPage(Page):
             trainer=rules.trainer,
             loss=rules.loss,
             settings=rules.file,
+            served=self.served.served,
+            server=self.served.server,
             run=self.run_box.isChecked(),
         )
 
     def _fill_tab(self) -> None:
         view = self.tabs.currentWidget()
-        if isinstance(view, TrainerTab | ChangesTab) and view not in self._filled:
+        if isinstance(view, TrainerTab | ServedTab | ChangesTab) and view not in self._filled:
             self._filled.add(view)
             view.show_request(self._request)
 
@@ -197,6 +208,14 @@ class DoctorPage(Page):
         self.trainer.show_finding(finding)
         self.show_tab("trainer")
 
+    def _show_behaviour(self, finding: Finding) -> None:
+        base = self.diagnosis.base if self.diagnosis else None
+        if finding.samples and self._request:
+            self.session.open_on_behaviour(data=self._request.data, place=finding.samples[0], against=base)
+        else:
+            text = next((each.text for each in finding.evidence if isinstance(each, Split)), None)
+            self.session.open_on_behaviour(text=text, against=base)
+
     def open_repair(self) -> None:
         if not self._request or not self.diagnosis:
             return
@@ -219,6 +238,7 @@ class DoctorPage(Page):
             | {
                 "tab": list(_TABS)[self.tabs.currentIndex()],
                 "symptom": self.findings.symptom.currentData(),
+                "serving": self.served.save_state(),
                 "before": self.changes.before.source,
             }
         )
@@ -226,6 +246,7 @@ class DoctorPage(Page):
     def restore_state(self, state: dict[str, Any]) -> None:
         self.inputs.restore_state(state)
         self.trainer.rules.restore_state(state)
+        self.served.restore_state(served if isinstance(served := state.get("serving"), dict) else {})
         self.changes.before.set_source(state.get("before"))
         self.findings.symptom.setCurrentIndex(
             max(0, self.findings.symptom.findData(str(state.get("symptom"))))
