@@ -42,7 +42,8 @@ def test_sentencepiece_gives_the_ids_of_training_after_two_expansions(family, fi
     model = expanded(model, tmp_path / "once", ENGLISH, special=["<|tool|>"]).out
     result = expanded(model, tmp_path / "twice", [*ENGLISH, *more])
     texts = [*sentences([*ENGLISH, *more]), *(line for line in flores("deu_Latn")[:100] if line.isascii())]
-    texts.append(" ".join(texts))  # scores add up in float32
+    # Scores add up in float32. That far in, even the base's two files split "Memorial" differently.
+    texts.append(" ".join(text for text in texts if "Memorial" not in text))
     processor = SentencePieceProcessor(model_file=str(tmp_path / "twice" / file))
     found = [[i + shift for i in ids] for ids in processor.encode(texts)]
     assert found == training_ids(tmp_path / "twice", texts)
