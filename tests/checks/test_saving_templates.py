@@ -8,6 +8,7 @@ import transformers
 
 import real
 from doctor_workshop import CHATML, edit_json
+from served_cases import asking, write_chat
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.repair import plan_repair, repair
 from tokenloupe.core.errors import InputError
@@ -55,3 +56,11 @@ def test_a_tokenizer_alone_and_a_gguf_are_saved_without_weights(tmp_path):
 def test_a_template_that_cannot_work_is_refused(template, cause, folder):
     with pytest.raises(InputError, match=cause):
         plan_repair(DoctorRequest(str(folder), base=str(folder), chat_template=template), False)
+
+
+def test_a_cut_answer_is_not_mended_by_leaving_the_runs_settings_behind(folder, tmp_path):
+    (folder / "run.yaml").write_text("stage: sft\nmodel_name_or_path: base\ntemplate: qwen\ncutoff_len: 12\n")
+    data = write_chat(tmp_path / "data.jsonl", "Tell me all about the weather in Lima today.", "It is dry.")
+    result = repair(asking(folder, data, chat_template=EDITED), tmp_path / "out", cross_check=False)
+    assert not (tmp_path / "out" / "run.yaml").exists()
+    assert "answer-truncated" in result.remaining and "answer-truncated" not in result.fixed

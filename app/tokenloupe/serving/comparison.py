@@ -19,6 +19,7 @@ from tokenloupe.serving.results import (
     Stop,
     Trained,
     differing_places,
+    token_counts,
 )
 from tokenloupe.serving.served import Served
 from tokenloupe.serving.servers import Server
@@ -144,7 +145,7 @@ def _plain_text(
     )
     left, right = differing_places(own, sent)
     lanes = Lanes("A test text", PROBE_TEXT, Lane.of(trained, own, left), Lane.of(served, sent, right))
-    counts = f"{wording.count(len(sent), 'token')} where training had {len(own):,}"
+    counts = token_counts(own, sent)
     fault = Fault("error", "vocabulary", f"{name} turns the same text into other IDs: {counts}.")
     return None if own == sent else fault, lanes
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 
 from tokenloupe.conversation.render import render, render_chat
 from tokenloupe.conversation.samples import Sample, chat_sample
-from tokenloupe.core import wording
 from tokenloupe.core.alignment import shared_start
 from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import wrapping
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.hub.waiting import Unreachable
-from tokenloupe.serving.results import Fault, Lane, Lanes, Part, Trained, differing_places
+from tokenloupe.serving.results import Fault, Lane, Lanes, Part, Trained, differing_places, token_counts
 
 Prompter = Callable[[Chat], list[int]]
 
@@ -155,7 +154,7 @@ class PromptCheck:
             return Fault(
                 "warning", part, f"{name} puts {tokenizer.label(sent[0])} before the prompt, {twice}."
             )
-        counts = f"{wording.count(len(sent), 'token')} where training had {len(own):,}"
+        counts = token_counts(own, sent)
         own_text, sent_text = tokenizer.bytes_of(own), self._vocabulary.bytes_of(sent)
         if own_text == sent_text:
             return Fault("error", "vocabulary", f"{name} turns the same text into other IDs: {counts}.")

@@ -8,6 +8,7 @@ from typing import Literal
 
 from tokenloupe.conversation.samples import Sample
 from tokenloupe.conversation.template import Template
+from tokenloupe.core import wording
 from tokenloupe.core.alignment import shared_start
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.serving.served import Served
@@ -103,6 +104,13 @@ class Comparison:
             return f"{self.name} shows no fault in its text, but its exact tokens were not checked."
         stops = ", and stops where an answer ends" if self.served_stops else ""
         return f"{self.name} sends the tokens of training{stops}."
+
+
+def token_counts(trained: Sequence[int], served: Sequence[int]) -> str:
+    against = (
+        ", as many as in training" if len(served) == len(trained) else f" where training had {len(trained):,}"
+    )
+    return wording.count(len(served), "token") + against
 
 
 def differing_places(left: Sequence[int], right: Sequence[int]) -> tuple[list[int], list[int]]:
