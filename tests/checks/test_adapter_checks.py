@@ -13,8 +13,9 @@ from safetensors.torch import load_file, save_file
 from doctor_workshop import edit_json, found, outcome, quiet, with_lora
 from tiny_checkpoints import EMBEDDING, ROWS, WIDTH, all_rows, tiny_llama, write_tokenizer
 from tiny_families import architecture, save_tiny
-from tokenloupe.api.doctor import diagnose, training_changes
+from tokenloupe.api.doctor import diagnose, repair, training_changes
 from tokenloupe.core.errors import InputError
+from tokenloupe.formats.checkpoints.safetensors import read_safetensors
 from tokenloupe.formats.loading import load_checkpoint
 
 IDS = torch.tensor([[1, 2, 3]])
@@ -150,6 +151,9 @@ def test_an_mlx_adapter_is_read(shop, base):
     assert weight.distance == pytest.approx(np.linalg.norm(update[up]), rel=1e-5) and weight.norm
     diagnosis = diagnose(folder, quick=True)
     assert not diagnosis.unreadable and {INERT, "tying-broken", "non-finite-rows"} <= set(diagnosis.passed)
+    copy = repair(folder, shop.path(), quick=True, chat_template="{{ messages }}").out
+    assert load_checkpoint(str(copy)).adapter.is_mlx
+    assert read_safetensors(copy / "adapters.safetensors").keys() == tensors.keys()
     found(INERT, "error", mlx_adapter(shop, base, {name: 0 * values for name, values in tensors.items()}))
     with pytest.raises(InputError, match="MLX adapter needs lora_parameters"):
         load_checkpoint(str(mlx_adapter(shop, base, tensors, lora_parameters=3)))

@@ -34,8 +34,9 @@ def test_stock_models_have_no_error(repo):
 
 def test_a_stock_fine_tune_has_no_error_against_its_base_and_data(shop):
     found = engine.diagnose(request(SMOL_INSTRUCT, SMOL, data=shop.data(chats()), max_length=512), False)
-    assert [finding.code for finding in found.findings] == ["pad-is-eos"]
-    assert [item.code for item in found.skipped] == ["loaders-disagree"]
+    assert [(finding.code, finding.severity) for finding in found.findings] == [("pad-is-eos", "info")]
+    not_run = {item.code for item in found.skipped if "--run" not in item.reason}
+    assert not_run == {"served-differently", "loaders-disagree"}
 
 
 def test_consequences_are_grouped_under_their_cause(shop):

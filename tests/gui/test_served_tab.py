@@ -1,4 +1,4 @@
-"""The tab "Trained against served", and saving a template through Repair."""
+"""The tab "What is served", and saving a template through Repair."""
 
 import shutil
 

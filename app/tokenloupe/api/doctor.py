@@ -104,7 +104,7 @@ def training_samples(model: Source, data: Source, **options: Any) -> TrainedSamp
 
 @same_commits()
 def training_changes(model: Source, *, before: Source | None = None) -> TrainingChanges:
-    """The loss, and how far each layer and row moved since `before`: by default the base or the first step."""
+    """The loss, and how far each layer and row moved since `before`: by default the base or first step."""
     return changes.training_changes(os.fspath(model), before=_text(before))
 
 

@@ -55,6 +55,7 @@ class Check:
     cost: Cost = Cost.FILES
     applies: Callable[[Case], bool] = lambda case: True
     repairs: str = ""  # what `repair` does about it
+    repairs_gguf: bool = False  # whether that helps a GGUF file too, which is never rewritten
     blocks_repairs: bool = False  # while it stands, mending its consequences would do harm
     retrain: bool = False  # whether weights trained with this fault stay damaged after the fix
 

@@ -122,7 +122,7 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         model=case.request.model,
         base=sources.base_source,
         tokenizer=sources.examined.name if sources.examined else None,
-        findings=_ordered(problems, can_write=knows_cause and not case.gguf and not sources.unreadable),
+        findings=_ordered(problems, knows_cause and not sources.unreadable, bool(case.gguf)),
         skipped=tuple(found for found in outcomes.values() if isinstance(found, Skipped)),
         passed=tuple(code for code, found in outcomes.items() if found is None),
         pending=tuple(check.code for check in checks if check.code not in outcomes),
@@ -139,7 +139,7 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
     )
 
 
-def _ordered(problems: dict[str, Problem], can_write: bool) -> tuple[Finding, ...]:
+def _ordered(problems: dict[str, Problem], can_write: bool, is_gguf: bool) -> tuple[Finding, ...]:
     findings: dict[str, Finding] = {}
     for code, check in all_checks().items():  # causes come first
         if problem := problems.get(code):
@@ -158,7 +158,7 @@ def _ordered(problems: dict[str, Problem], can_write: bool) -> tuple[Finding, ..
                 caused_by=(cause.caused_by or cause.code) if cause else None,
                 repairable=cause.repairable
                 if cause and goes_with_cause
-                else can_write and bool(problem.repair),
+                else can_write and bool(problem.repair) and (check.repairs_gguf or not is_gguf),
             )
     groups: dict[str, list[Finding]] = {}
     for finding in findings.values():

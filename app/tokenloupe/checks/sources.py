@@ -24,6 +24,7 @@ from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.location import Folder, locate, with_option
 from tokenloupe.formats.text import read_json_object
 from tokenloupe.formats.tokenizers import NoVocabulary
+from tokenloupe.serving.served import open_served, sort_sources
 
 CONFIGS = ("config.json", "generation_config.json")
 _NO_WEIGHTS = ("It has no weights", "It holds only a vocabulary")
@@ -33,6 +34,10 @@ _T = TypeVar("_T")
 
 class Sources:
     def __init__(self, request: DoctorRequest, cross_check: bool = False) -> None:
+        model, tokenizer, served = sort_sources(request.model, request.tokenizer, request.served)
+        request = replace(request, model=model, tokenizer=tokenizer, served=served)
+        if served and not request.server:
+            open_served(served)  # a mistyped name is bad input, not a check to skip
         self.request = request
         self.cross_check = cross_check  # whether transformers may be loaded
         self._errors: dict[str, InputError] = {}

@@ -57,7 +57,9 @@ def find(case: Case) -> Problem | None:
                 when=any(in_data.keys() & found for found in captured.values()),
             ),
         ),
-        [place for place, row in enumerate(case.sources.rows) if any(word in row.text for word in victims)],
+        rows=[
+            place for place, row in enumerate(case.sources.rows) if any(word in row.text for word in victims)
+        ],
     )
 
 

@@ -63,7 +63,7 @@ def find(case: Case) -> Problem | None:
             ),
             quoting(example("A sample", tokenizer, text, shown)),
         ),
-        places,
+        rows=places,
     )
 
 

@@ -181,4 +181,5 @@ CHECK = Check(
     cost=Cost.DATA,
     applies=lambda case: case.generates,
     repairs="Writes a Modelfile with the template and stops of training, and puts one template in all files.",
+    repairs_gguf=True,
 )

@@ -137,6 +137,8 @@ def _shards(source: str) -> dict[str, tuple[Mapping[str, Tensor], Path | None]]:
     """For each weights file to write: its tensors, and the safetensors file that holds just those."""
     folder = model_folder(source)
     if adapter := read_adapter(resolve_step(locate(source))):
+        if adapter.is_mlx:  # its tensors are read under PEFT's names, and must be written under its own
+            return {adapter.files[0].name: (read_safetensors(adapter.files[0]), adapter.files[0])}
         path = folder / _ADAPTER
         return {_ADAPTER: (read_safetensors(path), path) if path.is_file() else (adapter.tensors, None)}
     if not find_weights(resolve_step(locate(source))):  # only a tokenizer

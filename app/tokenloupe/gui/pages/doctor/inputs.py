@@ -29,14 +29,14 @@ class Inputs(Card):
         self.setAccessibleName("What Doctor examines")
         self.base = SourcePicker("Base", BASE_HINT, _BASE, suggest=session.tokenizer_choices)
         self.serving = SourcePicker(
-            "Served with",
-            "its own tokenizer",
+            "Tokenizer",
+            "its own",
             _SERVING,
             for_tokenizer=True,
             suggest=session.tokenizer_choices,
         )
         base = Label("Base", "muted", tooltip=_BASE)
-        serving = Label("Served with", "muted", tooltip=_SERVING)
+        serving = Label("Tokenizer", "muted", tooltip=_SERVING)
         self.max_length = QSpinBox()
         self.max_length.setRange(0, _LONGEST)
         self.max_length.setSpecialValueText(_NO_LENGTH)

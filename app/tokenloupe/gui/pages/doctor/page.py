@@ -230,6 +230,7 @@ class DoctorPage(Page):
             session.open("a", "")  # so that it follows the new model
         session.open("model", folder)
         self.inputs.serving.set_source("")
+        self.served.picker.set_source("")  # so that the copy's own Modelfile is checked
 
     def save_state(self) -> dict[str, Any]:
         return (
