@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
@@ -9,7 +10,9 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLabel, QPushButton
 from safetensors.numpy import load_file, save_file
 
+from conversation_cases import write_rows
 from doctor_workshop import Workshop, chats, edit_json
+from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.doctor.charts import FitChart
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe_resources import ROOT
@@ -160,3 +163,39 @@ def test_what_training_changed(qtbot, window, settle, examine, copy):
 def test_a_base_that_cannot_be_opened_is_named(examine, tmp_path):
     page = examine(EXAMPLE, base=str(tmp_path / "gone"))
     assert "gone" in page.verdict.label.text() and page.verdict.action_button.text() == "Try again"
+
+
+def test_the_trainers_rules_are_said_and_can_be_switched(qtbot, window, settle, examine, copy, tmp_path):
+    (copy / "run.yaml").write_text("model_name_or_path: base\nmax_length: 70")
+    pair = {"prompt": chats()[0]["messages"][:1], "chosen": chats()[0]["messages"][1:]}
+    page = examine(copy, tab="trainer")
+    page.inputs.data.open(Workshop(tmp_path).data(chats()))
+    settle()
+    trainer = page.trainer
+    assert trainer.how.text().startswith("From run.yaml: the rules of TRL") and all(trainer.sample.loss)
+    assert page.inputs.max_length.text() == "70 (from the run)"
+    qtbot.keyClicks(trainer.rules.trainer_box, "Ax")
+    settle()
+    assert "Axolotl is approximated" in trainer.how.text() and not trainer.sample.loss[1]
+    assert page.save_state()["trainer"] == "axolotl"
+
+    page.inputs.data.open(
+        write_rows(tmp_path / "pairs.jsonl", [pair | {"rejected": chats()[1]["messages"][1:]}])
+    )
+    settle()
+    assert [chip.heading for chip in trainer.flow.chips if chip.heading] == [
+        "The rejected answer, after the same prompt"
+    ]
+    qtbot.mouseClick(trainer.compare_button, LEFT)
+    settle()
+    assert json.loads(window.session.text)["messages"] == chats()[0]["messages"]
+
+
+def test_the_first_sample_does_not_wait_for_the_slow_lane(qtbot, window, examine, copy, tmp_path):
+    page = examine(copy, tab="trainer")
+    blocker = Job(window, Lane.LONG)
+    blocker.start(time.sleep, 600)
+    page.inputs.data.open(Workshop(tmp_path).data(chats()))
+    qtbot.waitUntil(lambda: page.trainer.sample is not None, timeout=60_000)
+    assert page.diagnosis is None and page.trainer.flow.isVisible()
+    blocker.cancel()

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from real import shared_data
 from tokenloupe.core import notes
+from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataReader, DataSource, preview_data, read_documents, stream
 
@@ -239,8 +240,8 @@ def test_sentences_above_a_gap_are_no_title(read):
 def test_one_row_keeps_its_lists_and_unread_fields_are_named(read):
     row = json.dumps({"body": "one long text", "tags": ["a1", "b2"]})
     assert read("a.jsonl", row) == read("a.json", row, "body") == ["one long text"]
-    read("a.jsonl", json.dumps({"system": "Be brief.", "conversations": SHAREGPT}))
-    assert "not read: system" in read.notes
+    read("a.jsonl", json.dumps({"source": "A long story.", "conversations": SHAREGPT}))
+    assert "not read: source" in read.notes
 
 
 def test_a_numbered_row_under_a_narrow_header_is_data(read):
@@ -299,11 +300,15 @@ SHAREGPT = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
 @pytest.mark.parametrize(
     ("record", "expected"),
     [
-        ({"messages": CHAT}, {"messages": CHAT, "text": "Hi\nHello"}),
-        ({"messages": PARTS}, {"messages": CHAT}),
-        ({"messages": json.dumps(CHAT)}, {"messages": CHAT}),
-        ({"conversations": SHAREGPT}, {"messages": CHAT}),
-        ({"prompt": CHAT[:1], "completion": CHAT[1:]}, {"messages": CHAT}),
+        ({"messages": CHAT}, {"chat": Chat(CHAT), "text": "Hi\nHello"}),
+        (
+            {"messages": PARTS},
+            {"chat": Chat(tuple(PARTS)), "text": "Hi\nHello", "unread": ("“image” parts",)},
+        ),
+        ({"messages": json.dumps(CHAT)}, {"chat": Chat(CHAT)}),
+        ({"conversations": SHAREGPT}, {"chat": Chat(CHAT)}),
+        ({"conversations": SHAREGPT, "system": "Be brief."}, {"text": "Be brief.\nHi\nHello"}),
+        ({"prompt": CHAT[:1], "completion": CHAT[1:]}, {"chat": Chat(CHAT), "prompt_messages": 1}),
         ({"prompt": "2+2=", "completion": "4"}, {"prompt": "2+2=", "completion": "4", "text": "2+2=4"}),
         ({"instruction": "Add", "input": "1 2", "output": "3"}, {"prompt": "Add\n1 2\n", "completion": "3"}),
         ({"instruction": "Greet", "input": "", "output": "Hi"}, {"text": "Greet\nHi"}),
