@@ -24,7 +24,7 @@ class Line:
     baseline: str
     baseline_value: float
     at_most: float | None = None  # None where there is no target
-    unit: Literal["s", "MB"] = "s"
+    unit: Literal["s", "MB", ""] = "s"
 
     @property
     def ratio(self) -> float:

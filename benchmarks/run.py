@@ -17,6 +17,7 @@ NAMES = (
     "map",
     "stalls",
     "doctor",
+    "behaviour",
     "expansion",
     "corpus",
     "hub_ranges",
@@ -28,6 +29,8 @@ def measure(name: str) -> list[Line]:
 
 
 def amount(value: float, unit: str) -> str:
+    if not unit:
+        return f"{value:.3g}"
     if unit == "MB":
         return f"{value:,.0f} MB"
     return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.{1 if value < 0.01 else 0}f} ms"
