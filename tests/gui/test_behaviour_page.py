@@ -8,8 +8,11 @@ from behaviour_cases import CHAT, TEXT, TOY, copy_of_toy, trained, write_chats
 from tokenloupe.behaviour import models
 from tokenloupe.behaviour.inputs import Request
 from tokenloupe.behaviour.scoring import score
+from tokenloupe.checks.diagnose import diagnose
+from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.core.chat import Chat
 from tokenloupe.formats.data import DataSource
+from tokenloupe.gui.pages.behaviour.findings import open_finding
 from tokenloupe.workers.messages import Problem
 
 LEFT = Qt.MouseButton.LeftButton
@@ -62,6 +65,15 @@ def test_a_model_that_would_not_stop_says_so_answers_and_leads_to_doctor(
     assert "cut off" in ours.why.text() and theirs.text.toPlainText() == "it is a thing"
     qtbot.mouseClick(page.verdict.action_button, LEFT)
     assert window.stack.page_name == "doctor"
+
+
+def test_a_finding_opens_on_the_conversation_that_showed_it(page, window, settle):
+    request = DoctorRequest(trained("empty"), TOY, run=True)
+    (finding,) = (each for each in diagnose(request, False).findings if each.code == "empty-answers")
+    window.session.open("model", request.model)
+    open_finding(window.session, finding, request)
+    settle()
+    assert "empty stops without a word" in page.verdict.label.text()
 
 
 def test_the_worst_sample_opens_and_is_reported(page, window, qtbot, settle, tmp_path, monkeypatch):

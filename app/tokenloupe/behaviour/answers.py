@@ -49,6 +49,8 @@ class Answers:
 
     @property
     def verdict(self) -> str:
+        if [each.ending for each in self.answers] == ["limit", "limit"]:
+            return "Both write on until they are cut off."
         return "; ".join(f"{each.name} {_ENDINGS[each.ending]}" for each in self.answers) + "."
 
     @property

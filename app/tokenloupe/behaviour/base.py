@@ -18,10 +18,11 @@ _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
 _MOST_YAML_FILES = 8
 
 
-def find_base(model: str) -> str | None:
+def find_base(model: str, only_trained: bool = False) -> str | None:
     """An adapter's base, an expansion's origin, or what the run's files name; never the model itself.
 
     A folder that is named but not here is passed over. Whether a Hub ID exists is not checked.
+    `only_trained` leaves out config.json, in which a plain copy names its original too.
     """
     location = locate(model)
     step = resolve_step(location)
@@ -30,7 +31,7 @@ def find_base(model: str) -> str | None:
     places = [step, location]
     if isinstance(location, Folder) and re.fullmatch(r"checkpoint-\d+", location.path.name):
         places.append(locate(location.path.parent))
-    for names in (_in_manifest, _in_settings, _in_card, _in_config):
+    for names in (_in_manifest, _in_settings, _in_card, *([] if only_trained else [_in_config])):
         for place in places:
             with suppress(InputError):  # a damaged file names nothing
                 for name in names(place):

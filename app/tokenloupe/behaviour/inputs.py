@@ -1,5 +1,6 @@
 """What is asked: which models, and what they are given to read."""
 
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -29,3 +30,12 @@ class Request:
     against: str | None = None  # None: the model's base, if that is on this machine; "": no other model
     special_tokens: bool = False  # for a text: whether BOS and the like are added
     ask_first: bool = False  # raise `Costly` rather than start a download or a long run
+
+
+def as_lines(chat: Chat) -> str:
+    """JSON with a message on each line. Characters that an editor would change are escaped."""
+    if chat.tools or chat.arguments:
+        text = chat.as_json()
+    else:
+        text = "[" + ",\n ".join(json.dumps(each, ensure_ascii=False) for each in chat.messages) + "]"
+    return text.translate({code: f"\\u{code:04x}" for code in (0xA0, 0x2028, 0x2029, 0xFDD0, 0xFDD1, 0xFEFF)})

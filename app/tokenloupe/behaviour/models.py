@@ -90,7 +90,7 @@ def open_base(model: Model, base: str) -> Model | None:
             other = open_model(base, model.tokenizer)
             if is_needed_anyway or not _download([other]):
                 return other
-        notes.note(f"{model.name}: Its base, {base}, is not on this machine, so it runs alone (--against).")
+        notes.note(f"{model.name}: Its base, {base}, is not on this machine; name it to have it downloaded.")
     except InputError as error:
         notes.note(f"{model.name}: Its base cannot be run, so it runs alone. {error}")
     return None
@@ -125,7 +125,7 @@ def check_predicts(checkpoint: Checkpoint) -> None:
         )
         raise NotADecoder(checkpoint.name, cause, fix)
     task = checkpoint.adapter.config.get("task_type") if isinstance(checkpoint, AdapterCheckpoint) else None
-    if not checkpoint.has_head or task not in (None, "CAUSAL_LM"):
+    if not (checkpoint.has_head and checkpoint.roles.embeddings) or task not in (None, "CAUSAL_LM"):
         cause = "It has no head that predicts tokens."
         raise NotADecoder(checkpoint.name, cause, "Open the language model that it was made from.")
     progress.report("Loading torch")

@@ -48,7 +48,7 @@ def text_sample(model: Model, text: str, special_tokens: bool) -> Sample:
     if (bos := prefix_of(model.tokenizer)) not in (None, ids[0]):
         notes.note(
             f"{model.name}: It is used to {model.tokenizer.label(bos or 0)} before a text, "
-            "and may do badly without (--special-tokens)."
+            "and may do badly without special tokens."
         )
     return Sample(Row("", 1, text), "text", text, ids, ids, np.ones(len(ids), bool), np.zeros(len(ids), bool))
 

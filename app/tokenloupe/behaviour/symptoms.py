@@ -29,9 +29,17 @@ _TEXTS = (
     "To bake bread, first mix the flour with water, salt and yeast.",
     "The river rises in the mountains and flows west into the sea.",
 )
-EXAMPLE_CHAT = Chat(
-    ({"role": "user", "content": _EXCHANGES[0][0]}, {"role": "assistant", "content": _EXCHANGES[0][1]})
+_CHATS = tuple(
+    Chat(({"role": "user", "content": question}, {"role": "assistant", "content": answer}))
+    for question, answer in _EXCHANGES
 )
+EXAMPLE_CHAT = _CHATS[0]
+
+
+def input_behind(rendered: str) -> Chat | str:
+    """The one of our conversations or texts that this is the rendering of; else our first text."""
+    chats = (chat for chat in _CHATS if chat.messages[0]["content"] in rendered)
+    return next(chats, rendered or _TEXTS[0])
 
 
 class Trial:
@@ -42,10 +50,7 @@ class Trial:
         model = pair.model
         self.own = [replace(sample, kept=slice(None)) for sample in own]
         if has_template:
-            turns = (
-                [{"role": "user", "content": q}, {"role": "assistant", "content": a}] for q, a in _EXCHANGES
-            )
-            self.ours = [chat_sample(model.tokenizer, Chat(tuple(each))) for each in turns]
+            self.ours = [chat_sample(model.tokenizer, chat) for chat in _CHATS]
         else:
             self.ours = [text_sample(model, text, special_tokens=True) for text in _TEXTS]
         self.samples = [*self.own, *self.ours]

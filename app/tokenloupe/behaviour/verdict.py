@@ -64,7 +64,7 @@ def _faults(result: Surprise) -> Iterator[Verdict]:
     yield from _stopping(result)
     if enough and other and cost and theirs and cost > _MUCH_WORSE * theirs:
         sentence = f"{model.name} is far more surprised by this than {other.name}: {figures}."
-        yield Verdict(sentence, "warning", "change")
+        yield Verdict(sentence, "warning")
     if other and result.kl is not None and cost is not None and np.nanmax(result.kl, initial=0) < SAME_KL:
         sentence = f"{model.name} predicts exactly as {other.name} does: no training shows here."
         yield Verdict(sentence, "warning")

@@ -104,8 +104,8 @@ class PageStack(QStackedWidget):
                 f"The workspace's choices for {name.title()} are damaged; some were not restored."
             )
 
-    def _open_behaviour(self, given: "Input | None", against: str | None) -> None:
-        self.page("behaviour").open(given, against)
+    def _open_behaviour(self, given: "Input | None", against: str | None, tab: str) -> None:
+        self.page("behaviour").open(given, against, tab)
         self.show_page("behaviour")
 
     def _open_doctor(self, base: str | None, data: "DataSource | None") -> None:

@@ -28,7 +28,7 @@ class Session(QObject):
     page_requested = Signal(str)
     expansion_requested = Signal(object)  # a list of terms for the wizard
     chat_requested = Signal(object)  # a `Chat` for Compare
-    behaviour_requested = Signal(object, object)  # an `Input` and the other model; None keeps the page's
+    behaviour_requested = Signal(object, object, str)  # an `Input`, the other model (None keeps it), a tab
     diagnosis_requested = Signal(object, object)  # the base and the training data; None keeps Doctor's
     notified = Signal(str)
     quote_data_changed = Signal(bool)
@@ -140,9 +140,10 @@ class Session(QObject):
         place: int = 0,
         against: str | None = None,
         loss: "Loss | None" = None,
+        tab: str = "tokens",
     ) -> None:
         """Run the session's model on a text, a conversation, or the row of `data` at `place`, from 0."""
-        self.behaviour_requested.emit(SampleAt(data, place, loss) if data else chat or text, against)
+        self.behaviour_requested.emit(SampleAt(data, place, loss) if data else chat or text, against, tab)
 
     def open_on_doctor(self, base: str | None = None, data: "DataSource | None" = None) -> None:
         self.diagnosis_requested.emit(base, data)

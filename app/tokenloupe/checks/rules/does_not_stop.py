@@ -31,7 +31,7 @@ def trial_of(case: Case) -> Trial:
         if base := sources.base_source:
             other = optional(lambda: open_model(base or "", case.tokenizer))
         else:
-            base = find_base(source)
+            base = find_base(source, only_trained=True)
             other = open_base(model, base) if base else None
         samples = [each for each in case.any_samples if each.side != "rejected" and len(each.ids) > 1]
         short = [each for each in samples if len(each.ids) <= _LONGEST_SAMPLE]

@@ -36,7 +36,7 @@ def find(case: Case) -> Problem | None:
 
 
 def _files(checkpoint: Checkpoint) -> set[object]:
-    return {path.resolve() for path in checkpoint.files if path.suffix != ".json"}
+    return {path.resolve() for path in checkpoint.files}
 
 
 CHECK = Check(

@@ -142,10 +142,11 @@ def _behaviour_choices(
     if arguments.against:
         given |= {"against": arguments.against, "alone": False}
     if arguments.messages:
+        from tokenloupe.behaviour.inputs import as_lines
         from tokenloupe.cli.commands.surprise import given_chat
 
         chat = given_chat(arguments)
-        given |= {"input": "conversation", "conversation": chat and chat.as_json()}
+        given |= {"input": "conversation", "conversation": chat and as_lines(chat)}
     return {"behaviour": saved | given} if given else {}
 
 

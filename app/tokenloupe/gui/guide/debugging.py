@@ -4,7 +4,7 @@ from tokenloupe.examples import Example, broken_fine_tune
 from tokenloupe.gui.guide.tour import Tour, TourStep
 from tokenloupe.gui.page_stack import PageStack
 
-_TEXT = "The doctors at the hospital said that she could go home in the morning, and that"
+_TEXT = "The doctors at the hospital said that the patient could go home"
 
 
 def _show_symptom(pages: PageStack, example: Example) -> None:

@@ -1,12 +1,11 @@
 """What the models read: the session's text, a conversation, or a row of training data."""
 
-import json
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, QTimer, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QPlainTextEdit, QSpinBox, QWidget
 
-from tokenloupe.behaviour.inputs import Input, SampleAt
+from tokenloupe.behaviour.inputs import Input, SampleAt, as_lines
 from tokenloupe.behaviour.symptoms import EXAMPLE_CHAT
 from tokenloupe.conversation.settings import LOSSES
 from tokenloupe.core.chat import Chat
@@ -43,7 +42,7 @@ class Inputs(Card):
         self.special_tokens = QCheckBox("Special tokens")
         self.special_tokens.setToolTip(tip("Add BOS and the like, as the tokenizer does for the model."))
         self.special_tokens.setChecked(True)
-        self.conversation = QPlainTextEdit(_as_lines(EXAMPLE_CHAT))
+        self.conversation = QPlainTextEdit(as_lines(EXAMPLE_CHAT))
         self.conversation.setAccessibleName("Conversation, in JSON")
         self.conversation.setTabChangesFocus(True)
         self.conversation.setAcceptDrops(False)
@@ -99,7 +98,7 @@ class Inputs(Card):
             if isinstance(given, str):
                 self._session.set_text(given)
             elif isinstance(given, Chat):
-                self.conversation.setPlainText(_as_lines(given))
+                self.conversation.setPlainText(as_lines(given))
             else:
                 self.data.set_source(given.data)
                 self.number.setValue(given.place + 1)
@@ -137,17 +136,8 @@ class Inputs(Card):
         with QSignalBlocker(self):
             self.kind.choose(state.get("input"))
             self.special_tokens.setChecked(bool(state.get("special_tokens", True)))
-            self.conversation.setPlainText(state.get("conversation", _as_lines(EXAMPLE_CHAT)))
+            self.conversation.setPlainText(state.get("conversation", as_lines(EXAMPLE_CHAT)))
             self._pause.stop()
             self.data.restore_state(state.get("data", {}))
             self.number.setValue(max(1, min(state.get("sample", 1), _MOST_ROWS)))
             self.loss.setCurrentIndex(max(0, self.loss.findData(state.get("loss"))))
-
-
-def _as_lines(chat: Chat) -> str:
-    """A message on each line. Qt's editor would change some characters, so those are escaped."""
-    if chat.tools or chat.arguments:
-        text = chat.as_json()
-    else:
-        text = "[" + ",\n ".join(json.dumps(each, ensure_ascii=False) for each in chat.messages) + "]"
-    return text.translate({code: f"\\u{code:04x}" for code in (0xA0, 0x2028, 0x2029, 0xFDD0, 0xFDD1, 0xFEFF)})

@@ -90,13 +90,13 @@ class BehaviourPage(Page):
     def view(self) -> View:
         return self._views[self.tabs.currentIndex()]
 
-    def open(self, given: Input | None, against: str | None = None) -> None:
+    def open(self, given: Input | None, against: str | None = None, tab: str = "tokens") -> None:
         """None keeps what the page has."""
         if against is not None:
             self.against.set_against(against)
         if given is not None:
             self.inputs.give(given)
-        self.show_tab("tokens")
+        self.show_tab(tab)
         self.invalidate()
 
     def show_tab(self, name: str) -> None:
