@@ -212,3 +212,11 @@ def test_the_base_runs_by_default_but_is_never_downloaded_unasked(tmp_path, cli)
     (tmp_path / "base" / "README.md").write_text("---\nbase_model: org/absent\n---\n")
     found = surprise(base, TEXT)
     assert found.other is None and "org/absent, is not on this machine" in found.notes[0]
+
+
+def test_an_expansion_runs_against_its_origin(tmp_path, cli):
+    base = copy_of_toy(tmp_path / "base")
+    (terms := tmp_path / "terms.txt").write_text("hypertension\n")
+    assert cli("expand", base, "--terms", terms, "--init", "mean", "--out", tmp_path / "out").code == 0
+    found = surprise(tmp_path / "out", "He has hypertension now")
+    assert found.other.name == "base" and len(found.model.ids) < len(found.other.ids)
