@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -7,11 +8,9 @@ from hypothesis import HealthCheck, settings
 
 import scratch
 
-pytest_plugins = ["skips"]
+pytest_plugins = ["skips", "speed"]
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores, and torch's threads would only fight
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -22,9 +21,15 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """Keep settings and caches of the tests away from the user's."""
-    os.environ["TOKENLOUPE_HOME"] = str(tmp_path_factory.mktemp("home"))
+    home, base = tmp_path_factory.mktemp("home"), tmp_path_factory.getbasetemp()
+    os.environ["TOKENLOUPE_HOME"] = str(home)
     os.environ.pop("LLAMA_CPP_DIR", None)
-    scratch.root = tmp_path_factory.mktemp("built")
+    scratch.root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "built"
+    (home / "cache").mkdir()
+    for name in ("dictionaries", "transformers"):  # slow to make, so the workers share them
+        (scratch.root / name).mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # Windows may not allow links
+            (home / "cache" / name).symlink_to(scratch.root / name)
 
 
 @pytest.fixture

@@ -2,14 +2,17 @@
 
 import json
 import shutil
-from functools import cache
 from importlib.resources import files
 from pathlib import Path
+
+import pytest
 
 import real
 import scratch
 
-_SMALL = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
+# With fewer columns, the search for twin rows has too few to sort a real vocabulary by, and takes seconds.
+WIDTH = 32
+_SMALL = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
 FAMILIES = ("byte-level tied", "byte-level padded", "sentencepiece", "wordpiece", "unigram")
 
 
@@ -27,6 +30,19 @@ def export(recipe, out, **options):
     return write(Order(recipe, **{"budget": 0} | options), out)
 
 
+def fully_read(repo):
+    """A real model's folder, with all its words in its dictionary however busy this machine is."""
+    from tokenloupe.expansion.old_rows import old_rows
+    from tokenloupe.expansion.plan import open_model
+    from tokenloupe.expansion.reading import cost, dictionary
+
+    folder = str(real.model_folder(repo))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cost, "_TARGET_SECONDS", 10**6)
+        dictionary.dictionary_of(old_rows(*open_model(folder)))
+    return folder
+
+
 def mistral_file(name):
     return Path(str(files("mistral_common") / "data" / name))
 
@@ -38,13 +54,13 @@ def auto_class(family):
     return getattr(transformers, special.get(family, "AutoModelForCausalLM"))
 
 
-@cache
+@scratch.once
 def tiny_model(family):
     import torch
     import transformers as t
 
     repo, dtype, config = {
-        "byte-level tied": (real.GPT2, "float32", t.GPT2Config(n_embd=16, n_layer=2, n_head=2)),
+        "byte-level tied": (real.GPT2, "float32", t.GPT2Config(n_embd=WIDTH, n_layer=2, n_head=2)),
         "byte-level padded": (
             real.PYTHIA,
             "float16",

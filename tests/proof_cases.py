@@ -22,13 +22,13 @@ def recipe():
     return Recipe(MODEL, tuple(candidate.term for candidate in mine(MODEL, DATA, 12).candidates), data=DATA)
 
 
-@cache
+@scratch.once
 def trained():
     out = scratch.root / "trained"
     return export(recipe(), out, refine=Settings(passages=8), with_script=True, budget=60)
 
 
-@cache
+@scratch.once
 def expanded(kind):
     """`trained`, `bad`, or the name of an initialiser."""
     out = scratch.root / kind
@@ -42,9 +42,14 @@ def expanded(kind):
     return str(out)
 
 
-@cache
+@scratch.once
 def evaluation(kind):
     return evaluate(EvaluationRequest(MODEL, expanded(kind), DATA, hold_out=True))
+
+
+def train_briefly(monkeypatch):
+    """For a test in which distilling has to run, but need not do well."""
+    monkeypatch.setattr("tokenloupe.expansion.preparing.default_rounds", lambda terms: (QUICK, QUICK))
 
 
 def held_out():

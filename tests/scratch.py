@@ -1,9 +1,28 @@
-"""Where helpers keep the models that they build for many tests.
+"""Where helpers keep the models that they build for many tests. All xdist workers share the folder.
 
-It is inside pytest's own folder. A name from `tempfile` has random letters, which would get into reports and
+It is inside pytest's own. A name from `tempfile` has random letters, which would get into reports and
 messages, and now and then spell what a test says is absent from them.
 """
 
+import pickle
+from functools import cache, wraps
 from pathlib import Path
 
-root: Path  # conftest.py sets it
+from filelock import FileLock
+
+root = Path()  # conftest.py sets it
+
+
+def once(build):
+    """Like `functools.cache`, across workers: the first to ask builds, and the others read its result."""
+
+    @cache
+    @wraps(build)
+    def shared(*names):
+        saved = root / f"{' '.join((build.__name__, *names))}.pickle"
+        with FileLock(saved.with_suffix(".lock")):
+            if not saved.exists():
+                saved.write_bytes(pickle.dumps(build(*names)))
+        return pickle.loads(saved.read_bytes())
+
+    return shared

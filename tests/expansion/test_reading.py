@@ -11,7 +11,7 @@ import transformers
 
 import real
 import tokenloupe
-from expansion_cases import FAMILIES, auto_class, tiny_model
+from expansion_cases import FAMILIES, WIDTH, auto_class, fully_read, tiny_model
 from tokenloupe.core import progress
 from tokenloupe.core.errors import Cancelled
 from tokenloupe.expansion.old_rows import old_rows
@@ -50,7 +50,7 @@ def test_mapped_weights_give_float32_logits_and_gradients():
     source = tiny_model("sentencepiece")
     mapped, results = map_network(source), []
     for network in (mapped, load_network(source)):
-        rows = torch.linspace(-1, 1, 48).reshape(1, 3, 16).requires_grad_()
+        rows = torch.linspace(-1, 1, 3 * WIDTH).reshape(1, 3, WIDTH).requires_grad_()
         logits = network(inputs_embeds=rows).logits
         results.append((logits, torch.autograd.grad(logits.logsumexp(-1).sum(), rows)[0]))
     assert all(torch.allclose(ours, theirs, atol=1e-5) for ours, theirs in zip(*results, strict=True))
@@ -133,7 +133,7 @@ def test_a_model_that_cannot_run_gets_a_blend_and_no_green(tmp_path):
 
 
 def test_an_untied_head_is_started_from_the_first_piece_and_the_input_from_the_meaning():
-    plan = make_plan(Recipe(str(real.model_folder(real.PYTHIA)), (Term("neoplasm"),)))
+    plan = make_plan(Recipe(fully_read(real.PYTHIA), (Term("neoplasm"),)))
     (token,), rows, old = plan.edit.term_tokens, initial_rows(plan), old_rows(plan.checkpoint, plan.edit.base)
     place = plan.edit.places[token.id]
     (near,) = old.neighbours(rows.embedding[[place]], 10, [token.old_ids])
@@ -145,7 +145,7 @@ def test_an_untied_head_is_started_from_the_first_piece_and_the_input_from_the_m
 
 
 def test_an_encoder_reads_a_term_and_a_description():
-    source = str(real.model_folder(real.MINILM))
+    source = fully_read(real.MINILM)
     meanings = {"zorblat": "Zorblat is a small wooden boat with sails, used for fishing."}
     terms = ["tachycardia", "quenvix", "zorblat", "糖尿病"]
     known, unknown, described, unspellable = tokenloupe.expand(source, terms, meanings=meanings).tokens

@@ -6,6 +6,7 @@ import tokenizers
 from PySide6.QtCore import QPoint, QPointF, Qt
 
 import real
+from expansion_cases import fully_read
 from tokenloupe.expansion.reading.cost import ReadingCost
 from tokenloupe.expansion.recipe import Start
 from tokenloupe.formats.data import DataSource
@@ -21,7 +22,7 @@ NOTES = [
 
 @pytest.fixture
 def page(window, settle):
-    window.session.open("model", str(real.model_folder(real.PYTHIA)))
+    window.session.open("model", fully_read(real.PYTHIA))
     settle()
     return window.show_page("expand")
 
@@ -142,6 +143,7 @@ def choose_for_all(qtbot, preview, title):
 
 def test_two_clicks_lead_from_a_typed_term_to_its_neighbours(toy, qtbot, settle):
     toy.open_wizard([])
+    toy.state.distils = False
     qtbot.keyClicks(toy.wizard.step.editor, "senatorial")
     for _ in range(2):
         qtbot.mouseClick(toy.wizard.next_button, LEFT)
