@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import tokenloupe
+from proof_cases import train_briefly
 from real import MODELS, ROOT, model_folder
 from tokenloupe.corpus.samples import CLINICAL
 
@@ -51,7 +52,8 @@ def users_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_documented_commands_run(page, users_folder, cli):
+def test_documented_commands_run(page, users_folder, cli, monkeypatch):
+    train_briefly(monkeypatch)
     for language, block in blocks(page):
         if page.name in STAND_INS:
             block = HUB_MODELS.sub("example:model", block)

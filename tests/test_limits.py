@@ -9,6 +9,7 @@ import subprocess
 import sys
 import zipfile
 
+import orjson
 import pytest
 
 from real import ROOT
@@ -70,16 +71,15 @@ def many_rows(folder):
 
 
 def many_tokens(folder, kind):
-    pieces = [f"{number:x}" for number in range(2_000_001)]
+    numbers = range(2_000_001)
     if kind == "vocab.txt":
-        return written(folder / kind, "\n".join(["[UNK]", *pieces]))
-    scored = ",".join(f'["{piece}",-1]' for piece in pieces)
-    numbered = ",".join(f'"{piece}":{number}' for number, piece in enumerate(pieces))
-    model = {
-        "Unigram": f'"type":"Unigram","unk_id":0,"vocab":[{scored}]',
-        "BPE": f'"type":"BPE","vocab":{{{numbered}}},"merges":[]',
-    }[kind]
-    return written(folder / "tokenizer.json", f'{{"added_tokens":[],"model":{{{model}}}}}')
+        return written(folder / kind, "\n".join(["[UNK]", *(f"{number:x}" for number in numbers)]))
+    if kind == "Unigram":
+        model = {"type": kind, "unk_id": 0, "vocab": [(f"{number:x}", -1) for number in numbers]}
+    else:
+        model = {"type": kind, "vocab": {f"{number:x}": number for number in numbers}, "merges": []}
+    (folder / "tokenizer.json").write_bytes(orjson.dumps({"added_tokens": [], "model": model}))
+    return folder / "tokenizer.json"
 
 
 def far_id(folder):

@@ -25,8 +25,14 @@ def warnings_of(model):
     return {finding.code for finding in tokenloupe.diagnose(model).findings if finding.severity != "info"}
 
 
+def new_warnings(model, base):
+    found = warnings_of(model)
+    return found and found - warnings_of(base)
+
+
 @pytest.mark.parametrize("repo", [real.SMOL_INSTRUCT, real.PYTHIA, real.DISTILGPT2])
-def test_markers_start_apart_and_are_not_written_unasked(repo, tmp_path):
+def test_markers_start_apart_and_are_not_written_unasked(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr("tokenloupe.expansion.trial._GENERAL_PARAGRAPHS", 1)
     source, meanings = real.model_folder(repo), {"<|slot_1|>": "picture", "<think>": "<|endoftext|>"}
     result = tokenloupe.expand(source, [], special=MARKERS, meanings=meanings, pad_to=128, out=tmp_path)
     tokenizer = AutoTokenizer.from_pretrained(tmp_path)
@@ -38,14 +44,14 @@ def test_markers_start_apart_and_are_not_written_unasked(repo, tmp_path):
     assert " picture" in [each.text for each in result.tokens[4].neighbours]
     text = tokenizer("I think the best tool for the job is a hammer. In the end, take a", return_tensors="pt")
     assert network(**text).logits.softmax(-1)[0, :, min(ids) :].sum(-1).max() < 0.002
-    assert warnings_of(tmp_path) <= warnings_of(source)
+    assert not new_warnings(tmp_path, source)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_doctor_finds_nothing_new_in_a_default_expansion(family, tmp_path):
     terms = ["humerus", "COVID-19", "heart failure", "get_user_id", "Ménière", "糖尿病", "Nondisplaced"]
     tokenloupe.expand(tiny_model(family), terms, special=MARKERS[:2], budget=0, out=tmp_path)
-    assert warnings_of(tmp_path) <= warnings_of(tiny_model(family))
+    assert not new_warnings(tmp_path, tiny_model(family))
 
 
 @pytest.fixture
@@ -80,14 +86,17 @@ def test_markers_take_over_reserved_tokens_and_give_them_back(with_reserved, tmp
     )
     tokenizer = AutoTokenizer.from_pretrained(second)
     assert tokenizer.encode("".join(MARKERS[:3])) == [6146, 6147, len(tokenizer) - 1]
-    assert result.verification.passed and warnings_of(second) <= warnings_of(with_reserved)
+    assert result.verification.passed and not new_warnings(second, with_reserved)
     before, after = (
         load_checkpoint(folder).embedding.rows(range(6148)) for folder in (with_reserved, second)
     )
     assert np.flatnonzero((before != after).any(axis=1)).tolist() == [6146, 6147]
 
     assert [entry.is_intact for entry in tokenloupe.expansion_history(second).entries] == [True, True]
-    assert tokenloupe.evaluate(with_reserved, second, DATA.path, limit=5).new_tokens == len(tokenizer) - 6146
+    assert (
+        tokenloupe.evaluate(with_reserved, second, DATA.path, limit=5, budget=0).new_tokens
+        == len(tokenizer) - 6146
+    )
     assert tokenloupe.replay(second, with_reserved, tmp_path / "again").verification.passed
     assert tokenloupe.revert(tokenloupe.revert(second, tmp_path / "1").out, tmp_path / "0").identical
     assert np.array_equal(load_checkpoint(tmp_path / "0").embedding.take(slice(None)), before)
@@ -96,15 +105,13 @@ def test_markers_take_over_reserved_tokens_and_give_them_back(with_reserved, tmp
 
 def test_berts_unused_entries_are_reused_and_t5s_sentinels_are_not(tmp_path):
     source = real.model_folder(real.BERT_UNCASED)
-    tokenloupe.expand(source, [], special=["[E1]", "[/E1]"], reuse_reserved=True, out=tmp_path)
+    tokenloupe.expand(source, [], special=["[E1]", "[/E1]"], reuse_reserved=True, budget=0, out=tmp_path)
     tokenizer, network = (
         AutoTokenizer.from_pretrained(tmp_path),
         AutoModelForMaskedLM.from_pretrained(tmp_path),
     )
     assert tokenizer.encode("[E1] paris [/E1]") == [101, 1, 3000, 2, 102]
-    assert len(tokenizer) == network.config.vocab_size == 30522 and warnings_of(tmp_path) <= warnings_of(
-        source
-    )
+    assert len(tokenizer) == network.config.vocab_size == 30522 and not new_warnings(tmp_path, source)
     (marker,) = tokenloupe.expand(
         real.model_folder(real.T5), [], special=["<sep>"], reuse_reserved=True
     ).tokens

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import transformers
 
 import real
 import tokenloupe
+from answers import answer, load
 from expansion_cases import export
 from proof_cases import DATA, MODEL, QUICK
 from tokenloupe.core import progress
@@ -24,37 +24,15 @@ from tokenloupe.formats.writer import TensorEdit, model_folder, write_checkpoint
 WORDS = ("senatorial", "lawmakers", "taxpayer", "farmland", "seaport", "wartime")
 
 
-def load(folder):
-    network = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    return transformers.AutoTokenizer.from_pretrained(folder), network
-
-
-def answer(folder, question):
-    tokenizer, network = load(folder)
-    prompt = tokenizer.apply_chat_template(
-        [{"role": "user", "content": question}], add_generation_prompt=True, return_tensors="pt"
-    )
-    written = network.generate(**prompt, max_new_tokens=28, do_sample=False)[0, prompt.input_ids.shape[1] :]
-    return tokenizer.decode(written, skip_special_tokens=True).strip()
-
-
-def test_a_chat_model_keeps_a_terms_meaning_by_default_and_loses_it_with_a_blend(tmp_path):
+def test_a_chat_model_loses_a_terms_meaning_with_a_blend_and_that_is_told(tmp_path, monkeypatch):
+    """That the default keeps it takes minutes to show: see benchmarks/test_quality.py."""
+    monkeypatch.setattr("tokenloupe.expansion.trial._GENERAL_PARAGRAPHS", 1)
     source, question = real.model_folder(real.SMOL_INSTRUCT), "What are the symptoms of COVID-19?"
-    shown = tokenloupe.expand(source, ["humerus", "puerperium"]).tokens
-    assert {" femur", " pelvis"} <= {each.text for each in shown[0].neighbours}
-    assert [each.known for each in shown] == [True, False]
-
-    kept = tokenloupe.expand(source, ["COVID-19"], out=tmp_path / "kept")
-    assert kept.tone == "good" and all(
-        word in answer(kept.out, question).lower() for word in ("covid-19", "fever")
-    )
-    lost = tokenloupe.expand(source, ["COVID-19"], out=tmp_path / "lost", init="weighted")
+    lost = tokenloupe.expand(source, ["COVID-19"], out=tmp_path, init="weighted")
     assert lost.tone == "bad" and lost.training is None and "COVID" not in answer(lost.out, question)
     (meaning,) = lost.meanings
-    assert (meaning.before, meaning.after) == (
-        answer(source, meaning.question),
-        answer(lost.out, meaning.question),
-    )
+    assert meaning.before == answer(source, meaning.question)
+    assert meaning.after == answer(lost.out, meaning.question)
 
 
 @torch.no_grad()

@@ -1,6 +1,5 @@
+import runpy
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -136,9 +135,10 @@ def test_an_adapter_reloads_and_has_a_control(kind, tmp_path):
     assert found.expanded.bits_per_byte != evaluation("trained").expanded.bits_per_byte
 
 
-def test_the_exported_script_trains_only_the_new_rows(tmp_path):
+def test_the_exported_script_trains_only_the_new_rows(tmp_path, monkeypatch):
     folder, out = Path(expanded("trained")), tmp_path / "more"
-    subprocess.run([sys.executable, folder / SCRIPT_NAME, DATA.path, out, "--steps", "3"], check=True)
+    monkeypatch.setattr("sys.argv", [SCRIPT_NAME, DATA.path, str(out), "--steps", "3"])
+    runpy.run_path(str(folder / SCRIPT_NAME), run_name="__main__")
     size = load_tokenizer(MODEL).size
     before, after = (np.array(load_checkpoint(each).embedding.stored) for each in (folder, out))
     assert np.array_equal(before[:size], after[:size]) and not np.array_equal(before[size:], after[size:])
@@ -171,6 +171,8 @@ def test_the_command_refines(cli, tmp_path):
     (terms := tmp_path / "terms.txt").write_text("osteoarthritis\nzzyzx\n")
     common = ("expand", MODEL, "--terms", terms, "--init", "mean", "--out", tmp_path / "out")
     assert "needs a corpus" in cli(*common, "--adapter", "lora").err and not (tmp_path / "out").exists()
-    result = cli(*common, "--data", DATA.path, "--adapter", "prefix", "--epochs", 1, "--json").json
+    result = cli(
+        *common, "--data", DATA.path, "--adapter", "prefix", "--passages", 4, "--epochs", 1, "--json"
+    ).json
     assert result["training"]["unseen"] == ["zzyzx"] and result["tokens"][0]["method"] == "given"
     assert Path(result["adapter"]["out"]) == tmp_path / "out-prefix"

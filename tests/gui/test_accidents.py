@@ -31,6 +31,7 @@ def own_workers():
 def open_export_step(window, settle, model):
     window.session.open_all({"a": str(model), "model": str(model)})
     settle()
+    window.page("expand").state.runs_network = False  # only the writing matters here
     window.session.make_tokens(["hypertension"])
     wizard = window.page("expand").wizard
     while settle() or wizard.step.title != "Export":
@@ -91,6 +92,7 @@ from tokenloupe.gui import app
 def run(window, workspace, run=app.run):
     def export():
         app.wait_until_filled()
+        window.page("expand").state.runs_network = False
         window.session.make_tokens(["hypertension"])
         wizard = window.page("expand").wizard
         while app.wait_until_filled() or wizard.step.title != "Export":
@@ -139,7 +141,9 @@ def test_an_app_killed_during_an_export_leaves_no_half_model(tmp_path, monkeypat
     assert any(exports.iterdir()) == with_its_workers  # a hidden draft, which the next export removes
     assert load_last_state().pages["expand"]["choices"]["typed"] == "hypertension"
     if with_its_workers:
-        assert cli("expand", EXAMPLE, "--special", "<|tool|>", "--out", exports / "out").code == 0
+        assert (
+            cli("expand", EXAMPLE, "--special", "<|tool|>", "--budget", 0, "--out", exports / "out").code == 0
+        )
         assert list(exports.iterdir()) == [exports / "out"]
     shutil.rmtree(model)
 

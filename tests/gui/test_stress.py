@@ -155,7 +155,9 @@ def test_a_killed_app_leaves_no_process_and_comes_back_with_its_work(tmp_path, m
 
 
 def wizard_at(window, settle, title):
-    window.page("expand").restore_state({"steps": {"terms": {"data": {"sample": "clinical.txt"}}}})
+    choices = {"runs_network": False}  # or each new worker would import torch on the way to the step
+    steps = {"terms": {"data": {"sample": "clinical.txt"}}}
+    window.page("expand").restore_state({"choices": choices, "steps": steps})
     window.session.make_tokens(["hypertension"])
     settle()
     wizard = window.page("expand").wizard
