@@ -20,6 +20,7 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CONSTRAINTS = ROOT / "packaging" / "constraints.txt"
 # Tests read real vocabularies from these, and need none of their dependencies.
 REFERENCES = ("llama-models", "dashscope")
+LIBRARY_TESTS = r"site-packages.*[/\\]tests[/\\]"
 FONTS = ("fonts-dejavu-core", "fonts-noto-core", "fonts-noto-cjk", "fonts-noto-color-emoji")
 
 
@@ -70,22 +71,14 @@ def install_python_packages(for_tests: bool) -> None:
     say("installing Python packages into .venv; the first time takes a few minutes")
     if not stamp.is_file():
         run(sys.executable, "-m", "venv", VENV)
-    run(
-        PYTHON,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        "-c",
-        CONSTRAINTS,
-        "-e",
-        ".[dev]" if for_tests else ".",
-        cwd=ROOT,
-    )
+    install = (PYTHON, "-m", "pip", "install", "-q", "--no-compile", "-c", CONSTRAINTS)
+    run(*install, "-e", ".[dev]" if for_tests else ".", cwd=ROOT)
     if for_tests:
-        run(PYTHON, "-m", "pip", "install", "-q", "--no-deps", "-c", CONSTRAINTS, *REFERENCES)
-    # The first launch should not have to compile the app.
-    run(PYTHON, "-m", "compileall", "-q", ROOT / "app")
+        run(*install, "--no-deps", *REFERENCES)
+    # The first launch should not have to compile. pip would use one core, and include the libraries' tests.
+    # It cannot succeed on every file: some are written for newer Pythons.
+    folders = (ROOT / "app", *VENV.glob("[lL]ib/**/site-packages"))
+    subprocess.run([PYTHON, "-W", "ignore", "-m", "compileall", "-qq", "-j0", "-x", LIBRARY_TESTS, *folders])
     stamp.write_text(full if for_tests else plain)
 
 

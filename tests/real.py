@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -77,3 +78,8 @@ def llama_cpp_checkout():
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not on the PATH")
+
+
+if __name__ == "__main__":  # CI downloads them while it installs. A test that lacks one says so itself.
+    with ThreadPoolExecutor(4) as pool:
+        pool.map(_snapshot, MODELS)

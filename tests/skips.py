@@ -9,9 +9,8 @@ from real import PYTHIA, SMOL, SMOL_INSTRUCT
 
 # The reason that a skip gives, and the folders in which it is a failure all the same.
 ALLOWED = {
-    # The converter needs a checkout of llama.cpp, which no registry has. The Ollama test needs it too.
+    # The converter needs a checkout of llama.cpp, which no registry has.
     "LLAMA_CPP_DIR does not name": (),
-    "ollama is not on the PATH": (),
     # conda-forge's llama.cpp does not know the newest pre-tokenizers yet.
     "this llama.cpp is older than the name": (),
     # The mirror of the Hub does not promise these. But nearly all of Doctor's cases are made from them.

@@ -21,7 +21,7 @@ def test_in_the_body():
     pytest.skip("the shared test data is absent")
 
 def test_allowed():
-    pytest.skip("ollama is not on the PATH")
+    pytest.skip("LLAMA_CPP_DIR does not name a checkout")
 
 def test_optional_model():
     pytest.skip("{real.SMOL} cannot be downloaded")
