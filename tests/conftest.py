@@ -24,12 +24,13 @@ def private_home(tmp_path_factory):
     home, base = tmp_path_factory.mktemp("home"), tmp_path_factory.getbasetemp()
     os.environ["TOKENLOUPE_HOME"] = str(home)
     os.environ.pop("LLAMA_CPP_DIR", None)
-    scratch.root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "built"
+    scratch.root = tmp_path_factory.mktemp("built")
+    scratch.shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
     (home / "cache").mkdir()
     for name in ("dictionaries", "transformers"):  # slow to make, so the workers share them
-        (scratch.root / name).mkdir(parents=True, exist_ok=True)
+        (scratch.shared / name).mkdir(parents=True, exist_ok=True)
         with suppress(OSError):  # Windows may not allow links
-            (home / "cache" / name).symlink_to(scratch.root / name)
+            (home / "cache" / name).symlink_to(scratch.shared / name)
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ def tiny_model(family):
         ),
     }[family]
     source = real.model_folder(repo) if repo else None
-    folder = scratch.root / family.replace(" ", "-")
+    folder = scratch.shared / family.replace(" ", "-")
     torch.manual_seed(0)
     network = auto_class(family).from_config(config).to(getattr(torch, dtype))
     if family == "wordpiece":

@@ -24,14 +24,14 @@ def recipe():
 
 @scratch.once
 def trained():
-    out = scratch.root / "trained"
+    out = scratch.shared / "trained"
     return export(recipe(), out, refine=Settings(passages=8), with_script=True, budget=60)
 
 
 @scratch.once
 def expanded(kind):
     """`trained`, `bad`, or the name of an initialiser."""
-    out = scratch.root / kind
+    out = scratch.shared / kind
     if kind == "trained":
         trained()
     elif kind == "bad":

@@ -1,7 +1,7 @@
-"""Where helpers keep the models that they build for many tests. All xdist workers share the folder.
+"""Where helpers keep the models that they build for many tests.
 
-It is inside pytest's own. A name from `tempfile` has random letters, which would get into reports and
-messages, and now and then spell what a test says is absent from them.
+It is inside pytest's own folder. A name from `tempfile` has random letters, which would get into reports
+and messages, and now and then spell what a test says is absent from them.
 """
 
 import pickle
@@ -10,7 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-root = Path()  # conftest.py sets it
+# conftest.py sets both.
+root = Path()  # of this worker
+shared = Path()  # of all xdist workers: build there only under `once`
 
 
 def once(build):
@@ -18,11 +20,11 @@ def once(build):
 
     @cache
     @wraps(build)
-    def shared(*names):
-        saved = root / f"{' '.join((build.__name__, *names))}.pickle"
+    def result(*names):
+        saved = shared / f"{' '.join((build.__name__, *names))}.pickle"
         with FileLock(saved.with_suffix(".lock")):
             if not saved.exists():
                 saved.write_bytes(pickle.dumps(build(*names)))
         return pickle.loads(saved.read_bytes())
 
-    return shared
+    return result

@@ -45,7 +45,9 @@ def users_folder(tmp_path, monkeypatch):
     (tmp_path / "terms.txt").write_text("hypertension\nmetformin\n")
     ranks = (f"{base64.b64encode(bytes([byte])).decode()} {byte}\n" for byte in range(256))
     (tmp_path / "ranks.tiktoken").write_text("".join(ranks))
-    shutil.copytree(EXAMPLE, tmp_path / "newer-base")
+    (tmp_path / "chat.json").write_text(json.dumps([{"role": "user", "content": "What is a hospital?"}]))
+    for name in ("base", "newer-base", "fine-tune", "run"):
+        shutil.copytree(EXAMPLE, tmp_path / name)
     broken = shutil.copytree(EXAMPLE, tmp_path / "my-fine-tune") / "config.json"
     broken.write_text(json.dumps(json.loads(broken.read_text()) | {"vocab_size": 5}))
     return tmp_path
