@@ -127,3 +127,48 @@ def test_a_run_is_judged_from_its_folder_and_its_data(shop, rows, settings, chat
         write_report(diagnosis, run / "report.html", quote_data=quote)
         page = (run / "report.html").read_text().partition("What the trainer sees")[2]
         assert "im_end" in page and any(word in page for word in ("·plus", "·warm")) == quote
+
+
+def test_a_conversation_is_read_from_parquet_and_before_a_text_beside_it(shop):
+    import datasets
+
+    parquet = shop.path().with_suffix(".parquet")
+    datasets.Dataset.from_json(
+        str(shop.data([ROWS["tools"], ROWS["chat"]])), cache_dir=shop.path()
+    ).to_parquet(parquet)
+    for data in (parquet, shop.data([ROWS["tools"] | {"text": "Something else."}])):
+        assert found("template-drops-data", "warning", SMOL_INSTRUCT, data=data).samples == (0,)
+
+
+def test_rows_with_nothing_to_learn(shop):
+    for row in ({"messages": [ASKED, answer("")]}, ROWS["pair"] | {"rejected": [REPLY]}):
+        found("labels-wrong", "error", SMOL_INSTRUCT, data=shop.data([row]))
+    speakers = shop.data([{"messages": [{"role": "Ingrid", "content": "Hello"}]}])
+    assert "Ingrid" not in found("labels-wrong", "error", SMOL_INSTRUCT, data=speakers).message
+    mid_word = {"chosen": "Why?\nSure, rain.", "rejected": "Why?\nSorry, no."}
+    quiet("response-boundary", DISTILGPT2, data=shop.data([mid_word]))
+
+
+def test_conversations_of_one_length_are_not_taken_for_packed(shop):
+    words = tokenizer(SMOL_INSTRUCT)
+    ids = [words.apply_chat_template(row["messages"])["input_ids"][:-2] for row in chats(PAIRS[:5])]
+    assert len(set(map(len, ids))) == 1
+    found("eos-missing", "error", SMOL_INSTRUCT, data=shop.data({"input_ids": each} for each in ids))
+    padded = ({"input_ids": [*each, 2, 2], "labels": [*each, -100, -100]} for each in ids)
+    found("pad-is-eos", "error", SMOL_INSTRUCT, data=shop.data(padded))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "rows", "faults"),
+    [
+        ("type: chat_template", chats(), {}),
+        ("roles_to_train: [user]", chats(), {"labels-wrong": "error"}),
+        ("train_on_eos: none", chats(), {"eos-missing": "error"}),
+        ("type: completion", [{"text": "A long story. " * 50}], {}),
+    ],
+)
+def test_axolotls_settings_are_judged_and_never_green(shop, dataset, rows, faults):
+    folder = shop.stock(SMOL_INSTRUCT)
+    (folder / "run.yml").write_text(f"base_model: a/b\nsequence_len: 99\ndatasets:\n- {dataset}")
+    diagnosis = diagnose(folder, data=shop.data(rows), quick=True)
+    assert alarms(diagnosis) == faults and diagnosis.is_whole == ("text" in rows[0])

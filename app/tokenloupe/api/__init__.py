@@ -1,5 +1,15 @@
 """The public Python API. These names are also attributes of `tokenloupe` itself."""
 
+from tokenloupe.api.behaviour import (
+    Answer,
+    Answers,
+    Ranking,
+    ScoredToken,
+    Surprise,
+    rank_samples,
+    surprise,
+    write_answers,
+)
 from tokenloupe.api.cache import CacheContents, CacheEntry, clear_cache, list_cache, update_model
 from tokenloupe.api.compare import (
     Continuation,
@@ -81,6 +91,8 @@ from tokenloupe.core.progress import Progress, listen
 from tokenloupe.formats.data import DataSource
 
 __all__ = [
+    "Answer",
+    "Answers",
     "CacheContents",
     "CacheEntry",
     "Cancelled",
@@ -108,13 +120,16 @@ __all__ = [
     "Neighbourhood",
     "Overlap",
     "Progress",
+    "Ranking",
     "Region",
     "Repair",
     "Replayed",
     "Reverted",
     "Runtime",
+    "ScoredToken",
     "SeenSample",
     "Start",
+    "Surprise",
     "Term",
     "TextComparison",
     "Token",
@@ -146,14 +161,17 @@ __all__ = [
     "neighbours",
     "plan_repair",
     "preview_repair",
+    "rank_samples",
     "repair",
     "replay",
     "revert",
+    "surprise",
     "training_changes",
     "training_sample",
     "training_samples",
     "update_model",
     "verify_expansion",
+    "write_answers",
     "write_comparison_report",
     "write_next",
     "write_report",

@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tokenloupe.core.directories import config_directory
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.formats.checkpoints.adapter import declared_base, read_adapter
-from tokenloupe.formats.checkpoints.trainer import resolve_step
+from tokenloupe.formats.checkpoints.trainer import resolve_step, run_folders
 from tokenloupe.formats.location import Folder, Location, locate, split_options
+from tokenloupe.formats.origins import origin_of
 from tokenloupe.formats.text import read_json_object, read_text
-from tokenloupe.formats.training_arguments import read_yaml
+from tokenloupe.formats.training_arguments import read_yaml, yaml_names
 
-_PORTABLE = re.compile(r"[^/\\]* \(local (?P<key>[0-9a-f]{8})\)")
 _FRONT_MATTER = re.compile(r"\s*---\s*\n(.*?)\n---", re.DOTALL)
-_MOST_YAML_FILES = 8
 
 
 def find_base(model: str, only_trained: bool = False) -> str | None:
@@ -28,9 +26,7 @@ def find_base(model: str, only_trained: bool = False) -> str | None:
     step = resolve_step(location)
     if adapter := read_adapter(step):
         return adapter.base_source
-    places = [step, location]
-    if isinstance(location, Folder) and re.fullmatch(r"checkpoint-\d+", location.path.name):
-        places.append(locate(location.path.parent))
+    places = run_folders(location)
     for names in (_in_manifest, _in_settings, _in_card, *([] if only_trained else [_in_config])):
         for place in places:
             with suppress(InputError):  # a damaged file names nothing
@@ -39,14 +35,6 @@ def find_base(model: str, only_trained: bool = False) -> str | None:
                     if source and _is_another(source, places):
                         return source
     return None
-
-
-def origin_of(name: str) -> str | None:
-    """The source that a manifest names; None for a folder that is another user's."""
-    if not (match := _PORTABLE.fullmatch(name)):
-        return name
-    note = config_directory() / "origins" / match["key"]
-    return read_text(note) if note.is_file() else None
 
 
 def _in_manifest(place: Location) -> Iterator[object]:
@@ -60,7 +48,7 @@ def _in_manifest(place: Location) -> Iterator[object]:
 
 def _in_settings(place: Location) -> Iterator[object]:
     """Axolotl's YAML, or TRL's and LLaMA-Factory's."""
-    for name in [name for name in place.names() if name.endswith((".yaml", ".yml"))][:_MOST_YAML_FILES]:
+    for name in yaml_names(place.names()):
         with suppress(InputError):
             settings = read_yaml(path) if (path := place.fetch(name)) else {}
             yield settings.get("base_model") or settings.get("model_name_or_path")

@@ -1,7 +1,6 @@
 """Any input as a training sample: IDs, and which of them carry loss."""
 
 import random
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +11,13 @@ from tokenloupe.compare.comparison import check_text
 from tokenloupe.conversation.long_text import encode_long
 from tokenloupe.conversation.run_files import read_settings
 from tokenloupe.conversation.samples import Sample, SampleMaker, chat_sample
-from tokenloupe.core import notes, progress, wording
+from tokenloupe.conversation.training_data import placed_rows, with_run_field
+from tokenloupe.core import notes, wording
 from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import is_control, prefix_of
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.formats.data import DataReader, DataSource, Row, preview_data
+from tokenloupe.formats.data import Row
 
 
 def sample_of(pair: Pair, request: Request) -> tuple[Sample, str]:
@@ -69,23 +69,14 @@ class TrainingData:
 
     def __init__(self, pair: Pair, given: SampleAt) -> None:
         settings = read_settings(pair.model.source).given(None, given.loss, None)
-        data, field = given.data, settings.text_field
-        is_usual = data.field or field in (None, "text") or field not in preview_data(data).fields
-        self.source: DataSource = data if is_usual else replace(data, field=field)
+        self.source = with_run_field(given.data, settings)
         first = self.row(0)
         tokenizer = with_template(pair.model, pair.other) if first.chat else pair.model.tokenizer
         self.maker = SampleMaker(tokenizer, settings.for_data(first, guess_trainer=True))
 
-    def _rows(self) -> Iterator[tuple[int, Row]]:
-        reader = DataReader(self.source)
-        for place, row in enumerate(row for row in reader.rows() if row.text or row.ids):
-            if place % 1000 == 999:
-                progress.report("Reading the training data", reader.bytes_read, reader.total_bytes)
-            yield place, row
-
     def row(self, wanted: int) -> Row:
         place = -1
-        for place, row in self._rows():
+        for place, row in placed_rows(self.source):
             if place == wanted:
                 return row
         cause = f"It has {wording.count(place + 1, 'sample')}, so there is no sample {wanted + 1:,}."
@@ -96,7 +87,7 @@ class TrainingData:
         draw = random.Random(0)
         chosen: list[tuple[int, Row]] = []
         place = 0
-        for place, row in self._rows():
+        for place, row in placed_rows(self.source):
             if place < most:
                 chosen.append((place, row))
             elif (slot := draw.randrange(place + 1)) < most:

@@ -93,7 +93,18 @@ class Diagnosis:
         limits = [f"{commit} {self.revision[:7]}"] if self.revision else []
         if self.rows_checked < self.rows:
             limits.append(f"{self.rows_checked:,} of the data's {self.rows:,} rows")
-        return self._sentence + (f" Checked: {', on '.join(limits)}." if limits else "")
+        checked = f" Checked: {', on '.join(limits)}." if limits else ""
+        return self._sentence + checked + " The trainer is only approximated." * self.is_approximated
+
+    @property
+    def is_approximated(self) -> bool:
+        return any(sample.caveats for sample in self.seen)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether finding nothing deserves green."""
+        is_limited = self.pending or self.may_be_old or self.is_approximated
+        return self.rows_checked == self.rows and not is_limited
 
     @property
     def _sentence(self) -> str:

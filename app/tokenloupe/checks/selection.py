@@ -2,14 +2,14 @@
 
 import heapq
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from tokenloupe.core import notes, progress, wording
-from tokenloupe.core.errors import InputError
-from tokenloupe.formats.data import DataReader, DataSource, Row
+from tokenloupe.conversation.training_data import placed_rows
+from tokenloupe.core import notes
+from tokenloupe.formats.data import DataSource, Row
 
 MAX_SAMPLES = 10_000
 MAX_CHARS = 8_000_000
@@ -23,23 +23,6 @@ class CheckedRows:
     rows: tuple[Row, ...] = ()
     places: tuple[int, ...] = ()  # of each in the data, from 0
     total: int = 0
-
-
-def placed_rows(data: DataSource) -> Iterator[tuple[int, Row]]:
-    """The rows that a trainer could learn from, each with its place among them."""
-    reader, place, empty = DataReader(data), 0, 0
-    for row in reader.rows():
-        if place % 1000 == 0:
-            progress.report("Reading the training data", reader.bytes_read, reader.total_bytes)
-        if row.text or row.ids:
-            yield place, row
-            place += 1
-        else:
-            empty += 1
-    if not place:
-        raise InputError(data.path, "It holds no samples.", "Choose a file with training data.")
-    if empty:
-        notes.note(f"{reader.files.root.name}: Left out for having no text: {wording.count(empty, 'row')}.")
 
 
 def select_rows(data: DataSource, everything: bool = False) -> CheckedRows:

@@ -6,9 +6,9 @@ from itertools import islice
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.findings import DoctorRequest
-from tokenloupe.checks.selection import placed_rows
 from tokenloupe.checks.sources import Sources
 from tokenloupe.conversation.samples import Sample, SampleMaker
+from tokenloupe.conversation.training_data import placed_rows
 from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer

@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from tokenloupe.behaviour.base import find_base
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.selection import CheckedRows, select_rows
 from tokenloupe.conversation.run_files import read_settings
 from tokenloupe.conversation.settings import TrainerSettings
+from tokenloupe.conversation.training_data import with_run_field
 from tokenloupe.core import progress
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
@@ -16,10 +18,9 @@ from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.roles import has_language_head, model_kind
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.manifest import batches_of
-from tokenloupe.expansion.origins import origin_of
 from tokenloupe.formats.checkpoints.adapter import BaseMissing, read_adapter
 from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.data import DataSource, Row, preview_data
+from tokenloupe.formats.data import DataSource, Row
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.location import Folder, locate, with_option
 from tokenloupe.formats.text import read_json_object
@@ -60,9 +61,7 @@ class Sources:
         )
         self.base_source = request.base or (self.adapter.base_source if self.adapter else None)
         if batches and not self.base_source:
-            origin = batches[-1].source
-            is_pinned = origin.revision and "@" not in origin.name and "#" not in origin.name
-            self.base_source = f"{origin.name}@{origin.revision}" if is_pinned else origin_of(origin.name)
+            self.base_source = find_base(request.model)
         self.base: Checkpoint | None = None
         self.base_tokenizer: Tokenizer | None = None
         if self.base_source:
@@ -85,11 +84,8 @@ class Sources:
 
     @property
     def data(self) -> DataSource:
-        """With the field that the run read, if the data has it and the user chose none."""
-        data, field = self.request.data, self.settings.text_field
-        assert data
-        is_usual = data.field or field in (None, "text") or field not in preview_data(data).fields
-        return data if is_usual else replace(data, field=field)
+        assert self.request.data
+        return with_run_field(self.request.data, self.settings)
 
     def fit_settings(self, first: Row, guess_trainer: bool = True) -> None:
         self.settings = self.settings.for_data(first, guess_trainer)

@@ -11,10 +11,10 @@ import numpy as np
 from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.checks.seen import SeenSample, as_seen
-from tokenloupe.checks.selection import placed_rows
 from tokenloupe.checks.sources import Sources
 from tokenloupe.conversation.samples import Sample, SampleMaker
 from tokenloupe.conversation.settings import TrainerSettings
+from tokenloupe.conversation.training_data import placed_rows
 from tokenloupe.core import notes, progress, wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
@@ -53,7 +53,8 @@ class DataOverview:
         cutting = f" {longer} longer than {self.max_length:,}." if self.max_length else ""
         share = wording.percent(self.labels.sum() / max(1, self.kept.sum()))
         span = f"{lengths.min():,}" + f" to {lengths.max():,}" * int(lengths.min() < lengths.max())
-        return f"{which} {span} tokens, and {share} of the tokens carry loss.{cutting}"
+        whole = "those kept" if cut else "the tokens"
+        return f"{which} {span} tokens, and {share} of {whole} carry loss.{cutting}"
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def overview_of(case: Case) -> DataOverview:
     )
     places, lengths, kept, labels = columns.T
     return DataOverview(
-        places, lengths, kept, labels, case.settings.cut_at, selection.total, len(selection.rows)
+        places, lengths, kept, labels, case.settings.cut_at, selection.total, len(np.unique(places))
     )
 
 
@@ -141,7 +142,7 @@ def seen_row(case: Case, tokenizer: Tokenizer, row: Row, place: int) -> SeenSamp
 @notes.kept_in_result
 def trained_samples(request: DoctorRequest) -> TrainedSamples:
     """Every sequence as the trainer's collator gives it to the model."""
-    case, rows = _opened(request, guess_trainer=False)
+    case, rows = _opened(request, is_exact=True)
     settings, maker = case.settings, SampleMaker(trainer_tokenizer(case), case.settings)
     trained, rules, dropped = [], "", 0
     for place, row in rows:
@@ -191,14 +192,17 @@ def _collated(samples: list[TrainedSample], settings: TrainerSettings) -> Iterat
             )
 
 
-def _opened(request: DoctorRequest, guess_trainer: bool = True) -> tuple[Case, Iterator[tuple[int, Row]]]:
-    """The model, with the settings that fit the data's first row, and all the rows."""
+def _opened(request: DoctorRequest, is_exact: bool = False) -> tuple[Case, Iterator[tuple[int, Row]]]:
+    """The model, with the settings that fit the data's first row, and all the rows.
+
+    Doctor leaves out empty rows and guesses the trainer from the data; with `is_exact`, neither is done.
+    """
     sources = Sources(request)
     if not sources.examined:
         raise InputError(request.model, "It has no tokenizer.", "Give the model's folder, or its base.")
-    rows = placed_rows(sources.data)
+    rows = placed_rows(sources.data, keep_empty=is_exact)
     first = next(rows)
-    sources.fit_settings(first[1], guess_trainer)
+    sources.fit_settings(first[1], guess_trainer=not is_exact)
     return Case(sources, sources.own), chain([first], rows)
 
 

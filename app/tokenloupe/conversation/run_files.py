@@ -9,16 +9,16 @@ from typing import Any
 from tokenloupe.conversation.settings import Loss, TrainerSettings
 from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
-from tokenloupe.formats.checkpoints.trainer import resolve_step
-from tokenloupe.formats.location import Folder, Location, locate
+from tokenloupe.formats.checkpoints.trainer import run_folders
+from tokenloupe.formats.data.chats import USUAL_ROLES
+from tokenloupe.formats.location import Location, locate
 from tokenloupe.formats.text import read_text
-from tokenloupe.formats.training_arguments import read_training_arguments, read_yaml
+from tokenloupe.formats.training_arguments import read_training_arguments, read_yaml, yaml_names
 from tokenloupe.inference.trl import trl_version
 
 Values = Mapping[str, Any]
 
 _ARGUMENTS = "training_args.bin"
-_MOST_YAML_FILES = 8
 _PAIR_METHODS = ("dpo", "ipo", "orpo", "simpo", "cpo", "rm", "reward")
 
 
@@ -31,10 +31,10 @@ def read_settings(model: str, file: str | None = None) -> TrainerSettings:
         cause = "It holds no settings of TRL, Axolotl or LLaMA-Factory."
         raise InputError(path, cause, "Give the run's training_args.bin, or the YAML file that started it.")
     found: dict[str, TrainerSettings] = {}
-    places = _places(locate(model))
+    location = locate(model)
+    places = [] if location.chosen else run_folders(location)
     for place in places:
-        configs = [name for name in place.names() if name.lower().endswith((".yaml", ".yml"))]
-        for name in [*configs[:_MOST_YAML_FILES], _ARGUMENTS]:
+        for name in [*yaml_names(place.names()), _ARGUMENTS]:
             try:
                 if name not in found and (fetched := place.fetch(name)) and (settings := _read(fetched)):
                     found[name] = settings
@@ -48,16 +48,6 @@ def read_settings(model: str, file: str | None = None) -> TrainerSettings:
         notes.note(f"{', '.join(found)}: Their settings differ, so none is used (--settings).")
         return saved or TrainerSettings()
     return next(iter(found.values()), TrainerSettings())
-
-
-def _places(location: Location) -> list[Location]:
-    """The step's own folder, then the run's."""
-    if location.chosen:
-        return []
-    places = [resolve_step(location), location]
-    if isinstance(location, Folder) and re.fullmatch(r"checkpoint-\d+", location.path.name):
-        places.append(locate(location.path.parent))
-    return list({place.path: place for place in places}.values())
 
 
 def _with_version(settings: TrainerSettings, places: list[Location]) -> TrainerSettings:
@@ -143,15 +133,15 @@ def _axolotl(origin: str, values: Values) -> TrainerSettings:
         settings = settings.said(origin, max_length=length)
     if values.get("sample_packing") is True:
         settings = settings.said(origin, packing="bfd")
-    if (roles := first.get("roles_to_train")) and roles not in (
-        ["assistant"],
-        ["gpt"],
-        ["gpt", "assistant"],
-        ["assistant", "gpt"],
-    ):
-        settings = _with_caveat(
-            settings, "Its roles_to_train is not followed: loss is shown on the assistant's turns."
+    if first.get("type") in ("completion", "pretrain") or "pretraining_dataset" in values:
+        settings = replace(settings, drops_long=False, packing="wrapped")  # long text is cut into chunks
+    if isinstance(roles := first.get("roles_to_train"), list) and settings.loss == "assistant":
+        settings = replace(
+            settings,
+            trained_roles=tuple(dict.fromkeys(USUAL_ROLES.get(str(role), str(role)) for role in roles)),
         )
+    if (first.get("train_on_eot") or first.get("train_on_eos")) == "none" and settings.loss == "assistant":
+        settings = replace(settings, trains_turn_ends=False)
     named = _text(first, "chat_template") or _text(values, "chat_template") or "tokenizer_default"
     return settings if named.startswith("tokenizer_default") else _with_template(settings, named)
 
@@ -165,6 +155,8 @@ def _llama_factory(origin: str, values: Values) -> TrainerSettings:
         settings = settings.said(origin, max_length=length)
     if values.get("packing") is True:
         settings = settings.said(origin, packing="bfd")
+    if values.get("stage") == "pt":  # long text is cut into chunks
+        return replace(settings, packing="wrapped")
     return _with_template(settings, named) if (named := _text(values, "template")) else settings
 
 

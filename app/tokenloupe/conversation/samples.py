@@ -91,9 +91,8 @@ class SampleMaker:
             return None
 
     def _from_text(self, row: Row, is_pair: bool = False) -> Sample:
-        if row.dialect == "Alpaca" and self.settings.trainer == "llama-factory" and self._template:
-            asked = {"role": "user", "content": (row.prompt or "").removesuffix("\n")}
-            row = replace(row, chat=Chat((asked, {"role": "assistant", "content": row.completion})))
+        if row.alpaca_chat and self.settings.trainer == "llama-factory" and self._template:
+            row = replace(row, chat=row.alpaca_chat)
         if not row.chat:
             return self._from_plain(row)
         try:
@@ -110,12 +109,8 @@ class SampleMaker:
             ids, inserted = np.r_[source.ids, target.ids], np.r_[source.inserted, target.inserted]
             answers = np.arange(len(ids)) >= len(source.ids)
             return Sample(row, "completion", row.text, ids, _labels(ids, answers), ~inserted, answers)
-        eos = (
-            ""
-            if settings.trainer == "transformers"
-            else settings.eos_token or tokenizer.role_token("eos") or ""
-        )
-        text = row.text if row.text.endswith(eos) else row.text + eos
+        eos = settings.eos_token or tokenizer.role_token("eos") or ""
+        text = row.text if settings.trainer == "transformers" or row.text.endswith(eos) else row.text + eos
         encoding = encode_long(tokenizer, text, special_tokens=True)
         ids, loss = encoding.ids, settings.loss_for(row)
         start = self._prompt_length(row.prompt or "", ids, special_tokens=True) if has_prompt else 0
@@ -124,7 +119,7 @@ class SampleMaker:
         if self._is_trl and loss == "assistant":
             caveats.append("TRL refuses loss on the assistant's turns for data that is not conversations.")
         if row.dialect == "Alpaca":
-            caveats.append("Alpaca rows are shown joined, without the words that a trainer puts around them.")
+            caveats.append("Alpaca rows are shown joined, without a system message, history or headings.")
         return Sample(
             row,
             "completion" if has_prompt else "text",
@@ -133,7 +128,7 @@ class SampleMaker:
             _labels(ids, answers | (loss == "all")),
             _within(encoding, [(0, len(row.text))]),
             answers,
-            row.prompt,
+            None if row.dialect == "implicit prompt" else row.prompt,
             start,
             caveats=tuple(caveats),
             appends_eos=text != row.text,
@@ -170,10 +165,10 @@ class SampleMaker:
         prompt = render(tokenizer, chat.first(asked), True, source).text if asked else None
         start = self._prompt_length(prompt, ids, special_tokens=False) if has_prompt and prompt else 0
         answers = _within(encoding, spans.values())
-        if (
-            self._template and not chat.answer_places
-        ):  # the template may know the role, as Gemma's knows "model"
+        # The template may know another role for answers, as Gemma's knows "model".
+        if self._template and not chat.answer_places:
             answers = answers_in_ids(self._template, ids)
+        content = _within(encoding, [piece.span for piece in pieces or () if piece.span])
         is_completion = np.arange(len(ids)) >= start
         if loss == "assistant":
             mask = _within(encoding, generated) if has_marks else answers
@@ -185,9 +180,9 @@ class SampleMaker:
             if loss == "completion" and not has_prompt:
                 caveats.append("These rows have no completion of their own, so TRL puts loss on everything.")
         if not self._is_trl:
+            mask = self._with_trained_parts(mask, ids, answers, content)
             name = TRAINERS[settings.trainer]
             caveats.append(f"{name} is approximated: the model's own template, and our reading of its turns.")
-        content = _within(encoding, [piece.span for piece in pieces or () if piece.span])
         labels = _labels(ids, mask)
         return Sample(
             row,
@@ -203,6 +198,17 @@ class SampleMaker:
             pieces,
             tuple(caveats),
         )
+
+    def _with_trained_parts(
+        self, mask: np.ndarray, ids: np.ndarray, answers: np.ndarray, content: np.ndarray
+    ) -> np.ndarray:
+        """Axolotl lets a run choose the roles that are trained, and whether the ends of turns are."""
+        roles = self.settings.trained_roles
+        if roles is not None:
+            mask = (mask & ("assistant" in roles)) | (content & ~answers & ("user" in roles))
+        if self._template and not self.settings.trains_turn_ends:
+            mask = mask & ~np.isin(ids, self._template.turn_ends)
+        return mask
 
     def _prompt_length(self, prompt: str, ids: np.ndarray, special_tokens: bool) -> int:
         return shared_start(encode_long(self.tokenizer, prompt, special_tokens).ids.tolist(), ids.tolist())

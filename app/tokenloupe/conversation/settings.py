@@ -33,6 +33,8 @@ class TrainerSettings:
     keeps_end: bool = False  # a long sample loses its start, not its end
     drops_long: bool = False  # a long sample is left out, not cut
     masks_prompt: bool = True  # with loss on the assistant's turns: whether those inside a prompt have none
+    trained_roles: tuple[str, ...] | None = None  # if the run names them
+    trains_turn_ends: bool = True
     packing: str | None = None  # TRL's name for the strategy
     padding_free: bool = False
     eos_token: str | None = None  # if it is not the tokenizer's
@@ -57,9 +59,12 @@ class TrainerSettings:
         if max_length is not None and max_length < 1:
             raise InputError("max_length", f"It is {max_length}.", "Give a number of tokens above 0.")
         chosen = {"trainer": trainer, "loss": loss, "max_length": max_length}
-        settings = self.said(GIVEN, **{name: value for name, value in chosen.items() if value})
+        settings = replace(self, trained_roles=None) if loss else self
+        settings = settings.said(GIVEN, **{name: value for name, value in chosen.items() if value})
         if trainer and trainer != self.trainer:
-            settings = replace(settings, caveats=())
+            settings = replace(
+                settings, caveats=(), drops_long=False, trained_roles=None, trains_turn_ends=True
+            )
         if settings.is_assumed("max_length"):
             return replace(settings, max_length=_DEFAULT_LENGTHS.get(settings.trainer))
         return settings
@@ -88,6 +93,8 @@ class TrainerSettings:
     def loss_for(self, row: Row) -> Loss:
         if row.rejected:
             return "completion"
+        if self.trainer != "trl" and not (row.chat or row.ids) and row.text and row.completion is None:
+            return "all"
         if self.loss:
             return self.loss
         if self.trainer in ("axolotl", "llama-factory"):
@@ -105,6 +112,9 @@ class TrainerSettings:
             "loss": f"loss {LOSSES[self.loss_for(row or Row('', 0, ''))]}",
             "max_length": length + ", keeping the end" * self.keeps_end,
         } | ({"packing": "packed"} if self.packing else {})
+        if self.trained_roles not in (None, ("assistant",)):
+            parts["loss"] = f"loss on the turns of: {', '.join(self.trained_roles or ['nobody'])}"
+        parts["loss"] += "" if self.trains_turn_ends else " but not on their ends"
         stored = ""
         if row and (row.labels is not None or row.dialect == "batch"):
             stored = "IDs and labels are as stored. "

@@ -25,13 +25,13 @@ from tokenloupe.expansion.manifest import (
     batches_of,
     manifest_text,
 )
-from tokenloupe.expansion.origins import portable
 from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.recipe import Skipped
 from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.undo import undo_name
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.location import locate
+from tokenloupe.formats.origins import portable
 from tokenloupe.formats.writer import (
     LeftOut,
     TensorEdit,

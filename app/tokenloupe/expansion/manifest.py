@@ -13,10 +13,10 @@ from tokenloupe.expansion.edit import Form
 from tokenloupe.expansion.edit.editor import Role
 from tokenloupe.expansion.edit.forms import Place
 from tokenloupe.expansion.extras import Extras, extras_from_json
-from tokenloupe.expansion.origins import portable
 from tokenloupe.expansion.recipe import Recipe, Skipped, Term
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.location import locate
+from tokenloupe.formats.origins import portable
 from tokenloupe.formats.text import read_json_object
 
 MANIFEST_NAME = "tokenloupe-manifest.json"

@@ -12,6 +12,7 @@ from tokenloupe.formats.identify import reject_impostor
 from tokenloupe.formats.text import read_bytes, read_user_text
 
 _MAX_BYTES = 5_000_000
+_MOST_YAML_FILES = 8
 _FIX = "Give the run's training_args.bin or its YAML file, or set the loss and the maximum length by hand."
 
 
@@ -52,6 +53,11 @@ def read_training_arguments(path: Path) -> tuple[str, dict[str, Any]]:
         data = checked_pickle(io.BytesIO(archive.open(entry).read(_MAX_BYTES)))
         saved = _InertUnpickler(io.BytesIO(data)).load()
         return ("", saved) if isinstance(saved, dict) else (saved.name, dict(saved.state))
+
+
+def yaml_names(names: list[str]) -> list[str]:
+    """Those of a folder's files that may hold a run's settings."""
+    return [name for name in names if name.lower().endswith((".yaml", ".yml"))][:_MOST_YAML_FILES]
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import transformers
 from peft.mapping import PEFT_TYPE_TO_PREFIX_MAPPING
 
 from tokenloupe.core import progress
-from tokenloupe.inference.layout import _ABSURD_DEPTH, _build, _without_code
+from tokenloupe.inference.layout import ABSURD_DEPTH, build_empty, without_code
 
 _AUTO_CLASSES = {
     "CAUSAL_LM": "MODEL_FOR_CAUSAL_LM_MAPPING",
@@ -74,9 +74,9 @@ def _architectures(base_config: Mapping[str, Any], config: Mapping[str, Any]) ->
 
 def _empty_network(base_config: Mapping[str, Any], architecture: str) -> Any:
     settings = json.dumps({**base_config, "architectures": [architecture]})
-    if _ABSURD_DEPTH.search(settings):
+    if ABSURD_DEPTH.search(settings):
         raise ValueError("too many layers to build")
-    return _build(json.loads(settings, object_hook=_without_code), ())
+    return build_empty(json.loads(settings, object_hook=without_code), ())
 
 
 def _load(

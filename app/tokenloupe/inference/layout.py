@@ -19,7 +19,7 @@ from tokenloupe.core.roles import model_kind
 from tokenloupe.inference.network import task_class
 
 Shape = tuple[int, ...]
-_ABSURD_DEPTH = re.compile(r'(layers?|depth|blocks|experts)": \d{5}')
+ABSURD_DEPTH = re.compile(r'(layers?|depth|blocks|experts)": \d{5}')
 _log = logging.getLogger(__name__)
 
 
@@ -43,24 +43,24 @@ def layout_of(config: Mapping[str, Any], stored: Iterable[str]) -> Layout | None
 
 @lru_cache(maxsize=8)
 def _layout(config: str, stored: tuple[str, ...]) -> Layout | None:
-    if _ABSURD_DEPTH.search(config):
+    if ABSURD_DEPTH.search(config):
         return None
     progress.report("Asking transformers for the shapes")
     try:
         with warnings.catch_warnings(action="ignore"):
-            network = _build(json.loads(config, object_hook=_without_code), stored)
+            network = build_empty(json.loads(config, object_hook=without_code), stored)
     except Exception:  # a config can fail in any way; then there is no judge
         _log.debug("transformers cannot build it", exc_info=True)
         return None
     return _described(network, stored)
 
 
-def _without_code(part: dict[str, Any]) -> dict[str, Any]:
+def without_code(part: dict[str, Any]) -> dict[str, Any]:
     """Such a setting can name a kernel on the Hub, which transformers would download and run."""
     return {key: value for key, value in part.items() if "_implementation" not in key}
 
 
-def _build(settings: dict[str, Any], stored: tuple[str, ...]) -> Any:
+def build_empty(settings: dict[str, Any], stored: tuple[str, ...]) -> Any:
     config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(dict(settings))
     named = (getattr(transformers, name, None) for name in config.architectures or ())
     architecture = next(filter(None, named), None) or task_class(model_kind(settings, stored), True, config)

@@ -150,6 +150,9 @@ def operations_per_second() -> float:
 
 def check_runnable(checkpoint: Checkpoint) -> None:
     """Raise if the network cannot be run here, before any of it is downloaded."""
+    if isinstance(checkpoint, AdapterCheckpoint) and checkpoint.adapter.is_mlx:
+        cause = "It is an MLX adapter, which is checked but not run here."
+        raise InputError(checkpoint.name, cause, "Fuse it with mlx_lm.fuse, and open the result.")
     if isinstance(checkpoint, AdapterCheckpoint):
         return check_runnable(checkpoint.base)
     model_type = checkpoint.config.get("model_type")

@@ -72,7 +72,7 @@ def diagnosis_report(found: Diagnosis, quote_data: bool = False) -> Document:
         ("Base", found.base),
         ("Tokenizer", found.tokenizer != found.model and found.tokenizer),
     )
-    tone: Tone = "bad" if found.has_errors else "warning" if warnings else "good"
+    tone: Tone = "bad" if found.has_errors else "warning" if warnings else "good" if found.is_whole else ""
     subtitle = " ".join(f"{name}: {value}." for name, value in facts if value)
     return Document("Doctor's report", subtitle, Notice(found.verdict, tone), sections)
 

@@ -43,7 +43,14 @@ def find(case: Case) -> Problem | None:
         first.kind == "ids" and len(samples) > 2 and len({len(each.ids) for each in samples[:-1]}) == 1
     )
     fix = ""
-    if is_masked:
+    if first.kind == "ids" and len(first.ids) == case.settings.cut_at:
+        is_final, fix = (
+            False,
+            "They were cut at the maximum length: raise it, unless they are long documents.",
+        )
+    elif is_masked and not case.settings.trains_turn_ends:
+        fix = "Set train_on_eos, and train_on_eot, to turn."
+    elif is_masked:
         fix = "Move the template's {% endgeneration %} behind the token that ends the turn."
     elif template and not set(template.turn_ends).difference(case.stops).isdisjoint(first.ids[-3:].tolist()):
         fix = "The samples end as they should: add their last token to the stop set."
@@ -114,6 +121,8 @@ def _is_packed(case: Case, samples: list[Sample]) -> bool:
     """Documents joined with stop tokens and cut into blocks of one length end anywhere."""
     if samples[0].kind != "ids" or len({len(sample.ids) for sample in samples[:-1]}) > 1:
         return False
+    if samples[0].answers.any() and len({tuple(sample.ids[:3].tolist()) for sample in samples}) == 1:
+        return False  # conversations of one length, whose turns end in stop tokens too
     inner = (
         np.isin(sample.ids[: unpadded_length(sample, case.tokenizer, case.stops) - 1], case.stops)
         for sample in samples

@@ -3,7 +3,7 @@ import numpy as np
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import Split, example, line, quoting
-from tokenloupe.checks.sentences import share, verb
+from tokenloupe.checks.sentences import role_name, share, verb
 from tokenloupe.conversation.samples import Sample, unpadded_length
 from tokenloupe.core import wording
 
@@ -18,6 +18,7 @@ def find(case: Case) -> Problem | None:
     return (
         _other_tokens(case, samples)
         or _no_answer(case, samples)
+        or _nothing_to_learn(samples)
         or _nowhere(case, samples)
         or _on_prompts(case, samples)
     )
@@ -85,7 +86,7 @@ def _no_answer(case: Case, samples: list[Sample]) -> Problem | None:
     first = samples[lacking[0]]
     assert first.chat
     turns = first.chat.messages[first.row.prompt_messages or 0 :]
-    roles = wording.listed([f"“{role[:20]}”" for role in dict.fromkeys(turn["role"] for turn in turns)])
+    roles = wording.listed(list(dict.fromkeys(role_name(turn["role"]) for turn in turns)))
     where = "to learn" if first.row.prompt_messages is None else "in the completion"
     by_trl = " TRL does not convert ShareGPT's roles." if first.row.as_written else ""
     return Problem(
@@ -95,6 +96,31 @@ def _no_answer(case: Case, samples: list[Sample]) -> Problem | None:
         samples=lacking,
         fix="Give the answers the role “assistant”, and the questions “user”.",
     )
+
+
+def _nothing_to_learn(samples: list[Sample]) -> Problem | None:
+    """Empty answers, and pairs whose two answers are the same."""
+    judged = [at for at, each in enumerate(samples) if each.side != "rejected"]
+    empty = [at for at in judged if _is_blank(samples[at])]
+    alike = [at for at in judged if samples[at].side and np.array_equal(samples[at].ids, samples[at + 1].ids)]
+    found = max(empty, alike, key=len)
+    if len(found) <= _TOLERATED * len(judged):
+        return None
+    fault = "the answer is empty" if found is empty else "the chosen and the rejected answer are the same"
+    return Problem(
+        error_if(len(found) > len(judged) / 2),
+        f"In {share(found, len(judged)).lower()}, {fault}.",
+        samples=found,
+        fix="Check the fields from which the answers were taken, or leave these rows out.",
+    )
+
+
+def _is_blank(sample: Sample) -> bool:
+    if not sample.chat:
+        return sample.row.completion is not None and not sample.row.completion.strip()
+    answered = sample.chat.answer_places
+    has_text = any(piece.message in answered for piece in sample.pieces or ())
+    return bool(answered and sample.pieces and not has_text and not sample.row.unread)
 
 
 def _has_answer(sample: Sample) -> bool:
@@ -123,16 +149,18 @@ def _on_prompts(case: Case, samples: list[Sample]) -> Problem | None:
     is_widespread = len(wrong) > len(samples) / 2
     if not is_widespread and not samples[wrong[0]].answers.any():
         return None
-    by_template = samples[wrong[0]].kind == "chat"
+    fix = "Turn the mask round: give the prompt's tokens the label -100, and the answer's their IDs."
+    if case.settings.trained_roles is not None:
+        fix = "Put assistant into roles_to_train."
+    elif samples[wrong[0]].chat:
+        fix = "Put the template's {% generation %} marks around the assistant's turns."
     return Problem(
         error_if(is_widespread),
         f"In {share(wrong, len(samples)).lower()}, the loss lies only on the prompt, and the answer has "
         "none.",
         evidence=(quoting(_picture(case, samples[wrong[0]])),),
         samples=wrong,
-        fix="Put the template's {% generation %} marks around the assistant's turns."
-        if by_template
-        else "Turn the mask round: give the prompt's tokens the label -100, and the answer's their IDs.",
+        fix=fix,
     )
 
 
@@ -171,7 +199,7 @@ CHECK = Check(
     code="labels-wrong",
     title="The labels do not teach the answers",
     means="The labels are the inputs shifted, or other tokens; the loss lies only on the prompts, or "
-    "nowhere; or the conversations have no assistant's turn.",
+    "nowhere; or the answers are missing, empty, or the same in both sides of a pair.",
     matters="The loss can fall nicely while the model learns to skip tokens, to write questions, or nothing.",
     fix="Make the labels a copy of the input IDs, with -100 on what should not be learnt.",
     spares="An encoder-decoder's targets, and the labels of masked tokens.",

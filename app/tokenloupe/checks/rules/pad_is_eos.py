@@ -12,8 +12,10 @@ def find(case: Case) -> Problem | None:
     labelled = [
         (place, sample) for place, sample in enumerate(case.any_samples) if sample.row.labels is not None
     ]
-    holding = [place for place, sample in labelled if (sample.ids == end).any()]
-    is_masked = holding and not any(sample.loss[sample.ids == end].any() for _, sample in labelled)
+    # A question ends in that token too, but only an answer's ending teaches the model to stop.
+    endings = {at: (each.ids == end) & (each.answers | (not each.answers.any())) for at, each in labelled}
+    holding = [place for place, ending in endings.items() if ending.any()]
+    is_masked = holding and not any(sample.loss[endings[place]].any() for place, sample in labelled)
     if holding and not is_masked:
         return None  # the labels prove that it is trained
     settings, first = case.settings, next(iter(case.sources.rows), None)

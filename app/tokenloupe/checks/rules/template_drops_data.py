@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from tokenloupe.checks.case import NEEDS_DATA, Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
 from tokenloupe.checks.evidence import quoting, table
-from tokenloupe.checks.sentences import share
+from tokenloupe.checks.sentences import role_name, share
 from tokenloupe.conversation.samples import Sample
 from tokenloupe.core import wording
 
@@ -88,7 +88,7 @@ def _lost(sample: Sample) -> Iterator[str]:
         elif message.get("tool_calls"):
             yield _BESIDE_CALLS
         else:
-            yield _USUAL_ROLES.get(message["role"]) or f"messages with the role “{message['role'][:20]}”"
+            yield _USUAL_ROLES.get(message["role"]) or f"messages whose role is {role_name(message['role'])}"
 
 
 def _require_all_understood(samples: list[Sample]) -> None:

@@ -8,11 +8,11 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of, read_manifest
 from tokenloupe.expansion.order import Order
-from tokenloupe.expansion.origins import origin_of
 from tokenloupe.expansion.plan import open_model
 from tokenloupe.expansion.verify import Verification, verify
 from tokenloupe.expansion.workflow import SCRIPT_NAME, plan_for, write_planned
 from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.origins import origin_of
 from tokenloupe.formats.writer import atomic_folder, check_output, model_folder
 
 

@@ -4,7 +4,7 @@ import re
 
 from tokenloupe.core.errors import Choice, InputError
 from tokenloupe.formats.checkpoints.names import has_weights
-from tokenloupe.formats.location import Location, with_option
+from tokenloupe.formats.location import Folder, Location, locate, with_option
 
 _STEP_FOLDER = re.compile(r"checkpoint-(\d{1,12})", re.ASCII)
 _FINAL = "final"
@@ -22,6 +22,14 @@ def resolve_step(location: Location) -> Location:
         return location
     # The newest folder is empty for a moment while the Trainer is saving.
     return next((step for step in steps.values() if _has_weights(step)), location)
+
+
+def run_folders(location: Location) -> list[Location]:
+    """Where a run's own files may lie: the step's folder, then the run's."""
+    places = [resolve_step(location), location]
+    if isinstance(location, Folder) and _STEP_FOLDER.fullmatch(location.path.name):
+        places.append(locate(location.path.parent))
+    return list({place.path: place for place in places}.values())
 
 
 def step_choices(location: Location) -> list[Choice]:

@@ -1,5 +1,6 @@
 """Parquet, the Arrow files that `datasets` saves, and workbooks."""
 
+import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,8 +21,23 @@ def arrow_records(path: Path, file: BinaryIO, kind: str, needed: Collection[str]
             batch = whole.select([name for name in whole.schema.names if name in tops or not tops])
             for start in range(0, len(batch), _BATCH):
                 progress.check_cancelled()
-                yield from enumerate(batch.slice(start, _BATCH).to_pylist(), done + start + 1)
+                records = batch.slice(start, _BATCH).to_pylist()
+                for field in batch.schema:
+                    for record in records if "arrow.json" in str(field.type) else ():
+                        record[field.name] = _with_json_parsed(record[field.name], field.type)
+                yield from enumerate(records, done + start + 1)
             done += len(batch)
+
+
+def _with_json_parsed(value: Any, kind: Any) -> Any:
+    """`datasets` stores objects whose keys vary, such as messages with tool calls, as JSON text."""
+    if isinstance(value, str) and getattr(kind, "extension_name", "") == "arrow.json":
+        return json.loads(value)
+    if isinstance(value, list):
+        return [_with_json_parsed(item, getattr(kind, "value_type", None)) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_json_parsed(item, kind.field(key).type) for key, item in value.items()}
+    return value
 
 
 def _batches(file: BinaryIO, kind: str) -> Iterator[Any]:

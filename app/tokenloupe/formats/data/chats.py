@@ -8,7 +8,7 @@ from tokenloupe.core.chat import REASONING_FIELDS, Chat, Message, content_text, 
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data.values import Broken, as_text, from_cell
 
-_USUAL_ROLES = {
+USUAL_ROLES = {
     "human": "user",
     "gpt": "assistant",
     "chatgpt": "assistant",
@@ -97,7 +97,7 @@ def _with_usual_role(message: Message) -> Message:
             functions = called if isinstance(called, list) else [called]
             calls = [{"type": "function", "function": function} for function in functions]
             return {"role": "assistant", "content": "", "tool_calls": calls}
-    return {**message, "role": _USUAL_ROLES[role]} if role in _USUAL_ROLES else message
+    return {**message, "role": USUAL_ROLES[role]} if role in USUAL_ROLES else message
 
 
 def _unread(message: Message) -> Iterator[str]:

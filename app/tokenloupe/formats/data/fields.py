@@ -18,6 +18,7 @@ class Fields(NamedTuple):
 LAYOUTS = (
     Fields("plain", ("text",)),
     Fields("preference", ("conversations", "chosen", "rejected")),
+    Fields("preference", ("conversation", "chosen", "rejected")),
     Fields("preference", ("prompt", "chosen", "rejected")),
     Fields("preference", ("instruction", "input", "chosen", "rejected")),
     Fields("preference", ("instruction", "chosen", "rejected")),
@@ -40,7 +41,7 @@ LAYOUT_NAMES = frozenset(
     {"text", "messages", "conversations", "prompt", "chosen", "instruction", "input_ids"}
 )
 # Read beside a layout's own fields, where a row has them.
-CHAT_FIELDS = ("system", "tools", "chat_template_kwargs")
+CHAT_FIELDS = ("system", "tools", "chat_template_kwargs", "history")
 ID_FIELDS = ("input_ids", "labels", "attention_mask", "completion_mask", "assistant_masks")
 MEDIA_FIELDS = ("image", "images", "audio", "audios", "video", "videos")
 WHOLE_LINES = "whole-line"  # a field of every table: its lines, separators and all

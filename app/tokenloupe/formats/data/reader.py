@@ -102,8 +102,10 @@ class DataReader(RecordReader):
             )
             read = {*found.names, *naming.CHAT_FIELDS * is_chat}
             rest = [name for name in naming.text_columns(columns) if name.partition(".")[0] not in read]
+            rest += ["history"] * bool(found.shape == "Alpaca" and any(columns.get("history", ())))
             if found.shape != "plain" and rest:
-                self.say(f"These fields are not read: {naming.listed(rest)}.")
+                how = "part of the text" if found.shape == "Alpaca" else "read"
+                self.say(f"These fields are not {how}: {naming.listed(rest)}.")
             return found
         candidates = self._candidates(columns)
         if len(candidates) != 1:

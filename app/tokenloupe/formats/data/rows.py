@@ -50,10 +50,11 @@ class Row:
     prompt_messages: int | None = None  # how many of the chat's are the prompt, if the rest is a completion
     prompt: str | None = None
     completion: str | None = None
+    alpaca_chat: Chat | None = None  # an Alpaca row with its system and history, as a conversation
     rejected: "Row | None" = None  # of a preference pair; this row is then the chosen one
     ids: tuple[int, ...] | None = None
     labels: tuple[int, ...] | None = None
-    dialect: Literal["", "ShareGPT", "Alpaca", "batch"] = ""
+    dialect: Literal["", "ShareGPT", "Alpaca", "implicit prompt", "batch"] = ""
     unread: tuple[str, ...] = ()  # what it holds that is not text or is not understood, such as "image parts"
 
 

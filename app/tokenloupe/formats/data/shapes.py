@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenloupe.core.alignment import shared_start
+from tokenloupe.core.chat import Chat
 from tokenloupe.formats.data.chats import chat_parts
 from tokenloupe.formats.data.fields import ID_FIELDS, Fields, lookup
 from tokenloupe.formats.data.rows import IGNORED_LABEL, Row, broken_row
@@ -51,7 +52,10 @@ def _parts(record: Any, fields: Fields) -> dict[str, Any]:
         parts = _preference(record, fields.names)
     elif fields.shape == "Alpaca":
         parts = _pair(_instruction(record, fields.names[:-1]), _string(record, fields.names[-1]))
-        parts["dialect"] = "Alpaca"
+        parts |= {
+            "dialect": "Alpaca",
+            "alpaca_chat": _alpaca_chat(record, parts["prompt"], parts["completion"]),
+        }
     elif fields.shape == "prompt and completion":
         prompt, completion = (_maybe_messages(lookup(record, name)) for name in fields.names)
         if isinstance(prompt, list) and isinstance(completion, list):
@@ -74,6 +78,17 @@ def _string(record: dict[str, Any], name: str) -> str:
 def _instruction(record: dict[str, Any], names: tuple[str, ...]) -> str:
     asked = [_string(record, names[0]), *(as_text(record.get(name) or "", f"“{name}”") for name in names[1:])]
     return "".join(f"{part}\n" for part in asked if part)
+
+
+def _alpaca_chat(record: dict[str, Any], prompt: str, completion: str) -> Chat:
+    history = from_cell(record.get("history"))
+    earlier = [pair for pair in history if isinstance(pair, list)] if isinstance(history, list) else []
+    turns = [
+        {"role": role, "content": content}
+        for pair in (*earlier, (prompt.removesuffix("\n"), completion))
+        for role, content in zip(("user", "assistant"), pair, strict=False)
+    ]
+    return chat_parts(turns, record)["chat"]
 
 
 def _maybe_messages(value: Any) -> Any:
@@ -115,9 +130,11 @@ def _preference(record: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any
             )
             return _pair(start, chosen) | {"rejected": _pair(start, rejected)}
         shared = _prompt_length(chosen, rejected)
-        return _pair(chosen[:shared], chosen[shared:]) | {
-            "rejected": _pair(chosen[:shared], rejected[shared:])
-        }
+        good, bad = (
+            _pair(text[:shared], text[shared:]) | {"dialect": "implicit prompt"}
+            for text in (chosen, rejected)
+        )
+        return good | {"rejected": bad}
     lists = [
         answer if isinstance(answer, list) else [{"role": "assistant", "content": answer}]
         for answer in answers

@@ -10,13 +10,13 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from tokenloupe.checks.diagnose import diagnose
-from tokenloupe.checks.evidence import Split
 from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
 from tokenloupe.checks.markdown import as_markdown
 from tokenloupe.core.display import show_text
 from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.base import Page
+from tokenloupe.gui.pages.behaviour.findings import open_finding
 from tokenloupe.gui.pages.doctor.changes_tab import ChangesTab
 from tokenloupe.gui.pages.doctor.findings_tab import FindingsTab
 from tokenloupe.gui.pages.doctor.inputs import BASE_HINT, Inputs
@@ -161,12 +161,9 @@ class DoctorPage(Page):
         if diagnosis := self.diagnosis:
             can_repair = any(each.repairable and each.severity != "info" for each in diagnosis.findings)
             tone = "bad" if diagnosis.has_errors else "warning" if diagnosis.count("warning") else ""
-            is_whole = diagnosis.rows_checked == diagnosis.rows and not (
-                diagnosis.pending or diagnosis.may_be_old
-            )
             self.verdict.say(
                 show_text(diagnosis.verdict),
-                tone or ("good" if is_whole else ""),
+                tone or ("good" if diagnosis.is_whole else ""),
                 ("Repair… →", self.open_repair) if can_repair else self._offer_misfit(),
             )
 
@@ -209,12 +206,8 @@ class DoctorPage(Page):
         self.show_tab("trainer")
 
     def _show_behaviour(self, finding: Finding) -> None:
-        base = self.diagnosis.base if self.diagnosis else None
-        if finding.samples and self._request:
-            self.session.open_on_behaviour(data=self._request.data, place=finding.samples[0], against=base)
-        else:
-            text = next((each.text for each in finding.evidence if isinstance(each, Split)), None)
-            self.session.open_on_behaviour(text=text, against=base)
+        if self._request:
+            open_finding(self.session, finding, self._request)
 
     def open_repair(self) -> None:
         if not self._request or not self.diagnosis:

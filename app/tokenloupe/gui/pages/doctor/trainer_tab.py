@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QScrollArea, QSpinBox, QWidget
 
 from tokenloupe.checks.evidence import Token
@@ -206,7 +206,7 @@ class TrainerTab(QWidget):
     def _show_sample(self, sample: SeenSample) -> None:
         if sample != self.sample:
             self.flow.show_chips(_chips(sample))
-            self._scroll.verticalScrollBar().setValue(0)
+            QTimer.singleShot(0, self, self._scroll_to_the_point)  # once the chips are laid out
         self.sample = sample
         self.histogram.mark(sample.length)
         self.how.setText(show_text(" ".join((sample.how, *sample.caveats))))
@@ -218,6 +218,16 @@ class TrainerTab(QWidget):
         self.empty.hide()
         self._content.show()
 
+    def _scroll_to_the_point(self) -> None:
+        """The cut or the rejected answer, else the first token with loss, if it is not on the first screen."""
+        chips, bar = self.flow.chips, self._scroll.verticalScrollBar()
+        marked = [at for at, chip in enumerate(chips) if chip.heading] or [
+            at for at, chip in enumerate(chips) if chip.underline
+        ]
+        bottom = self.flow.boxes[marked[0]].bottom() if marked else 0
+        height = self._scroll.viewport().height()
+        bar.setValue(bottom - 3 * height // 4 if bottom > height else 0)
+
     def _open_on_compare(self) -> None:
         if sample := self.sample:
             if sample.chat:
@@ -228,7 +238,10 @@ class TrainerTab(QWidget):
     def _open_on_behaviour(self) -> None:
         if self.sample and self._request:
             self._session.open_on_behaviour(
-                data=self._request.data, place=self.sample.place, against=self._request.base
+                data=self._request.data,
+                place=self.sample.place,
+                against=self._request.base,
+                loss=self._request.loss,
             )
 
 
@@ -245,7 +258,9 @@ def _chips(sample: SeenSample) -> list[Chip]:
 def _chip(sample: SeenSample, place: int) -> Chip:
     role, is_cut, target = sample.roles[place], place not in sample.kept, sample.targets.get(place)
     heading = ""
-    if place == sample.kept.stop:
+    if not sample.kept:
+        heading = f"Longer than {sample.max_length:,} tokens: the trainer leaves it out" * (not place)
+    elif place == sample.kept.stop:
         heading = f"Cut at {sample.max_length:,} tokens: the trainer never sees the rest"
     elif place and place == sample.kept.start:
         heading = f"The trainer keeps only these last {sample.max_length:,} tokens"
