@@ -111,7 +111,7 @@ class TrainerSettings:
             "trainer": rules,
             "loss": f"loss {LOSSES[self.loss_for(row or Row('', 0, ''))]}",
             "max_length": length + ", keeping the end" * self.keeps_end,
-        } | ({"packing": "packed"} if self.packing else {})
+        } | ({"packing": "packed"} if self.packing and not self.is_assumed("packing") else {})
         if self.trained_roles not in (None, ("assistant",)):
             parts["loss"] = f"loss on the turns of: {', '.join(self.trained_roles or ['nobody'])}"
         parts["loss"] += "" if self.trains_turn_ends else " but not on their ends"

@@ -79,7 +79,7 @@ def _left_to_the_trainer(case: Case, samples: list[Sample]) -> Problem | None:
     if len(lacking) <= _TOLERATED * len(samples) or not case.settings.is_assumed("trainer"):
         return None
     first = own[lacking[0]]
-    is_trl_shape = first.kind == "completion" and not first.row.dialect
+    is_trl_shape = first.kind == "completion" and first.row.dialect != "Alpaca"
     return Problem(
         "info" if is_trl_shape else "warning",
         f"{share(lacking, len(samples))} {verb(lacking, 'ends')} without a stop token. TRL appends one; "

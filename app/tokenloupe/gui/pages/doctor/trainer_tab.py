@@ -219,7 +219,7 @@ class TrainerTab(QWidget):
         self._content.show()
 
     def _scroll_to_the_point(self) -> None:
-        """The cut or the rejected answer, else the first token with loss, if it is not on the first screen."""
+        """The cut or the rejected answer, else the first token with loss, if it is out of view."""
         chips, bar = self.flow.chips, self._scroll.verticalScrollBar()
         marked = [at for at, chip in enumerate(chips) if chip.heading] or [
             at for at, chip in enumerate(chips) if chip.underline
