@@ -7,8 +7,10 @@ from functools import lru_cache
 
 import pytest
 
+# These kill the window's workers. Any later, they would make the next test wait for torch again.
+_KILLING = ("gui/test_stress", "gui/test_accidents", "gui/test_sources", "gui/test_hub_commits")
 # These folders have the longest files. With the short ones last, all workers end together.
-_FIRST = ("gui/", "expansion/", "serving/", "checks/", "saving/", "test_")
+_FIRST = (*_KILLING, "gui/", "expansion/", "serving/", "checks/", "saving/", "test_")
 _KEPT_PIPELINES = 24
 
 # Importing torch makes a million objects, and reading a vocabulary a hundred thousand. None is garbage.
