@@ -3,12 +3,11 @@
 import copy
 import json
 import shutil
-import tempfile
 import warnings
 from functools import cache
-from pathlib import Path
 
 import real
+import scratch
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.diagnose import run_check
@@ -24,7 +23,6 @@ CHATML = (
 PAIRS = [(f"What is {n} plus one?", f"It is {n + 1}, of course.") for n in range(12)]
 _WIDTH = 128
 _CUT_DOWN = (real.SMOL, real.SMOL_INSTRUCT, real.PYTHIA, real.DISTILGPT2, real.BERT)
-_SCRATCH = tempfile.TemporaryDirectory(prefix="doctor-bases-", ignore_cleanup_errors=True)
 
 
 def _auto_class(repo):
@@ -42,15 +40,19 @@ def one_layer(repo):
     return _auto_class(repo).from_pretrained(real.model_folder(repo), **options)
 
 
-@cache
 def base_folder(repo):
     """The publisher's files around the first 128 columns of the real rows, under one random layer."""
-    if repo not in _CUT_DOWN:
-        return real.model_folder(repo)
+    folder = real.model_folder(repo)  # first, so that a test skips without it
+    return _cut_down(repo.replace("/", " ")) if repo in _CUT_DOWN else folder
+
+
+@scratch.once
+def _cut_down(name):
+    repo = name.replace(" ", "/")
     import torch
     import transformers
 
-    source, folder = real.model_folder(repo), real.copy_model(repo, Path(_SCRATCH.name, repo))
+    source, folder = real.model_folder(repo), real.copy_model(repo, scratch.shared / "doctor" / repo)
     (folder / "model.safetensors").unlink()
     config = transformers.AutoConfig.from_pretrained(source)
     sizes = {"hidden_size": _WIDTH, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
@@ -83,7 +85,7 @@ def _tokenizer(repo, **options):
 
 
 def tokenizer(repo, **options):
-    return copy.deepcopy(_tokenizer(repo, **options))
+    return _tokenizer.__wrapped__(repo, **options) if options else copy.deepcopy(_tokenizer(repo))
 
 
 def with_lora(network, **options):

@@ -1,7 +1,7 @@
 from tokenloupe.behaviour.answers import prompt_of
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
-from tokenloupe.checks.rules.does_not_stop import places_of, shown, trial_of, writes
+from tokenloupe.checks.running import places_of, shown, trial_of, writes
 from tokenloupe.checks.sentences import named
 
 

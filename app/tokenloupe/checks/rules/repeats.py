@@ -2,7 +2,7 @@ from tokenloupe.behaviour.answers import loop_length
 from tokenloupe.checks.case import NEEDS_BASE, Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.evidence import example, line, quoting
-from tokenloupe.checks.rules.does_not_stop import places_of, trial_of, writes
+from tokenloupe.checks.running import places_of, trial_of, writes
 
 
 def find(case: Case) -> Problem | None:

@@ -3,7 +3,7 @@ import numpy as np
 from tokenloupe.behaviour.verdict import SAME_KL
 from tokenloupe.checks.case import NEEDS_BASE, Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom, error_if
-from tokenloupe.checks.rules.does_not_stop import trial_of, writes
+from tokenloupe.checks.running import trial_of, writes
 from tokenloupe.core import wording
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
