@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 def saved(source, out):
     result = repair(DoctorRequest(str(source), chat_template=EDITED), out, cross_check=False)
-    assert result.changes[0].place == "the chat template" and "Be kind" in result.changes[0].after
+    assert result.changes[0].place.startswith("the chat template") and "Be kind" in result.changes[0].after
     return transformers.AutoTokenizer.from_pretrained(out).chat_template
 
 

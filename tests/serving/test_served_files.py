@@ -5,12 +5,14 @@ import json
 import pytest
 
 from doctor_workshop import CHATML, edit_json
+from real import shared_data
 from served_cases import (
     EXAMPLE,
     GO_CHATML,
     GO_LLAMA,
     asking,
     checked,
+    mock_server,
     model_copy,
     write_chat,
     write_gguf,
@@ -19,11 +21,15 @@ from served_cases import (
 from tokenloupe.api.reports import write_report
 from tokenloupe.checks.diagnose import diagnose
 from tokenloupe.checks.findings import Skipped
-from tokenloupe.checks.repair import repair
+from tokenloupe.checks.repair import plan_repair, repair
 from tokenloupe.checks.served_view import served_view
+from tokenloupe.checks.vocabularies import rebuilt
 from tokenloupe.core.errors import InputError
-from tokenloupe.serving.modelfile import parse_modelfile
-from tokenloupe.serving.served import open_served, sort_sources
+from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.serving.comparison import compare_files
+from tokenloupe.serving.modelfile import Modelfile, parse_modelfile
+from tokenloupe.serving.results import Trained
+from tokenloupe.serving.served import Served, open_served, sort_sources
 
 OTHER_ROLES = CHATML.replace("{{ m.role }}", "{{ m.role | upper }}")
 DEFAULT_SYSTEM = (
@@ -202,3 +208,67 @@ def test_the_report_shows_lanes_and_stops_and_quotes_data_only_on_request(tmp_pa
         page = (tmp_path / f"{quote}.html").read_text("utf-8")
         assert "Where each stops" in page and "as served" in page
         assert ("patient" in page) == quote
+
+
+TOOLS = [{"type": "function", "function": {"name": "add", "parameters": {}}}]
+
+
+def test_a_later_row_of_another_shape_and_the_longest_are_compared(weights, tmp_path):
+    model = model_copy(tmp_path / "model", "{{ tools | tojson if tools }}" + CHATML)
+    rows = [("Hi", {}), ("Hello", {}), ("Sum", {"tools": TOOLS}), ("So long " * 30, {})]
+    lines = [write_chat(tmp_path / "row", text, "Yes", **more).read_text() for text, more in rows]
+    (data := tmp_path / "data.jsonl").write_text("".join(lines))
+    assert "sample 3 of the data" in checked(model, served=weights, data=data).message
+    path = write_modelfile(tmp_path / "Modelfile", weights, more="PARAMETER num_ctx 32")
+    message = checked(model, served=path, data=data).message
+    assert "never writes them" in message and "context of 32 tokens, and sample 4" in message
+
+
+def test_repair_keeps_a_template_with_tools_and_leaves_no_stray_system_prompt(weights, tmp_path):
+    model, data = model_copy(tmp_path / "model", DEFAULT_SYSTEM), write_chat(tmp_path / "a.jsonl", "Hi", "Yo")
+
+    def repaired(name, template, more=""):
+        path = write_modelfile(tmp_path / "Modelfile", weights, template, "</s>", more)
+        result = repair(asking(model, data, served=path), tmp_path / name, False)
+        return result, parse_modelfile((result.out / "Modelfile").read_text(), "")
+
+    result, new = repaired("a", "{{ .Tools }}" + GO_CHATML)
+    assert (new.template, new.system) == ("{{ .Tools }}" + GO_CHATML, "Be kind.")
+    result, new = repaired("b", GO_LLAMA, "SYSTEM You are Bob")
+    assert "served-differently" in result.fixed and not new.system
+    path = write_modelfile(tmp_path / "Modelfile", weights, "{{ .Tools }}" + GO_LLAMA)
+    result = repair(asking(model, data, served=path), tmp_path / "c", False)
+    assert "served-differently" in result.remaining and "by hand" in " ".join(result.advice)
+
+
+@pytest.mark.parametrize("ending", [" \n", "\n ", "\n\n"])
+def test_a_stray_blank_in_the_generation_prompt_is_no_design(ending, tmp_path):
+    model = model_copy(
+        tmp_path / "model", CHATML.replace("assistant\n{%", "assistant" + ending + "{{ '' }}{%")
+    )
+    data = write_chat(tmp_path / "data.jsonl", "Hi", "Hello")
+    assert checked(model, served=model / "tokenizer_config.json", data=data).severity == "warning"
+
+
+def test_what_was_named_and_cannot_be_checked_fails_the_command(cli):
+    with mock_server(lambda *_: (401, {})) as (address, _):
+        for options in (("--server", address), ("--served", "mistyped")):
+            assert cli("doctor", EXAMPLE, "--quick", *options).code == 2
+
+
+def test_sentencepieces_runs_of_blanks_are_only_a_note():
+    own = load_tokenizer(shared_data("gguf/ggml-vocab-llama-spm.gguf"))
+    spec = json.loads(own.backend.to_str())
+    merges = sorted(spec["model"]["merges"], key=lambda pair: bool("".join(pair).strip("▁ ")))
+    other = rebuilt(own, {"model": spec["model"] | {"merges": merges}})  # blanks join first
+    trained = Trained(other, (2,), "the tokenizer")
+    for served in (Served("a", "", own.name), Served("b", "", own.name, modelfile=Modelfile(own.name))):
+        (fault,) = compare_files(trained, served).faults
+        assert fault.severity == "info" and "had “·· Z" in fault.sentence
+
+
+def test_the_preview_of_an_edited_template_shows_each_changed_place(tmp_path):
+    old = "{# " + "long " * 50 + "one #}\n" + CHATML + "\n{# two #}"
+    new = old.replace("one #", "uno #").replace("two", "dos")
+    first, second = plan_repair(asking(model_copy(tmp_path / "model", old), chat_template=new), False).changes
+    assert "one #" in first.before and "uno #" in first.after and "dos" in second.after

@@ -120,6 +120,14 @@ def test_ollama_sends_other_tokens_until_the_modelfile_is_repaired(template, oll
     assert count("right", with_system) == len(trained_ids(model, with_system))
 
 
+def test_ollamas_context_is_held_against_the_longest_sample(ollama, tmp_path):
+    (address, create), weights = ollama, write_gguf(tmp_path / "tiny.gguf")
+    create("short", write_modelfile(tmp_path / "Modelfile", weights, more="PARAMETER num_ctx 64"))
+    data = write_chat(tmp_path / "data.jsonl", "So long " * 40, "Yes", "More?", "No")
+    problem = checked(EXAMPLE, served="short", server=address, data=data)
+    assert problem.severity == "warning" and "context of 64 tokens" in problem.message
+
+
 def test_llama_server_agrees_with_our_reading_of_a_gguf(tmp_path):
     calls = "{% for c in m.tool_calls or [] %}{{ c.function.name }}"
     calls += "{{ c.function.arguments | tojson }}{% endfor %}"

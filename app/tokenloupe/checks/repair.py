@@ -1,6 +1,8 @@
 """Planning a repair, writing the repaired copy, and examining that again."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from tokenloupe.checks.catalogue import all_checks
@@ -11,9 +13,9 @@ from tokenloupe.checks.findings import Diagnosis, DoctorRequest
 from tokenloupe.checks.sources import Sources
 from tokenloupe.conversation.settings import GIVEN
 from tokenloupe.conversation.template import Template
-from tokenloupe.core import progress, wording
+from tokenloupe.core import progress
 from tokenloupe.core.alignment import shared_start
-from tokenloupe.core.display import shorten, show_text
+from tokenloupe.core.display import show_text
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion.initialisers import check_automatic
 from tokenloupe.expansion.recipe import DEFAULT_METHOD
@@ -23,6 +25,9 @@ from tokenloupe.saving.write import write_model
 
 EDITED_TEMPLATE = "chat-template"  # stands for a check's code in the change that the user asked for
 _SERVED = "served-differently"
+_MOST_STRETCHES = 12
+_AROUND = 30  # characters on each side of a change in a template
+_LONGEST_EXCERPT = 400
 
 
 @dataclass(frozen=True)
@@ -158,8 +163,11 @@ def _save_template(draft: Draft, template: str) -> None:
         cause = f"It cannot render a question and its answer. {error.cause}"
         raise InputError("The chat template", cause, fix) from error
     old = load_tokenizer(sources.examined.name).chat_template
-    start = max(0, shared_start(old or "", template) - 20) if old != template else 0
-    draft.note("the chat template", old and _excerpt(old, start), _excerpt(template, start))
+    if old and old != template:
+        for line, before, after in _differences(old, template):
+            draft.note(f"the chat template, line {line}", before, after)
+    else:
+        draft.note("the chat template", old and "the same", _excerpt(template, 0, len(template)))
     if not draft.copies_model:
         draft.advice.append(
             "The GGUF file stays as it is. Give llama-server the new chat_template.jinja with "
@@ -167,9 +175,24 @@ def _save_template(draft: Draft, template: str) -> None:
         )
 
 
-def _excerpt(template: str, start: int) -> str:
-    shown = show_text("…" * bool(start) + shorten(template[start:], 80))
-    return f"{shown} ({wording.count(len(template), 'character')})"
+def _differences(old: str, new: str) -> Iterator[tuple[int, str, str]]:
+    """Each stretch of changed lines, from its first differing character to its last, in both versions."""
+    old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    steps = SequenceMatcher(None, old_lines, new_lines).get_opcodes()
+    stretches = [step[1:] for step in steps if step[0] != "equal"]
+    if len(stretches) > _MOST_STRETCHES:
+        stretches = [(stretches[0][0], stretches[-1][1], stretches[0][2], stretches[-1][3])]
+    for old_first, old_stop, new_first, new_stop in stretches:
+        before, after = "".join(old_lines[old_first:old_stop]), "".join(new_lines[new_first:new_stop])
+        start = shared_start(before, after)
+        tail = shared_start(before[start:][::-1], after[start:][::-1])
+        before, after = (_excerpt(text, start, len(text) - tail) for text in (before, after))
+        yield new_first + 1, before, after
+
+
+def _excerpt(text: str, start: int, stop: int) -> str:
+    start, stop = max(0, start - _AROUND), min(stop + _AROUND, start + _LONGEST_EXCERPT)
+    return show_text("…" * bool(start) + text[start:stop] + "…" * (stop < len(text))) or "nothing"
 
 
 def _advice(draft: Draft, fixed: tuple[str, ...], before: Diagnosis, after: Diagnosis) -> tuple[str, ...]:
@@ -191,5 +214,10 @@ def _advice(draft: Draft, fixed: tuple[str, ...], before: Diagnosis, after: Diag
         f"Mended: {checks[code].title.lower()}. If the model was trained that way, train it again."
         for code in causes
         if checks[code].retrain and code != "untrained-rows"
+    ]
+    advice += [
+        f"Still unlike training: {finding.message} {finding.fix}"
+        for finding in after.findings
+        if finding.code == _SERVED and finding.severity != "info"
     ]
     return (*advice, *draft.advice)

@@ -1,23 +1,23 @@
 """What serves the examined model, each held against training: for the check and for its tab."""
 
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.findings import DoctorRequest
+from tokenloupe.checks.selection import select_rows
 from tokenloupe.checks.sources import Sources
+from tokenloupe.conversation.pieces import has_reasoning
 from tokenloupe.conversation.samples import Sample, SampleMaker
-from tokenloupe.conversation.training_data import placed_rows
 from tokenloupe.core import notes, progress
+from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import InputError
-from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.serving.comparison import compare_files, compare_server
 from tokenloupe.serving.results import Comparison, Trained
 from tokenloupe.serving.served import NotFound, Served, open_served, served_beside
 from tokenloupe.serving.servers import connect
 
-_MOST_ROWS = 200  # that are searched for a conversation
+NOT_COMPARED = "What is served could not be checked."  # opens the note on a bad file or server
+_MOST_FAILURES = 20  # a template that loops takes seconds for each row
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def compare_served(case: Case) -> ServedView:
 def trained_side(case: Case) -> Trained:
     if _serves_gguf(case):
         case = Case(case.sources, case.sources.own, case.configs)
-    return Trained(case.tokenizer, case.stops, case.stop_source[0], _first_conversation(case, case.tokenizer))
+    return Trained(case.tokenizer, case.stops, case.stop_source[0], _conversations(case))
 
 
 def _serves_gguf(case: Case) -> bool:
@@ -87,13 +87,45 @@ def _files(case: Case) -> list[Served]:
     return [each for each in found if is_own or not each.is_second_template]
 
 
-def _first_conversation(case: Case, tokenizer: Tokenizer) -> Sample | None:
-    if not case.request.data or not tokenizer.chat_template:
-        return None
-    rows = case.sources.rows or (row for _, row in placed_rows(case.sources.data))
-    for row in islice(rows, _MOST_ROWS):
-        if row.chat and row.ids is None and any(row.chat.answer_places) and not row.unread:
-            with suppress(InputError):  # other checks tell of the rows that the template refuses
-                return SampleMaker(tokenizer, case.settings.for_data(row, True)).samples(row)[0]
-    notes.note("The data starts with no conversation of text alone, so serving was checked on a test one.")
-    return None
+def _conversations(case: Case) -> tuple[Sample, ...]:
+    """The first, each later one that brings a new trait, and the longest."""
+    sources = case.sources
+    if not case.request.data or not case.tokenizer.chat_template:
+        return ()
+    selection = sources.selection if sources.rows else select_rows(sources.data, case.request.all_rows)
+    rows = {
+        place: row
+        for place, row in zip(selection.places, selection.rows, strict=True)
+        if row.chat and row.ids is None and any(row.chat.answer_places) and not row.unread
+    }
+    longest = max(rows, key=lambda place: len(rows[place].text), default=None)
+    found: list[Sample] = []
+    seen: set[tuple[int, bool]] = set()
+    failures = 0
+    for place, row in rows.items():
+        assert row.chat
+        traits = set(enumerate(_traits(row.chat)))
+        if (traits <= seen and place != longest) or failures == _MOST_FAILURES:
+            continue
+        try:
+            sample = SampleMaker(case.tokenizer, case.settings.for_data(row, True)).samples(row, place)[0]
+        except InputError:  # other checks tell of the rows that the template refuses
+            failures += 1
+            continue
+        found.append(replace(sample, kept=slice(None)) if case.settings.is_assumed("max_length") else sample)
+        seen |= traits
+    if not found:
+        notes.note("The data has no conversation of text alone, so serving was checked on a test one.")
+    return tuple(found)
+
+
+def _traits(chat: Chat) -> tuple[bool, ...]:
+    """What makes a template take another branch."""
+    return (
+        bool(chat.tools),
+        any(message.get("tool_calls") for message in chat.messages),
+        chat.messages[0]["role"] == "system",
+        any(map(has_reasoning, chat.messages)),
+        len(chat.answer_places) > 1,
+        bool(chat.arguments),
+    )

@@ -9,7 +9,7 @@ from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.special_ids import gguf_stops, wrapping
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.loading import load_tokenizer
-from tokenloupe.serving.prompts import PROBE_TEXT, PromptCheck, jinja_prompter
+from tokenloupe.serving.prompts import PROBE_TEXT, PromptCheck, jinja_prompter, probe_text
 from tokenloupe.serving.results import (
     SEVERITIES,
     Comparison,
@@ -59,6 +59,9 @@ def compare_files(trained: Trained, served: Served) -> Comparison:
     else:
         raise _no_template(trained)
     faults = [fault, _vocabulary_fault(name, trained.tokenizer, vocabulary)]
+    if not any(faults):
+        fault, split = _runs_of_blanks(name, trained.tokenizer, vocabulary)
+        faults, lanes = [fault], split if fault else lanes
     if is_gguf:
         stops = llama_cpp_stops(vocabulary, in_ollama=False)
         faults += stop_faults(name, trained, stops)
@@ -79,6 +82,7 @@ def compare_server(trained: Trained, server: Server) -> Comparison:
     vocabulary = gguf or trained.tokenizer
     outcome = PromptCheck(name, trained, server.prompt, vocabulary).run(bool(modelfile and modelfile.system))
     faults = [outcome.fault, _vocabulary_fault(name, trained.tokenizer, vocabulary)]
+    faults.append(_context_fault(name, trained, server.context, is_ollama=bool(modelfile)))
     stops = as_stops(vocabulary, server.stop_ids or (), "the GGUF's EOS" if modelfile else "ends generation")
     if modelfile:
         by_name = gguf_stops(vocabulary)[not gguf :]
@@ -90,7 +94,7 @@ def compare_server(trained: Trained, server: Server) -> Comparison:
     if server.stop_ids is None:
         unchecked = [f"{name} does not say which tokens it stops on, so its stops were not checked."]
         return _comparison(name, trained, served, faults, outcome.lanes, [], unchecked)
-    faults += stop_faults(name, trained, once_each(stops))
+    faults += stop_faults(name, trained, stops)
     return _comparison(name, trained, served, faults, outcome.lanes, stops, [])
 
 
@@ -111,6 +115,8 @@ def _compare_modelfile(trained: Trained, served: Served) -> Comparison:
     stops = parameter_stops(modelfile.stops, weights or trained.tokenizer)
     if gguf:
         fault, split = _plain_text(f"The GGUF of {name}", trained.tokenizer, gguf, with_bos=False)
+        if not fault:
+            fault, split = _runs_of_blanks(f"The GGUF of {name}", trained.tokenizer, gguf)
         lanes = split if fault and not faults else lanes
         faults += [fault, _vocabulary_fault(f"The GGUF of {name}", trained.tokenizer, gguf)]
         stops += llama_cpp_stops(gguf, in_ollama=True)
@@ -118,9 +124,11 @@ def _compare_modelfile(trained: Trained, served: Served) -> Comparison:
         stops += as_stops(trained.tokenizer, trained.stops, f"in {trained.stops_from}")
     elif modelfile.origin:
         unchecked.append(f"Its vocabulary was not checked: {why_not}")
+    context = dict(modelfile.others).get("PARAMETER num_ctx", "")
+    faults.append(_context_fault(name, trained, int(context) if context.isdecimal() else None, True))
     if modelfile.origin:
         unread = "" if weights else ", and its GGUF cannot be read to show another"
-        found = stop_faults(name, trained, once_each(stops), unread)
+        found = stop_faults(name, trained, stops, unread)
         is_guessed = modelfile.template is None  # Ollama brings stops with a template that it guesses
         faults += [replace(fault, severity="warning") if is_guessed else fault for fault in found]
     else:
@@ -138,16 +146,34 @@ def _readable(served: Served) -> tuple[Tokenizer | None, str]:
 
 
 def _plain_text(
-    name: str, trained: Tokenizer, served: Tokenizer, with_bos: bool = True
+    name: str, trained: Tokenizer, served: Tokenizer, with_bos: bool = True, text: str = ""
 ) -> tuple[Fault | None, Lanes]:
-    own, sent = (
-        wrapping(each)[0] * with_bos + each.encode_ids([PROBE_TEXT])[0] for each in (trained, served)
-    )
+    text = text or probe_text(trained)
+    own, sent = (wrapping(each)[0] * with_bos + each.encode_ids([text])[0] for each in (trained, served))
     left, right = differing_places(own, sent)
-    lanes = Lanes("A test text", PROBE_TEXT, Lane.of(trained, own, left), Lane.of(served, sent, right))
-    counts = token_counts(own, sent)
-    fault = Fault("error", "vocabulary", f"{name} turns the same text into other IDs: {counts}.")
-    return None if own == sent else fault, lanes
+    lanes = Lanes("A test text", text, Lane.of(trained, own, left), Lane.of(served, sent, right))
+    sentence = f"{name} turns the same text into other IDs: {token_counts(own, sent)}."
+    return None if own == sent else Fault("error", "vocabulary", sentence, lanes.differing_tokens), lanes
+
+
+def _runs_of_blanks(name: str, trained: Tokenizer, served: Tokenizer) -> tuple[Fault | None, Lanes]:
+    """For tokenizers that agree on `probe_text`."""
+    fault, lanes = _plain_text(name, trained, served, with_bos=False, text=PROBE_TEXT)
+    sentence = f"{name} splits a run of blanks in our test text otherwise. {lanes.differing_tokens}"
+    return fault and Fault("info", "blanks", sentence), lanes
+
+
+def _context_fault(name: str, trained: Trained, context: int | None, is_ollama: bool) -> Fault | None:
+    lengths = [len(sample.ids[sample.kept]) for sample in trained.samples]
+    if not context or max(lengths, default=0) <= context:
+        return None
+    longest = trained.name_of(trained.samples[lengths.index(max(lengths))])
+    result = "Ollama drops the start of such a chat, without a word" if is_ollama else "It cannot hold that"
+    sentence = (
+        f"{name} has a context of {wording.count(context, 'token')}, "
+        f"and {longest} was trained with {max(lengths):,}. {result}."
+    )
+    return Fault("warning", "context", sentence, "The tokens shown are those before any cut.")
 
 
 def _vocabulary_fault(name: str, trained: Tokenizer, served: Tokenizer) -> Fault | None:

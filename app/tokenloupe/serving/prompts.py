@@ -8,24 +8,29 @@ from dataclasses import dataclass, replace
 from tokenloupe.conversation.render import render, render_chat
 from tokenloupe.conversation.samples import Sample, chat_sample
 from tokenloupe.core.alignment import shared_start
-from tokenloupe.core.chat import Chat
+from tokenloupe.core.chat import Chat, content_text
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import wrapping
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.hub.waiting import Unreachable
-from tokenloupe.serving.results import Fault, Lane, Lanes, Part, Trained, differing_places, token_counts
+from tokenloupe.serving.results import (
+    SEVERITIES,
+    Fault,
+    Lane,
+    Lanes,
+    Part,
+    Trained,
+    differing_places,
+    token_counts,
+)
 
 Prompter = Callable[[Chat], list[int]]
 
 # Digits, an apostrophe, accents and runs of blanks are where pre-tokenizers part ways.
 PROBE_TEXT = "What's 12345 + 678?\n\nAsk  Zoë, she'll know."
 _SYSTEM = {"role": "system", "content": "Answer briefly."}
-_PROBE = (
-    {"role": "user", "content": PROBE_TEXT},
-    {"role": "assistant", "content": "It is 13023."},
-    {"role": "user", "content": "Thanks!"},
-    {"role": "assistant", "content": "Any time."},
-)
+_PROBE_TURNS = (("assistant", "It is 13023."), ("user", "Thanks!"), ("assistant", "Any time."))
+_BLANKS = re.compile(" {2,}")
 _MOST_TURNS = 6  # the first ones and the last: a server reads each prompt anew
 _REASONING = re.compile("think|thought|reason|analysis", re.IGNORECASE)
 
@@ -35,19 +40,29 @@ class Outcome:
     fault: Fault | None
     lanes: Lanes
 
+    @property
+    def rank(self) -> int:
+        return SEVERITIES.index(self.fault.severity) if self.fault else len(SEVERITIES)
 
-def conversations(trained: Trained, has_system: bool) -> list[Sample]:
-    """The data's first, then probes. `has_system` says that the server adds a system prompt of its own."""
-    probes = []
-    for messages in (_PROBE, (_SYSTEM, *_PROBE)):
+
+def probe_text(tokenizer: Tokenizer) -> str:
+    """llama.cpp's SentencePiece has its own way with runs of blanks, which must not hide other faults."""
+    return _BLANKS.sub(" ", PROBE_TEXT) if tokenizer.spelling.space_mark else PROBE_TEXT
+
+
+def probes(trained: Trained, has_system: bool) -> list[Sample]:
+    """Test conversations. `has_system` says that the server adds a system prompt of its own."""
+    turns = (("user", probe_text(trained.tokenizer)), *_PROBE_TURNS)
+    plain = tuple({"role": role, "content": content} for role, content in turns)
+    found = []
+    for messages in (plain, (_SYSTEM, *plain)):
         with suppress(InputError):  # some templates refuse a system message
-            probes.append(chat_sample(trained.tokenizer, Chat(messages)))
-    # Without data, a server's system prompt is the user's choice, so the probe brings its own.
-    found = [*filter(None, [trained.sample]), *(probes[-1:] if has_system else probes)]
-    if not found:
+            found.append(chat_sample(trained.tokenizer, Chat(messages)))
+    if not (found or trained.samples):
         cause = "Its chat template cannot render a conversation of two turns."
         raise InputError(trained.tokenizer.name, cause, "Give the training data (--data).")
-    return found
+    # Without data, a server's system prompt is the user's choice, so the probe brings its own.
+    return found[-1:] if has_system else found
 
 
 def jinja_prompter(vocabulary: Tokenizer, template: str | None = None) -> Prompter:
@@ -73,11 +88,15 @@ class PromptCheck:
         self._vocabulary = vocabulary
 
     def run(self, has_system: bool = False) -> Outcome:
-        """The first conversation that differs decides. Only the first of all can prove an error."""
-        first, *others = conversations(self._trained, has_system)
-        outcome = self._conversation(first)
+        """The worst of the data's conversations decides, or without data the first probe."""
+        everything = [*self._trained.samples, *probes(self._trained, has_system)]
+        deciding = len(self._trained.samples) or 1
+        others = everything[deciding:]
+        outcome = min(map(self._conversation, everything[:deciding]), key=lambda each: each.rank)
         if outcome.fault and outcome.fault.severity != "info":
             if outcome.lanes.is_data and others and (probe := self._conversation(others[0])).fault:
+                if outcome.fault.part == "tools" and probe.fault.severity == "error":
+                    return probe  # it is wrong without tools too
                 return replace(outcome, lanes=replace(outcome.lanes, on_probe=probe.lanes))
             return outcome
         for sample in others:
@@ -103,8 +122,8 @@ class PromptCheck:
             yield self._turn(sample, chat, place, number)
 
     def _turn(self, sample: Sample, chat: Chat, place: int, number: int) -> Outcome:
-        is_data = sample is self._trained.sample
-        which = "the data's first conversation" if is_data else "a test conversation"
+        is_data = any(sample is each for each in self._trained.samples)
+        which = self._trained.name_of(sample) if is_data else "a test conversation"
         which += " with a system message" * (not is_data and chat.messages[0] == _SYSTEM)
         where = f"answer {number} of {which}"
         asked = chat.first(place)
@@ -114,7 +133,10 @@ class PromptCheck:
         def outcome(fault: Fault | None, expected: list[int], sent: list[int]) -> Outcome:
             left, right = differing_places(expected, sent)
             lanes = Lane.of(self._tokenizer, expected, left), Lane.of(self._vocabulary, sent, right)
-            return Outcome(fault, Lanes(f"The prompt for {where}", text, *lanes, is_data))
+            shown = Lanes(f"The prompt for {where}", text, *lanes, is_data)
+            if fault and fault.part in ("vocabulary", "blanks", "prefix") and left and right:
+                fault = replace(fault, detail=shown.differing_tokens)
+            return Outcome(fault, shown)
 
         try:
             sent = self._prompter(asked)
@@ -157,18 +179,20 @@ class PromptCheck:
         counts = token_counts(own, sent)
         own_text, sent_text = tokenizer.bytes_of(own), self._vocabulary.bytes_of(sent)
         if own_text == sent_text:
+            if tokenizer.spelling.space_mark and self._agrees(_with_single_blanks(asked)):
+                return Fault("warning", "blanks", f"{name} splits runs of blanks otherwise, in {where}.")
             return Fault("error", "vocabulary", f"{name} turns the same text into other IDs: {counts}.")
         if tokenizer.spelling.space_mark and _without_marker_spaces(own_text) == _without_marker_spaces(
             sent_text
         ):
-            return Fault("warning", "vocabulary", f"{name} adds or drops a space after markers: {counts}.")
+            return Fault("warning", "blanks", f"{name} adds or drops a space after markers: {counts}.")
         if asked.messages[0]["role"] != "system" and self._agrees(
             replace(asked, messages=(_SYSTEM, *asked.messages))
         ):
             sentence = f"{name} gives a chat without a system message another system prompt: {counts}."
             return Fault("warning", "system", sentence)
         sentence = f"{name} sends other tokens than were trained: {counts}, for {where}."
-        return Fault("error", "template", sentence)
+        return Fault("error", "tools" if asked.tools else "template", sentence)
 
     def _agrees(self, chat: Chat) -> bool:
         with suppress(InputError):
@@ -189,12 +213,18 @@ class PromptCheck:
             )
             return Fault("info", "design", f"{start} how the trained text begins. {why}")
         shared = max(0, shared_start(prompt, alone))
-        if not prompt[shared:].strip():
+        # A blank at the prompt's end is no such accident: in training it belongs to every first word.
+        if shared == len(prompt) and not prompt.endswith(" "):
             return Fault("info", "design", f"{start} split like the trained text, where the answer begins.")
         if _REASONING.search(prompt[max(0, shared - 12) :][:60] + alone[max(0, shared - 12) :][:40]):
             why = "They differ in how the reasoning is opened."
             return Fault("info", "design", f"{start} how the trained text begins. {why}")
         return Fault("warning", "prefix", f"{start} how the trained text begins.")
+
+
+def _with_single_blanks(chat: Chat) -> Chat:
+    messages = ({**message, "content": _BLANKS.sub(" ", content_text(message))} for message in chat.messages)
+    return replace(chat, messages=tuple(messages))
 
 
 def _without_marker_spaces(text: bytes) -> bytes:

@@ -10,11 +10,12 @@ from tokenloupe.conversation.samples import Sample
 from tokenloupe.conversation.template import Template
 from tokenloupe.core import wording
 from tokenloupe.core.alignment import shared_start
+from tokenloupe.core.chat import Chat
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.serving.served import Served
 
 Severity = Literal["error", "warning", "info"]
-Part = Literal["template", "system", "tools", "stops", "vocabulary", "prefix", "design"]
+Part = Literal["template", "system", "tools", "stops", "vocabulary", "blanks", "context", "prefix", "design"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 _MOST_ALIGNED = 3000  # tokens between the first and the last difference; aligning them is quadratic
 
@@ -24,11 +25,23 @@ class Trained:
     tokenizer: Tokenizer
     stops: tuple[int, ...]  # on which transformers stops
     stops_from: str
-    sample: Sample | None = None  # the data's first conversation
+    samples: tuple[Sample, ...] = ()  # the data's first conversation, one of each other shape, the longest
 
     @cached_property
     def template(self) -> Template | None:
         return Template(self.tokenizer) if self.tokenizer.chat_template else None
+
+    @property
+    def chats(self) -> list[Chat]:
+        return [sample.row.chat for sample in self.samples if sample.row.chat]
+
+    @property
+    def has_chat_without_system(self) -> bool:
+        return any(chat.messages[0]["role"] != "system" for chat in self.chats)
+
+    def name_of(self, sample: Sample) -> str:
+        is_first = sample is self.samples[0]
+        return "the data's first conversation" if is_first else f"sample {sample.place + 1:,} of the data"
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,17 @@ class Lanes:
     is_data: bool = False  # rather than a probe of ours
     is_rendered: bool = True  # false where `served` is only the text of a Go template
     on_probe: "Lanes | None" = None  # the same fault without the user's data, for a report
+
+    @property
+    def differing_tokens(self) -> str:
+        """A sentence on the first few."""
+        trained, served = (
+            " ".join(lane.labels[at] for at in lane.marked[:4]) or "nothing"
+            for lane in (self.trained, self.served)
+        )
+        if trained == served:
+            return f"The first such tokens are “{trained}”."
+        return f"Training had “{trained}” where “{served}” is served."
 
     @property
     def first_difference(self) -> int | None:

@@ -34,6 +34,7 @@ class Server:
     stop_ids: tuple[int, ...] | None = None  # None if it does not say
     modelfile: Modelfile | None = None  # as Ollama shows it
     runs: Served | None = None  # the one of the user's files that it was found to serve
+    context: int | None = None  # the tokens that one conversation may have
 
 
 def connect(address: str, files: Sequence[Served], model: str | None = None) -> Server:
@@ -81,14 +82,19 @@ def _llama_server(
     stops = id_list([entry["token"] for entry in forbidden]) or None
     loaded = PureWindowsPath(about.get("model_path", "")).name  # which takes either kind of slash
     runs = (each for each in files if not each.modelfile and Path(each.vocabulary or "?").name == loaded)
-    return Server(f"llama-server at {link.name}", prompt, stops, runs=next(runs, None))
+    context = int((about["default_generation_settings"] or {}).get("n_ctx") or 0)
+    return Server(f"llama-server at {link.name}", prompt, stops, runs=next(runs, None), context=context)
 
 
 def _vllm(link: Connection, about: dict[str, Any], files: Sequence[Served], model: str | None) -> Server:
-    names = [entry["id"] for entry in link.ask("/v1/models")["data"]]
-    chosen = {"model": model or names[0], "add_generation_prompt": True}
+    listed = link.ask("/v1/models")["data"]
+    contexts = {entry["id"]: entry.get("max_model_len") for entry in listed}
+    model = model or listed[0]["id"]
+    chosen = {"model": model, "add_generation_prompt": True}
     return Server(
-        f"vLLM at {link.name}", lambda chat: link.ask("/tokenize", chosen | _openai_request(chat))["tokens"]
+        f"vLLM at {link.name}",
+        lambda chat: link.ask("/tokenize", chosen | _openai_request(chat))["tokens"],
+        context=int(contexts.get(model) or 0),
     )
 
 
@@ -96,24 +102,31 @@ def _ollama(link: Connection, about: dict[str, Any], files: Sequence[Served], mo
     name, shown, runs = _ollama_model(link, files, model)
     facts = shown.get("model_info") or {}
 
+    common = {"model": name, "stream": False, "options": _NO_ANSWER}
+
+    def generate(text: str) -> dict[str, Any]:
+        return link.ask("/api/generate", common | {"template": _VERBATIM, "prompt": text})
+
+    # The IDs come without the BOS that the runner adds, but the count of a prompt that fits has it.
+    short = generate("a")
+    adds_bos = short.get("prompt_eval_count") == len(short["context"]) + 1
+    bos = [facts.get("tokenizer.ggml.bos_token_id", 1)] * adds_bos
+
     def prompt(chat: Chat) -> list[int]:
-        common = {"model": name, "stream": False, "options": _NO_ANSWER}
         request = common | {"messages": [_message(message, for_ollama=True) for message in chat.messages]}
         request |= {"tools": chat.tools, "truncate": False, "_debug_render_only": True}
         if "enable_thinking" in chat.arguments and "thinking" in shown.get("capabilities", ()):
             request["think"] = bool(chat.arguments["enable_thinking"])
         if not (debug := link.ask("/api/chat", request).get("_debug_info")):
             raise InputError(link.name, "This Ollama is too old to show its prompts.", "Update it.")
-        if not (text := debug.get("rendered_template")):
-            return []
-        answer = link.ask("/api/generate", common | {"template": _VERBATIM, "prompt": text})
-        # The IDs come without the BOS that the runner adds, but the count has it.
-        adds_bos = answer.get("prompt_eval_count") == len(answer["context"]) + 1
-        return [facts.get("tokenizer.ggml.bos_token_id", 1)] * adds_bos + answer["context"]
+        return bos + generate(text)["context"] if (text := debug.get("rendered_template")) else []
 
     stops = tuple(i for key in ("id", "ids") for i in id_list(facts.get(f"tokenizer.ggml.eos_token_{key}")))
     modelfile = parse_modelfile(shown["modelfile"], name)
-    return Server(f"Ollama's {name} at {link.name}", prompt, stops, modelfile, runs)
+    # Only a loaded model tells its context, which may come from num_ctx or from the server's settings.
+    loaded = (entry for entry in link.ask("/api/ps")["models"] if entry["name"] == name)
+    context = int(next(loaded, {}).get("context_length") or 0)
+    return Server(f"Ollama's {name} at {link.name}", prompt, stops, modelfile, runs, context)
 
 
 def _ollama_model(

@@ -49,6 +49,7 @@ def parameter_stops(texts: Iterable[str], vocabulary: Tokenizer) -> list[Stop]:
 def stop_faults(name: str, trained: Trained, stops: Sequence[Stop], unread: str = "") -> list[Fault]:
     """`unread` finishes the sentence on a missing stop, where a part of the stop set is unknown."""
     tokenizer, template = trained.tokenizer, trained.template
+    stops = once_each(stops)
     faults = []
     # A tool call or an earlier turn may end in a token of its own, which counts if transformers stops on it.
     further = [item for item in (template.turn_ends[1:] if template else ()) if item in trained.stops]
@@ -79,12 +80,10 @@ def stop_faults(name: str, trained: Trained, stops: Sequence[Stop], unread: str 
 
 
 def early_stops(trained: Trained, stops: Sequence[Stop]) -> list[str]:
-    sample = trained.sample
-    if not sample or not sample.chat:
-        return []
     answers = []
-    for place in sample.chat.answer_places:
-        if spans := [piece.span for piece in sample.pieces or () if piece.message == place and piece.span]:
-            answers.append(sample.text[min(spans)[0] : max(spans)[1]])
+    for sample in trained.samples:
+        for place in sample.chat.answer_places if sample.chat else ():
+            spans = [piece.span for piece in sample.pieces or () if piece.message == place and piece.span]
+            answers += [sample.text[min(spans)[0] : max(spans)[1]]] if spans else []
     own = {trained.tokenizer.text(item) for item in trained.stops}
     return [s.text for s in stops if s.text not in own and any(s.text in answer for answer in answers)]

@@ -13,7 +13,7 @@ from tokenloupe.core.special_ids import is_control, wrapping
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.serving.go_template import is_go_template, own_text, possible_text, reads
 from tokenloupe.serving.modelfile import Modelfile
-from tokenloupe.serving.prompts import PROBE_TEXT, conversations
+from tokenloupe.serving.prompts import PROBE_TEXT, probes
 from tokenloupe.serving.results import Fault, Lane, Lanes, Trained
 
 # Shapes that only ever stand for control tokens, as `<think>` and `[INST]` do not.
@@ -98,27 +98,26 @@ class TextCheck:
 
     def _use_faults(self) -> Iterator[Fault]:
         """Differences that only some conversations meet."""
-        name, sample, own = self._name, self._trained.sample, self._modelfile
-        chat = sample.row.chat if sample else None
-        if chat and chat.tools and not reads(self._template, "Tools"):
+        name, chats, own = self._name, self._trained.chats, self._modelfile
+        if any(chat.tools for chat in chats) and not reads(self._template, "Tools"):
             yield Fault(
                 "warning", "tools", f"The data has tools, and the template of {name} never writes them."
             )
-        if chat and chat.messages[0]["role"] == "system":
-            if not reads(self._template, "System", "Messages"):
-                yield Fault(
-                    "warning", "template", f"The template of {name} never writes the data's system prompt."
-                )
+        has_system = any(chat.messages[0]["role"] == "system" for chat in chats)
+        if has_system and not reads(self._template, "System", "Messages"):
+            sentence = f"The template of {name} never writes the data's system prompt."
+            yield Fault("warning", "template", sentence)
+        if chats and not self._trained.has_chat_without_system:
             return
-        default = self._default_system()
-        if own.system and own.system.strip() != default and chat:
+        default = self.default_system()
+        if own.system and own.system.strip() != default and chats:
             yield Fault("warning", "system", f"{name} adds a SYSTEM prompt that the data does not have.")
         elif not own.system and default and default.splitlines()[0] not in self._text:
             sentence = (
                 f"{name} leaves out the system prompt that the model's template gives a chat without one: "
                 f"“{show_text(default[:80])}”."
             )
-            yield Fault("warning" if chat else "info", "system", sentence)
+            yield Fault("warning" if chats else "info", "system", sentence)
 
     def _prompt(self, messages: list[dict[str, str]]) -> str:
         try:
@@ -140,7 +139,7 @@ class TextCheck:
     def _listed(self, ids: list[int]) -> str:
         return wording.listed([self._tokenizer.label(item) for item in ids]).replace(" and ", " or ")
 
-    def _default_system(self) -> str:
+    def default_system(self) -> str:
         """What the chat template writes in the place of a system message that is not there."""
         before, found, after = self._prompt([_SYSTEM, _QUESTION]).partition(_SYSTEM["content"])
         plain = self._prompt([_QUESTION])
@@ -148,7 +147,8 @@ class TextCheck:
         return plain[len(before) : len(plain) - len(after)].strip() if fits else ""
 
     def lanes(self) -> Lanes:
-        samples = conversations(self._trained, has_system=False) if self._trained.template else []
+        trained = self._trained
+        samples = [*trained.samples[:1], *probes(trained, has_system=False)] if trained.template else []
         lanes = self._lanes(samples[0] if samples else None)
         return replace(lanes, on_probe=self._lanes(samples[1])) if lanes.is_data and samples[1:] else lanes
 
@@ -167,7 +167,7 @@ class TextCheck:
         spans = [match.span() for match in _CONTROL.finditer(written) if match[0] in self._foreign]
         starts = enumerate(encoding.starts.tolist())
         foreign = (place for place, at in starts if any(start <= at < stop for start, stop in spans))
-        is_data = sample is not None and sample is self._trained.sample
+        is_data = any(sample is each for each in self._trained.samples)
         which = "the data's first conversation" if is_data else "a test conversation"
         return Lanes(
             f"The first prompt of {which}, and the template's own text",

@@ -7,26 +7,27 @@ from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.draft import MODELFILE, Draft
 from tokenloupe.checks.evidence import Evidence, Line, Split, Token, quoting, table
-from tokenloupe.checks.served_view import compare_served, trained_side
+from tokenloupe.checks.served_view import NOT_COMPARED, ServedView, compare_served, trained_side
 from tokenloupe.core import notes, wording
 from tokenloupe.core.display import show_token
+from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import wrapping
 from tokenloupe.formats.loading import load_tokenizer
+from tokenloupe.serving.go_template import reads
 from tokenloupe.serving.modelfile import Modelfile, make_modelfile
 from tokenloupe.serving.results import Comparison, Lane, Lanes, Stop
 from tokenloupe.serving.stops import early_stops
+from tokenloupe.serving.template_text import TextCheck
 
 _SHOWN_TOKENS = 32
 _CONVERT = "Convert the trained checkpoint again, with `tokenloupe gguf`."
 
 
 def find(case: Case) -> Problem | None:
-    view = compare_served(case)
+    view = _compared(case)
     faulty = [each for each in view.comparisons if each.faults]
     if view.failure and not (faulty and faulty[0].faults[0].severity != "info"):
         raise view.failure
-    if view.failure:
-        notes.note(str(view.failure))
     if not view.comparisons:
         raise Needs("It needs what is served (--served), or a server to ask (--server).")
     if not faulty:
@@ -52,6 +53,19 @@ def find(case: Case) -> Problem | None:
         fix=_fix(worst),
         repair=partial(_repair, mendable) if mendable else None,
     )
+
+
+def _compared(case: Case) -> ServedView:
+    """What the user named and could not be checked is noted, and makes the command fail."""
+    try:
+        view = compare_served(case)
+    except (InputError, Needs) as error:
+        if case.request.served or case.request.server:
+            notes.note(f"{NOT_COMPARED} {error}")
+        raise
+    if view.failure:
+        notes.note(f"{NOT_COMPARED} {view.failure}")
+    return view
 
 
 def _knows_stops(comparison: Comparison) -> bool:
@@ -91,6 +105,20 @@ def _fix(comparison: Comparison) -> str:
         return "Make the template's generation prompt the text that it writes before an answer."
     if fault.part == "vocabulary":
         return _CONVERT
+    if fault.part == "blanks":
+        return (
+            "Converting again does not change it, as llama.cpp has its own rule for blanks. "
+            "If they matter, as in code, compare the answers with those of transformers."
+        )
+    if fault.part == "context":
+        return "Raise num_ctx for Ollama, --ctx-size for llama-server, or --max-model-len for vLLM."
+    if fault.part == "system" and served and served.modelfile:
+        return "Make the SYSTEM line the system prompt of training, or remove it, and create the model again."
+    if fault.part == "template" and served and served.modelfile and _does_more(served.modelfile):
+        return (
+            "Mend the Modelfile's template by hand. Repair keeps it, as it writes tools or reasoning "
+            "and ours would not; without its TEMPLATE and RENDERER lines, Repair writes a new one."
+        )
     if fault.part == "tools":
         return "Write the tools in the template as the chat template does, or serve with llama-server."
     if served and served.is_second_template:
@@ -105,7 +133,15 @@ def _can_mend(case: Case, comparison: Comparison) -> bool:
     if served and served.is_second_template:
         return not comparison.faults[0].part.startswith(("design", "prefix"))
     parts = {"stops", "template", "system"} if case.usable_template else {"stops"}
+    if served and served.modelfile and _does_more(served.modelfile):
+        parts.discard("template")
     return bool(served and served.modelfile and any(fault.part in parts for fault in comparison.faults))
+
+
+def _does_more(modelfile: Modelfile) -> bool:
+    """Whether it writes something that a template of ours would lose."""
+    fields = ("Tools", "ToolCalls", "Think", "Thinking", "Suffix")
+    return modelfile.has("RENDERER") or reads(modelfile.template or "", *fields)
 
 
 def _repair(comparisons: Sequence[Comparison], draft: Draft) -> None:
@@ -120,7 +156,7 @@ def _repair(comparisons: Sequence[Comparison], draft: Draft) -> None:
 
 
 def _write_modelfile(draft: Draft, old: Modelfile, weights: str | None, comparison: Comparison) -> None:
-    """Only what is at fault changes: a template that only lacks its stop may know tools, as ours does not."""
+    """Only what is at fault changes, and never a template that can do more than ours."""
     trained = trained_side(draft.case)
     tokenizer, parts = trained.tokenizer, {fault.part for fault in comparison.faults}
     is_gguf = bool(weights and Path(weights).is_file())
@@ -130,11 +166,18 @@ def _write_modelfile(draft: Draft, old: Modelfile, weights: str | None, comparis
     new = replace(
         old, stops=tuple(dict.fromkeys([*(text for text in old.stops if text not in early), *made.stops]))
     )
-    if trained.template and parts & {"template", "system"}:
+    if trained.template and _does_more(old):
+        if "system" in parts:
+            new = replace(new, system=TextCheck("", trained, old, None).default_system())
+        draft.advice.append(
+            "The Modelfile's template stays, as it writes tools or reasoning and ours would not. "
+            "To see whether it writes them as training did, ask Ollama (--server)."
+        )
+    elif trained.template and parts & {"template", "system"}:
         others = tuple(
             each for each in old.others if not each[0].startswith(("MESSAGE", "RENDERER", "PARSER"))
         )
-        system = "" if "system" in parts and trained.sample else old.system
+        system = "" if trained.has_chat_without_system else old.system
         new = replace(old, template=made.template, stops=made.stops, system=system, others=others)
         draft.advice += made.notes
         if "tools" in (tokenizer.chat_template or ""):
@@ -148,7 +191,7 @@ def _write_modelfile(draft: Draft, old: Modelfile, weights: str | None, comparis
             new.template != old.template and "the chat template's text",
         ),
         ("PARAMETER stop", _shown(old.stops), new.stops != old.stops and _shown(new.stops)),
-        ("SYSTEM", old.system, new.system != old.system and "removed"),
+        ("SYSTEM", old.system or None, new.system != old.system and (new.system or "removed")),
         ("MESSAGE, RENDERER, PARSER", "set", new.others != old.others and "removed"),
     ):
         if after:
