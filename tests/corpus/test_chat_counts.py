@@ -11,6 +11,7 @@ from doctor_workshop import CHATML, Workshop, chats, edit_json
 from tiny_families import TOKENIZER
 from tokenloupe.api.corpus import compare_on_corpus, measure_corpus
 from tokenloupe.core.errors import InputError
+from tokenloupe.corpus.cost import cost_verdict, project_costs
 
 STRICT = (
     "{% if messages[0].role == 'system' %}{{ raise_exception('no ' ~ messages[0].content) }}{% endif %}"
@@ -69,3 +70,13 @@ def test_plain_text_is_never_passed_off_as_a_chat(shop):
     assert caught.value.subject == str(bare)
     (result,) = measure_corpus(bare, shop.data([{"text": "A text."}]), chat_template=True)
     assert not result.templated_documents and "holds no conversations" in result.notes[-1]
+
+
+def test_a_template_that_drops_the_tools_is_not_simply_cheaper(shop):
+    folders = [templated(shop, CHATML), templated(shop, "{{ (tools | tojson) * 9 }}" + CHATML)]
+    rows = [{"text": "Left alone"} | row for row in (chats()[0], *[chats()[0] | {"tools": TOOLS}] * 2)]
+    found = compare_on_corpus(folders, shop.data(rows), chat_template=True)
+    assert [(each.templated_documents, each.dropping_documents) for each in found.results] == [(3, 2), (3, 0)]
+    loss = "template leaves out the tools in 2 conversations"
+    assert loss in found.verdict and "loses nothing" not in found.verdict
+    assert loss in cost_verdict(found.names, found.results, project_costs(found.results, [1, 1], [9, 9]))

@@ -5,14 +5,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tokenloupe.conversation.pieces import Piece, has_reasoning, locate_pieces
 from tokenloupe.conversation.render import render_chat
 from tokenloupe.core import notes, progress, wording
+from tokenloupe.core.chat import Chat, content_text
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.data import DataReader, DataSource, Row
+from tokenloupe.formats.data.fields import LAYOUTS
 from tokenloupe.formats.data.reader import Decoder
 
 _PATIENCE = 20  # seconds lost on failing rows; a template that loops takes seconds for each
+_PARTS = {
+    "tools": "the tools",
+    "tool call": "tool calls",
+    "arguments": "tool calls",
+    "reasoning": "reasoning",
+}
+_ROLES = {"system": "system messages", "tool": "tool results"}
 
 
 class Conversation(str):
@@ -24,6 +34,13 @@ class Conversation(str):
 class ChatReader(DataReader):
     """A row on which any template fails is left out for all tokenizers, so that their totals compare."""
 
+    # Many data sets keep the messages beside a `text` that some other template made of them.
+    layouts = (
+        *(each for each in LAYOUTS if each.shape in ("preference", "chat")),
+        *(each for each in LAYOUTS if each.names == ("prompt", "completion")),
+        *LAYOUTS,
+    )
+
     def __init__(self, data: DataSource, tokenizers: Sequence[Tokenizer]) -> None:
         super().__init__(data)
         self._tokenizers = tokenizers
@@ -31,6 +48,9 @@ class ChatReader(DataReader):
         self._first_failure = ""  # where it is
         self._first_cause = ""
         self._seconds_lost = 0
+        self._dropped_by_shape: dict[object, list[tuple[str, ...]]] = {}
+        # For each tokenizer: how many conversations lose each set of parts.
+        self.dropped: list[Counter[tuple[str, ...]]] = [Counter() for _ in tokenizers]
 
     @property
     def rendered(self) -> int:
@@ -69,7 +89,25 @@ class ChatReader(DataReader):
             if self._seconds_lost > _PATIENCE:
                 raise self._hopeless("Rendering its conversations does not end.") from None
             return None
+        self._count_dropped(row.chat, conversation.renderings)
         return conversation
+
+    def _count_dropped(self, chat: Chat, renderings: list[str]) -> None:
+        """It takes another rendering, so conversations of one shape are taken to lose the same parts."""
+        turns = (
+            (each["role"], bool(content_text(each)), bool(each.get("tool_calls")), has_reasoning(each))
+            for each in chat.messages
+        )
+        shape = bool(chat.tools), repr(chat.arguments), *turns
+        if shape not in self._dropped_by_shape:
+            located = (
+                locate_pieces(each, chat, text)
+                for each, text in zip(self._tokenizers, renderings, strict=True)
+            )
+            self._dropped_by_shape[shape] = [_left_out(chat, pieces) for pieces in located]
+        for counts, parts in zip(self.dropped, self._dropped_by_shape[shape], strict=True):
+            if parts:
+                counts[parts] += 1
 
     def _hopeless(self, what: str) -> InputError:
         cause = f"{what} The first failure is at {self._first_failure}. {self._first_cause}"
@@ -94,3 +132,15 @@ class ChatReader(DataReader):
             )
         if counts["pairs"]:
             yield "Of a preference pair, only the chosen conversation is counted."
+
+
+def _left_out(chat: Chat, pieces: list[Piece] | None) -> tuple[str, ...]:
+    if pieces is None:
+        notes.note("Whether a template leaves out parts of some conversations could not be told.")
+    return tuple(
+        dict.fromkeys(
+            _PARTS.get(piece.kind) or _ROLES.get(chat.messages[piece.message]["role"], "text of messages")
+            for piece in pieces or ()
+            if not piece.is_rendered
+        )
+    )

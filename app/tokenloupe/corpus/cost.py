@@ -6,7 +6,7 @@ from typing import Literal
 
 from tokenloupe.core.wording import percent
 from tokenloupe.corpus.results import CorpusResult
-from tokenloupe.corpus.verdict import SERIOUS_LOSS, visible_loss
+from tokenloupe.corpus.verdict import SERIOUS_LOSS, template_loss, visible_loss
 
 VolumeUnit = Literal["documents", "words", "tokens"]  # tokens as the first tokenizer counts them
 
@@ -59,4 +59,6 @@ def cost_verdict(names: Sequence[str], results: Sequence[CorpusResult], costs: S
     cheaper = other if gap < 0 else 0
     lost = visible_loss(results[cheaper])
     caveat = f", but {names[cheaper]} loses {percent(lost)} of the text" if lost >= SERIOUS_LOSS else ""
+    if results[cheaper].dropping_documents:
+        caveat += f"{' and' if caveat else ', but'} {names[cheaper]}'s {template_loss(results[cheaper])}"
     return f"At your prices and volume, {names[other]} would cost {change} a month than {names[0]}{caveat}."

@@ -98,11 +98,20 @@ class _Run:
 
     def results(self) -> list[CorpusResult]:
         path = self._reader.data.path
-        templated = self._reader.rendered if isinstance(self._reader, ChatReader) else 0
         results = [
-            replace(tally.result(source.source, path), templated_documents=templated)
+            tally.result(source.source, path)
             for source, tally in zip(self._sources, self._tallies, strict=True)
         ]
+        if isinstance(self._reader, ChatReader):
+            results = [
+                replace(
+                    result,
+                    templated_documents=self._reader.rendered,
+                    dropping_documents=dropped.total(),
+                    dropped_parts=tuple(dict.fromkeys(part for parts in dropped for part in parts)),
+                )
+                for result, dropped in zip(results, self._reader.dropped, strict=True)
+            ]
         if not results[0].characters:
             raise InputError(path, "All its documents are empty.", "Choose another field or another file.")
         return results

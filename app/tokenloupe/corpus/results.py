@@ -34,6 +34,8 @@ class CorpusResult:
     document_lengths: tuple[tuple[int, int], ...]  # tokens, and how many documents have that many
     token_lengths: tuple[tuple[int, int], ...]  # whole characters, and how many tokens have that many
     templated_documents: int = 0  # conversations that were counted as the chat template writes them
+    dropping_documents: int = 0  # those of which it leaves out a part
+    dropped_parts: tuple[str, ...] = ()  # such as "tool calls"
     notes: tuple[str, ...] = ()  # on how the corpus was read
 
     def share_fitting(self, context: int) -> float:

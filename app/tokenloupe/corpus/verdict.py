@@ -13,6 +13,21 @@ def visible_loss(result: CorpusResult) -> float:
     return (result.lost_characters - result.lost_whitespace) / max(1, result.characters)
 
 
+def is_lossy(result: CorpusResult) -> bool:
+    return visible_loss(result) >= SERIOUS_LOSS or bool(result.dropping_documents)
+
+
+def template_loss(result: CorpusResult) -> str:
+    parts = wording.listed(result.dropped_parts, most=6)
+    return f"template leaves out {parts} in {wording.count(result.dropping_documents, 'conversation')}"
+
+
+def total_with_loss(result: CorpusResult) -> str:
+    """For a bar of a chart."""
+    lost = f", loses {percent(result.lost_share)}" if result.lost_share else ""
+    return f"{result.tokens:,}{lost}" + ", leaves out parts" * bool(result.dropping_documents)
+
+
 def corpus_verdict(names: Sequence[str], results: Sequence[CorpusResult]) -> str:
     sentence = _comparison(names, results)
     if not (chats := results[0].templated_documents):
@@ -31,7 +46,7 @@ def _comparison(names: Sequence[str], results: Sequence[CorpusResult]) -> str:
         sentence = f"{everyone} need the same {wording.count(first.tokens, 'token')} for this corpus"
         return sentence + _other_losses(names, results, None, " and lose nothing") + "."
 
-    sound = [index for index in order if visible_loss(results[index]) < SERIOUS_LOSS]
+    sound = [index for index in order if not is_lossy(results[index])]
     best = sound[0] if sound and len(results) > 2 else order[0]
     larger = [index for index in order if results[index].tokens > results[best].tokens]
     if not larger:
@@ -50,14 +65,21 @@ def _what_is_lost(result: CorpusResult) -> str:
 
 
 def _loss(result: CorpusResult) -> str:
-    return f", but loses {_what_is_lost(result)}" if result.lost_characters else " and loses nothing"
+    losses = [f"loses {_what_is_lost(result)}"] if result.lost_characters else []
+    losses += [f"its {template_loss(result)}"] if result.dropping_documents else []
+    return f", but {' and '.join(losses)}" if losses else " and loses nothing"
 
 
 def _other_losses(
     names: Sequence[str], results: Sequence[CorpusResult], but: int | None, otherwise: str = ""
 ) -> str:
     losers = [index for index, result in enumerate(results) if index != but and result.lost_characters]
+    dropped = "".join(
+        f"; {names[index]}'s {template_loss(result)}"
+        for index, result in enumerate(results)
+        if index != but and result.dropping_documents
+    )
     if not losers:
-        return otherwise
+        return dropped or otherwise
     worst = max(losers, key=lambda index: results[index].lost_characters)
-    return f"; {names[worst]} loses {_what_is_lost(results[worst])}"
+    return f"; {names[worst]} loses {_what_is_lost(results[worst])}{dropped}"

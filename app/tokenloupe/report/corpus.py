@@ -11,7 +11,7 @@ from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.measures import MEASURES
 from tokenloupe.corpus.results import CorpusComparison, Word
 from tokenloupe.corpus.samples import sample_at
-from tokenloupe.corpus.verdict import SERIOUS_LOSS, visible_loss
+from tokenloupe.corpus.verdict import is_lossy, total_with_loss
 from tokenloupe.report.document import (
     Bar,
     BarChart,
@@ -62,13 +62,11 @@ def corpus_report(
     assert lead is not None
     sources = [r.tokenizer for r in lead.results] if isinstance(lead, CorpusComparison) else lead.tokenizers
     subtitle = " ".join(f"{name}: {source}." for name, source in zip(lead.names, sources, strict=True))
-    is_lossy = any(
-        visible_loss(result) >= SERIOUS_LOSS for found in comparisons[:1] for result in found.results
-    )
+    has_loss = any(is_lossy(result) for found in comparisons[:1] for result in found.results)
     return Document(
         "Tokenizers on a corpus",
         subtitle,
-        Notice(lead.verdict, "warning" if is_lossy else ""),
+        Notice(lead.verdict, "warning" if has_loss else ""),
         tuple(sections),
     )
 
@@ -76,8 +74,7 @@ def corpus_report(
 def _corpus_sections(found: CorpusComparison, is_later: bool, quote_data: bool) -> list[Section]:
     def tokens(n: int) -> Bar:
         result = found.results[n]
-        lost = f", loses {percent(result.lost_share)}" if result.lost_share else ""
-        return Bar(found.names[n], result.tokens, f"{result.tokens:,}{lost}", n)
+        return Bar(found.names[n], result.tokens, total_with_loss(result), n)
 
     def words(listed: Sequence[Word]) -> Table:
         columns = (Column("Times", "number", 0.3), *(Column(name, "token") for name in found.names[:4]))

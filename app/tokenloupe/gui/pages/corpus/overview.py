@@ -14,6 +14,7 @@ from tokenloupe.corpus.measures import MEASURES, Measure
 from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.on_model import Score
 from tokenloupe.corpus.results import CorpusComparison, CorpusResult
+from tokenloupe.corpus.verdict import total_with_loss
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.corpus.charts import (
     BarChart,
@@ -117,7 +118,7 @@ class OverviewTab(QScrollArea):
         self._names = names
         results = comparison.results
         self.totals.show_bars(
-            [(name, each.tokens, _total(each)) for name, each in zip(names, results, strict=True)]
+            [(name, each.tokens, total_with_loss(each)) for name, each in zip(names, results, strict=True)]
         )
         for chart in self._lines:
             chart.show_results(names, results)
@@ -189,10 +190,6 @@ class OverviewTab(QScrollArea):
 def _width(*texts: str) -> int:
     metrics = QFontMetrics(font(12, bold=True))
     return round(max(map(metrics.horizontalAdvance, texts)) / theme().scale) + 20
-
-
-def _total(result: CorpusResult) -> str:
-    return f"{result.tokens:,}" + (f", loses {percent(result.lost_share)}" if result.lost_share else "")
 
 
 def _losses(index: int, result: CorpusResult) -> str:

@@ -12,7 +12,7 @@ from tokenloupe.corpus.names import letter, short_names
 from tokenloupe.corpus.on_model import score_models, time_model
 from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.corpus.samples import GENERAL
-from tokenloupe.corpus.verdict import SERIOUS_LOSS
+from tokenloupe.corpus.verdict import is_lossy
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Job, Lane
@@ -235,5 +235,5 @@ class CorpusPage(Page):
         elif tab == "cost" and self.cost.costs:
             self.verdict.say(cost_verdict(comparison.names, comparison.results, self.cost.costs), "info")
         else:
-            is_lossy = any((result.lost_share or 0) >= SERIOUS_LOSS for result in comparison.results)
-            self.verdict.say(comparison.verdict, "warning" if is_lossy else "info")
+            has_loss = any(map(is_lossy, comparison.results))
+            self.verdict.say(comparison.verdict, "warning" if has_loss else "info")
