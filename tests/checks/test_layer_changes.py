@@ -95,9 +95,10 @@ def test_what_is_not_exact_is_said(shop):
     base, network = saved(shop, tiny_llama())
     config = peft.IA3Config(target_modules=["v_proj"], feedforward_modules=[])
     changes = training_changes(shop.save(peft.get_peft_model(copy.deepcopy(network), config)))
-    assert not changes.weights and "IA3" in changes.notes[0] and "No layer changed" not in changes.verdict
+    assert not changes.weights and "IA3" in changes.notes[0] and "not be measured" in changes.verdict
     changes = training_changes(shop.save(with_lora(network, init_lora_weights="pissa")), before=base)
-    assert "pissa" in changes.notes[0]
+    assert "pissa" in changes.notes[0] and not any(weight.distance for weight in changes.weights)
+    assert "could not be measured" in changes.verdict
 
 
 def test_a_full_fine_tune_of_a_base_with_older_names(shop):

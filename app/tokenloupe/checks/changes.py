@@ -119,8 +119,8 @@ def training_changes(model: str, base: str | None = None, before: str | None = N
     progress.publish(found)
     if sources.checkpoint is None and sources.adapter:
         notes.note(f"The adapter's base is needed to show how rows moved. {sources.why_not('checkpoint')}")
-        weights = weight_shifts(sources.adapter, _lone_adapter(before) if before else None)
-        return _with_weights(replace(found, before=before), weights)
+        measured = weight_shifts(sources.adapter, _lone_adapter(before) if before else None)
+        return _with_weights(replace(found, before=before), *measured)
     checkpoint = sources.checkpoint or load_checkpoint(model)
     steps = tuple(choice for choice in checkpoint.alternatives if "#step=" in choice.source)
     before = before or sources.base_source or next((choice.source for choice in reversed(steps)), None)
@@ -130,7 +130,7 @@ def training_changes(model: str, base: str | None = None, before: str | None = N
         before = with_option(before, "base", base) if read_adapter(locate(before)) else before
     earlier = load_checkpoint(before)
     found = replace(found, before=before, steps=steps, movements=_movements(sources, checkpoint, earlier))
-    return _with_weights(found, weight_shifts(checkpoint, earlier))
+    return _with_weights(found, *weight_shifts(checkpoint, earlier))
 
 
 def _lone_adapter(source: str) -> Adapter:
@@ -139,9 +139,9 @@ def _lone_adapter(source: str) -> Adapter:
     raise BaseMissing(source, "An adapter without its base cannot be compared with it.", "Give the base.")
 
 
-def _with_weights(found: TrainingChanges, weights: list[Shift]) -> TrainingChanges:
+def _with_weights(found: TrainingChanges, weights: list[Shift], is_whole: bool) -> TrainingChanges:
     layers = layer_shifts(weights)
-    verdict = f"{_layers_verdict(weights, layers)} {_rows_verdict(found.movements)}".strip()
+    verdict = f"{_layers_verdict(weights, layers, is_whole)} {_rows_verdict(found.movements)}".strip()
     return replace(found, weights=tuple(weights), layers=tuple(layers), verdict=verdict)
 
 
@@ -209,15 +209,18 @@ def _movement(
     return Movement(name, distances, most, len(new), tuple(token(tokenizer, item) for item in sorted(still)))
 
 
-def _layers_verdict(weights: list[Shift], layers: list[Shift]) -> str:
+def _layers_verdict(weights: list[Shift], layers: list[Shift], is_whole: bool) -> str:
     changed = [weight for weight in weights if weight.distance]
     if broken := [weight for weight in weights if math.isnan(weight.distance)]:
         return (
             f"There is NaN or infinity in {wording.count(len(broken), 'weight')}, first in {broken[0].name}."
         )
+    moved = [layer for layer in layers if layer.distance]
+    if not (moved or is_whole):
+        return "The change in the layers could not be measured."
     if not changed:
-        return "No layer changed." if weights else "No change was measured in the layers."
-    if not (moved := [layer for layer in layers if layer.distance]):
+        return "No layer changed."
+    if not moved:
         return f"No layer changed, but {wording.listed([weight.name for weight in changed], most=2)} did."
     values, is_relative = amounts(moved)
     most = values.index(max(values))

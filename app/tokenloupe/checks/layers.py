@@ -66,21 +66,31 @@ def layer_of(name: str) -> str | None:
     return match[1] if (match := _LAYER.match(name)) else None
 
 
-def weight_shifts(after: Checkpoint | Adapter, before: Checkpoint | Adapter | None) -> list[Shift]:
-    """In the network's order, without the embedding and the head. A lone `Adapter` is one without its base.
+def weight_shifts(
+    after: Checkpoint | Adapter, before: Checkpoint | Adapter | None
+) -> tuple[list[Shift], bool]:
+    """In the network's order, without the embedding and the head; and whether all could be measured.
 
-    An adapter's weights that it leaves alone are not listed. What cannot be measured is noted.
+    A lone `Adapter` is one without its base. The weights that an adapter leaves alone are not listed.
     """
     now = _weights(after)
     then = _weights(before) if before else {}
     earlier_names = Counterparts(then)
     shifts = []
     unread = []
+    start, earlier_start = _start_of(after), _start_of(before)
+    if start != earlier_start:
+        notes.note(
+            f"Not measured: the LoRA, which started from {start or earlier_start} and not from zero. "
+            "That start is not saved with it. Compare it with an earlier step of the same run."
+        )
     for done, name in enumerate(sorted(now, key=_in_order)):
         progress.report("Measuring each layer", done, len(now))
         weight, earlier = now[name], then.get(earlier_names.of(name) or "", _Weight())
         is_same = _is_same(weight.stored, earlier.stored)
         if is_same and not (weight.lora or earlier.lora):
+            continue
+        if start != earlier_start and (weight.lora or earlier.lora):
             continue
         shift = _from_factors(name, weight, earlier) if is_same else None
         if shift := shift or _from_values(name, weight, earlier):
@@ -97,7 +107,22 @@ def weight_shifts(after: Checkpoint | Adapter, before: Checkpoint | Adapter | No
             "The base's layers are missing, quantised or not downloaded, so a change is given by its own "
             "size and not as a share of the weight. DoRA's rescaling, if any, is then left out."
         )
-    return shifts
+    adapter = _adapter_of(after)
+    modules = modules_of(adapter.tensors).items() if adapter else ()
+    is_known = not adapter or all(is_understood(module, parts, adapter.config) for module, parts in modules)
+    return shifts, is_known and start == earlier_start and not unread
+
+
+def _adapter_of(model: Checkpoint | Adapter | None) -> Adapter | None:
+    if isinstance(model, AdapterCheckpoint):
+        return model.adapter
+    return model if isinstance(model, Adapter) else None
+
+
+def _start_of(model: Checkpoint | Adapter | None) -> str:
+    """Such as "pissa", for a LoRA whose first value was taken out of the base."""
+    adapter = _adapter_of(model)
+    return str(adapter.config["init_lora_weights"]) if adapter and alters_the_base(adapter.config) else ""
 
 
 def layer_shifts(weights: list[Shift]) -> list[Shift]:
@@ -156,12 +181,6 @@ def _adapted(base: dict[str, _Weight], adapter: Adapter, left_out: tuple[str, ..
             f"Not measured: {wording.count(len(unknown), 'module')}, such as {unknown[0]}. "
             "Only LoRA and DoRA "
             f"on plain matrices, and whole copies, are computed; this adapter is {adapter.method}."
-        )
-    if alters_the_base(config):
-        notes.note(
-            f"This LoRA started from {config['init_lora_weights']}, not from zero, so its "
-            "change from the base "
-            "includes that start. Its change from an earlier step is exact."
         )
     return weights
 

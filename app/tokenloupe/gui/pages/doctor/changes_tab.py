@@ -153,7 +153,7 @@ class ChangesTab(QWidget):
         has_rows = any(each.moved_rows or each.never_moved for each in changes.movements)
         self._rows_card.setVisible(has_rows)
         self._tables.setVisible(has_rows)
-        self.empty.say("There is no movement to show.")
+        self.empty.say("There is nothing to chart.")
         self.empty.setVisible(not has_rows and self._weights_card.isHidden())
         self._show_movement()
 
