@@ -169,3 +169,10 @@ def test_the_command_takes_messages(cli, tmp_path):
     broken = cli("compare", smol, smol, "--chat-template", "--text", '[{"role": "user", ')
     assert broken.code == 2 and "not valid JSON" in broken.err
     assert cli("compare", smol, smol).code == 2
+
+
+def test_messages_as_python_prints_them_and_both_lanes_start_together():
+    row = ROW | {"messages": ROW["messages"][1:]}
+    printed, as_json = (compared(text, b=published("qwen2_5")) for text in (repr(row), json.dumps(row)))
+    assert printed.lanes["b"].encoding.ids.tolist() == as_json.lanes["b"].encoding.ids.tolist()
+    assert (printed.alignment.a_edges[1], printed.alignment.b_edges[1]) == (1, 1)  # though A drops the tools

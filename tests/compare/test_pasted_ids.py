@@ -34,6 +34,11 @@ def found(text):
         "[464, 4436, 13]",
         "[\n  464,\n  4436,\n  13\n]",
         "464 4436 13",
+        "The(-100, 464)  12(4436, 4436) .(13, 13)",
+        "[12:00:03] [INFO] \x1b[31mThe\x1b[0m\x1b[97m(-100, 1, 464)\x1b[0m ,(4436, 1, 4436) ((13, 1, 13)",
+        "The(464)  hospital(4436) .(13)",
+        '{"tokens":[{"id":464,"piece":"7"},{"id":4436,"piece":[226,128]},{"id":13,"piece":"]"}]}',
+        "eval: [ 'The':464, ' 12':4436, '.':13 ]",
         "464,4436,13\n",
         "464\n4436\n13",
         "(464, 4436, 13)",
@@ -65,6 +70,15 @@ def found(text):
 )
 def test_one_list(text):
     assert found(text) == [ONE]
+
+
+def test_axolotls_samples_keep_their_labels_and_messages_are_no_ids():
+    sample = "[INFO] [axolotl] The(-100, 464) \n(4436, 4436) .(13, 13)\n[INFO] Total input len: 3\n"
+    assert looks_like_ids(sample) and found(sample * 2) == [ONE, ONE]
+    assert [parse_ids(sample)[0].has_loss(place) for place in range(3)] == [False, True, True]
+    assert not looks_like_ids("spans = [(0, 3), (3, 12), (12, 12), (13, 20)]")
+    with pytest.raises(InputError, match="Switch Paste IDs off"):
+        parse_ids(str([{"role": "user", "content": "Sort [3, 1, 2]"}]))
 
 
 @pytest.mark.parametrize(

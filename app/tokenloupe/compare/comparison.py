@@ -118,7 +118,7 @@ def _encode_chat(
 
     encodings, uses = {}, {}
     with notes.collect() as noted:
-        transcript = read_transcript(text, next(iter(tokenizers.values())))
+        transcript = read_transcript(text)
         for side, tokenizer in tokenizers.items():
             progress.check_cancelled()
             edited = options.templates.get(side)

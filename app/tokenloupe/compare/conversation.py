@@ -10,8 +10,8 @@ import numpy as np
 
 from tokenloupe.compare.dropped import encode_with_dropped
 from tokenloupe.compare.templating import TemplateUse
-from tokenloupe.compare.transcript import Slot, Transcript, without_edges
-from tokenloupe.conversation.pieces import Piece, locate_pieces
+from tokenloupe.compare.transcript import Slot, Transcript
+from tokenloupe.conversation.pieces import Piece, locate_pieces, without_edges
 from tokenloupe.conversation.render import render, template_for
 from tokenloupe.core.alignment import DROPPED, shared_start
 from tokenloupe.core.errors import InputError
@@ -127,6 +127,11 @@ def _into_transcript(
     lost = np.array([*(slot.start for slot, piece in missing if piece.kind != "tools"), length])
     next_lost = lost[np.searchsorted(lost, np.append(0, stop[:-1]))]
     starts = np.where(inserted, np.minimum(starts, next_lost[first]), starts)
+    if missing and missing[0][1].kind == "tools" and missing[0][0].start < start[0] and len(starts):
+        # The template's own system turn goes before the tools, and only the first message's header after.
+        opening = encoding.ids[inserted & (first == 0)]
+        openers = np.flatnonzero(opening == opening[:1])
+        starts[: openers[-1] if len(openers) > 1 else len(opening)] = missing[0][0].start
     lost_starts = np.array([slot.start for slot, _ in missing], dtype=np.int64)
     places = np.searchsorted(starts, lost_starts, "right")
     return Encoding(

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from tokenloupe.core import progress
@@ -44,6 +45,20 @@ _NAME_REACH = 200
 _SURELY_IDS = re.compile(r"\[[\s\[]*(?:-?\d+(?:,\s*|\s+)){2}-?\d+|\A\s*(?:-?\d+[\s,]+){5}[-\d\s,]+\Z")
 _OPENS_WITH_LIST = re.compile(r"\s*(?:[\w.]*\()?[\s\[]*-?\d+[\s,]+-?\d")
 _NAMES_IDS = re.compile(r"""(?:ids|labels)\\?["']?\s*[:=]\s*[\w.]*[\s(\[]+-?\d""")
+_MESSAGES = re.compile(
+    r"""\s*[\[{].*?["'](role|from)["']\s*:\s*["'](system|developer|user|human)["']""", re.DOTALL
+)
+# Prints that put each ID beside its token's text, each with what parts two of its lists.
+_LOG_LINE = re.compile(r"\n.*\[(?:INFO|DEBUG)\]|\n{3}\s*[<\w]")
+_BESIDE_TEXT = (
+    # Axolotl: The(-100, 464). Older versions have the attention mask between the two.
+    (re.compile(r"\((?P<label>-100|\d{1,18}), (?:[01], )?(?P<id>\d{1,18})\)"), _LOG_LINE),
+    # llama-server: {"id": 464, "piece": "The"}
+    (re.compile(r"""["']id["']: ?(?P<id>\d{1,18}),\s*["']piece["']"""), re.compile(r"\}\s*\][^\"']*\n")),
+    # llama.cpp: [ 'The':464, ' hospital':4436 ]
+    (re.compile(r"':(?P<id>\d{1,18})(?=, '| ?\]|[,. …]*\Z|, (?:\.\.\.|…))"), re.compile(r"\A ?\]")),
+)
+_IN_PARENTHESES = re.compile(r"(?<=\S)\((?P<id>\d{1,18})\)(?=\s|\x1b|\Z)")  # Axolotl, for preference pairs
 
 
 class Item(NamedTuple):
@@ -87,16 +102,27 @@ class _Run(NamedTuple):
 def looks_like_ids(text: str) -> bool:
     """A quick test of a pasted text. Code and prose that merely hold a list do not pass."""
     start = text[:4000]
+    if any(len(each.items) > 2 for each in _beside_text(start)) and not looks_like_messages(start):
+        return True
     return bool(_SURELY_IDS.search(start) and (_OPENS_WITH_LIST.match(start) or _NAMES_IDS.search(start)))
+
+
+def looks_like_messages(text: str) -> bool:
+    return bool(_MESSAGES.match(text[:20_000]))
 
 
 def parse_ids(text: str) -> list[IdList]:
     """Each list, or row of a batch, with its labels and attention mask. What is left out is noted."""
+    if not _NAMES_IDS.search(text) and (lists := _beside_text(text)):
+        return lists
     plain = _NOISE.sub(lambda noise: re.sub(r".", " ", noise[0]), text)
     runs = _runs(plain)
     masks = [run for run in runs if run.name.endswith("attention_mask")]
     candidates = [run for run in runs if not _NEVER_IDS.search(run.name)]
     best = max((run.rank for run in candidates), default=0)
+    if best < 3 and looks_like_messages(text):
+        fix = "Switch Paste IDs off and Chat template on, or use `tokenloupe compare --messages`."
+        raise InputError("The text", "It holds messages, not token IDs.", fix)
     if best:
         # Beside a list that is named as IDs, one that merely stands in the line is the prompt's text.
         chosen = [
@@ -106,6 +132,8 @@ def parse_ids(text: str) -> list[IdList]:
         ]
     else:
         chosen = [run for run in candidates if _SETTING.search(run.name) and "id" in run.name]
+    if not chosen and len(found := list(_IN_PARENTHESES.finditer(text))) > 2:
+        return _lists_of(found, _LOG_LINE)
     if not chosen:
         fix = "Paste numbers such as [464, 4436], a printed tensor, or a log line that has them."
         raise InputError("The text", "It holds no list of token IDs.", fix)
@@ -119,6 +147,30 @@ def parse_ids(text: str) -> list[IdList]:
     if re.search(r"\]\)?,?\s*(?:\.\.\.|…),?\s*\[", plain):
         note("The print leaves out rows of the batch.")
     return _paired(chosen, masks)
+
+
+def _beside_text(text: str) -> list[IdList]:
+    for pattern, parting in _BESIDE_TEXT:
+        found = list(pattern.finditer(text))
+        if "label" in pattern.groupindex:  # other pairs of numbers, such as offsets and shapes, are no labels
+            fitting = sum(each["label"] in (str(IGNORED), each["id"]) for each in found)
+            found = found if fitting > max(1, len(found) * 0.8) else []
+        if found:
+            return _lists_of(found, parting)
+    return []
+
+
+def _lists_of(found: list[re.Match[str]], parting: re.Pattern[str]) -> list[IdList]:
+    groups = [found[:1]]
+    for previous, each in pairwise(found):
+        if parting.search(each.string[previous.end() : each.start()]):
+            groups.append([])
+        groups[-1].append(each)
+
+    def items(group: list[re.Match[str]], name: str) -> tuple[Item, ...]:
+        return tuple(Item(int(each[name]), *each.span(name)) for each in group if name in each.re.groupindex)
+
+    return [IdList("", items(group, "id"), items(group, "label") or None) for group in groups]
 
 
 def _runs(plain: str) -> list[_Run]:

@@ -11,11 +11,12 @@ from typing import Any, Literal
 from tokenloupe.conversation.render import render
 from tokenloupe.conversation.sandbox import Span
 from tokenloupe.core.alignment import shared_start
-from tokenloupe.core.chat import REASONING_FIELDS, Chat, Message, text_key
+from tokenloupe.core.chat import REASONING_FIELDS, Chat, Message, content_text, text_key
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 
 Kind = Literal["content", "reasoning", "tool call", "arguments", "tools"]
+JsonPath = tuple[str | int, ...]  # keys and list places, from "messages" or "tools" on
 
 # Letters and digits pass through JSON, escaping and changes of case.
 _MARK = re.compile(r"Zq9x(\d+)([se])x9qZ", re.IGNORECASE)
@@ -27,10 +28,34 @@ _TRAILING = re.compile(r"(?:\s|>\w{1,30}/?<)*+")  # for the reversed text
 
 @dataclass(frozen=True)
 class Piece:
-    message: int  # its place in the conversation; -1 for the tools
     kind: Kind
+    path: JsonPath
+    string: str  # at that path
+    within: Span  # the piece in `string`, without blanks and tags at its ends
     is_rendered: bool = False
     span: Span | None = None  # None too if it is rendered, but where cannot be told
+
+    @property
+    def message(self) -> int:
+        """Its place in the conversation; -1 for the tools."""
+        return -1 if self.kind == "tools" else int(self.path[1])
+
+
+def list_pieces(chat: Chat) -> list[Piece]:
+    """In the order of `locate_pieces`."""
+    marker = _Marker()
+    marker.chat(chat)
+    return marker.pieces
+
+
+def has_reasoning(message: Message) -> bool:
+    return any(map(message.get, REASONING_FIELDS)) or bool(_THINK_END.search(content_text(message)))
+
+
+def without_edges(text: str, start: int, stop: int) -> Span:
+    """A span without the blanks and tags at its ends, which one template keeps and another rewrites."""
+    start += _matched(_LEADING, text[start:stop])
+    return start, stop - _matched(_TRAILING, text[start:stop][::-1])
 
 
 def locate_pieces(
@@ -71,77 +96,82 @@ class _Marker:
     def __init__(self) -> None:
         self.pieces: list[Piece] = []
         self.edges: list[tuple[str, str]] = []  # the tags at the ends of each piece, outside its marks
-        self._place = -1
 
     def chat(self, chat: Chat) -> Chat:
-        tools = chat.tools and [self._function(tool, "tools") for tool in chat.tools]
-        messages = []
-        for place, message in enumerate(chat.messages):
-            self._place = place
-            messages.append(self._message(message))
+        tools = chat.tools and self._functions(chat.tools, "tools", ("tools",))
+        messages = (self._message(message, ("messages", at)) for at, message in enumerate(chat.messages))
         return replace(chat, messages=tuple(messages), tools=tools)
 
-    def _message(self, message: Message) -> Message:
+    def _message(self, message: Message, path: JsonPath) -> Message:
         marked = dict(message)
         # The reasoning is one piece, under however many names the data repeats it.
         if names := [name for name in REASONING_FIELDS if isinstance(message.get(name), str)]:
-            reasoning = self._text(message[names[0]], "reasoning")
+            reasoning = self._text(message[names[0]], "reasoning", (*path, names[0]))
             marked |= {name: reasoning for name in names if message[name] == message[names[0]]}
-        content = message.get("content")
+        content, inside = message.get("content"), (*path, "content")
         if isinstance(content, list):
-            marked["content"] = [self._part(part) for part in content]
+            marked["content"] = [self._part(part, (*inside, at)) for at, part in enumerate(content)]
         elif (
             isinstance(content, str)
             and message["role"] == "assistant"
             and (end := _THINK_END.search(content))
         ):
-            thought, answer = content[: end.end()], content[end.end() :]
-            marked["content"] = self._text(thought, "reasoning") + self._text(answer, "content")
+            thought = self._text(content, "reasoning", inside, (0, end.end()))
+            marked["content"] = thought + self._text(content, "content", inside, (end.end(), len(content)))
         elif content is not None:
-            marked["content"] = self._values(content, "content")
-        if isinstance(message.get("tool_calls"), list):
-            marked["tool_calls"] = [self._function(call, "tool call") for call in message["tool_calls"]]
-        if message.get("function_call"):
-            marked["function_call"] = self._function(message["function_call"], "tool call")
+            marked["content"] = self._values(content, "content", inside)
+        if isinstance(calls := message.get("tool_calls"), list):
+            marked["tool_calls"] = self._functions(calls, "tool call", (*path, "tool_calls"))
+        if call := message.get("function_call"):
+            marked["function_call"] = self._function(call, "tool call", (*path, "function_call"))
         return marked
 
-    def _part(self, part: Any) -> Any:
+    def _part(self, part: Any, path: JsonPath) -> Any:
         if key := text_key(part):
             kind: Kind = "reasoning" if part.get("type") in REASONING_FIELDS else "content"
-            return part | {key: self._text(part[key], kind)}
-        return self._text(part, "content") if isinstance(part, str) else part
+            return part | {key: self._text(part[key], kind, (*path, key))}
+        return self._text(part, "content", path) if isinstance(part, str) else part
 
-    def _function(self, function: Any, kind: Kind) -> Any:
+    def _functions(self, functions: list[Any], kind: Kind, path: JsonPath) -> list[Any]:
+        return [self._function(function, kind, (*path, at)) for at, function in enumerate(functions)]
+
+    def _function(self, function: Any, kind: Kind, path: JsonPath) -> Any:
         """A tool or a call of one, with or without the `{"type": "function", "function": …}` around it."""
         if not isinstance(function, dict):
             return function
         if "function" in function:
-            return function | {"function": self._function(function["function"], kind)}
+            return function | {"function": self._function(function["function"], kind, (*path, "function"))}
         marked = dict(function)
         if isinstance(function.get("name"), str):
-            marked["name"] = self._text(function["name"], kind)
+            marked["name"] = self._text(function["name"], kind, (*path, "name"))
+        inner: Kind = "tools" if kind == "tools" else "arguments"
+        path = (*path, "arguments")
         if isinstance(arguments := function.get("arguments"), str):  # JSON, which must stay valid
             marked["arguments"] = re.sub(
-                r'(?<=")\w+(?=":)', lambda key: self._text(key[0], "arguments"), arguments, count=1
+                r'(?<=")\w+(?=":)',
+                lambda key: self._text(arguments, inner, path, key.span()),
+                arguments,
+                count=1,
             )
         elif arguments:
-            marked["arguments"] = self._values(arguments, "arguments")
+            marked["arguments"] = self._values(arguments, inner, path)
         return marked
 
-    def _values(self, value: Any, kind: Kind) -> Any:
+    def _values(self, value: Any, kind: Kind, path: JsonPath) -> Any:
         if isinstance(value, dict):
-            return {key: self._values(item, kind) for key, item in value.items()}
-        return self._text(value, kind) if isinstance(value, str) else value
+            return {key: self._values(item, kind, (*path, key)) for key, item in value.items()}
+        return self._text(value, kind, path) if isinstance(value, str) else value
 
-    def _text(self, text: str, kind: Kind) -> str:
-        start = _matched(_LEADING, text)
-        stop = len(text) - _matched(_TRAILING, text[start:][::-1])
+    def _text(self, string: str, kind: Kind, path: JsonPath, part: Span | None = None) -> str:
+        """That part of the string, by default all of it, with its marks."""
+        low, high = part or (0, len(string))
+        start, stop = without_edges(string, low, high)
         if start == stop:
-            return text
-        number = len(self.pieces)
-        self.pieces.append(Piece(self._place, kind))
-        self.edges.append((text[:start].lstrip(), text[stop:].rstrip()))
-        return f"{text[:start]}Zq9x{number}sx9qZ{text[start:stop]}Zq9x{number}ex9qZ{text[stop:]}"
+            return string[low:high]
+        number, before, after = len(self.pieces), string[low:start], string[stop:high]
+        self.pieces.append(Piece(kind, path, string, (start, stop)))
+        self.edges.append((before.lstrip(), after.rstrip()))
+        return f"{before}Zq9x{number}sx9qZ{string[start:stop]}Zq9x{number}ex9qZ{after}"
 
 
 def _matched(pattern: re.Pattern[str], text: str) -> int:

@@ -1,7 +1,9 @@
 """Conversations in TRL's, OpenAI's and ShareGPT's shapes."""
 
+import ast
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tokenloupe.core.chat import REASONING_FIELDS, Chat, Message, content_text, text_key
@@ -24,7 +26,7 @@ def parse_chat(text: str, subject: object = "The conversation") -> Chat:
     """A list of messages in JSON, or an object as a row of training data holds it, with its `tools`."""
     fix = 'Write it as [{"role": "user", "content": "Hello"}], or as an object with "messages" and "tools".'
     try:
-        record = json.loads(text)
+        record = json.loads(json_text(text))
         if not isinstance(record, dict):
             record = {"messages": record}
         names = (
@@ -43,6 +45,16 @@ def parse_chat(text: str, subject: object = "The conversation") -> Chat:
         raise InputError(subject, f"It is not valid JSON ({error}).", fix) from None
     except Broken as problem:
         raise InputError(subject, f"It {problem}.", fix) from None
+
+
+def json_text(text: str) -> str:
+    """What Python printed, with its single quotes, as JSON. Any other text stays as it is."""
+    with suppress(ValueError):
+        json.loads(text)
+        return text
+    with suppress(ValueError, TypeError, SyntaxError, MemoryError):
+        return json.dumps(ast.literal_eval(text.strip()))
+    return text
 
 
 def chat_parts(turns: Sequence[Any], record: Mapping[str, Any], answers: int | None = None) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The text, with its examples and the switches that say how it is read."""
 
 import json
-import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from tokenloupe.formats.data import DataSource
     from tokenloupe.gui.widgets.reading_choices import ReadingChoices
 
-_MESSAGES = re.compile(r'\s*[\[{].*?"(role|from)"\s*:\s*"(system|developer|user|human)"', re.DOTALL)
 _CHAT = (
     "Render the text under each tokenizer's chat template. Paste JSON messages, with their tools if any, "
     "or begin lines with System:, User: or Assistant:."
@@ -103,11 +101,11 @@ class TextCard(Card):
 
     def _recognise(self) -> None:
         """Messages and IDs that are pasted as the whole text are read as what they are."""
-        from tokenloupe.compare.pasted_ids import looks_like_ids
+        from tokenloupe.compare.pasted_ids import looks_like_ids, looks_like_messages
 
         if looks_like_ids(self.editor.text):
             self.ids.setChecked(True)
-        elif _MESSAGES.match(self.editor.text[:20_000]) and self._has_template():
+        elif looks_like_messages(self.editor.text) and self._has_template():
             self.chat_template.setChecked(True)
 
     def _read_as_plain(self) -> None:
