@@ -124,8 +124,8 @@ def _ollama(link: Connection, about: dict[str, Any], files: Sequence[Served], mo
     stops = tuple(i for key in ("id", "ids") for i in id_list(facts.get(f"tokenizer.ggml.eos_token_{key}")))
     modelfile = parse_modelfile(shown["modelfile"], name)
     # Only a loaded model tells its context, which may come from num_ctx or from the server's settings.
-    loaded = (entry for entry in link.ask("/api/ps")["models"] if entry["name"] == name)
-    context = int(next(loaded, {}).get("context_length") or 0)
+    loaded = {entry["name"]: entry.get("context_length") for entry in link.ask("/api/ps")["models"]}
+    context = int(loaded.get(name) or 0)
     return Server(f"Ollama's {name} at {link.name}", prompt, stops, modelfile, runs, context)
 
 
