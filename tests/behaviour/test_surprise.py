@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from behaviour_cases import (
     CHAT,
@@ -19,10 +20,12 @@ from behaviour_cases import (
 from tiny_checkpoints import write_model
 from tiny_families import add_tokens, save_tiny
 from tokenloupe.api.behaviour import rank_samples, surprise, write_answers
+from tokenloupe.api.doctor import diagnose
 from tokenloupe.api.reports import write_report
 from tokenloupe.behaviour import scoring
 from tokenloupe.behaviour.base import find_base
 from tokenloupe.core import progress
+from tokenloupe.core.errors import InputError
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer import model_folder
 
@@ -220,3 +223,24 @@ def test_an_expansion_runs_against_its_origin(tmp_path, cli):
     assert cli("expand", base, "--terms", terms, "--init", "mean", "--out", tmp_path / "out").code == 0
     found = surprise(tmp_path / "out", "He has hypertension now")
     assert found.other.name == "base" and len(found.model.ids) < len(found.other.ids)
+
+
+def test_a_generation_config_without_a_stop_token_does_not_fall_back(tmp_path):
+    folder = shutil.copytree(trained("sound"), tmp_path / "endless")
+    (folder / "generation_config.json").write_text('{"do_sample": false}')
+    assert plain(folder).generation_config.eos_token_id is None
+    assert "no stop token" in surprise(folder, messages=CHAT).verdict.sentence
+    assert "stop-token-mismatch" in [each.code for each in diagnose(folder, quick=True).findings]
+
+
+def test_tensors_that_would_load_as_noise_are_not_scored(tmp_path):
+    folder = tmp_path / "holed"
+    copy_of_toy(folder)
+    stored = {key: value.clone() for key, value in load_file(folder / "model.safetensors").items()}
+    name = next(name for name in stored if name.endswith("1.self_attn.q_proj.weight"))
+    rest = {key: value for key, value in stored.items() if key != name}
+    for tensors in (rest, rest | {name.replace(".weight", ".base_layer.weight"): stored[name]}):
+        save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+        with pytest.raises(InputError, match="fill with noise"):
+            surprise(folder, TEXT)
+        assert diagnose(folder).findings[0].code == "config-size"

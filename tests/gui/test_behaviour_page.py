@@ -64,7 +64,7 @@ def test_a_model_that_would_not_stop_says_so_answers_and_leads_to_doctor(
     ours, theirs = page.answers.cards
     assert "cut off" in ours.why.text() and theirs.text.toPlainText() == "it is a thing"
     qtbot.mouseClick(page.verdict.action_button, LEFT)
-    assert window.stack.page_name == "doctor"
+    assert window.stack.page_name == "doctor" and window.stack.page("doctor").run_box.isChecked()
 
 
 def test_a_finding_opens_on_the_conversation_that_showed_it(page, window, settle):

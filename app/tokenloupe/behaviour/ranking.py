@@ -11,6 +11,7 @@ from tokenloupe.behaviour.models import announce_cost, open_pair
 from tokenloupe.behaviour.results import Surprise, mean
 from tokenloupe.behaviour.samples import TrainingData, kept_loss
 from tokenloupe.behaviour.scoring import fill
+from tokenloupe.behaviour.verdict import NO_SHARE
 from tokenloupe.conversation.samples import Sample
 from tokenloupe.core import notes, progress, wording
 from tokenloupe.core.display import shorten
@@ -64,6 +65,11 @@ class Ranking:
     notes: tuple[str, ...] = ()
 
     @property
+    def would_not_stop(self) -> bool:
+        shares = [sample.stop for sample in self.samples if sample.stop is not None]
+        return bool(shares) and float(np.median(shares)) < NO_SHARE
+
+    @property
     def verdict(self) -> str:
         if not self.samples:
             return "No sample has been scored."
@@ -74,6 +80,8 @@ class Ranking:
             f"Of {among}, {self.names[0]} is worst on sample {worst.place + 1:,}: "
             f"{worst.bits:.2f} {self.unit}, where the median is {typical.bits:.2f}."
         )
+        if self.would_not_stop:
+            sentence = f"{self.names[0]} would not stop where most answers end. {sentence}"
         if not self.names[1:]:
             return sentence
         worse = sum(

@@ -10,12 +10,13 @@ from tokenloupe.core import wording
 
 # After a one-sentence answer, the wordy SmolLM2-135M-Instruct mostly stops with 1% or more, but now and then
 # with 0.06%. Its base, which never learnt to, gives under 0.01%.
-_NO_SHARE, _SMALL_SHARE = 0.0001, 0.001
+NO_SHARE, _SMALL_SHARE = 0.0001, 0.001
 FAR_LIKELIER = 10  # times
 SAME_KL = 1e-6  # nats; float32's own noise is far below
 _AT_ONCE = 0.5
 _GUESSING = 0.9  # of the bits that picking a token at random costs
 _FEWEST_TO_JUDGE = 5  # tokens
+_TERSE = 4  # tokens in an answer
 _MUCH_WORSE = 1.75
 _ABOUT_THE_SAME = 0.02
 
@@ -44,7 +45,7 @@ def _faults(result: Surprise) -> Iterator[Verdict]:
                 f"token {place + 1:,} has the ID {track.ids[place]:,}, and its last row is {track.rows - 1:,}"
             )
             shown = place if track is model else None
-            yield Verdict(f"{track.name} would stop with an index error: {cause}.", "bad", place=shown)
+            yield Verdict(f"{track.name} would crash with an index error: {cause}.", "bad", place=shown)
         if track.not_finite.any():
             yield Verdict(
                 f"{track.name} computes NaN instead of predictions: its weights are damaged.", "bad"
@@ -79,9 +80,15 @@ def _stopping(result: Surprise) -> Iterator[Verdict]:
     ends = model.answer_ends
     share = np.median(model.stop[ends])
     theirs = np.median(other.stop[other.answer_ends]) if other and len(other.answer_ends) else np.nan
-    if not (share < _NO_SHARE or (share < _SMALL_SHARE and theirs > FAR_LIKELIER * share)):
+    has_fallen = theirs > FAR_LIKELIER * share
+    if not (share < NO_SHARE or (has_fallen and share < FAR_LIKELIER * _SMALL_SHARE)):
         return
-    sentence = f"{model.name} would not stop: after the answer it gives {stop_names(model)} {chance(share)}"
+    gives = f"after the answer it gives {stop_names(model)} {chance(share)}"
+    if not has_fallen and np.median(ends - model.answer_starts) < _TERSE:
+        sentence = f"{model.name} would say more: {gives}, as a wordy model may after so short an answer."
+        yield Verdict(sentence, "warning", "stop")
+        return
+    sentence = f"{model.name} would {'not' if share < _SMALL_SHARE else 'hardly'} stop: {gives}"
     if other and other.stops and theirs >= 0:
         named = "" if stop_names(other) == stop_names(model) else f"{stop_names(other)} "
         sentence += (

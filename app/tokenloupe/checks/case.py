@@ -70,6 +70,7 @@ class Case:
         """A repair passes the tokenizer and the configs as it has changed them so far."""
         self.sources = sources
         self.request: DoctorRequest = sources.request
+        self.unchecked: list[InputError] = []  # why something that the user named could not be checked
         self.adapter = sources.adapter
         self.stored_tokenizer = tokenizer or sources.examined
         self.configs = sources.configs if configs is None else configs
@@ -182,7 +183,7 @@ class Case:
         if not self.configs:
             eos = self.tokenizer.role_id("eos")
             return "the tokenizer", () if eos is None else (eos,)
-        return "generation_config.json" if self.configs.get("generation_config.json") else "config.json", ()
+        return "config.json", ()
 
     @property
     def stops(self) -> tuple[int, ...]:

@@ -127,6 +127,7 @@ def _summary(case: Case, checks: Sequence[Check], outcomes: dict[str, Outcome]) 
         passed=tuple(code for code, found in outcomes.items() if found is None),
         pending=tuple(check.code for check in checks if check.code not in outcomes),
         unreadable=sources.unreadable,
+        unchecked=tuple(case.unchecked),
         knows_cause=knows_cause,
         data=case.request.data.path if case.request.data else None,
         notes=tuple(dict.fromkeys(caveats)),
@@ -172,7 +173,7 @@ def _ordered(problems: dict[str, Problem], can_write: bool, is_gguf: bool) -> tu
 
 
 def _explains(cause: Finding, problem: Problem) -> bool:
-    """A milder finding explains a worse one only if both are about the same tokens."""
+    """A milder finding explains a worse one only if both are about the same tokens. A note explains none."""
     if SEVERITIES.index(cause.severity) <= SEVERITIES.index(problem.severity):
         return True
-    return not set(cause.ids).isdisjoint(problem.ids)
+    return cause.severity != "info" and not set(cause.ids).isdisjoint(problem.ids)

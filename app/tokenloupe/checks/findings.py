@@ -67,6 +67,7 @@ class Diagnosis:
     passed: tuple[str, ...]
     pending: tuple[str, ...] = ()  # still to run, in an early result
     unreadable: tuple[InputError, ...] = ()  # the model's files that could not be read at all
+    unchecked: tuple[InputError, ...] = ()  # what is served, if it was named but could not be compared
     notes: tuple[str, ...] = ()
     knows_cause: bool = True  # false while a check that could explain the findings is still to run
     data: str | None = None
@@ -94,6 +95,7 @@ class Diagnosis:
         if self.rows_checked < self.rows:
             limits.append(f"{self.rows_checked:,} of the data's {self.rows:,} rows")
         checked = f" Checked: {', on '.join(limits)}." if limits else ""
+        checked += " What is served could not be checked." * bool(self.unchecked)
         return self._sentence + checked + " The trainer is only approximated." * self.is_approximated
 
     @property
@@ -103,7 +105,7 @@ class Diagnosis:
     @property
     def is_whole(self) -> bool:
         """Whether finding nothing deserves green."""
-        is_limited = self.pending or self.may_be_old or self.is_approximated
+        is_limited = self.pending or self.unchecked or self.may_be_old or self.is_approximated
         return self.rows_checked == self.rows and not is_limited
 
     @property

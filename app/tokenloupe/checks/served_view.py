@@ -16,7 +16,6 @@ from tokenloupe.serving.results import Comparison, Trained
 from tokenloupe.serving.served import NotFound, Served, open_served, served_beside
 from tokenloupe.serving.servers import connect
 
-NOT_COMPARED = "What is served could not be checked."  # opens the note on a bad file or server
 _MOST_FAILURES = 20  # a template that loops takes seconds for each row
 
 

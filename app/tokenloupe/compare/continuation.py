@@ -104,7 +104,7 @@ def _tail(
         if token_id >= names.rows:
             raise _CannotRun(
                 f"{isolate(tokenizer.label(token_id))} has ID {token_id}, and the model's last row is "
-                f"{names.rows - 1}: it would stop with an index error."
+                f"{names.rows - 1}: it would crash with an index error."
             )
     return ids, starts, f"Only the last {room} tokens were read." if real.sum() > room else ""
 

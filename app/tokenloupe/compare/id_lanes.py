@@ -68,7 +68,7 @@ def _compare(setup: Setup, text: str) -> tuple[Comparison, list[_Cell]]:
     verdict = judge_ids(named, lists)
     if names and (rowless := {at for at in values if at is not None and at >= names.rows}):
         sentence = (
-            f"The model has no row for {count(len(rowless), 'ID')}, and would stop with an index error."
+            f"The model has no row for {count(len(rowless), 'ID')}, and would crash with an index error."
         )
         verdict = replace(verdict, sentence=f"{verdict.sentence} {sentence}", tone="warning")
     remarks = {side: _remarks(cells, starts, reading) for side, reading in readings.items()}

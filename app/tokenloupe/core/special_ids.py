@@ -35,15 +35,12 @@ def id_list(value: object) -> tuple[int, ...]:
 
 def declared_stops(configs: Mapping[str, Config]) -> tuple[str, tuple[int, ...]] | None:
     """The file that decides where generation stops, and its IDs. `configs` are by file name."""
+    # transformers never falls back from a generation_config.json, even from one without the key.
+    if generation := configs.get("generation_config.json"):
+        return "generation_config.json", id_list(generation.get("eos_token_id"))
     config = configs.get("config.json", {})
-    for name, part in (
-        ("generation_config.json", configs.get("generation_config.json", {})),
-        ("config.json", config),
-        ("config.json", text_config(config)),
-    ):
-        if ids := id_list(part.get("eos_token_id")):
-            return name, ids
-    return None
+    ids = id_list(config.get("eos_token_id")) or id_list(text_config(config).get("eos_token_id"))
+    return ("config.json", ids) if ids else None
 
 
 def gguf_stops(tokenizer: Tokenizer) -> tuple[int, ...]:

@@ -108,12 +108,14 @@ class PageStack(QStackedWidget):
         self.page("behaviour").open(given, against, tab)
         self.show_page("behaviour")
 
-    def _open_doctor(self, base: str | None, data: "DataSource | None") -> None:
+    def _open_doctor(self, base: str | None, data: "DataSource | None", run: bool) -> None:
         inputs = self.page("doctor").inputs
         if base and not inputs.base.source:
             inputs.base.set_source(base)
         if data:
             inputs.data.set_source(data)
+        if run:
+            self.page("doctor").run_box.setChecked(True)
         self.show_page("doctor")
 
     def _open_wizard(self, terms: list[str]) -> None:

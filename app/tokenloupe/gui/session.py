@@ -29,7 +29,7 @@ class Session(QObject):
     expansion_requested = Signal(object)  # a list of terms for the wizard
     chat_requested = Signal(object)  # a `Chat` for Compare
     behaviour_requested = Signal(object, object, str)  # an `Input`, the other model (None keeps it), a tab
-    diagnosis_requested = Signal(object, object)  # the base and the training data; None keeps Doctor's
+    diagnosis_requested = Signal(object, object, bool)  # as `open_on_doctor` takes them
     notified = Signal(str)
     quote_data_changed = Signal(bool)
 
@@ -145,8 +145,10 @@ class Session(QObject):
         """Run the session's model on a text, a conversation, or the row of `data` at `place`, from 0."""
         self.behaviour_requested.emit(SampleAt(data, place, loss) if data else chat or text, against, tab)
 
-    def open_on_doctor(self, base: str | None = None, data: "DataSource | None" = None) -> None:
-        self.diagnosis_requested.emit(base, data)
+    def open_on_doctor(
+        self, base: str | None = None, data: "DataSource | None" = None, run: bool = False
+    ) -> None:
+        self.diagnosis_requested.emit(base, data, run)
 
     def make_tokens(self, terms: list[str]) -> None:
         """Open the wizard with these terms."""

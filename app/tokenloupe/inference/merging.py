@@ -18,6 +18,9 @@ from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 def merge_adapter(network: Any, checkpoint: AdapterCheckpoint, folder: Path) -> Any:
     """The merged model gives the logits that the adapter gives unmerged."""
     adapted = _adapted(network, checkpoint, folder)
+    if checkpoint.adapter.config.get("layer_replication"):  # the copies share weights, but not updates
+        for weight in adapted.parameters():
+            weight.data = weight.data.clone()
     with warnings.catch_warnings(action="ignore"):
         _prepare_layers(adapted, adapted.modules())
         merged = adapted.merge_and_unload()

@@ -1,6 +1,7 @@
 """Loading a network: whole, after checking that it fits in memory, or mapped from its files."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from tokenloupe.formats.location import Location, locate, split_options
 from tokenloupe.inference.mapped import multiplied, widen_on_use
 from tokenloupe.inference.stored import copied, mapped_tensors, with_same_weights
 
+_NOT_FOR_TEXT = re.compile("vision|visual|audio|projector")
 _HEADROOM = 1.25  # activations and the loader's own copies
 _kept: dict[tuple[Checkpoint, object], Any] = {}  # the most recently used last
 _stored: WeakValueDictionary[Checkpoint, Any] = WeakValueDictionary()
@@ -173,7 +175,7 @@ def check_runnable(checkpoint: Checkpoint) -> None:
     else:
         cause = f"transformers {transformers.__version__} does not know the architecture {model_type}."
         fix = "Update transformers."
-    raise InputError(checkpoint.name, cause, f"{fix} Tokens, rows and neighbours work as it is.")
+    raise InputError(checkpoint.name, cause, f"{fix} Tokens, rows and neighbours still work.")
 
 
 def _load(checkpoint: Checkpoint, dtype: Any, mapped: bool = False) -> Any:
@@ -188,7 +190,7 @@ def _load(checkpoint: Checkpoint, dtype: Any, mapped: bool = False) -> Any:
     architecture = task_class(checkpoint.kind, checkpoint.has_head, config)
     if architecture is None:
         cause = f"transformers cannot run a {config.model_type} model on text alone."
-        raise InputError(checkpoint.name, cause, "Tokens, rows and neighbours work as it is.")
+        raise InputError(checkpoint.name, cause, "Tokens, rows and neighbours still work.")
     if architecture.config_class is type(config.get_text_config()):
         config = config.get_text_config()
     options = {"config": config, "dtype": dtype, "output_loading_info": True}
@@ -208,6 +210,15 @@ def _load(checkpoint: Checkpoint, dtype: Any, mapped: bool = False) -> Any:
     if len(loading["missing_keys"]) > len(network.state_dict()) / 2:
         cause = f"Its tensors are not those of a {architecture.__name__}, which config.json says it is."
         raise InputError(checkpoint.name, cause, "Use the config.json that was saved with these weights.")
+    missing = sorted(name for name in loading["missing_keys"] if not _NOT_FOR_TEXT.search(name))
+    if missing and mapped and checkpoint.kind == "decoder":
+        cause = (
+            f"It lacks the tensors {wording.listed(missing, most=1)}, which transformers would fill "
+            "with noise."
+        )
+        raise InputError(
+            checkpoint.name, cause, "Save it again; merge an adapter with merge_and_unload first."
+        )
     return network
 
 

@@ -1,9 +1,18 @@
+import re
+from typing import TYPE_CHECKING
+
 from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.rules.head_size import shape_table
+from tokenloupe.core import wording
 from tokenloupe.core.roles import declared_size
 from tokenloupe.saving.resize import token_tables
+
+if TYPE_CHECKING:
+    from tokenloupe.inference.layout import Layout
+
+_LAYER = re.compile(r"\.\d+(?=\.)")
 
 
 def find(case: Case) -> Problem | None:
@@ -26,6 +35,8 @@ def find(case: Case) -> Problem | None:
     config = checkpoint.config if case.adapter else case.config
     declared = declared_size(config)
     layout = None if case.adapter else case.layout(is_in_doubt=declared not in (None, shape[0]))
+    if not case.adapter and (problem := _missing_tensors(case, layout)):
+        return problem
     if layout and name in layout.shapes:
         inputs = (
             t for t in token_tables(checkpoint, config) if t.role in ("embedding", "other") and not t.axis
@@ -45,6 +56,32 @@ def find(case: Case) -> Problem | None:
     return Problem("error", message, evidence=evidence, repair=None if case.adapter else Draft.resize)
 
 
+def _missing_tensors(case: Case, layout: "Layout | None") -> Problem | None:
+    stored = case.checkpoint.tensors
+    if wrapped := [name for name in stored if ".base_layer." in name]:
+        return Problem(
+            "error",
+            f"It was saved with its adapter still unmerged, so {wording.count(len(wrapped), 'tensor')} "
+            "such as "
+            f"{wrapped[0]} load as noise.",
+            fix="Save the result of merge_and_unload(), or save only the adapter.",
+        )
+    # Only what other layers have, since a loader may rename or split the rest.
+    usual = {_LAYER.sub("", name) for name in (layout.shapes if layout else ())}
+    missing = sorted(
+        name
+        for name in (layout.missing if layout else ())
+        if _LAYER.search(name) and _LAYER.sub("", name) in usual
+    )
+    if not missing or "quantization_config" in case.config or case.kind != "decoder":
+        return None
+    return Problem(
+        "error",
+        f"The config needs {wording.listed(missing, most=1)}, and that is not stored, so it loads as noise.",
+        fix="Save the model again, or use the config.json that was saved with these weights.",
+    )
+
+
 def _fits_its_base(case: Case, name: str) -> bool:
     layout = case.layout(is_in_doubt=True)
     return layout is not None and layout.shapes.get(name) == case.checkpoint.tensors[name].shape
@@ -52,9 +89,10 @@ def _fits_its_base(case: Case, name: str) -> bool:
 
 CHECK = Check(
     code="config-size",
-    title="The config and the embedding differ in size",
+    title="The config does not fit the stored tensors",
     means="The config gives the embedding, or another table with a row per token, other rows than are "
-    "stored; or the embedding is empty or flat.",
+    "stored; the embedding is empty or flat; or tensors of a layer are missing, as after saving an "
+    "unmerged adapter.",
     matters="Loading fails, or with ignore_mismatched_sizes silently replaces the embedding with "
     "random numbers.",
     fix="Set vocab_size in config.json to the embedding's number of rows.",

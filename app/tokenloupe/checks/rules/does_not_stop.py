@@ -86,6 +86,7 @@ CHECK = Check(
     symptoms=(Symptom.NEVER_STOPS,),
     follows=(
         "wrong-tokenizer",
+        "config-size",
         "ids-moved",
         "stop-token-mismatch",
         "adapter-missing-rows",

@@ -7,8 +7,8 @@ from tokenloupe.checks.case import Case, Needs
 from tokenloupe.checks.check import Check, Cost, Problem, Symptom
 from tokenloupe.checks.draft import MODELFILE, Draft
 from tokenloupe.checks.evidence import Evidence, Line, Split, Token, quoting, table
-from tokenloupe.checks.served_view import NOT_COMPARED, ServedView, compare_served, trained_side
-from tokenloupe.core import notes, wording
+from tokenloupe.checks.served_view import ServedView, compare_served, trained_side
+from tokenloupe.core import wording
 from tokenloupe.core.display import show_token
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import wrapping
@@ -56,15 +56,15 @@ def find(case: Case) -> Problem | None:
 
 
 def _compared(case: Case) -> ServedView:
-    """What the user named and could not be checked is noted, and makes the command fail."""
     try:
         view = compare_served(case)
     except (InputError, Needs) as error:
-        if case.request.served or case.request.server:
-            notes.note(f"{NOT_COMPARED} {error}")
+        if asked := case.request.served or case.request.server:
+            case.unchecked.append(
+                error if isinstance(error, InputError) else InputError(asked, str(error), "")
+            )
         raise
-    if view.failure:
-        notes.note(f"{NOT_COMPARED} {view.failure}")
+    case.unchecked += [view.failure] if view.failure else []
     return view
 
 

@@ -84,7 +84,8 @@ CHECK = Check(
     code="stop-token-mismatch",
     title="Generation does not stop where a turn ends",
     means="The token that ends an answer is not in the stop set: eos_token_id in "
-    "generation_config.json, or else in config.json. The tokenizer's eos_token plays no part in stopping.",
+    "generation_config.json, or in config.json if there is no such file. The tokenizer's eos_token "
+    "plays no part in stopping.",
     matters="The model ends its answer, generation goes on, and it makes up further turns until the "
     "length limit.",
     fix="Add the token that ends a turn to eos_token_id in generation_config.json.",

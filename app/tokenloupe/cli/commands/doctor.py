@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from tokenloupe.cli.arguments import Commands, add_command, add_data, add_training, given_data, given_training
 from tokenloupe.cli.output import own_notes, print_json, print_line, print_table, showing_progress, styled
 from tokenloupe.cli.reports import add_report, check_reports
-from tokenloupe.core.errors import InputError
 
 if TYPE_CHECKING:
     from tokenloupe.checks.findings import Diagnosis
@@ -62,7 +61,6 @@ def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
 def run(arguments: argparse.Namespace) -> int:
     from tokenloupe.api.doctor import diagnose
     from tokenloupe.checks.markdown import as_markdown
-    from tokenloupe.checks.served_view import NOT_COMPARED
 
     check_reports(arguments, arguments.model, arguments.base, arguments.tokenizer, arguments.data)
     with showing_progress():
@@ -71,8 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
             from tokenloupe.api.reports import write_report
 
             write_report(diagnosis, path, quote_data=arguments.quote_data)
-    unchecked = (InputError("doctor", note, "") for note in diagnosis.notes if note.startswith(NOT_COMPARED))
-    bad_input = next(iter(diagnosis.unreadable), None) or next(unchecked, None)
+    bad_input = next(iter((*diagnosis.unreadable, *diagnosis.unchecked)), None)
     if bad_input and (arguments.json or not diagnosis.count("error")):
         raise bad_input
     if arguments.json:

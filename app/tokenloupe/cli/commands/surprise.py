@@ -50,6 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tokenloupe.api.behaviour import rank_samples, surprise, write_answers
     from tokenloupe.api.reports import write_report
     from tokenloupe.cli.output import print_json, showing_progress
+    from tokenloupe.core import notes
     from tokenloupe.core.errors import InputError
 
     model, against, data = arguments.model, arguments.against, shared.given_data(arguments)
@@ -72,7 +73,12 @@ def run(arguments: argparse.Namespace) -> None:
             result = rank_samples(model, data, against=against, loss=arguments.loss, limit=arguments.limit)
         else:
             result = surprise(model, **given, loss=arguments.loss)
-        answers = write_answers(model, **given, max_new_tokens=arguments.answer) if arguments.answer else None
+        answers = None
+        try:
+            if arguments.answer:
+                answers = write_answers(model, **given, max_new_tokens=arguments.answer)
+        except InputError as error:  # the scores stand all the same
+            notes.note(f"No answer was written. {error}")
         for path in arguments.report:
             write_report([result, answers] if answers else result, path, quote_data=arguments.quote_data)
     if arguments.json:
@@ -92,6 +98,7 @@ def given_chat(arguments: argparse.Namespace) -> "Chat | None":
 
 def _fields(result: "Surprise | Ranking") -> dict[str, Any]:
     from tokenloupe.api.behaviour import Ranking
+    from tokenloupe.core import notes
 
     if isinstance(result, Ranking):
         return {"verdict": result.verdict} | vars(result)
@@ -103,7 +110,7 @@ def _fields(result: "Surprise | Ranking") -> dict[str, Any]:
         "bits_per_byte": result.bits_per_byte[0],
         "kl": result.mean_kl,
         "against": None,
-        "notes": result.notes,
+        "notes": notes.so_far() or result.notes,
     }
     if other := result.other:
         fields["against"] = {
@@ -119,6 +126,8 @@ def _print(result: "Surprise | Ranking", answers: "Answers | None") -> None:
     from tokenloupe.api.behaviour import Ranking
     from tokenloupe.cli.output import print_line
 
+    if answers and answers.tone:
+        print_line(answers.verdict, "bold yellow")
     if isinstance(result, Ranking):
         _print_ranking(result)
     else:

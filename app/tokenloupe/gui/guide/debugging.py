@@ -4,7 +4,7 @@ from tokenloupe.examples import Example, broken_fine_tune
 from tokenloupe.gui.guide.tour import Tour, TourStep
 from tokenloupe.gui.page_stack import PageStack
 
-_TEXT = "The doctors at the hospital said that the patient could go home"
+_TEXT = "Doctors at the hospital said on Monday that the patient had"
 
 
 def _show_symptom(pages: PageStack, example: Example) -> None:
@@ -18,7 +18,7 @@ def _score(pages: PageStack, example: Example) -> None:
 
 
 def _let_both_write(pages: PageStack, example: Example) -> None:
-    pages.page("behaviour").answers.length.setValue(24)
+    pages.page("behaviour").answers.length.setValue(12)
     pages.page("behaviour").show_tab("answers")
     pages.show_page("behaviour")
 

@@ -51,7 +51,7 @@ class AgainstCard(Card):
         self.picker.show_source(against or "")
         self.show_base(self._base, is_used=True)
 
-    def show_base(self, base: str | None, is_used: bool) -> None:
+    def show_base(self, base: str | None, is_used: bool, has_looked: bool = False) -> None:
         """`base` is the one that the model's files name."""
         self._base = base
         by_default = self.against is None
@@ -61,6 +61,8 @@ class AgainstCard(Card):
         detail = f"Its base is {base}, which has not been run" if is_absent else _HINT
         if base and not is_absent and self.against in (None, base):
             detail = "Its base, as its own files say"
+        elif by_default and has_looked and not base:
+            detail = "Its files name no base, so it runs alone. Choose one here."
         self.detail.show_text(show_text(detail))
         self.base_button.setVisible(is_absent)
 

@@ -1,5 +1,7 @@
 """Both models' answers side by side, as they are written, and why each ended."""
 
+import re
+
 from PySide6.QtWidgets import QPlainTextEdit, QSpinBox
 
 from tokenloupe.behaviour.answers import MAX_NEW_TOKENS, Answer, Answers, answer
@@ -12,6 +14,7 @@ from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_ton
 
 _LONGEST = 4096
 _MARKS = {"stopped": ("✓ ", "good"), "writing": ("", ""), "limit": ("! ", "warning")}
+_WRITING = "Writing…"
 _HOW = "Each takes its likeliest token, through its own template, until one of its own stop tokens."
 
 
@@ -29,11 +32,13 @@ class AnswerCard(Card):
 
     def show_answer(self, written: Answer) -> None:
         self.name.show_text(written.name)
-        if (text := defuse(written.text)) != self.text.toPlainText():
+        # A model that writes only line ends would leave the card looking empty.
+        text = re.sub(r"\n{3,}", lambda run: "↵" * len(run[0]) + "\n", defuse(written.text))
+        if text != self.text.toPlainText():
             self.text.setPlainText(text)
             self.text.verticalScrollBar().setValue(self.text.verticalScrollBar().maximum())
         mark, tone = _MARKS.get(written.ending, ("✕ ", "bad"))
-        self.why.setText(mark + (written.why or "Writing…"))
+        self.why.setText(mark + (written.why or _WRITING))
         set_tone(self.why, tone)
 
 
@@ -41,6 +46,7 @@ class AnswersTab(View):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.cards = [AnswerCard(tone) for tone in "ba"]
+        self.job.cancelled.connect(self._mark_stopped)
         self.length = QSpinBox(minimum=1, maximum=_LONGEST, singleStep=32)
         self.length.setKeyboardTracking(False)
         self.length.setValue(MAX_NEW_TOKENS)
@@ -60,6 +66,11 @@ class AnswersTab(View):
             if side < len(answers):
                 card.show_answer(answers[side])
                 card.why.setVisible(result is not None)
+
+    def _mark_stopped(self) -> None:
+        for card in self.cards:
+            if card.why.text() == _WRITING:
+                card.why.setText("It was stopped.")
 
     def judge(self, result: Answers) -> tuple[str, str]:
         return result.verdict, result.tone

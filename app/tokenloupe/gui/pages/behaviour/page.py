@@ -175,7 +175,7 @@ class BehaviourPage(Page):
         self.notes.show_text(show_text(f"ⓘ {wording.paragraph(list(filter(None, notes)))}"))
         self.notes.setVisible(any(notes))
         if scored := self.tokens.result:
-            self.against.show_base(scored.base, is_used=scored.other is not None)
+            self.against.show_base(scored.base, is_used=scored.other is not None, has_looked=True)
 
     def _results(self) -> list[Any]:
         """The open tab's first."""

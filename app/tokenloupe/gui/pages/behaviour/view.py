@@ -79,7 +79,7 @@ class View(QWidget):
         base = getattr(self.result, "base", None)
         is_used = base in (track.source for track in getattr(self.result, "tracks", ()))
         data = getattr(self.request and self.request.given, "data", None)
-        self.session.open_on_doctor(base if is_used else None, data)
+        self.session.open_on_doctor(base if is_used else None, data, run=self.result is not None)
 
     def _stopped(self) -> None:
         self._say("It was stopped before the end.", "", ("Run again", self.run))
