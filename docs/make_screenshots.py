@@ -18,7 +18,8 @@ from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.window import MainWindow
 
 IMAGES = Path(__file__).absolute().parent / "images"
-TOUR_STOPS = {"doctor": 2, "corpus": 4, "expand": 3}  # the step of each guided example to show
+# For each guided example: its pictures, and the steps to take before each.
+TOUR_STOPS = ({"behaviour": 0, "doctor": 3}, {"corpus": 4}, {"expand": 3})
 
 
 def main() -> None:
@@ -35,13 +36,14 @@ def main() -> None:
     page.next_card.run()
     wait_until_filled()
     save_image(window, IMAGES / "compare.png")
-    for title, (name, steps) in zip(TOUR_TITLES, TOUR_STOPS.items(), strict=True):
+    for title, stops in zip(TOUR_TITLES, TOUR_STOPS, strict=True):
         window.start_tour(title)
-        for _ in range(steps):
+        for name, steps in stops.items():
+            for _ in range(steps):
+                wait_until_filled()
+                window.guide.next_button.click()
             wait_until_filled()
-            window.guide.next_button.click()
-        wait_until_filled()
-        save_image(window, IMAGES / f"{name}.png")
+            save_image(window, IMAGES / f"{name}.png")
     dispatcher().shut_down()
     application.quit()
 

@@ -76,7 +76,8 @@ FAMILIES = {
         **_QWEN_IDS,
     },
     "Gemma4ForConditionalGeneration": {"text_config": TEXT | _PER_LAYER | {"global_head_dim": 16}}
-    | {f"{kind}_token_id": 1 for kind in ("image", "video", "audio", "boi", "eoi", "boa")},
+    | {f"{kind}_token_id": 1 for kind in ("image", "video", "audio", "boi", "eoi", "boa")}
+    | {"eoa_token_index": 1},
 }
 WHISPER = _PAIR | _PAIR_LAYERS | {"begin_suppress_tokens": None}
 
