@@ -39,6 +39,7 @@ RECIPES = {
     "saved layers": {"modules_to_save": ["embed_tokens", "norm", "o_proj"]},
     "tokens": {"trainable_token_indices": [12, 20]},
     "pissa": {"init_lora_weights": "pissa"},
+    "repeated layers": {"layer_replication": [(0, 2), (1, 2)]},
 }
 
 

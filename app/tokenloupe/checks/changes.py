@@ -178,7 +178,9 @@ def _distances(now: Matrix, then: Matrix, moved: dict[int, int]) -> np.ndarray:
         origins[item] = moved[item]
     is_old = origins < len(then)
     distances = np.where(is_old, 0, np.nan).astype(np.float32)
-    changed = np.flatnonzero(is_old) if moved else differing_rows(now, then)
+    # float32 holds any earlier value exactly, so even a difference as small as rounding is training's.
+    is_widened = now.dtype == "float32" != then.dtype
+    changed = np.flatnonzero(is_old) if moved or is_widened else differing_rows(now, then)
     typical = profile(then).norm or 1.0
 
     def measure(part: slice) -> None:

@@ -217,6 +217,10 @@ class SourceBar(QWidget):
         self.cards = {name: SourceCard(session, slot) for name, slot in session.slots.items()}
         self.swap_button = button("⇄", session.swap, "quiet", "Swap A and B")
         a, b, model = self.cards.values()
-        layout = row((a, 1), self.swap_button, (b, 1), (model, 1), spacing=1)
-        layout.insertSpacing(3, 8)
-        self.setLayout(layout)
+        self._gap = QWidget()
+        self._gap.setFixedWidth(7)
+        self.setLayout(row((a, 1), self.swap_button, (b, 1), self._gap, (model, 1), spacing=1))
+
+    def show_tokenizers(self, is_shown: bool) -> None:
+        for widget in (self.cards["a"], self.swap_button, self.cards["b"], self._gap):
+            widget.setVisible(is_shown)

@@ -108,12 +108,7 @@ class MainWindow(QMainWindow):
 
     def _show_sources(self, compares_models: bool) -> None:
         """Behaviour uses no tokenizer but the models' own, and has a card for a second model."""
-        for widget in (self.sources.cards["a"], self.sources.swap_button, self.sources.cards["b"]):
-            widget.setVisible(not compares_models)
-        bar = self.sources.layout()
-        for item in map(bar.itemAt, range(bar.count())) if bar else ():
-            if item and (gap := item.spacerItem()):  # between B and the model
-                gap.changeSize(0 if compares_models else self._source_row.spacing(), 0)
+        self.sources.show_tokenizers(not compares_models)
         if compares_models and self._against is None:
             self._against = self.stack.page("behaviour").against
             self._source_row.addWidget(self._against, 1)

@@ -1,5 +1,6 @@
 """Applying a PEFT adapter to its base, so that callers get a transformers model."""
 
+import copy
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,8 +20,9 @@ def merge_adapter(network: Any, checkpoint: AdapterCheckpoint, folder: Path) -> 
     """The merged model gives the logits that the adapter gives unmerged."""
     adapted = _adapted(network, checkpoint, folder)
     if checkpoint.adapter.config.get("layer_replication"):  # the copies share weights, but not updates
-        for weight in adapted.parameters():
-            weight.data = weight.data.clone()
+        for layer in adapted.modules():
+            if isinstance(layer, BaseTunerLayer):
+                layer.base_layer = copy.deepcopy(layer.base_layer)
     with warnings.catch_warnings(action="ignore"):
         _prepare_layers(adapted, adapted.modules())
         merged = adapted.merge_and_unload()

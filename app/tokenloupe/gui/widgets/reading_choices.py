@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QComboBox
 
+from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.formats.data import DataSource, Preview
 from tokenloupe.formats.data.files import CODE
@@ -79,7 +80,8 @@ class ReadingChoices(QObject):
 
     def offer(self, source: DataSource, preview: Preview, are_terms: bool) -> None:
         self._source = source
-        found = f"Field: {' + '.join(preview.used)}" if preview.used else "Choose a field…"
+        found = f"Field: {preview.used[0]}" if preview.used else "Choose a field…"
+        found = wording.count(len(preview.used), "field") if preview.used[1:] else found
         fields = {"Automatic" if source.field else found: None} | {name: name for name in preview.fields}
         _fill(self.field, fields, source.field, len(fields) > 2 or bool(source.field))
         usual = "file" if preview.kind == CODE else "line"
