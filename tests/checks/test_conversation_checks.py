@@ -34,6 +34,11 @@ def test_what_a_template_drops(shop):
     pair = ROWS["pair"] | {"rejected": [answer("No.", reasoning_content="Guess.")]}
     rows = shop.data([ROWS["pair"], pair])
     assert found("template-drops-data", "warning", SMOL_INSTRUCT, data=rows).samples == (1,)
+    llama = shop.stock(SMOL_INSTRUCT, chat_template=template("llama3_1"))
+    assert (
+        "Python list" in found("template-drops-data", "error", llama, data=shop.data([ROWS["parts"]])).message
+    )
+    found("template-drops-data", "error", qwen, data=shop.data([ROWS["parts"]]))
     weighted = shop.data([{"messages": [ASKED, REPLY | {"weight": 0}]}])
     assert "“weight”" in outcome("template-drops-data", qwen, data=weighted).reason
 

@@ -88,7 +88,8 @@ def test_named_and_processor_templates_are_chosen_as_transformers_chooses(tmp_pa
     assert load_tokenizer(folder).chat_template == chosen == "the processor's"
 
 
-def test_a_template_that_takes_only_parts_gets_them():
-    ours, _ = both(template("idefics3"))
+@pytest.mark.parametrize(("family", "end"), [("idefics3", "<end_of_utterance>"), ("llava_next", "</s>")])
+def test_a_template_that_takes_only_parts_gets_them(family, end):
+    ours, _ = both(template(family))
     sample = chat_sample(ours, Chat((ASKED, REPLY)))
-    assert ours.decode(sample.ids[sample.loss]).strip() == "Not very.<end_of_utterance>"
+    assert ours.decode(sample.ids[sample.loss]).strip() == f"Not very.{end}"

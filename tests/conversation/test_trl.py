@@ -137,6 +137,10 @@ def test_a_template_that_trl_refuses_is_said_to_be_approximated(tmp_path):
             "From run.yml: the rules of LLaMA-Factory, loss on the completion. Assumed: at most 2,048 "
             "tokens.",
         ),
+        (
+            "fine_tune_type: lora\nmask_prompt: true\nmax_seq_length: 90",
+            "From run.yml: the rules of mlx-lm, loss on the completion, at most 90 tokens.",
+        ),
         ("name: something else", "Assumed: the rules of TRL, loss on everything, at most 1,024 tokens."),
         ("a: [unclosed", "Assumed: the rules of TRL, loss on everything, at most 1,024 tokens."),
     ],

@@ -39,7 +39,7 @@ RECIPES = {
     "saved layers": {"modules_to_save": ["embed_tokens", "norm", "o_proj"]},
     "tokens": {"trainable_token_indices": [12, 20]},
     "pissa": {"init_lora_weights": "pissa"},
-    "repeated layers": {"layer_replication": [(0, 2), (1, 2)]},
+    "repeated layers": {"layer_replication": [(0, 1), (0, 1)]},
 }
 
 
@@ -97,7 +97,7 @@ def test_an_adapter_equals_peft_and_leaves_its_base_as_it_was(recipe, tmp_path):
     memory = [
         {weight.data_ptr() for weight in each.model.layers[0].mlp.parameters()} for each in (ours, theirs)
     ]
-    assert (memory[0] == memory[1]) == (recipe != "pissa")  # which rewrites its base
+    assert (memory[0] == memory[1]) == (recipe not in ("pissa", "repeated layers"))  # these change the base
 
 
 def test_a_long_document_is_read_in_windows_that_overlap_by_half(tmp_path):

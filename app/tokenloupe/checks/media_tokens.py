@@ -18,6 +18,7 @@ _USUAL_SPELLINGS = {
     "vision_start": ("<|vision_start|>",),
     "vision_end": ("<|vision_end|>",),
 }
+_FRAME = re.compile(r"start|end|begin|[be]os")
 _SPELT_LIKE = {
     "image": "im(a?g)|patch|media|vision|pic",
     "video": "vid|im(a?g)|media",
@@ -39,7 +40,17 @@ def usual_names(case: Case, role: str, token_id: int) -> list[str]:
     """Where no file says: the usual spellings that the tokenizer has, unless `token_id` is spelt alike."""
     tokenizer = case.tokenizer
     piece = (tokenizer.piece(token_id) or "").lower()
-    if token_id in tokenizer.added and re.search(_SPELT_LIKE.get(role, role), piece):
+    # The tokens beside it are spelt alike too: those that frame a picture, and another medium's.
+    is_neighbour = role in _SPELT_LIKE and (
+        _FRAME.search(piece)
+        or any(
+            piece == name.lower()
+            for other, names in _USUAL_SPELLINGS.items()
+            if other != role
+            for name in names
+        )
+    )
+    if token_id in tokenizer.added and re.search(_SPELT_LIKE.get(role, role), piece) and not is_neighbour:
         return []
     return [
         name for name in _USUAL_SPELLINGS.get(role, ()) if tokenizer.backend.token_to_id(name) is not None

@@ -99,7 +99,9 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--max-length", metavar="N", type=positive, help="the length at which samples are cut")
     group.add_argument(
-        "--trainer", choices=("trl", "axolotl", "llama-factory", "transformers"), help="whose rules to follow"
+        "--trainer",
+        choices=("trl", "axolotl", "llama-factory", "mlx-lm", "transformers"),
+        help="whose rules to follow",
     )
     group.add_argument("--settings", metavar="F", help="a training_args.bin, or the trainer's YAML file")
 

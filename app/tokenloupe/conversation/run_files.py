@@ -12,7 +12,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.formats.checkpoints.trainer import run_folders
 from tokenloupe.formats.data.chats import USUAL_ROLES
 from tokenloupe.formats.location import Location, locate
-from tokenloupe.formats.text import read_text
+from tokenloupe.formats.text import read_json_object, read_text
 from tokenloupe.formats.training_arguments import read_training_arguments, read_yaml, yaml_names
 from tokenloupe.inference.trl import trl_version
 
@@ -34,7 +34,7 @@ def read_settings(model: str, file: str | None = None) -> TrainerSettings:
     location = locate(model)
     places = [] if location.chosen else run_folders(location)
     for place in places:
-        for name in [*yaml_names(place.names()), _ARGUMENTS]:
+        for name in [*yaml_names(place.names()), "adapter_config.json", _ARGUMENTS]:
             try:
                 if name not in found and (fetched := place.fetch(name)) and (settings := _read(fetched)):
                     found[name] = settings
@@ -64,7 +64,9 @@ def _with_version(settings: TrainerSettings, places: list[Location]) -> TrainerS
 def _read(path: Path) -> TrainerSettings | None:
     if path.suffix == ".bin":
         return _from_arguments(path.name, *read_training_arguments(path))
-    values = read_yaml(path)
+    values = read_json_object(path) if path.suffix == ".json" else read_yaml(path)
+    if "fine_tune_type" in values:
+        return _mlx(path.name, values)
     if "base_model" in values and values.keys() & {"datasets", "sequence_len", "pretraining_dataset"}:
         return _axolotl(path.name, values)
     if values.keys() & {"cutoff_len", "finetuning_type"} or {"stage", "template"} <= values.keys():
@@ -158,6 +160,13 @@ def _llama_factory(origin: str, values: Values) -> TrainerSettings:
     if values.get("stage") == "pt":  # long text is cut into chunks
         return replace(settings, packing="wrapped")
     return _with_template(settings, named) if (named := _text(values, "template")) else settings
+
+
+def _mlx(origin: str, values: Values) -> TrainerSettings:
+    loss = "completion" if values.get("mask_prompt") is True else "all"
+    settings = TrainerSettings().said(origin, trainer="mlx-lm", loss=loss)
+    length = _length(values, "max_seq_length")
+    return settings.said(origin, max_length=length) if length else settings
 
 
 def _with_template(settings: TrainerSettings, name: str) -> TrainerSettings:

@@ -146,6 +146,10 @@ class SampleMaker:
             if len(chat.messages) > len(row.as_written.messages):
                 caveats.append("TRL does not read the field “system”: put it among the messages.")
             chat = row.as_written
+        if self._is_trl and row.dialect == "UltraFeedback":
+            caveats.append(
+                "TRL fails on a “prompt” that is text beside conversations; shown is the data without it."
+            )
         if settings.in_parts or (self._template and self._template.wants_parts):
             chat = chat.in_parts()
         if self._is_trl and loss == "assistant":

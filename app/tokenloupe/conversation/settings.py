@@ -7,13 +7,14 @@ from typing import Any, Literal, get_args
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data.rows import Row
 
-Trainer = Literal["trl", "axolotl", "llama-factory", "transformers"]
+Trainer = Literal["trl", "axolotl", "llama-factory", "mlx-lm", "transformers"]
 Loss = Literal["all", "assistant", "completion"]
 
 TRAINERS: dict[Trainer, str] = {
     "trl": "TRL",
     "axolotl": "Axolotl",
     "llama-factory": "LLaMA-Factory",
+    "mlx-lm": "mlx-lm",
     "transformers": "transformers' Trainer",
 }
 LOSSES: dict[Loss, str] = {
@@ -22,7 +23,7 @@ LOSSES: dict[Loss, str] = {
     "completion": "on the completion",
 }
 GIVEN = "given"
-_DEFAULT_LENGTHS: dict[Trainer, int] = {"trl": 1024, "axolotl": 512, "llama-factory": 2048}
+_DEFAULT_LENGTHS: dict[Trainer, int] = {"trl": 1024, "axolotl": 512, "llama-factory": 2048, "mlx-lm": 2048}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What a chat template does, learnt by rendering a few small conversations."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,12 +42,17 @@ class Template:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
-        self.wants_parts = False  # a multimodal model's template may take content only as a list of parts
+        # A multimodal model's template may take content only as a list of parts.
+        self.wants_parts = not self._shows_answer(Chat(EXCHANGE)) and self._shows_answer(
+            Chat(EXCHANGE).in_parts()
+        )
         self.exchange = self._render(*CONVERSATIONS[0])
-        if not self.shows_answer:
-            with suppress(InputError):
-                self.wants_parts = ANSWER in render_chat(tokenizer, Chat(EXCHANGE).in_parts())
-            self.exchange = self._render(*CONVERSATIONS[0])
+
+    def _shows_answer(self, chat: Chat) -> bool:
+        try:
+            return ANSWER in render_chat(self.tokenizer, chat)
+        except InputError:
+            return False
 
     def _render(self, messages: Sequence[Message], prompts: bool) -> Rendered:
         chat = Chat(tuple(messages))

@@ -30,6 +30,7 @@ class Layout:
     architecture: str
     settings: Mapping[str, Any]  # the config, with every default filled in
     shapes: Mapping[str, Shape]  # of those stored tensors that the network loads as they are
+    loaded: frozenset[str]  # in the network's own names, as the next
     missing: frozenset[str]  # neither stored nor tied to a stored one, so random on every load
     head: str | None
     head_source: str | None  # what the head is tied to
@@ -93,6 +94,7 @@ def _described(network: Any, stored: tuple[str, ...]) -> Layout | None:
         type(network).__name__,
         network.config.to_dict(),
         shapes,
+        frozenset(names),
         frozenset(own for own in built if tied.get(own, own) not in present),
         names.get(head, head),
         names.get(tied.get(head), tied.get(head)),

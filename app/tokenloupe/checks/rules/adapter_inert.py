@@ -13,7 +13,8 @@ from tokenloupe.formats.checkpoints.counterparts import Counterparts
 
 # A module's update is nothing when one of these parts is all zeros; IA3's, when it is all ones.
 _FACTOR = re.compile(
-    r"lora_(embedding_)?[ABE](\.weight)?|(hada|lokr)_w\w+|vera_lambda_[bd]|oft_R\.weight|ia3_l"
+    r"lora_(embedding_)?[ABE](\.weight)?|(hada|lokr)_w\w+|vera_lambda_[bd]|oft_R\.weight"
+    r"|ia3_l|boft_R|miss_block"
 )
 _WRAPPER = re.compile(r"(?:^|\.)(_orig_mod|_checkpoint_wrapped_module|_fsdp_wrapped_module|module)\.")
 _RENAME = "Rename the tensors, or save the adapter again from the unwrapped PeftModel."
@@ -53,7 +54,9 @@ def _all_zero(adapter: Adapter, modules: dict[str, Parts], tuned: dict[str, Part
         return Problem("error", message, fix="Set it as it was in training; if it was 0 there, train again.")
     zeros = {}
     for module, parts in tuned.items():
-        if not (part := next((name for name in parts if _is_neutral(name, parts[name])), None)):
+        # PEFT starts a factor that is not stored at zero.
+        absent = "lora_B.weight" if parts.keys() == {"lora_A.weight"} else None
+        if not (part := next((name for name in parts if _is_neutral(name, parts[name])), absent)):
             return None
         zeros[module] = part
     copied = tuple(adapter.config.get("modules_to_save") or ())
@@ -62,6 +65,7 @@ def _all_zero(adapter: Adapter, modules: dict[str, Parts], tuned: dict[str, Part
         for module, parts in modules.items()
         if any(f".{name}." in f".{module}." for name in copied) or any("trainable_tokens" in p for p in parts)
     ]
+    others += ["DoRA's magnitudes"] * bool(adapter.config.get("use_dora"))
     effect = f"only {wording.listed(others)} can differ from the base" if others else "the model is its base"
     return Problem(
         error_if(not others),
@@ -103,6 +107,8 @@ def _misnamed(case: Case, adapter: Adapter, tuned: dict[str, Parts]) -> Problem 
     unplaced = [module for module in tuned if _WRAPPER.search(module) and module not in stored]
     if not unplaced and (base is None or base.file_format == "GGUF"):
         raise Needs(f"{NEEDS_BASE} {case.sources.why_not('base')}")
+    if adapter.is_mlx and all(".switch_" in module for module in tuned):
+        raise Needs("MLX stacks the experts under names of its own, which cannot be held against the base.")
     names = Counterparts(f"{module}.weight" for module in stored)
     if not unplaced and not any(names.of(f"{module}.weight") for module in tuned):
         unplaced = list(tuned)

@@ -67,7 +67,7 @@ def _missing_tensors(case: Case, layout: "Layout | None") -> Problem | None:
             fix="Save the result of merge_and_unload(), or save only the adapter.",
         )
     # Only what other layers have, since a loader may rename or split the rest.
-    usual = {_LAYER.sub("", name) for name in (layout.shapes if layout else ())}
+    usual = {_LAYER.sub("", name) for name in (layout.loaded if layout else ())}
     missing = sorted(
         name
         for name in (layout.missing if layout else ())
@@ -77,7 +77,8 @@ def _missing_tensors(case: Case, layout: "Layout | None") -> Problem | None:
         return None
     return Problem(
         "error",
-        f"The config needs {wording.listed(missing, most=1)}, and that is not stored, so it loads as noise.",
+        "Tensors that the config needs are not stored, and load as noise: "
+        f"{wording.listed(missing, most=1)}.",
         fix="Save the model again, or use the config.json that was saved with these weights.",
     )
 

@@ -39,6 +39,14 @@ def find(case: Case) -> Problem | None:
             "or use a template that takes this form.",
         )
     samples = case.samples
+    if printed := [place for place, sample in enumerate(samples) if _prints_parts(sample)]:
+        return Problem(
+            error_if(case.settings.trainer == "trl"),
+            f"In {share(printed, len(samples)).lower()}, the chat template prints the content's parts "
+            "as a Python list, so the model learns the brackets too.",
+            samples=printed,
+            fix="This template takes only strings: join each message's text parts into one.",
+        )
     lost: dict[str, list[int]] = {}
     for place, sample in enumerate(samples):
         for what in dict.fromkeys(_lost(sample)):
@@ -50,8 +58,10 @@ def find(case: Case) -> Problem | None:
     harmful = [what for what in lost if what != _EARLIER_REASONING]
     places = sorted({place for what in harmful or lost for place in lost[what]})
     is_proven = set(harmful) - {_TOOLS, _SYSTEM, _BESIDE_CALLS} and len(places) > len(samples) / 50
-    # Other trainers bring templates of their own, so only TRL's settings prove that this one was used.
-    is_used = case.settings.trainer == "trl" and not case.settings.is_assumed("trainer")
+    # Other trainers bring templates of their own, so unless TRL is known, only lost answers are an error.
+    is_used = case.settings.trainer == "trl" and (
+        "answers" in lost or not case.settings.is_assumed("trainer")
+    )
     shown = table(
         "What never reaches the text",
         ["Part of the data", "Samples"],
@@ -67,6 +77,14 @@ def find(case: Case) -> Problem | None:
         fix=next((fix for what, fix in _FIXES.items() if what in lost), "")
         if harmful
         else "To train on every turn's reasoning, split each conversation after each answer.",
+    )
+
+
+def _prints_parts(sample: Sample) -> bool:
+    said = (message for message in (sample.chat.messages if sample.chat else ()) if message["role"] != "tool")
+    return any(
+        isinstance(parts := each.get("content"), list) and parts and str(parts) in sample.text
+        for each in said
     )
 
 
@@ -102,7 +120,8 @@ CHECK = Check(
     code="template-drops-data",
     title="The chat template leaves out part of the data",
     means="Reasoning, a tool call, the list of tools, a role or a part of a message never reaches the "
-    "rendered text, or the template fails on a row. It is an error when TRL is known to be the trainer.",
+    "rendered text; parts are printed as a Python list; or the template fails on a row. Lost tool calls and "
+    "reasoning are an error only when TRL is known to be the trainer.",
     matters="The loss falls as usual, but the model learns nothing of that part, or learns to answer "
     "with nothing.",
     fix="Use a template that writes every part of the data, or change the data to what this one expects.",

@@ -54,7 +54,7 @@ class Row:
     rejected: "Row | None" = None  # of a preference pair; this row is then the chosen one
     ids: tuple[int, ...] | None = None
     labels: tuple[int, ...] | None = None
-    dialect: Literal["", "ShareGPT", "Alpaca", "implicit prompt", "batch"] = ""
+    dialect: Literal["", "ShareGPT", "Alpaca", "UltraFeedback", "implicit prompt", "batch"] = ""
     unread: tuple[str, ...] = ()  # what it holds that is not text or is not understood, such as "image parts"
 
 

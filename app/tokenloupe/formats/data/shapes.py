@@ -146,6 +146,8 @@ def _preference(record: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any
     elif not isinstance(prompt, list):
         prompt = [{"role": "user", "content": prompt}] if prompt else []
     good, bad = (chat_parts([*prompt, *turns], record, len(turns)) for turns in lists)
+    if asked == ["prompt"] and isinstance(_maybe_messages(record["prompt"]), str):
+        good["dialect"] = good["dialect"] or "UltraFeedback"
     return good | {"rejected": bad}
 
 
