@@ -134,9 +134,10 @@ def seen_sample(request: DoctorRequest, place: int) -> SeenSample:
 
 
 def seen_row(case: Case, tokenizer: Tokenizer, row: Row, place: int) -> SeenSample:
-    return as_seen(
-        SampleMaker(tokenizer, case.settings).samples(row, place), tokenizer, case.settings, case.stops
-    )
+    is_made = tokenizer is case.tokenizer and place in case.sources.selection.places
+    samples = [each for each in case.any_samples if each.place == place] if is_made else []
+    samples = samples or SampleMaker(tokenizer, case.settings).samples(row, place)
+    return as_seen(samples, tokenizer, case.settings, case.stops)
 
 
 @notes.kept_in_result
