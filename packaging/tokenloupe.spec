@@ -7,10 +7,10 @@ from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy
 HERE = Path(SPECPATH)
 
 # Commands, pages, checks and transformers' models are all imported by name.
-by_name = ["tokenloupe", "tiktoken_ext", "peft", "transformers.models"]
+by_name = ["tokenloupe", "tiktoken_ext", "peft", "trl", "transformers.models"]
 # The About box and transformers read versions from these.
-described = ["tokenizers", "transformers", "torch", "peft", "numpy", "numkong", "pyqtgraph"]
-with_data = ["tokenloupe", "tokenloupe_resources", "kernels"]
+described = ["tokenizers", "transformers", "torch", "peft", "trl", "numpy", "numkong", "pyqtgraph"]
+with_data = ["trl", "tokenloupe", "tokenloupe_resources", "kernels"]
 
 analysis = Analysis(
     [str(HERE.parent / "app" / "tokenloupe" / "__main__.py")],

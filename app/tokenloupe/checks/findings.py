@@ -22,9 +22,7 @@ class DoctorRequest:
     data: DataSource | None = None
     max_length: int | None = None
     all_rows: bool = False  # rather than a sample of large data
-    trainer: Trainer | None = (
-        None  # like `max_length` and `loss`: else as the run's files say, else TRL's default
-    )
+    trainer: Trainer | None = None  # this, `loss` and `max_length` override the run's own files
     loss: Loss | None = None
     settings: str | None = None  # a file with the run's settings, if it is not in the model's folder
     served: str | None = None  # a GGUF file, a Modelfile, an Ollama model or a lone template

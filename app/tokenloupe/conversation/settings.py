@@ -41,9 +41,7 @@ class TrainerSettings:
     eos_token: str | None = None  # if it is not the tokenizer's
     text_field: str | None = None
     is_preference: bool | None = None  # whether the run learnt from pairs; None if nothing says
-    separate_target: bool = (
-        False  # as for an encoder-decoder: the completion is encoded apart from its prompt
-    )
+    separate_target: bool = False  # an encoder-decoder's completion is encoded apart from its prompt
     in_parts: bool = False  # as for a model with a processor: content goes to the template as parts
     rebuilds_tokenizer: bool = True  # as `AutoTokenizer` does from transformers 5 on
     caveats: tuple[str, ...] = ()  # where the real trainer is only approximated
