@@ -13,12 +13,12 @@ from tokenloupe.compare.decoding import DecodedList, Mismatch, describe_lists, r
 from tokenloupe.compare.id_verdict import judge_ids
 from tokenloupe.compare.inspection import Neighbour, view_rows
 from tokenloupe.compare.lanes import TextOptions, Token
-from tokenloupe.compare.pasted_ids import IGNORED, parse_ids
+from tokenloupe.compare.pasted_ids import parse_ids
 from tokenloupe.compare.rows import RowNames
 from tokenloupe.compare.sense import Sense, sense
 from tokenloupe.compare.templating import TemplateUse
 from tokenloupe.core.alignment import DROPPED, KINDS, Kind
-from tokenloupe.core.chat import Chat, Message
+from tokenloupe.core.chat import IGNORED_LABEL, Chat, Message
 from tokenloupe.core.checkpoint import MatrixName
 from tokenloupe.core.display import show_token
 from tokenloupe.core.downloads import same_commits
@@ -189,7 +189,7 @@ def decode(source: Source, ids: str | Iterable[Any], *, loader: Loader = "files"
         DecodedToken(at, tokenizer.text(at), start, end, number, each.has_loss(place))
         for number, each in enumerate(lists)
         for place, (at, start, end) in enumerate(each.items)
-        if at is not None and at != IGNORED
+        if at is not None and at != IGNORED_LABEL
     ]
     return Decoding(
         reading.text,

@@ -7,7 +7,7 @@ from enum import IntEnum, StrEnum
 from tokenloupe.checks.case import Case
 from tokenloupe.checks.draft import Draft
 from tokenloupe.checks.evidence import Evidence
-from tokenloupe.checks.findings import Severity
+from tokenloupe.core.severity import Severity
 
 
 class Symptom(StrEnum):

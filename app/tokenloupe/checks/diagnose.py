@@ -8,11 +8,12 @@ from functools import partial
 from tokenloupe.checks.case import NEEDS_RUN, NEEDS_TRANSFORMERS, Case, Needs, optional
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.check import Check, Cost, Problem
-from tokenloupe.checks.findings import SEVERITIES, Diagnosis, DoctorRequest, Finding, Skipped
+from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding, Skipped
 from tokenloupe.checks.sources import Sources
 from tokenloupe.checks.trainer_view import overview_of, seen_row, trainer_tokenizer
 from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.severity import SEVERITIES
 
 Outcome = Problem | Skipped | None
 _MOST_SEEN = 3

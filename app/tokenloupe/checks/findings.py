@@ -1,17 +1,14 @@
 """What Doctor is asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from tokenloupe.checks.evidence import Evidence
 from tokenloupe.checks.seen import SeenSample
 from tokenloupe.conversation.settings import Loss, Trainer, TrainerSettings
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.severity import Severity
 from tokenloupe.formats.data import DataSource
-
-Severity = Literal["error", "warning", "info"]
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from tokenloupe.conversation.samples import Sample, SampleMaker
 from tokenloupe.conversation.settings import TrainerSettings
 from tokenloupe.conversation.training_data import placed_rows
 from tokenloupe.core import notes, progress, wording
+from tokenloupe.core.chat import IGNORED_LABEL
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.data import Row
 from tokenloupe.formats.data.files import DataFiles
-from tokenloupe.formats.data.rows import IGNORED_LABEL
 from tokenloupe.formats.loading import Stamp, load_tokenizer, stamp
 from tokenloupe.inference.auto_tokenizer import load_auto_tokenizer
 from tokenloupe.inference.trl import packed

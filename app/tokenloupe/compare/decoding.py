@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from tokenloupe.compare.pasted_ids import IGNORED, IdList
+from tokenloupe.compare.pasted_ids import IdList
 from tokenloupe.compare.reencoding import differences
 from tokenloupe.compare.sense import log_odds
+from tokenloupe.core.chat import IGNORED_LABEL
 from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count, listed
@@ -62,9 +63,11 @@ class Reading:
 def read_ids(tokenizer: Tokenizer, lists: Sequence[IdList]) -> Reading:
     distinct = dict.fromkeys(item.value for each in lists for item in each.items)
     missing = [
-        each for each in distinct if each is not None and each != IGNORED and tokenizer.piece(each) is None
+        each
+        for each in distinct
+        if each is not None and each != IGNORED_LABEL and tokenizer.piece(each) is None
     ]
-    holes = {None, IGNORED, *missing}
+    holes = {None, IGNORED_LABEL, *missing}
     decoded, mismatches = [], []
     judged: list[int | None] = []
     for each in lists:
@@ -96,7 +99,7 @@ def spell(tokenizer: Tokenizer, ids: Sequence[int | None]) -> str:
             parts.append(tokenizer.decode([at or 0 for at in run]))
             continue
         for at, _ in groupby(run):
-            if at != IGNORED:
+            if at != IGNORED_LABEL:
                 parts.append(ABRIDGED if at is None else f"<ID {at}>")
             elif 0 < place < len(runs) - 1:
                 parts.append(NO_LOSS)
@@ -118,7 +121,7 @@ def describe_lists(lists: Sequence[IdList]) -> list[str]:
         )
         if item.value is not None
     ]
-    trained = [pair for pair in pairs if pair[1] != IGNORED]
+    trained = [pair for pair in pairs if pair[1] != IGNORED_LABEL]
     if pairs:
         sentences.append(f"The labels put loss on {len(trained):,} of {count(len(pairs), 'token')}.")
     if other := [(label, following) for value, label, following in trained if label != value]:
@@ -128,6 +131,6 @@ def describe_lists(lists: Sequence[IdList]) -> list[str]:
             if is_shifted and 2 * len(other) > len(trained)
             else f"The label is not the token's own ID in {count(len(other), 'place')}."
         )
-    if ignored := sum(item.value == IGNORED for each in lists for item in each.items):
+    if ignored := sum(item.value == IGNORED_LABEL for each in lists for item in each.items):
         sentences.append(f"-100 marks a token without loss, and has no text: {ignored:,} are left out.")
     return sentences

@@ -12,9 +12,10 @@ from tokenloupe.compare.comparison import Comparison, Decoded, Remark, check_tex
 from tokenloupe.compare.decoding import Reading, describe_lists, read_ids
 from tokenloupe.compare.id_verdict import judge_ids
 from tokenloupe.compare.lanes import build_lane
-from tokenloupe.compare.pasted_ids import IGNORED, IdList, Item, parse_ids
+from tokenloupe.compare.pasted_ids import IdList, Item, parse_ids
 from tokenloupe.core import notes
 from tokenloupe.core.alignment import DROPPED, SAME, SPLIT, Alignment
+from tokenloupe.core.chat import IGNORED_LABEL
 from tokenloupe.core.limits import MAX_VOCABULARY
 from tokenloupe.core.tokenizer import Encoding
 from tokenloupe.core.wording import count
@@ -82,7 +83,7 @@ def _cells(ids: IdList) -> list[_Cell]:
 
 
 def _remarked(ids: IdList) -> Iterator[_Cell]:
-    for is_ignored, run in groupby(enumerate(ids.items), lambda pair: pair[1].value == IGNORED):
+    for is_ignored, run in groupby(enumerate(ids.items), lambda pair: pair[1].value == IGNORED_LABEL):
         if is_ignored:
             items = [item for _, item in run]
             meaning = f"-100 in place of {count(len(items), 'token')} without loss."
@@ -93,9 +94,9 @@ def _remarked(ids: IdList) -> Iterator[_Cell]:
             if item.value is None:
                 yield _Cell(item, Remark("The print leaves out IDs here.", "missing", is_lost=True))
             elif ids.mask and ids.mask[place].value == 0:
-                loss = " It has loss all the same." if ids.labels and label != IGNORED else ""
+                loss = " It has loss all the same." if ids.labels and label != IGNORED_LABEL else ""
                 yield _Cell(item, Remark(f"The attention mask hides it.{loss}", is_hollow=True))
-            elif label == IGNORED:
+            elif label == IGNORED_LABEL:
                 yield _Cell(item, Remark("Its label is -100: it has no loss.", is_hollow=True))
             else:
                 yield _Cell(item, None if label == item.value else Remark(f"Its label is {label}."))

@@ -6,11 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tokenloupe.core import progress
+from tokenloupe.core.chat import IGNORED_LABEL
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.notes import note
 from tokenloupe.core.wording import count, listed
-
-IGNORED = -100  # the label of a token without loss
 
 # What stands in or beside a list and is no part of it. It is blanked out, so that offsets hold.
 _NOISE = re.compile(
@@ -79,14 +78,16 @@ class IdList:
         """The IDs, with None for all that is padding, -100 or left out."""
         hidden = {place for place, item in enumerate(self.mask or ()) if item.value == 0}
         values = (item.value for item in self.items)
-        return [None if value == IGNORED or place in hidden else value for place, value in enumerate(values)]
+        return [
+            None if value == IGNORED_LABEL or place in hidden else value for place, value in enumerate(values)
+        ]
 
     def has_loss(self, place: int) -> bool | None:
-        return self.labels[place].value != IGNORED if self.labels else None
+        return self.labels[place].value != IGNORED_LABEL if self.labels else None
 
     @property
     def token_count(self) -> int:
-        return sum(item.value not in (None, IGNORED) for item in self.items)
+        return sum(item.value not in (None, IGNORED_LABEL) for item in self.items)
 
 
 class _Run(NamedTuple):
@@ -153,7 +154,7 @@ def _beside_text(text: str) -> list[IdList]:
     for pattern, parting in _BESIDE_TEXT:
         found = list(pattern.finditer(text))
         if "label" in pattern.groupindex:  # other pairs of numbers, such as offsets and shapes, are no labels
-            fitting = sum(each["label"] in (str(IGNORED), each["id"]) for each in found)
+            fitting = sum(each["label"] in (str(IGNORED_LABEL), each["id"]) for each in found)
             found = found if fitting > max(1, len(found) * 0.8) else []
         if found:
             return _lists_of(found, parting)
@@ -245,4 +246,4 @@ def _paired(runs: list[_Run], masks: list[_Run]) -> list[IdList]:
 
 
 def _has_ignored(ids: IdList) -> bool:
-    return any(item.value == IGNORED for item in ids.items)
+    return any(item.value == IGNORED_LABEL for item in ids.items)

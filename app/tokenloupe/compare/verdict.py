@@ -16,9 +16,8 @@ from tokenloupe.sources import Side
 @dataclass(frozen=True)
 class Verdict:
     sentence: str
-    tone: Literal[
-        "", "good", "warning", "bad"
-    ]  # "bad": a template fails, or the model's tokenizer does not fit
+    # "bad": a template fails, or the model's tokenizer does not fit.
+    tone: Literal["", "good", "warning", "bad"]
 
 
 def judge(

@@ -15,10 +15,10 @@ from tokenloupe.conversation.sandbox import Span
 from tokenloupe.conversation.settings import TRAINERS, TrainerSettings
 from tokenloupe.conversation.template import Template
 from tokenloupe.core.alignment import shared_start
-from tokenloupe.core.chat import Chat
+from tokenloupe.core.chat import IGNORED_LABEL, Chat
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Encoding, Tokenizer
-from tokenloupe.formats.data.rows import IGNORED_LABEL, Row
+from tokenloupe.formats.data.rows import Row
 from tokenloupe.inference.trl import training_template
 
 SampleKind = Literal["text", "completion", "chat", "ids"]

@@ -7,6 +7,7 @@ from typing import Any
 
 Message = Mapping[str, Any]
 
+IGNORED_LABEL = -100  # the label of a token that carries no loss
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 TEXT_KEYS = ("text", "value", "content", "thinking")  # where a part of a message's content keeps its text
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.reserved import is_reserved
+from tokenloupe.core.severity import SEVERITIES
 from tokenloupe.core.special_ids import gguf_stops, wrapping
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.serving.prompts import PROBE_TEXT, PromptCheck, jinja_prompter, probe_text
 from tokenloupe.serving.results import (
-    SEVERITIES,
     Comparison,
     Fault,
     Lane,

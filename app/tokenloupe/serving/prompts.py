@@ -10,11 +10,11 @@ from tokenloupe.conversation.samples import Sample, chat_sample
 from tokenloupe.core.alignment import shared_start
 from tokenloupe.core.chat import Chat, content_text
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.severity import SEVERITIES
 from tokenloupe.core.special_ids import wrapping
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.hub.waiting import Unreachable
 from tokenloupe.serving.results import (
-    SEVERITIES,
     Fault,
     Lane,
     Lanes,

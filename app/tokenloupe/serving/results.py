@@ -11,12 +11,11 @@ from tokenloupe.conversation.template import Template
 from tokenloupe.core import wording
 from tokenloupe.core.alignment import shared_start
 from tokenloupe.core.chat import Chat
+from tokenloupe.core.severity import SEVERITIES, Severity
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.serving.served import Served
 
-Severity = Literal["error", "warning", "info"]
 Part = Literal["template", "system", "tools", "stops", "vocabulary", "blanks", "context", "prefix", "design"]
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 _MOST_ALIGNED = 3000  # tokens between the first and the last difference; aligning them is quadratic
 
 

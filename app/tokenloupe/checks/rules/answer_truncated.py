@@ -77,8 +77,7 @@ CHECK = Check(
     "zero or NaN.",
     fix="Raise the maximum length, or drop the samples that do not fit.",
     spares="Whitespace or padding after the stop token. A few cut samples are a warning, and a length "
-    "that is "
-    "only assumed gives a note.",
+    "that is only assumed gives a note.",
     find=find,
     symptoms=(Symptom.NEVER_STOPS,),
     follows=("labels-wrong",),

@@ -62,8 +62,7 @@ def _missing_tensors(case: Case, layout: "Layout | None") -> Problem | None:
         return Problem(
             "error",
             f"It was saved with its adapter still unmerged, so {wording.count(len(wrapped), 'tensor')} "
-            "such as "
-            f"{wrapped[0]} load as noise.",
+            f"such as {wrapped[0]} load as noise.",
             fix="Save the result of merge_and_unload(), or save only the adapter.",
         )
     # Only what other layers have, since a loader may rename or split the rest.

@@ -28,13 +28,12 @@ def find(case: Case) -> Problem | None:
         shown = table(
             "Rows on which it fails", ["Sample", "Why"], ((at + 1, why.cause) for at, why in failures.items())
         )
+        sentence = f"The chat template cannot render {count}, so the trainer stops there."
         return Problem(
             error_if(case.settings.trainer == "trl"),
-            f"The chat template cannot render {count}, so the trainer stops there. {first.cause}",
-            evidence=(
-                quoting(shown, f"The chat template cannot render {count}, so the trainer stops there."),
-            ),
-            rows=[case.sources.selection.places.index(place) for place in failures],
+            f"{sentence} {first.cause}",
+            evidence=(quoting(shown, sentence),),
+            rows=[at for at, place in enumerate(case.sources.selection.places) if place in failures],
             fix="Give the messages the form that the template expects, such as content that is one string, "
             "or use a template that takes this form.",
         )

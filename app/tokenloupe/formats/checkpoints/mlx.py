@@ -6,6 +6,7 @@ from typing import Any
 
 from tokenloupe.core.checkpoint import Tensor
 from tokenloupe.core.roles import is_embedding_name
+from tokenloupe.formats.checkpoints.changes import PEFT_PREFIX
 from tokenloupe.formats.checkpoints.stored import transposed
 
 MLX_WEIGHTS = re.compile(r"(\d+_)?adapters\.safetensors")  # the final one, or that of a step
@@ -30,7 +31,7 @@ def restated_as_peft(
             part = "lora_magnitude_vector"
         elif part == "weight":
             whole_modules.add(module)
-        restated[f"base_model.model.{module}.{part}"] = tensor
+        restated[f"{PEFT_PREFIX}{module}.{part}"] = tensor
     settings = {
         "peft_type": "MLX",
         "modules_to_save": sorted(whole_modules),

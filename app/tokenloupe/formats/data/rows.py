@@ -11,7 +11,6 @@ from tokenloupe.core.errors import InputError
 Record = tuple[int, Any]  # a line number, and a row as the file holds it
 Say = Callable[[str], None]  # takes a note about the file that is being read
 Documents = Literal["file", "paragraph", "line"]
-IGNORED_LABEL = -100  # the label of a token that carries no loss
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenloupe.core.alignment import shared_start
-from tokenloupe.core.chat import Chat
+from tokenloupe.core.chat import IGNORED_LABEL, Chat
 from tokenloupe.formats.data.chats import chat_parts
 from tokenloupe.formats.data.fields import ID_FIELDS, Fields, lookup
-from tokenloupe.formats.data.rows import IGNORED_LABEL, Row, broken_row
+from tokenloupe.formats.data.rows import Row, broken_row
 from tokenloupe.formats.data.values import Broken, as_integers, as_text, from_cell
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

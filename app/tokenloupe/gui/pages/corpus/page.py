@@ -37,8 +37,7 @@ _EXAMPLE = {"a": "openai-community/gpt2", "b": "FacebookAI/xlm-roberta-base"}
 
 _CHAT_TEMPLATE = (
     "Count each conversation as each tokenizer's own chat template writes it, with its "
-    "markers, system prompt "
-    "and tools. Otherwise only the messages' text is counted."
+    "markers, system prompt and tools. Otherwise only the messages' text is counted."
 )
 
 

@@ -11,6 +11,7 @@ from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.text import Label, button, row, tip
 
 _READ = "Read settings…"
+_PURPOSE = "A training_args.bin, or an Axolotl or LLaMA-Factory YAML file, that is not in the model's folder."
 _FILTERS = "Settings (training_args.bin *.bin *.yaml *.yml *.json);;All files (*)"
 
 
@@ -22,12 +23,7 @@ class RulesBar(QWidget):
         self.file: str | None = None
         self.trainer_box = self._choice("Trainer", TRAINERS)
         self.loss_box = self._choice("Loss", LOSSES)
-        purpose = (
-            "A training_args.bin, or an Axolotl or LLaMA-Factory YAML file, that is not in the "
-            "model's folder."
-        )
-        self.file_button = button(_READ, self._choose_file, "link", purpose)
-        self._purpose = purpose
+        self.file_button = button(_READ, self._choose_file, "link", _PURPOSE)
         trainer, loss = Label("Trainer", "muted"), Label("Loss", "muted")
         self.setLayout(row(trainer, self.trainer_box, loss, self.loss_box, self.file_button, None))
 
@@ -63,7 +59,7 @@ class RulesBar(QWidget):
     def set_file(self, path: str | None) -> None:
         self.file = path
         self.file_button.setText("Forget the settings file" if path else _READ)
-        self.file_button.setToolTip(tip(show_text(path) if path else self._purpose))
+        self.file_button.setToolTip(tip(show_text(path) if path else _PURPOSE))
         self.changed.emit()
 
     def _choose_file(self) -> None:
