@@ -13,6 +13,7 @@ from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.core.chat import Chat
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.pages.behaviour.findings import open_finding
+from tokenloupe.report.behaviour import behaviour_report
 from tokenloupe.workers.messages import Problem
 
 LEFT = Qt.MouseButton.LeftButton
@@ -65,6 +66,16 @@ def test_a_model_that_would_not_stop_says_so_answers_and_leads_to_doctor(
     assert "cut off" in ours.why.text() and theirs.text.toPlainText() == "it is a thing"
     qtbot.mouseClick(page.verdict.action_button, LEFT)
     assert window.stack.page_name == "doctor" and window.stack.page("doctor").run_box.isChecked()
+
+
+def test_the_report_of_a_ranking_is_red_when_the_model_would_not_stop(page, window, settle, tmp_path):
+    window.session.open("model", copy_of_toy(tmp_path / "deaf", generation_config={"eos_token_id": 5000}))
+    data = write_chats(tmp_path / "train.jsonl", ["it is a thing"])
+    window.session.open_on_behaviour(data=DataSource(str(data)), loss="assistant")
+    page.show_tab("ranking")
+    settle()
+    verdict = behaviour_report([page.ranking.result]).verdict
+    assert "would not stop" in verdict.text and verdict.tone == "bad"
 
 
 def test_a_finding_opens_on_the_conversation_that_showed_it(page, window, settle):

@@ -8,7 +8,7 @@ import numpy as np
 from tokenloupe.behaviour.inputs import Request, SampleAt
 from tokenloupe.behaviour.lining_up import line_up
 from tokenloupe.behaviour.models import announce_cost, open_pair
-from tokenloupe.behaviour.results import Surprise, mean
+from tokenloupe.behaviour.results import Surprise, Tone, mean
 from tokenloupe.behaviour.samples import TrainingData, kept_loss
 from tokenloupe.behaviour.scoring import fill
 from tokenloupe.behaviour.verdict import NO_SHARE
@@ -68,6 +68,10 @@ class Ranking:
     def would_not_stop(self) -> bool:
         shares = [sample.stop for sample in self.samples if sample.stop is not None]
         return bool(shares) and float(np.median(shares)) < NO_SHARE
+
+    @property
+    def tone(self) -> Tone:
+        return "bad" if self.would_not_stop else ""
 
     @property
     def verdict(self) -> str:

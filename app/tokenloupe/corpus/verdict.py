@@ -25,7 +25,7 @@ def template_loss(result: CorpusResult) -> str:
 def total_with_loss(result: CorpusResult) -> str:
     """For a bar of a chart."""
     lost = f", loses {percent(result.lost_share)}" if result.lost_share else ""
-    return f"{result.tokens:,}{lost}" + ", leaves out parts" * bool(result.dropping_documents)
+    return f"{result.tokens:,}{lost}" + ", partial" * bool(result.dropping_documents)
 
 
 def corpus_verdict(names: Sequence[str], results: Sequence[CorpusResult]) -> str:

@@ -56,7 +56,7 @@ def behaviour_report(results: Sequence[Result], quote_data: bool = False) -> Doc
     if isinstance(first, Surprise):
         verdict = Notice(first.verdict.sentence, first.verdict.tone)
     else:
-        verdict = Notice(first.verdict, first.tone if isinstance(first, Answers) else "")
+        verdict = Notice(first.verdict, first.tone)
     named = zip(("Model", "Against"), sources_of(first), strict=False)
     return Document("Behaviour", " ".join(f"{a}: {b}." for a, b in named), verdict, tuple(sections))
 

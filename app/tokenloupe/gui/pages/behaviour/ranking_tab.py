@@ -88,7 +88,7 @@ class RankingTab(View):
                 table.setColumnHidden(columns.index(each), all(each.value(item) is None for item in items))
 
     def judge(self, result: Ranking) -> tuple[str, str]:
-        return result.verdict, "bad" if result.would_not_stop else ""
+        return result.verdict, result.tone
 
 
 def _change(item: RankedSample | RankedToken) -> float:
