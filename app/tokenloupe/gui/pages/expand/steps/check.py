@@ -72,10 +72,10 @@ class CheckStep(StepView):
         self.tabs = QTabWidget()
         self.filter = QLineEdit()
         self.tabs.addTab(self.table, "Terms")
-        self.tabs.addTab(self.churn, "Churn")
+        self.tabs.addTab(self.churn, "Side effects")
         self.watch = WatchPanel(state, session)
         self.tabs.addTab(self.watch, "Watch list")
-        self.tabs.setTabToolTip(1, tip("Churn: words that are not terms, but would be split differently."))
+        self.tabs.setTabToolTip(1, tip("Words that are not terms, but would be split differently."))
         self.filter.setPlaceholderText("Filter")
         self.filter.setAccessibleName("Filter terms and warnings")
         self.tabs.setCornerWidget(self.filter)
@@ -212,7 +212,7 @@ class CheckStep(StepView):
         self.churn.set_items(
             [change for change in changes if wanted in " ".join((change.text, *change.terms)).casefold()]
         )
-        self.tabs.setTabText(1, f"Churn ({len(changes):,})" if result else "Churn")
+        self.tabs.setTabText(1, f"Side effects ({len(changes):,})" if result else "Side effects")
         for place in (2, 3):
             self.table.setColumnHidden(place, self.state.data is None)
         self.notes.setText(show_text(wording.paragraph([*result.notes, *self.job.notes])) if result else "")
