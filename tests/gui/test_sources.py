@@ -7,7 +7,10 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 
 from real import BERT, DISTILGPT2, GPT2, copy_model, model_folder
+from tokenloupe.compare.samples import BUILT_IN_SOURCES
 from tokenloupe.gui.jobs import Job, Lane, dispatcher
+from tokenloupe.gui.workspace import Workspace
+from tokenloupe_resources import ROOT
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -68,6 +71,47 @@ def test_a_drop_on_the_window_goes_where_it_belongs(window, page, settle):
     settle()
     assert window.session.setup.model == window.session.setup.a.source == str(model_folder(DISTILGPT2))
     assert window.session.setup.b.source.endswith("tokenizer.json")
+
+
+def opened(window):
+    return {name: slot.source for name, slot in window.session.slots.items() if slot.source}
+
+
+def test_anything_of_ones_own_closes_the_example_and_nothing_else_does(window, page, settle):
+    session, cards = window.session, window.sources.cards
+    mine = ROOT / "example" / "model"
+    tokenizer = str(mine / "tokenizer.json")
+
+    def after(action):
+        window.stack.restore(Workspace.of(BUILT_IN_SOURCES, "The hospital"))
+        action()
+        settle()
+        return opened(window)
+
+    assert after(lambda: drop(window, mine)) == {"a": str(mine), "model": str(mine)}
+    assert after(lambda: drop(window, tokenizer)) == {"a": tokenizer}
+    assert after(lambda: drop(cards["b"], tokenizer)) == {"b": tokenizer}
+    cards["a"].picker.choose(str(mine))
+    assert opened(window) == {"a": str(mine), "b": tokenizer}
+    assert after(lambda: cards["b"].picker.choose("")) == {"a": "example:model", "model": "example:model"}
+    assert len(after(session.swap)) == 3 and session.shows_example
+    cards["model"].picker.choose(str(mine))
+    assert opened(window) == {"a": str(mine), "model": str(mine)}
+
+
+def test_a_page_shows_only_the_sources_that_it_uses(window, settle):
+    def shown():
+        return [name for name, card in window.sources.cards.items() if card.isVisible()]
+
+    for name in ("doctor", "behaviour", "expand", "embeddings"):
+        window.show_page(name)
+        assert shown() == ["model"], name
+    window.page("embeddings").show_tab("vocabulary")
+    assert shown() == ["a", "b"]
+    window.show_page("expand")
+    drop(window, ROOT / "example" / "model" / "tokenizer.json")
+    settle()
+    assert window.stack.page_name == "compare" and shown() == ["a", "b", "model"]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def build_menus(window: QMainWindow, pages: PageStack, sources: SourceBar, comma
 
     def type_source(name: str) -> None:
         card = sources.cards[name]  # type: ignore[index]
-        if card.isHidden():
+        if not card.isVisible():
             pages.show_page("compare")
         card.start_typing()
 

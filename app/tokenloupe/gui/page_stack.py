@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 class PageStack(QStackedWidget):
     page_changed = Signal(str)
+    shown_sources_changed = Signal()
     damage_found = Signal(str)  # a sentence on saved choices that could not be restored
 
     def __init__(self, session: Session) -> None:
@@ -60,6 +61,7 @@ class PageStack(QStackedWidget):
             with QGuiApplication.setOverrideCursor(Qt.CursorShape.WaitCursor):  # type: ignore[attr-defined]
                 module = import_module(f"tokenloupe.gui.pages.{name}")
                 self._pages[name] = getattr(module, f"{name.title()}Page")(self.session)
+            self._pages[name].shown_sources_changed.connect(self.shown_sources_changed)
             self._frames[name] = Frame(self._pages[name])
             if name in self._unopened_states:
                 self._restore_page(name, self._unopened_states.pop(name))
@@ -85,10 +87,10 @@ class PageStack(QStackedWidget):
 
     def restore(self, workspace: Workspace) -> None:
         self.session.set_text(workspace.text)
-        for name, slot in self.session.slots.items():
-            saved = workspace.sources.get(name, SavedSource())
-            if saved.source or slot.source:
-                self.session.open(name, saved.source, saved.loader)
+        self.session.open_all(
+            {name: saved.source for name, saved in workspace.sources.items()},
+            {name: saved.loader for name, saved in workspace.sources.items()},
+        )
         self._unopened_states = {
             name: state for name, state in workspace.pages.items() if name not in self._pages
         }

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from tokenloupe.behaviour.inputs import SampleAt
 from tokenloupe.compare.inspection import Selection
 from tokenloupe.compare.rows import Assessment, assess
+from tokenloupe.compare.samples import BUILT_IN_SOURCES, FIRST_SOURCES
 from tokenloupe.core.chat import Chat
 from tokenloupe.core.errors import Choice
 from tokenloupe.gui.jobs import Job
@@ -30,6 +31,7 @@ class Session(QObject):
     chat_requested = Signal(object)  # a `Chat` for Compare
     behaviour_requested = Signal(object, object, str)  # an `Input`, the other model (None keeps it), a tab
     diagnosis_requested = Signal(object, object, bool)  # as `open_on_doctor` takes them
+    drop_opened = Signal(str)  # the name of the slot that took it
     notified = Signal(str)
     quote_data_changed = Signal(bool)
 
@@ -46,6 +48,7 @@ class Session(QObject):
         self.background_extras = True  # off for screenshots: start no work that nobody asked for
         self.quote_data = False  # in reports; never saved, so that no workspace can switch it on
         self._a_follows_model = False
+        self._example: set[SlotName] = set()  # the slots that hold the example, and nothing of the user's
         self._dropped = ""
         self._sorting = Job(self)
         self._sorting.finished.connect(self._open_sorted)
@@ -65,7 +68,16 @@ class Session(QObject):
         return [Choice(f"{slot.name.upper()}: {slot.source}", slot.source) for slot in slots]
 
     def open(self, name: SlotName, source: str, loader: Loader = "files") -> None:
-        """Load a source; an empty string clears it. An A that nobody chose follows the model."""
+        """Load a source; an empty string clears it. A source of the user's own closes the example."""
+        slot = self.slots[name]
+        if source != slot.source or loader == slot.loader:  # another loader only tries the example out
+            self._example.discard(name)
+            if source and all(source != self.slots[other].source for other in self._example):
+                self.close_example()
+        self._open(name, source, loader)
+
+    def _open(self, name: SlotName, source: str, loader: Loader = "files") -> None:
+        """An A that nobody chose follows the model."""
         if name == "a":
             self._a_follows_model = False
         elif name == "model" and source and (not self.a.source or self._a_follows_model):
@@ -73,9 +85,22 @@ class Session(QObject):
             self._a_follows_model = True
         self.slots[name].open(source, loader)
 
-    def open_all(self, sources: Mapping[str, str]) -> None:
-        for name in self.slots:
-            self.open(name, sources.get(name, ""))
+    def open_all(self, sources: Mapping[str, str], loaders: Mapping[str, Loader] | None = None) -> None:
+        self._example = set(self.slots) if sources in (FIRST_SOURCES, BUILT_IN_SOURCES) else set()
+        for name, slot in self.slots.items():
+            if sources.get(name) or slot.source:
+                self._open(name, sources.get(name, ""), (loaders or {}).get(name, "files"))
+
+    @property
+    def shows_example(self) -> bool:
+        return bool(self._example)
+
+    def close_example(self) -> None:
+        """Empty the cards that still hold the first start's example. `open` does it by itself."""
+        names = self._example
+        self._example = set()
+        for name in sorted(names):
+            self._open(name, "")
 
     def open_dropped(self, source: str) -> None:
         """Weights become the model; a tokenizer alone becomes A if that is empty, and else B."""
@@ -83,12 +108,17 @@ class Session(QObject):
         self._sorting.start(holds_weights, source)
 
     def _open_sorted(self, is_model: bool) -> None:
-        self.open("model" if is_model else "b" if self.a.source else "a", self._dropped)
+        self.close_example()
+        name: SlotName = "model" if is_model else "b" if self.a.source else "a"
+        self.open(name, self._dropped)
+        self.drop_opened.emit(name)
 
     def swap(self) -> None:
         a, b = (self.a.source, self.a.loader), (self.b.source, self.b.loader)
-        self.open("a", *b)
-        self.open("b", *a)
+        if len(self._example & {"a", "b"}) == 1:
+            self._example ^= {"a", "b"}
+        self._open("a", *b)
+        self._open("b", *a)
 
     def set_text(self, text: str) -> None:
         if text != self.text:
@@ -173,7 +203,7 @@ class Session(QObject):
 
     def _slot_changed(self) -> None:
         if self._a_follows_model and self.a.status == "failed":
-            self.open("a", "")  # nobody asked for it, and the model's card says what matters
+            self._open("a", "")  # nobody asked for it, and the model's card says what matters
             return
         a, b = (
             TokenizerSource(slot.source, slot.loader) if slot.summary else None for slot in (self.a, self.b)

@@ -15,7 +15,7 @@ from tokenloupe.formats.location import BUILT_IN, with_option
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.settings import remember_source
-from tokenloupe.gui.slot import Slot
+from tokenloupe.gui.slot import Slot, SlotName
 from tokenloupe.gui.theme import scaled, theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import show_on_bar
@@ -217,10 +217,21 @@ class SourceBar(QWidget):
         self.cards = {name: SourceCard(session, slot) for name, slot in session.slots.items()}
         self.swap_button = button("⇄", session.swap, "quiet", "Swap A and B")
         a, b, model = self.cards.values()
-        self._gap = QWidget()
-        self._gap.setFixedWidth(7)
-        self.setLayout(row((a, 1), self.swap_button, (b, 1), self._gap, (model, 1), spacing=1))
+        self._own_card: QWidget | None = None
+        self._row = row((row((a, 1), self.swap_button, (b, 1), spacing=1), 2), (model, 1))
+        self.setLayout(self._row)
 
-    def show_tokenizers(self, is_shown: bool) -> None:
-        for widget in (self.cards["a"], self.swap_button, self.cards["b"], self._gap):
-            widget.setVisible(is_shown)
+    def show_cards(self, names: tuple[SlotName, ...], own_card: QWidget | None) -> None:
+        """Show the cards that a page declares, and no others."""
+        for name, card in self.cards.items():
+            card.setVisible(name in names)
+        self.swap_button.setVisible("a" in names and "b" in names)
+        self._row.setStretch(0, ("a" in names) + ("b" in names))
+        if self._own_card and self._own_card is not own_card:
+            self._own_card.hide()
+        self._own_card = own_card
+        if own_card:
+            if own_card.parent() is not self:
+                self._row.addWidget(own_card, 1)
+            own_card.show()
+        self.setVisible(bool(names or own_card))

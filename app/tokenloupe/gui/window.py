@@ -62,6 +62,8 @@ class MainWindow(QMainWindow):
         self.panel.close_requested.connect(self.panel.hide)
         self.session.selection_changed.connect(self._show_panel)
         self.stack.page_changed.connect(self._page_changed)
+        self.stack.shown_sources_changed.connect(self._show_sources)
+        self.session.drop_opened.connect(self._show_card)
         self.stack.damage_found.connect(lambda sentence: self.notify(sentence, "bad"))
         self.session.notified.connect(self.notify)
         dispatcher().unhandled.connect(self.show_problem)
@@ -81,9 +83,7 @@ class MainWindow(QMainWindow):
         self.notice.hide()
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
         self._notice_timer.timeout.connect(self.notice.hide)
-        self._against: QWidget | None = None
-        self._source_row = row((self.sources, 1))
-        self._content = column(self._source_row, (row((self.stack, 1), self.panel), 1), self.notice)
+        self._content = column(self.sources, (row((self.stack, 1), self.panel), 1), self.notice)
         self._content.setContentsMargins(12, 10, 12, 10)
         canvas = QWidget()
         self.setCentralWidget(canvas)
@@ -104,16 +104,17 @@ class MainWindow(QMainWindow):
     def _page_changed(self, name: str) -> None:
         self.panel.setVisible(name == "compare")
         self.sidebar.page_buttons[name].setChecked(True)
-        self._show_sources(name == "behaviour")
+        self._show_sources()
 
-    def _show_sources(self, compares_models: bool) -> None:
-        """Behaviour uses no tokenizer but the models' own, and has a card for a second model."""
-        self.sources.show_tokenizers(not compares_models)
-        if compares_models and self._against is None:
-            self._against = self.stack.page("behaviour").against
-            self._source_row.addWidget(self._against, 1)
-        if self._against:
-            self._against.setVisible(compares_models)
+    def _show_sources(self) -> None:
+        if self.stack.page_name:
+            page = self.page(self.stack.page_name)
+            self.sources.show_cards(page.shown_sources, page.own_card)
+
+    def _show_card(self, name: str) -> None:
+        """A drop must not vanish into a card that the page does not show."""
+        if name not in self.page(self.stack.page_name).shown_sources:
+            self.show_page("compare")
 
     def _show_panel(self) -> None:
         if self.session.selection is not None:

@@ -3,18 +3,29 @@
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.slot import SlotName
 
 
 class Page(QWidget):
+    shown_sources: tuple[SlotName, ...] = ("a", "b", "model")  # the cards above the page; () hides the row
+    own_card: QWidget | None = None  # a source of this page alone, which is shown beside those cards
+    shown_sources_changed = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
         self._outdated = True
         session.setup_changed.connect(self.invalidate)
+
+    def show_sources(self, names: tuple[SlotName, ...]) -> None:
+        """For a page whose views use different sources."""
+        self.shown_sources = names
+        self.shown_sources_changed.emit()
 
     def invalidate(self) -> None:
         """Refresh now if the page is on screen, else when it next is. Connect other signals as needed."""

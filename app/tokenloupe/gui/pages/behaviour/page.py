@@ -39,11 +39,14 @@ _QUESTION = "What does my fine-tune do?"
 
 
 class BehaviourPage(Page):
+    shown_sources = ("model",)
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         session.setup_changed.disconnect(self.invalidate)  # A and B play no part here
         session.model.changed.connect(self._forget)
         self.against = AgainstCard(session)
+        self.own_card = self.against
         self.against.setParent(self)  # until the window puts it beside the model's card
         self.against.hide()
         self.verdict = VerdictBar()

@@ -44,6 +44,8 @@ _TABS = {
 
 
 class DoctorPage(Page):
+    shown_sources = ("model",)
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         # A model that fails to load never becomes part of the setup, and is the one that needs a doctor most.

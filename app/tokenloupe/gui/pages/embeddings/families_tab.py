@@ -25,6 +25,7 @@ _STAGES_TIP = (
 
 
 class FamiliesTab(Tab):
+    shown_sources = ("a", "b")
     title = "Families"
     purpose = "What each tokenizer is made of, and how it treats digits, spaces and unknown characters."
     special_tokens_requested = Signal()

@@ -55,6 +55,7 @@ _OPTIONS = {
 
 
 class MapTab(Tab):
+    shown_sources = ("model",)
     title = "Map"
     purpose = "Every row of the model's embedding matrix as a point; rows that are alike lie close together."
 

@@ -35,12 +35,17 @@ class EmbeddingsPage(Page):
         for tab in self._tabs.values():
             self.tabs.setTabToolTip(self.tabs.addTab(tab, tab.title), tip(tab.purpose))
         self.families.special_tokens_requested.connect(self._list_special_tokens)
+        self.tabs.currentChanged.connect(self._tab_changed)
+        self._tab_changed()
         if not session.model.source and (session.a.source or session.b.source):
             self.show_tab("vocabulary")
 
     def show_tab(self, name: str) -> Tab:
         self.tabs.setCurrentWidget(self._tabs[name])
         return self._tabs[name]
+
+    def _tab_changed(self) -> None:
+        self.show_sources(list(self._tabs.values())[self.tabs.currentIndex()].shown_sources)
 
     def _list_special_tokens(self) -> None:
         self.vocabulary.restore_state({"filter": "special", "script": "all"})

@@ -31,6 +31,7 @@ _REPEAT_TIP = (
 
 
 class UntrainedTab(Tab):
+    shown_sources = ("model",)
     title = "Under-trained"
     purpose = "Row norms along the IDs, and the tokens that the model hardly met in training."
 

@@ -34,6 +34,7 @@ _NEED_BOTH = ("shared", "same-id", "moved", "only-a", "only-b")
 
 
 class VocabularyTab(Tab):
+    shown_sources = ("a", "b")
     title = "Vocabulary"
     purpose = "Every token of A and B, matched by the bytes that it stands for, with its ID on each side."
 

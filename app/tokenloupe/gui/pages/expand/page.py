@@ -15,6 +15,8 @@ from tokenloupe.gui.widgets.text import column
 
 
 class ExpandPage(Page):
+    shown_sources = ("model",)
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.state = Workflow()
