@@ -47,13 +47,15 @@ def test_consequences_are_grouped_under_their_cause(shop):
 
 
 def test_quick_findings_are_published_before_rows_are_read(shop):
-    early = []
-    with progress.listen(on_partial=early.append):
+    early, steps = [], []
+    with progress.listen(steps.append, early.append):
         final = diagnose(edit_json(shop.stock(SMOL) / "config.json", eos_token_id=60000), quick=True)
     assert early[0].findings[0].code == "stale-special-id"
     assert "non-finite-rows" in early[0].pending and not final.pending
     assert "still looking" in early[0].verdict and not early[0].findings[0].repairable
     assert final.findings[0].repairable
+    bar = [step.overall for step in steps]
+    assert bar == sorted(bar) and bar[0] < 0.1 and bar[-1] > 0.7 and len(set(bar)) > 20
 
 
 def test_an_adapter_finds_its_base_and_survives_without_it(shop):

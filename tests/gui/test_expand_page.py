@@ -109,6 +109,9 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
     click(export.export_button)
     assert "not empty" in export.status.problem.text() and state.order() == chosen
     export.folder.setText(str(tmp_path / "out"))
+    export.export_button.click()
+    click(export.status.cancel_button)
+    assert export.verdict.label.text() == "The export was cancelled. Nothing was written."
     click(export.export_button)
     assert state.exported.verification.passed and len(export.checks.items) == 8
     written = tokenizers.Tokenizer.from_file(str(tmp_path / "out" / "tokenizer.json"))

@@ -17,6 +17,9 @@ from tokenloupe.core.severity import SEVERITIES
 
 Outcome = Problem | Skipped | None
 _MOST_SEEN = 3
+# Rough shares of the time, for the progress bar.
+_SHARES = {Cost.FILES: 1, Cost.ROWS: 3, Cost.DATA: 3, Cost.LAYOUT: 15, Cost.TRANSFORMERS: 15, Cost.RUN: 50}
+_DATA_SHARE = 30
 _log = logging.getLogger(__name__)
 
 
@@ -27,23 +30,27 @@ def diagnose(request: DoctorRequest, cross_check: bool = True) -> Diagnosis:
     case = Case(sources)
     checks = sorted(applicable(case), key=lambda check: check.cost)
     outcomes: dict[str, Outcome] = {}
+    is_off = {Cost.TRANSFORMERS: not cross_check, Cost.RUN: not request.run}
+    shares = sum(_SHARES[check.cost] for check in checks if not is_off.get(check.cost))
+    stages = progress.Stages(shares + _DATA_SHARE * bool(request.data))
     if request.data:
+        stages.begin(_DATA_SHARE)
         # Tokenizing the data takes a while, so what the files alone show is told first.
         early = {check.code: run_check(check, case) for check in checks if check.cost == Cost.FILES}
         progress.publish(_summary(case, checks, {code: found for code, found in early.items() if found}))
         sources.read_data()
         outcomes = {code: found for code, found in early.items() if isinstance(found, Problem)}
         case = Case(sources)
-    for place, check in enumerate(checks):
-        if check.cost == Cost.TRANSFORMERS and not cross_check:
-            outcomes[check.code] = Skipped(check.code, NEEDS_TRANSFORMERS)
-            continue
-        if check.cost == Cost.RUN and not request.run:
-            outcomes[check.code] = Skipped(check.code, NEEDS_RUN)
+    for check in checks:
+        if is_off.get(check.cost):
+            outcomes[check.code] = Skipped(
+                check.code, NEEDS_RUN if check.cost == Cost.RUN else NEEDS_TRANSFORMERS
+            )
             continue
         if check.cost > Cost.FILES:
             progress.publish(_summary(case, checks, outcomes))
-        progress.report(f"Checking {check.code}", place, len(checks))
+        stages.begin(_SHARES[check.cost])
+        progress.report(f"Checking {check.code}")
         outcomes[check.code] = run_check(check, case)
     return _with_samples(_summary(case, checks, outcomes | _inherited(case, outcomes)), case)
 

@@ -70,14 +70,20 @@ def repair(
     """`method` is the initialiser of rows that are missing or untrained."""
     check_automatic(method)
     out = check_output(out)
+    stages = progress.Stages(10)
+    stages.begin(1)
     draft = _draft(request, cross_check, "Preparing the copy")
+    stages.begin(1)
     before = diagnose(draft.sources.request, cross_check=False)
+    stages.begin(3)
     edits, unread = draft.edits(method)
+    stages.begin(3)
     left_out: tuple[LeftOut, ...] = ()
     if draft.copies_model:
         left_out = write_model(draft.source, out, edits, draft.files())
     else:
         write_files(out, draft.files())
+    stages.begin(2)
     after = diagnose(_request_for_copy(draft, out), cross_check)
     remaining = tuple(finding.code for finding in after.findings if finding.severity != "info")
     unconfirmed = {item.code for item in after.skipped} - {change.code for change in draft.changes}
@@ -133,8 +139,10 @@ def _draft(request: DoctorRequest, cross_check: bool = True, activity: str = "Pl
         checks = [check for check in checks if check.code == _SERVED]
     standing: set[str] = set()
     # Each check sees the repairs of its causes, so a mere consequence is gone before its turn.
-    for place, check in enumerate(checks):
-        progress.report(activity, place, len(checks))
+    stages = progress.Stages(len(checks))
+    for check in checks:
+        stages.begin(1)
+        progress.report(activity)
         problem = run_check(check, draft.case) if standing.isdisjoint(check.follows) else None
         if isinstance(problem, Problem) and problem.repair:
             draft.code = check.code

@@ -55,8 +55,6 @@ def paragraph(notes: Sequence[str]) -> str:
 def progress(step: Progress) -> str:
     if step.is_notice:
         return step.message
-    if not step.total:
-        return f"{step.message}…"
-    if step.unit == "bytes":
+    if step.total and step.unit == "bytes":
         return f"{step.message}: {size(step.done)} of {size(step.total)}"
-    return f"{step.message}: {int(100 * step.done / step.total)}%"
+    return f"{step.message}… {int(100 * step.overall)}%" if step.overall >= 0.01 else f"{step.message}…"

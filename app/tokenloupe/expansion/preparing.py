@@ -41,13 +41,17 @@ def prepare(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) ->
 
     It publishes a `Prepared` whenever the rows change, and a list of `Meaning` for each batch that is asked.
     """
+    stages = progress.Stages({"start": 1, "ask": 3, "distil": 8}[until])
+    stages.begin(1)
     work = _Work(plan, order, _started(plan, order, earlier))
     progress.publish(work.made)
     is_left_unrun = not order.recipe.runs_network or bool(work.made.rows.unread)
     if until == "start" or (is_left_unrun and not order.refine):
         return replace(work.made, is_final=is_left_unrun and not order.refine)
     try:
+        stages.begin(2)
         work.ask()
+        stages.begin(5)
         # Asking leaves time for distilling, and gets back what that did not need.
         while until == "distil" and (work.distil(0) | work.distil(1) | work.ask()):
             pass

@@ -10,6 +10,7 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
 
+from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
 from tokenloupe.expansion.choices import Choices
@@ -117,14 +118,20 @@ def write_planned(
 ) -> Exported:
     """`llama_cpp` is a checkout, in which the IDs are then checked too."""
     checkout, recipe, edit = LlamaCpp.given(llama_cpp), plan.recipe, plan.edit
+    rows_share = 1 if earlier and earlier.is_final else 9
+    stages = progress.Stages(rows_share + 3)
+    stages.begin(rows_share)
     attachments, made = _attachments(plan, order), prepare(plan, order, earlier, "distil")
+    stages.begin(1)
     batch, left_out = write_expansion(plan, made.rows, out, order.decisions, _record(made), attachments)
     folder, documents = (
         str(out.expanduser().resolve()),
         read_corpus(recipe.data).mining if recipe.data else (),
     )
     texts = probe_texts(edit.tokenizer, (record.form for record in batch.forms), documents)
+    stages.begin(1)
     runtimes = check_runtimes(folder, edit.tokenizer, texts, recipe.model, checkout)
+    stages.begin(1)
     return Exported(folder, batch, growth(plan), verify(folder), made, left_out, runtimes)
 
 

@@ -44,10 +44,15 @@ def tsne_layout(model: str, side: MatrixName = "input") -> Layout:
     matrix = matrix_of(model, side)
     if len(matrix) < MIN_ROWS:
         raise InputError(model, f"It has {len(matrix)} rows, and t-SNE needs {MIN_ROWS}.", "Use the PCA map.")
+    stages = progress.Stages(20)
+    stages.begin(1)
     path = _cache_path(matrix)
     if cached := _read(path, len(matrix)):
         return cached
-    coordinates = _optimise(unit_rows(project(matrix, min(_DIMENSIONS, max(2, matrix.width))).coordinates))
+    stages.begin(1)
+    reduced = project(matrix, min(_DIMENSIONS, max(2, matrix.width))).coordinates
+    stages.begin(18)
+    coordinates = _optimise(unit_rows(reduced))
     progress.report("Checking the layout against the full vectors")
     layout = Layout(coordinates, neighbours_kept(matrix, coordinates))
     with suppress(InputError, OSError):  # a full disk must not cost the user the result
@@ -67,7 +72,10 @@ def neighbours_kept(matrix: Matrix, coordinates: np.ndarray, samples: int = 200)
 
 
 def _optimise(rows: np.ndarray) -> np.ndarray:
+    stages = progress.Stages(3)
+    stages.begin(1)
     neighbours, distances = _neighbour_graph(rows)
+    stages.begin(2)
     # The jitter parts rows that are equal, and gives a matrix of zeros something to scale.
     coordinates = start = rows[:, :2] + np.random.default_rng(0).normal(0, 1e-3, (len(rows), 2))
     for done, coordinates in enumerate(descend(start, neighbours, affinities(distances, _PERPLEXITY)), 1):
@@ -83,9 +91,12 @@ def _neighbour_graph(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     index = Index(ndim=rows.shape[1], metric="l2sq", dtype="f32", expansion_add=_SEARCH_DEPTH)
     batches = np.array_split(np.arange(len(rows)), len(rows) // _ROWS_PER_REPORT + 1)
+    stages = progress.Stages(2)
+    stages.begin(1)
     for ids in batches:
         progress.report("Indexing rows", int(ids[0]), len(rows))
         index.add(ids, rows[ids], threads=CORES)
+    stages.begin(1)
     neighbours, distances = [], []
     for ids in batches:
         progress.report("Finding each row's neighbours", int(ids[0]), len(rows))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenloupe.core import notes
+from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import check_encodable
 from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, general_text, read_corpus
@@ -88,10 +88,14 @@ def evaluate(request: EvaluationRequest) -> Evaluation:
     from tokenloupe.inference import scoring
 
     reader = Reader(pair, documents, general, prompts, seed)
+    stages = progress.Stages(10)
+    stages.begin(6)
     before, after, latencies, expanded = _run_both(reader)
+    stages.begin(3)
     uses = Counter(token_id for ids in pair.new.encode_ids(documents) for token_id in ids)
     meanings = ask_about_terms(pair, expanded, reader.shuffled, uses, request.budget)
     del expanded
+    stages.begin(1)
     control = trained.control_network(pair) if before.costs is not None else None
     control_costs = reader.costs(control, pair.old, "Running the control") if control else None
     sizes = np.array([len(text.encode()) for text in documents])
@@ -168,10 +172,13 @@ def _run_both(reader: "Reader") -> tuple["Readings", "Readings", list[Any], Any]
     timed = list(cut(" ".join(text[:4000] for text in reader.shuffled[:200]), _TIMED_BYTES))[
         :_TIMED_DOCUMENTS
     ]
+    stages = progress.Stages(2)
+    stages.begin(1)
     runs = [(judging.open_network(pair.base), pair.old.encode_ids(timed))]
     before, latencies = reader.read(runs[0][0], is_expanded=False), []
     if not judging.has_room_for_another(runs[0][0]):
         latencies = measure_latencies([runs.pop()])
+    stages.begin(1)
     runs.append((judging.open_network(pair.expanded), pair.new.encode_ids(timed)))
     return (
         before,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tokenloupe.conversation.render import render_chat
+from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.pair import Pair
@@ -122,7 +123,10 @@ class Reader:
     def read(self, network: Any, is_expanded: bool) -> Readings:
         old, tokenizer = self.pair.old, self.pair.new if is_expanded else self.pair.old
         message = f"Running the {'expanded model' if is_expanded else 'original'}"
+        stages = progress.Stages(10)
+        stages.begin(5)
         found = Readings(self.costs(network, tokenizer, message))
+        stages.begin(2)
         if self.has_vectors:
             found.vectors = self._vectors(network, tokenizer, message)
         if self.kind != "decoder":
@@ -131,6 +135,7 @@ class Reader:
         new_ids = self.pair.new_ids if is_expanded else ()
         general = scoring.read(network, old, texts, (), new_ids, f"{message} on general text")
         found.general_bits, found.leak = float(general.bits.sum()), general.leak
+        stages.begin(2)
         encoded = self.spots[0]
         ids, spots = (encoded.new, encoded.new_spots) if is_expanded else (encoded.old, encoded.old_spots)
         found.predictions = scoring.read(network, old, ids, spots, message="Measuring drift")

@@ -1,5 +1,7 @@
 """A job's progress with a way to cancel it, and its failure with the way out. Hidden otherwise."""
 
+from dataclasses import replace
+
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from tokenloupe.core import wording
@@ -14,6 +16,7 @@ class JobStatus(QWidget):
     def __init__(self, job: Job, message: str = "Working") -> None:
         super().__init__()
         self._first_step = Progress(message)
+        self._furthest = 0.0
         self.label = ElidedLabel(role="muted")
         self.problem = Label(wrap=True)
         set_tone(self.problem, "bad")
@@ -35,6 +38,7 @@ class JobStatus(QWidget):
 
     def _running_changed(self, running: bool) -> None:
         self.problem.clear()
+        self._furthest = 0
         self._show_progress(self._first_step)
         self._show_parts(running=True)
         self.setVisible(running)
@@ -45,10 +49,12 @@ class JobStatus(QWidget):
             widget.setVisible(running)
 
     def _show_progress(self, step: Progress) -> None:
+        self._furthest = max(self._furthest, step.overall)  # a job that needs a download starts again
+        step = replace(step, overall=self._furthest)
         self.label.show_text(show_text(wording.progress(step)))
         show_on_bar(self.bar, step)
 
 
 def show_on_bar(bar: QProgressBar, step: Progress) -> None:
-    bar.setRange(0, 1000 if step.total else 0)
-    bar.setValue(round(1000 * min(1, step.done / step.total)) if step.total else 0)
+    bar.setRange(0, 1000 if step.overall else 0)
+    bar.setValue(round(1000 * step.overall))

@@ -10,6 +10,7 @@ from tokenloupe.core.display import show_text
 from tokenloupe.core.wording import percent
 from tokenloupe.expansion.contents import Growth
 from tokenloupe.expansion.export import Outline
+from tokenloupe.expansion.manifest import MANIFEST_NAME
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.prepared import Prepared
 from tokenloupe.expansion.workflow import Exported, Step, Workflow, list_files, write
@@ -63,6 +64,7 @@ class ExportStep(StepView):
         self.exporting.partial.connect(self._take)
         self.exporting.finished.connect(self._exported)
         self.exporting.running_changed.connect(self._show_state)
+        self.exporting.cancelled.connect(self._cancelled)
         self.lay_out(
             self._figures_card(),
             (row((self._files_card(), 1), (self._checks_card(), 1)), 1),
@@ -214,6 +216,11 @@ class ExportStep(StepView):
         self._written_to = state.out
         state.last_export = None
         self.exporting.start(write, state.order(), Path(state.out.strip()), state.earlier, known_checkout())
+
+    def _cancelled(self) -> None:
+        is_written = (Path(self._written_to.strip()).expanduser() / MANIFEST_NAME).is_file()
+        left = "The folder is written, but was not verified." if is_written else "Nothing was written."
+        self.verdict.say(f"The export was cancelled. {left}", "warning")
 
     def _take(self, result: Prepared | list[Meaning] | Exported) -> None:
         if self._written_to:
