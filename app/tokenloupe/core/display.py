@@ -15,6 +15,9 @@ _SHORT_NAMES = {
     "\ufeff": "BOM",
 }  # fmt: skip
 _INVISIBLE_CATEGORIES = {"Cc", "Cf", "Cs", "Co", "Zs", "Zl", "Zp"}
+_DIGITS = re.compile(r"\d+(?:[.,]\d+)*%?")
+_FIGURE = re.compile(r"(?<![^\s(\[~≈×$€£])[+\-−]?\d+(?:[.,]\d+)*(?:e[+-]?\d+)?[%×x]?(?![\w/-]|[.,]\d)")
+_LONGEST_NUMBER = 32
 _UNDECODED_BYTES = range(0xDC80, 0xDD00)  # where "surrogateescape" puts bytes that are not UTF-8
 
 
@@ -70,4 +73,18 @@ def isolate(text: str) -> str:
 
 
 def shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """At most `length` characters. A number is kept whole or left out, unless the text begins with it."""
+    if len(text) <= length:
+        return text
+    return text[: before_number(text, length - 1) or length - 1] + "…"
+
+
+def before_number(text: str, place: int) -> int:
+    """`place`, or the start of the number that a cut at `place` would turn into another."""
+    numbers = _DIGITS.finditer(text, 0, place + _LONGEST_NUMBER)
+    return next((number.start() for number in numbers if number.start() < place <= number.end()), place)
+
+
+def figures(text: str) -> list[re.Match[str]]:
+    """The numbers that stand alone, unlike those in names such as `gpt2` or `SmolLM2-135M`."""
+    return list(_FIGURE.finditer(text))

@@ -15,17 +15,21 @@ from PySide6.QtCore import (
 from PySide6.QtGui import (
     QColor,
     QContextMenuEvent,
+    QFontMetrics,
     QGuiApplication,
     QKeyEvent,
     QKeySequence,
+    QPaintEvent,
     QPalette,
+    QResizeEvent,
 )
-from PySide6.QtWidgets import QHeaderView, QMenu, QStyledItemDelegate, QTableView
+from PySide6.QtWidgets import QHeaderView, QMenu, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
-from tokenloupe.core.display import isolate, show_text
+from tokenloupe.core.display import figures, isolate, show_text
 from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.widgets.column_widths import share_width
 from tokenloupe.gui.widgets.files import view_menu
-from tokenloupe.gui.widgets.text import tip
+from tokenloupe.gui.widgets.text import elide, tip
 
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
@@ -42,7 +46,13 @@ _DISPLAY, _FONT, _ALIGNMENT, _FOREGROUND, _TOOLTIP = (
 )
 _LEFT = (Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter).value
 _RIGHT = (Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter).value
+_WRAPS = QStyleOptionViewItem.ViewItemFeature.WrapText
+_TICKED = QStyleOptionViewItem.ViewItemFeature.HasCheckIndicator
 _MAX_COPIED_ROWS = 20_000
+_CELL_MARGINS = 15  # the style sheet's padding and Qt's own
+_TITLE_MARGINS = 15
+_NARROWEST = 60
+_LONGEST_FIGURE = 32  # characters; a longer cell is a sentence, and may give way
 
 
 @dataclass(frozen=True)
@@ -128,9 +138,11 @@ class ItemModel(QAbstractTableModel):
 
 class CellDelegate(QStyledItemDelegate):
     def initStyleOption(self, option: Any, index: _Index) -> None:
-        """A wrong row stays red while it is selected."""
+        """A wrong row stays red while it is selected, and text that gives way keeps its numbers whole."""
         super().initStyleOption(option, index)
         option.palette.setBrush(QPalette.ColorRole.HighlightedText, option.palette.text())
+        if option.rect.isValid() and not option.features & _WRAPS and not option.features & _TICKED:
+            option.text = elide(option.fontMetrics, option.text, option.rect.width() - _CELL_MARGINS + 1)
 
 
 class DataTable(QTableView):
@@ -156,6 +168,9 @@ class DataTable(QTableView):
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(sortable)
+        self.horizontalHeader().setMinimumSectionSize(20)
+        self.horizontalHeader().sectionResized.connect(self._note_drag)
+        self._is_sharing = False
         self._fit_columns()
         theme().changed.connect(self._fit_columns)
         self.clicked.connect(self._choose)
@@ -171,6 +186,8 @@ class DataTable(QTableView):
         if self.isSortingEnabled():
             header = self.horizontalHeader()
             self.source.sort(header.sortIndicatorSection(), header.sortIndicatorOrder())
+        self._needed = self._title_widths()
+        self._share_width()
 
     def set_columns(self, columns: Sequence[Column]) -> None:
         self.source.beginResetModel()
@@ -229,13 +246,63 @@ class DataTable(QTableView):
     def _activate(self, index: QModelIndex) -> None:
         self.item_activated.emit(self.items[index.row()])
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._share_width()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self._share_width()  # scrolling, sorting and late results all bring other numbers into view
+        super().paintEvent(event)
+
     def _fit_columns(self) -> None:
         self.verticalHeader().setDefaultSectionSize(scaled(25))
-        header, modes = self.horizontalHeader(), QHeaderView.ResizeMode
-        for section, column in enumerate(self.source.columns):
-            header.setSectionResizeMode(section, modes.Interactive if column.width else modes.Stretch)
-            if column.width:
-                header.resizeSection(section, scaled(column.width))
+        self._wanted = [scaled(column.width) for column in self.source.columns]
+        self._needed = self._title_widths()
+        self._dragged: dict[int, int] = {}
+        self._share_width()
+
+    def _title_widths(self) -> list[int]:
+        metrics = QFontMetrics(font(12, bold=True))
+        return [
+            max(
+                min(scaled(column.width or _NARROWEST), scaled(_NARROWEST)),
+                metrics.size(0, column.title).width() + _TITLE_MARGINS,
+            )
+            for column in self.source.columns
+        ]
+
+    def _note_drag(self, section: int, _: int, width: int) -> None:
+        if (
+            not self._is_sharing
+            and width
+            and self.horizontalHeader().underMouse()
+            and QGuiApplication.mouseButtons()
+        ):
+            self._dragged[section] = width
+
+    def _share_width(self) -> None:
+        """A column is as wide as the numbers that it has shown; words give way, then the table scrolls."""
+        columns = self.source.columns
+        if self._is_sharing or len(self._needed) != len(columns):
+            return
+        shown = [section for section in range(len(columns)) if not self.isColumnHidden(section)]
+        faces = QFontMetrics(font()), QFontMetrics(font(mono=True))
+        for row in self.rows_on_screen():
+            item = self.items[row]
+            for section in shown:
+                text = columns[section].text(item)
+                if len(text) <= _LONGEST_FIGURE and figures(text):
+                    width = faces[columns[section].mono].horizontalAdvance(text) + _CELL_MARGINS + 1
+                    self._needed[section] = max(self._needed[section], width)
+        widths = share_width(
+            self.viewport().width(),
+            [self._dragged.get(section, self._wanted[section]) for section in shown],
+            [self._dragged.get(section, self._needed[section]) for section in shown],
+        )
+        self._is_sharing = True
+        for section, width in zip(shown, widths, strict=True):
+            self.horizontalHeader().resizeSection(section, width)
+        self._is_sharing = False
 
 
 def _inert(column: Column, item: Any) -> str:

@@ -4,10 +4,13 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
-from tokenloupe.core.display import defuse
+from tokenloupe.core.display import before_number, defuse, figures
+from tokenloupe.gui.theme import scaled
+
+_MOST_KEPT_WIDTH = 240  # a line that needs more for its numbers should wrap
 
 
 def tip(text: str) -> str:
@@ -18,6 +21,14 @@ def tip(text: str) -> str:
 def literal(text: str) -> str:
     """For the text of a button, menu item or tab, where `&` marks a shortcut."""
     return defuse(text).replace("&", "&&")
+
+
+def elide(metrics: QFontMetrics, text: str, width: int) -> str:
+    """For all text that gives way: "50,257" is shown whole or not at all, never as "50,2…"."""
+    shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, width)
+    if shown == text or not shown:
+        return shown
+    return text[: before_number(text, len(shown) - 1)] + "…"
 
 
 def set_tone(widget: QWidget, tone: str) -> None:
@@ -46,17 +57,25 @@ class Label(QLabel):
 
 
 class ElidedLabel(Label):
-    """One line that gives way when space is short, and then shows in full as its tooltip."""
+    """One line that gives way when space is short, and then shows in full as its tooltip.
+
+    Only the words after its last number give way, unless it holds a user's text (roles mono and token).
+    """
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(0, super().minimumSizeHint().height())
+        text = self.text()
+        numbers = [] if self.property("role") in ("mono", "token") else figures(text)
+        kept = f"{text[: numbers[-1].end() + 1]}…" if numbers else ""
+        width = min(self.fontMetrics().horizontalAdvance(kept) + bool(kept), scaled(_MOST_KEPT_WIDTH))
+        whole = super().minimumSizeHint()
+        return QSize(min(width, whole.width()), whole.height())
 
     def show_text(self, text: str, tooltip: str = "") -> None:
         self.setText(text)
         self.setToolTip(tip(tooltip or text))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        shown = elide(self.fontMetrics(), self.text(), self.width() + 1)
         with QPainter(self) as painter:
             painter.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
             painter.drawText(self.rect(), self.alignment(), shown)
