@@ -16,7 +16,7 @@ from tokenloupe.gui import system
 from tokenloupe.gui.dialogs import AboutDialog
 from tokenloupe.gui.jobs import dispatcher
 from tokenloupe.gui.pages import PAGE_NAMES
-from tokenloupe.gui.theme import DARK, colours, theme
+from tokenloupe.gui.theme import DARK, colours
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.window import MainWindow
 from tokenloupe.workers.messages import Problem
@@ -64,15 +64,9 @@ def test_every_page_fits_a_small_screen_names_its_controls_and_keeps_text_plain(
     }
 
 
-def test_themes_and_presentation_mode(filled, qtbot):
+def test_themes(filled):
     choose(filled, "Dark theme")
     assert colours() is DARK and filled.grab().toImage().pixelColor(3, 400).name() == DARK.sidebar
-    verdict = filled.page("compare").verdict.label
-    ordinary = verdict.font().pixelSize()
-    choose(filled, "Presentation mode")
-    assert verdict.font().pixelSize() > ordinary and not filled.sidebar.isVisible()
-    qtbot.keyClick(filled, Qt.Key.Key_Escape)
-    assert theme().scale == 1 and filled.sidebar.isVisible()
     choose(filled, "Light theme")
 
 

@@ -1,6 +1,7 @@
 """What Doctor is asked, and what it answers."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from tokenloupe.checks.evidence import Evidence
 from tokenloupe.checks.seen import SeenSample
@@ -92,6 +93,18 @@ class Diagnosis:
         checked = f" Checked: {', on '.join(limits)}." if limits else ""
         checked += " What is served could not be checked." * bool(self.unchecked)
         return self._sentence + checked + " The trainer is only approximated." * self.is_approximated
+
+    @property
+    def tone(self) -> Literal["", "good", "warning", "bad"]:
+        return (
+            "bad"
+            if self.has_errors
+            else "warning"
+            if self.count("warning")
+            else "good"
+            if self.is_whole
+            else ""
+        )
 
     @property
     def is_approximated(self) -> bool:

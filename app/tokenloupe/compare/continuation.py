@@ -1,6 +1,7 @@
 """What the model writes next under A and under B."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,12 @@ class Continuation:
     bits_per_byte: float | None = None  # a pseudo-likelihood for masked models; None for encoder-decoders
     note: str = ""
     failure: str = ""  # why the model could not run on these IDs
+
+
+def far_worse(results: Mapping[Side, Continuation]) -> list[Side]:
+    """The sides with which the text costs the model a quarter more than with the best."""
+    costs = {side: each.bits_per_byte for side, each in results.items() if each.bits_per_byte is not None}
+    return [side for side, cost in costs.items() if cost > 1.25 * min(costs.values())]
 
 
 def continue_text(setup: Setup, text: str, options: TextOptions) -> dict[Side, Continuation]:

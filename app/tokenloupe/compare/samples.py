@@ -1,5 +1,7 @@
 """Example texts, model-written, and what the first start shows."""
 
+from functools import cache
+
 from tokenloupe.core.chat import Chat
 from tokenloupe_resources import ROOT
 
@@ -33,6 +35,7 @@ TOOL_CHAT = Chat(
     ),
     [{"type": "function", "function": _TOOL}],
 )
+DEBUGGING_TEXT = "Doctors at the hospital said on Monday that the patient had"
 GPT2_IDS = "tensor([[464, 10496, 1287, 5716, 262, 3871, 11, 290, 262, 7519, 531, 13]], device='cuda:0')"
 FIRST_SOURCES = {
     "a": "openai-community/gpt2",
@@ -42,5 +45,11 @@ FIRST_SOURCES = {
 BUILT_IN_SOURCES = {"a": "example:model", "b": "example:other-tokenizer", "model": "example:model"}
 
 
+def is_sample_text(text: str) -> bool:
+    """Whether it is one of ours, so that quoting it gives away nothing of the user's."""
+    return text in (DEBUGGING_TEXT, *map(sample_text, SAMPLES))
+
+
+@cache
 def sample_text(title: str) -> str:
     return (ROOT / "samples" / f"{SAMPLES[title]}.txt").read_text(encoding="utf-8")

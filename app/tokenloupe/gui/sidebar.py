@@ -36,6 +36,7 @@ class Sidebar(QFrame):
             title: button(text, partial(self.tour_chosen.emit, title), "tour")
             for title, text in zip(TOUR_TITLES, _TOUR_LINKS, strict=True)
         }
+        self.present_button = button("Present  F11", None, "tour", "Show this page's result as slides")
         group = QButtonGroup(self)
         for link in self.page_buttons.values():
             link.setCheckable(True)
@@ -44,7 +45,13 @@ class Sidebar(QFrame):
         brand.setContentsMargins(6, 0, 0, 14)
         examples.setIndent(7)
         layout = column(
-            brand, *self.page_buttons.values(), None, examples, *self.tour_buttons.values(), spacing=4
+            brand,
+            *self.page_buttons.values(),
+            self.present_button,
+            None,
+            examples,
+            *self.tour_buttons.values(),
+            spacing=4,
         )
         layout.setContentsMargins(7, 20, 7, 12)
         self.setLayout(layout)

@@ -15,7 +15,6 @@ ThemeName = Literal["system", "light", "dark"]
 THEME_NAMES: tuple[ThemeName, ...] = get_args(ThemeName)
 
 _BASE_PIXELS = 13
-_PRESENTATION_SCALE = 1.4
 _MONOSPACE = ["DejaVu Sans Mono", "Menlo", "Consolas", "Noto Sans Mono"]
 
 
@@ -71,36 +70,30 @@ class Theme(QObject):
         super().__init__()
         self.name: ThemeName = "system"
         self.colours = LIGHT
-        self.scale = 1.0
         self.sheet = ""  # the main window sets it on itself
-        self._applied: tuple[Colours, float] | None = None
+        self._applied: Colours | None = None
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
 
     def choose(self, name: ThemeName) -> None:
         self.name = name
         self._apply()
 
-    def enlarge(self, large: bool) -> None:
-        self.scale = _PRESENTATION_SCALE if large else 1.0
-        self._apply()
-
     def _apply(self) -> None:
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.colours = DARK if self.name == "dark" or (self.name == "system" and system_is_dark) else LIGHT
         application = QApplication.instance()
-        if self._applied == (self.colours, self.scale) or not isinstance(application, QApplication):
+        if self._applied is self.colours or not isinstance(application, QApplication):
             return
         if self._applied is None:
             application.setStyle("Fusion")
             # Qt notes each script that the monospace font lacks, then falls back as it should.
             QLoggingCategory.setFilterRules("qt.text.font.db=false")
-        self._applied = self.colours, self.scale
+        self._applied = self.colours
         application.setPalette(_palette(self.colours))
-        sizes = {f"px{size}": f"{round(size * self.scale)}px" for size in (12, 13, 14, 15, 17, 19, 22)}
         sheet = Template((ROOT / "theme.qss").read_text(encoding="utf-8"))
         mono = ", ".join(f'"{family}"' for family in _MONOSPACE) + ", monospace"
         icons = (ROOT / "icons").as_posix()
-        self.sheet = sheet.substitute(asdict(self.colours) | sizes, mono=mono, icons=icons)
+        self.sheet = sheet.substitute(asdict(self.colours), mono=mono, icons=icons)
         self.changed.emit()
 
 
@@ -114,8 +107,7 @@ def colours() -> Colours:
 
 
 def scaled(pixels: float) -> int:
-    """A length that grows with the type in presentation mode."""
-    return round(pixels * theme().scale)
+    return round(pixels)
 
 
 def font(pixels: float = _BASE_PIXELS, bold: bool = False, mono: bool = False) -> QFont:
@@ -123,9 +115,16 @@ def font(pixels: float = _BASE_PIXELS, bold: bool = False, mono: bool = False) -
     if mono:
         chosen.setFamilies(_MONOSPACE)
         chosen.setStyleHint(QFont.StyleHint.Monospace)
-    chosen.setPixelSize(scaled(pixels))
+    chosen.setPixelSize(round(pixels))
     chosen.setBold(bold)
     return chosen
+
+
+def blend(first: QColor | str, second: QColor | str, share: float) -> QColor:
+    """`share` of the way from the first colour to the second."""
+    start, end = QColor(first), QColor(second)
+    parts = (QColor.red, QColor.green, QColor.blue)
+    return QColor(*(round(part(start) + share * (part(end) - part(start))) for part in parts))
 
 
 def _palette(scheme: Colours) -> QPalette:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from tokenloupe.core.display import show_text
@@ -28,6 +28,8 @@ from tokenloupe_resources import ROOT
 if TYPE_CHECKING:
     from tokenloupe.gui.dialogs import ErrorDialog
     from tokenloupe.gui.guide.banner import GuideBanner
+    from tokenloupe.gui.slides.stage import Stage
+    from tokenloupe.report.slides.slide import Slide
 
 _WORKSPACES = f"tokenloupe workspace (*{SUFFIX})"
 _EARLIER = "File ▸ Earlier work"
@@ -44,7 +46,7 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(QIcon(str(ROOT / "icons" / "tokenloupe.svg")))
         self.setAcceptDrops(True)
         self.session = Session(self)
-        self.presenting = False
+        self.stage: Stage | None = None
         self.workspace_path: Path | None = None
         self.guide: GuideBanner | None = None
         self.error_dialog: ErrorDialog | None = None
@@ -59,6 +61,7 @@ class MainWindow(QMainWindow):
         self._saving.finished.connect(lambda: self.notify(f"Saved {self.workspace_path}"))
         self.sidebar.page_chosen.connect(self.show_page)
         self.sidebar.tour_chosen.connect(self.start_tour)
+        self.sidebar.present_button.clicked.connect(lambda: self.present(True))
         self.panel.close_requested.connect(self.panel.hide)
         self.session.selection_changed.connect(self._show_panel)
         self.stack.page_changed.connect(self._page_changed)
@@ -105,6 +108,8 @@ class MainWindow(QMainWindow):
         self.panel.setVisible(name == "compare")
         self.sidebar.page_buttons[name].setChecked(True)
         self._show_sources()
+        if self.stage and self.presenting and not self._tour:
+            QTimer.singleShot(0, self.stage, self.stage.restart)  # once the page is shown
 
     def _show_sources(self) -> None:
         if self.stack.page_name:
@@ -130,22 +135,37 @@ class MainWindow(QMainWindow):
 
         if self.guide is None:
             self.guide = GuideBanner(self.stack)
+            self.guide.slides_requested.connect(lambda: self.present(True))
             self._content.insertWidget(0, self.guide)
         if self.guide.interrupted_work is None:
             self._keep(self.stack.capture())  # the guide holds it only until it is closed
         self.guide.begin(title)
 
+    @property
+    def presenting(self) -> bool:
+        return self.stage is not None and not self.stage.isHidden()
+
     def present(self, presenting: bool) -> None:
-        self.presenting = presenting
-        theme().enlarge(presenting)
-        self.menuBar().setVisible(not presenting)
-        self.sidebar.setVisible(not presenting)
+        from tokenloupe.gui.slides.stage import Stage
+
+        if presenting == self.presenting:
+            return
+        self.stage = self.stage or Stage(self, self.session, self._slides, lambda: self.present(False))
         full_screen, state = Qt.WindowState.WindowFullScreen, self.windowState()
         self.setWindowState(state | full_screen if presenting else state & ~full_screen)
         if presenting:
-            self.notify("Ctrl+1 to Ctrl+6 change the page; Esc leaves presentation mode.")
+            self.stage.open(self._tour.first_slide if self._tour else "")
         else:
-            self.notice.hide()
+            self.stage.shut()
+            if self._tour:
+                self._tour.return_from(self.stage.slide)
+
+    @property
+    def _tour(self) -> "GuideBanner | None":
+        return self.guide if self.guide and not self.guide.isHidden() else None
+
+    def _slides(self, quote_data: bool) -> list["Slide"]:
+        return (self._tour or self.page(self.stack.page_name)).slides(quote_data)
 
     def notify(self, message: str, tone: str = "info", action: Action | None = None) -> None:
         self.notice.say(show_text(message), tone, action or ("Dismiss", self.notice.hide))
@@ -222,12 +242,6 @@ class MainWindow(QMainWindow):
             self.open_workspace(path)
         elif not self.page(self.stack.page_name).accept_drop(path):
             self.session.open_dropped(str(path))
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape and self.presenting:
-            self.present(False)
-        else:
-            super().keyPressEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         for job in self.findChildren(Job):

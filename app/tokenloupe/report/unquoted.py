@@ -18,7 +18,7 @@ def unquoted(found: Evaluation) -> Evaluation:
         found,
         examples=_terms_as_example(found),
         prompts=found.prompts if found.has_own_prompts else (),
-        meanings=tuple(map(_meaning, found.meanings)),
+        meanings=tuple(map(unquoted_meaning, found.meanings)),
         harm=found.harm if _is_on_our_text(found.harm) else replace(found.harm, changes=(), samples=()),
     )
 
@@ -30,7 +30,7 @@ def _terms_as_example(found: Evaluation) -> tuple[SplitExample, ...]:
     return (SplitExample(before, after),) if after else ()
 
 
-def _meaning(meaning: Meaning) -> Meaning:
+def unquoted_meaning(meaning: Meaning) -> Meaning:
     """A term that fits none of our questions is tried on a passage of the corpus; a relative is its word."""
     term = rf"\s?.{{1,{len(meaning.term) + 2}}}"
     frames = (frame.split("{}") for frame in (*CHAT_QUESTIONS, *PLAIN_QUESTIONS, *SENTENCES))

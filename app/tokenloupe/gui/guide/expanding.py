@@ -1,10 +1,11 @@
 """Expand a vocabulary: from a sample corpus to the report."""
 
+from itertools import count
 from typing import TypeVar
 
 from tokenloupe.corpus.samples import CLINICAL, FOLLOW_UP
 from tokenloupe.examples import Example, model_to_expand
-from tokenloupe.gui.guide.tour import Tour, TourStep, opening
+from tokenloupe.gui.guide.tour import Tour, TourStep, deck_of, opening
 from tokenloupe.gui.page_stack import PageStack
 from tokenloupe.gui.pages.expand.steps import (
     STEPS,
@@ -42,12 +43,16 @@ def _mine(pages: PageStack, example: Example) -> None:
 def _export(pages: PageStack, example: Example) -> None:
     assert example.folder is not None
     step = _go_to(pages, ExportStep)
-    step.folder.setText(str(example.folder / "expanded"))
-    step.export_button.click()
+    if not step.state.exported and not step.exporting.running:
+        names = ("expanded" + f"-{number}" * (number > 1) for number in count(1))
+        step.folder.setText(str(next(f for name in names if not (f := example.folder / name).exists())))
+        step.export_button.click()
 
 
 def _prove(pages: PageStack, example: Example) -> None:
     panel = _go_to(pages, ProveStep).panel
+    if panel.result or panel.job.running:
+        return
     panel.hold_out.setChecked(False)
     panel.picker.restore_state({"sample": FOLLOW_UP.file})
     panel.start()
@@ -67,6 +72,9 @@ TOUR = Tour(
             "Every scrap costs time, money and context.",
             opening(_TEXT),
             lambda pages, example: pages.session.setup.model is not None,
+            slides=deck_of("compare"),
+            keys=("split",),
+            doing="Tokenizing a clinical note",
         ),
         TourStep(
             "Type the terms that you know you need. Mining reads your notes and ranks others by the tokens "
@@ -79,23 +87,40 @@ TOUR = Tour(
             "other word, and how much ordinary text it would change.",
             lambda pages, example: _go_to(pages, CheckStep),
             _is_done,
+            slides=deck_of("expand"),
+            keys=("terms", "saving"),
+            doing="Choosing and checking the terms",
+            stays=True,
         ),
         TourStep(
             "A new shelf must not be empty. The new row goes among the words that the model reads as it read "
             "the scraps. The model is then asked about each term, and taught where its answers drift.",
             lambda pages, example: _go_to(pages, PreviewStep),
             _is_done,
+            slides=deck_of("expand"),
+            keys=("term", "meaning"),
+            doing="Making the new rows, and asking the model about each term",
+            stays=True,
         ),
         TourStep(
             "The export goes to a new folder, and is then verified from the written files: no old ID has "
             "moved, and no old row has changed.",
             _export,
             _is_done,
+            slides=deck_of("expand"),
+            keys=("files",),
+            doing="Writing the expanded model, and checking its files",
+            stays=True,
         ),
         TourStep(
             "Last, the proof, on notes that nothing so far has seen: tokens saved, meaning kept, and harm "
             "to ordinary text. When it has finished, “Report…” saves it as HTML or PDF.",
             _prove,
+            slides=deck_of("expand"),
+            keys=("proof",),
+            doing="Running both models on notes that neither has seen",
+            stays=True,
+            extra_keys=("risks",),
         ),
     ),
 )

@@ -1,15 +1,13 @@
 """Compare tokenizer families: from one sentence to the cost of a corpus."""
 
-from collections.abc import Callable
-
 from tokenloupe.compare.samples import sample_text
 from tokenloupe.corpus.samples import GENERAL
 from tokenloupe.examples import Example, tokenizer_families
-from tokenloupe.gui.guide.tour import Tour, TourStep, opening
+from tokenloupe.gui.guide.tour import Show, Tour, TourStep, deck_of, opening
 from tokenloupe.gui.page_stack import PageStack
 
 
-def _embeddings(tab: str) -> Callable[[PageStack, Example], object]:
+def _embeddings(tab: str) -> Show:
     def show(pages: PageStack, example: Example) -> None:
         pages.page("embeddings").show_tab(tab)
         pages.show_page("embeddings")
@@ -17,7 +15,7 @@ def _embeddings(tab: str) -> Callable[[PageStack, Example], object]:
     return show
 
 
-def _corpus(tab: str) -> Callable[[PageStack, Example], object]:
+def _corpus(tab: str) -> Show:
     def show(pages: PageStack, example: Example) -> None:
         page = pages.page("corpus")
         page.restore_state(page.save_state() | {"data": {"sample": GENERAL.file}, "tab": tab})
@@ -34,16 +32,25 @@ TOUR = Tour(
             "What the catalogue lacks is spelt out in scraps, down to single bytes. Here is one sentence in "
             "eight languages: scroll down, and see where each of the two needs scraps.",
             opening(sample_text("Several scripts")),
+            slides=deck_of("compare"),
+            keys=("split",),
+            doing="Tokenizing one sentence in eight languages",
         ),
         TourStep(
             "These cards come from probing each tokenizer: how it cuts text, and what it does with digits, "
             "spaces and characters that it has never seen.",
             _embeddings("families"),
+            slides=deck_of("embeddings"),
+            keys=("families",),
+            doing="Probing each tokenizer",
         ),
         TourStep(
             "Many entries are in both catalogues, but on other shelves. That is why one librarian can never "
             "stand in for another, however alike their splits look.",
             _embeddings("vocabulary"),
+            slides=deck_of("embeddings"),
+            keys=("vocabulary",),
+            doing="Matching the two vocabularies",
         ),
         TourStep(
             "One sentence proves little, so count on a corpus. Fewer tokens mean a lower bill and more text "

@@ -1,7 +1,7 @@
 """What the window expects of a page."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
@@ -9,6 +9,9 @@ from PySide6.QtWidgets import QWidget
 
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.slot import SlotName
+
+if TYPE_CHECKING:
+    from tokenloupe.report.slides.slide import Slide
 
 
 class Page(QWidget):
@@ -40,6 +43,16 @@ class Page(QWidget):
 
     def refresh(self) -> None:
         """Drop results that came from other sources, and start the jobs that fill the page."""
+
+    def slides(self, quote_data: bool) -> list["Slide"]:
+        """The page's results as slides; at least one, if only to say what to do.
+
+        It is asked several times a second while presenting, and may start work that a slide needs.
+        Without `quote_data`, the slides are for a file that will be shared.
+        """
+        from tokenloupe.report.slides.slide import missing
+
+        return [missing("", "This page has no slides. Ctrl+1 to Ctrl+6 go to another.")]
 
     def save_state(self) -> dict[str, Any]:
         """The user's choices as JSON values, for workspaces. No results."""

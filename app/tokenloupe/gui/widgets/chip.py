@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
 from tokenloupe.compare.columns import MAX_LABEL
 from tokenloupe.core.display import isolate, shorten
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, font, scaled
 
 PLAIN_HEIGHT = 24
 CAPTIONED_HEIGHT = 39
@@ -27,7 +27,7 @@ class Chip:
     id: int | None = None  # a chip that has one is a link
     side: str = ""  # "a" or "b": that side's fill and edge
     caption: str = ""  # a small second line, usually the ID
-    fill: str = ""  # this and the next two are fields of `Colours`
+    fill: str = ""  # this and the next two are fields of `Colours`; a fill may be "#rrggbb" too
     edge: str = ""
     underline: str = ""
     lost: bool = False  # unknown to the tokenizer, or dropped by it
@@ -42,15 +42,15 @@ class Chip:
 
     @property
     def width(self) -> int:
-        label = _face(13, theme().scale)[1].horizontalAdvance(self.text)
-        caption = _face(11, theme().scale)[1].horizontalAdvance(self.caption)
+        label = _face(13)[1].horizontalAdvance(self.text)
+        caption = _face(11)[1].horizontalAdvance(self.caption)
         return round(max(label, caption)) + scaled(10)
 
 
 def paint_chip(painter: QPainter, box: QRectF, chip: Chip) -> None:
     """Draw the chip to fill `box`. A label that is wider than the box is narrowed, so none of it is cut."""
     scheme = colours()
-    fill = getattr(scheme, chip.fill) if chip.fill else scheme.fill(chip.side)
+    fill = getattr(scheme, chip.fill, chip.fill) if chip.fill else scheme.fill(chip.side)
     edge = getattr(scheme, chip.edge) if chip.edge else scheme.edge(chip.side) if chip.side else fill
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -83,7 +83,7 @@ def write_squeezed(
     painter: QPainter, box: QRectF, text: str, colour: str, pixels: int = 13, bold: bool = False
 ) -> float:
     """Write centred monospace text, narrowed to the box if need be. Returns the width that it took."""
-    face, metrics = _face(pixels, theme().scale, bold)
+    face, metrics = _face(pixels, bold)
     width = metrics.horizontalAdvance(text)
     painter.setFont(face)
     painter.setPen(colour)
@@ -103,7 +103,6 @@ def _rule(painter: QPainter, box: QRectF, y: float, width: float, colour: str) -
 
 
 @lru_cache(maxsize=8)
-def _face(pixels: int, scale: float, bold: bool = False) -> tuple[QFont, QFontMetricsF]:
-    """`scale` is the theme's, and only keys the cache."""
+def _face(pixels: int, bold: bool = False) -> tuple[QFont, QFontMetricsF]:
     face = font(pixels, bold, mono=True)
     return face, QFontMetricsF(face)

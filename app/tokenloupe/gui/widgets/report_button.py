@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Contents = Callable[..., "Document"]  # a `partial` of a report's builder, to be called in a worker
 _FILTERS = "HTML (*.html);;PDF (*.pdf)"
 _TITLE = "Report…"
-_QUOTE = "Let reports and copied findings quote your data. Leave it off for anything that you will share."
+QUOTE_TIP = "Let reports, saved slides and copied findings quote your data. Leave it off for what you share."
 
 
 class ReportButton(QWidget):
@@ -49,7 +49,7 @@ class ReportButton(QWidget):
         self.setLayout(line := row(self.button))
         self.quote_box = QCheckBox("Quote data") if can_quote else None
         if box := self.quote_box:  # one choice, shown on each page that it matters to
-            box.setToolTip(tip(_QUOTE))
+            box.setToolTip(tip(QUOTE_TIP))
             box.setChecked(session.quote_data)
             box.clicked.connect(session.set_quote_data)
             session.quote_data_changed.connect(box.setChecked)

@@ -29,6 +29,8 @@ from tokenloupe.gui.widgets.card import Action, EmptyState, VerdictBar
 from tokenloupe.gui.widgets.report_button import Contents, ReportButton
 from tokenloupe.gui.widgets.text import ElidedLabel, column, tip
 from tokenloupe.report.behaviour import behaviour_report, sources_of
+from tokenloupe.report.slides.behaviour import behaviour_slide
+from tokenloupe.report.slides.slide import Slide, missing, working
 
 _TABS = {
     "tokens": ("Token by token", "How surprised each model is by each token."),
@@ -179,6 +181,30 @@ class BehaviourPage(Page):
         self.notes.setVisible(any(notes))
         if scored := self.tokens.result:
             self.against.show_base(scored.base, is_used=scored.other is not None, has_looked=True)
+
+    def slides(self, quote_data: bool) -> list[Slide]:
+        if self._lacks:
+            is_loading = self.session.model.status == "loading"
+            sentence = (
+                self._lacks[0]
+                .replace(f"{_QUESTION} ", "There is no result yet. Press Esc. ")
+                .replace(" here.", " on the page.")
+            )
+            return [working("tokens", sentence) if is_loading else missing("tokens", sentence)]
+        if self.view.result and self.view is not self.ranking:  # the tokens and the answers tell one story
+            for view in (self.tokens, self.answers):
+                view.ask(self._request_of(view))
+        slides = []
+        for key, view in zip(_TABS, self._views, strict=True):
+            if view.result and view.request:
+                slides.append(
+                    behaviour_slide(view.result, view.request.given, quote_data, self.tokens.result)
+                )
+            elif view.job.running:
+                slides.append(working(key, "Running the model…"))
+            elif view.request or view is self.view:
+                slides.append(missing(key, f"{view.says[0]} Press Esc to go on from the page.", "warning"))
+        return slides
 
     def _results(self) -> list[Any]:
         """The open tab's first."""

@@ -16,10 +16,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
+from tokenloupe.behaviour.heat import heat_of
 from tokenloupe.behaviour.results import Measure, Surprise, Track
 from tokenloupe.gui.pages.behaviour.expected import describe
-from tokenloupe.gui.pages.behaviour.heat import Lines, break_lines, heat_of
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.pages.behaviour.heat import Lines, break_lines
+from tokenloupe.gui.theme import blend, colours, font, scaled, theme
 from tokenloupe.gui.widgets.chip import Chip, write_squeezed
 from tokenloupe.gui.widgets.text import tip
 
@@ -131,7 +132,7 @@ class Strip(QAbstractScrollArea):
         if self.current == (side, place):
             pen = QPen(QColor(scheme.text), 2)
         painter.setPen(pen)
-        painter.setBrush(_blend(fill, strong, _STRONGEST * heat) if is_coloured else fill)
+        painter.setBrush(blend(fill, strong, _STRONGEST * heat) if is_coloured else fill)
         painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
         if is_coloured:
             bar = QRectF(box.x() + 3, box.bottom() - scaled(4), (box.width() - 6) * heat, scaled(2))
@@ -167,8 +168,3 @@ class Strip(QAbstractScrollArea):
 def _widths(track: Track) -> np.ndarray:
     distinct, entries = np.unique(track.ids, return_inverse=True)
     return np.array([Chip(track.spellings[each][1]).width + _GAP for each in distinct.tolist()])[entries]
-
-
-def _blend(first: QColor, second: QColor, share: float) -> QColor:
-    parts = (QColor.red, QColor.green, QColor.blue)
-    return QColor(*(round(part(first) + share * (part(second) - part(first))) for part in parts))

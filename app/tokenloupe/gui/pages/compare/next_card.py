@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from tokenloupe.compare.continuation import Continuation, continue_text, other_model
+from tokenloupe.compare.continuation import Continuation, continue_text, far_worse, other_model
 from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.core.chat import Chat
 from tokenloupe.core.display import isolate, shorten, show_text
@@ -89,6 +89,7 @@ class NextCard(Card):
     def reset(self, options: TextOptions) -> None:
         """The text or a source has changed, so what was written no longer follows from it."""
         self._options = options
+        self.results: dict[Side, Continuation] = {}
         self.job.cancel()
         self._finding.cancel()
         self.status.hide()
@@ -135,9 +136,7 @@ class NextCard(Card):
             else f"The model M, {name}, writes this."
         )
         self.writer.show()
-        best = min(
-            (each.bits_per_byte for each in results.values() if each.bits_per_byte is not None), default=0
-        )
+        self.results = results
         for side, result in results.items():
-            self.outcomes[side].show_result(result, worse=(result.bits_per_byte or 0) > 1.25 * best)
+            self.outcomes[side].show_result(result, worse=side in far_worse(results))
             self.outcomes[side].show()

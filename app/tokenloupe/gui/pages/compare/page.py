@@ -37,6 +37,7 @@ from tokenloupe.workers.messages import Problem
 if TYPE_CHECKING:
     from tokenloupe.gui.pages.compare.decoded_card import DecodedCard
     from tokenloupe.gui.pages.compare.why_dialog import WhyDialog
+    from tokenloupe.report.slides.slide import Slide
 
 _TEXT_SUFFIXES = (".txt", ".md", ".py", ".csv", ".tsv", ".jsonl", ".html", ".log", ".rst")
 
@@ -217,6 +218,28 @@ class ComparePage(Page):
         if self._reads_ids:
             self.decoded_card.show_decoded(comparison.decoded if comparison else None)
         self.panes.share()
+
+    def slides(self, quote_data: bool) -> list["Slide"]:
+        from tokenloupe.report.slides.comparison import comparison_slides, continuation_slide
+        from tokenloupe.report.slides.slide import missing, working
+
+        session = self.session
+        if self.job.running or any(slot.status == "loading" for slot in session.slots.values()):
+            return [working("split", "Tokenizing the text…")]
+        if self.shown is None and session.text and session.setup.tokenizers:
+            return [missing("split", self.verdict.label.text(), "bad")]
+        if self.shown is None:
+            return [
+                missing(
+                    "split", "Nothing is compared yet. Press Esc, choose two tokenizers, and type a text."
+                )
+            ]
+        slides = comparison_slides(self.shown.columns.comparison, self.shown.text, session.setup)
+        if self.next_card.job.running:
+            slides.append(working("next", "Running the model…"))
+        elif self.next_card.results:
+            slides.append(continuation_slide(self.next_card.results, self.shown.text, session.setup))
+        return slides
 
     def _report_contents(self) -> Contents | None:
         from tokenloupe.report.comparison import comparison_report, decoding_report

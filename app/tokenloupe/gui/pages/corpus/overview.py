@@ -23,7 +23,7 @@ from tokenloupe.gui.pages.corpus.charts import (
     TokenLengthChart,
     caption,
 )
-from tokenloupe.gui.theme import font, scaled, theme
+from tokenloupe.gui.theme import font, scaled
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -189,7 +189,7 @@ class OverviewTab(QScrollArea):
 
 def _width(*texts: str) -> int:
     metrics = QFontMetrics(font(12, bold=True))
-    return round(max(map(metrics.horizontalAdvance, texts)) / theme().scale) + 20
+    return round(max(map(metrics.horizontalAdvance, texts))) + 20
 
 
 def _losses(index: int, result: CorpusResult) -> str:

@@ -12,14 +12,13 @@ from tokenloupe.core.display import isolate, shorten
 from tokenloupe.gui.pages.doctor.charts import FitChart
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
-from tokenloupe.gui.widgets.barcode import Barcode
+from tokenloupe.gui.widgets.barcode import EVIDENCE_SCALE, Barcode
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row
 
 _VISIBLE_ROWS = 8
-_FULL_COLOUR = 1.5  # times a typical value. With one scale for all rows, an untrained one looks blank.
 _MEANINGS = {
     "Distance": "To the other row, to the mean or to zero, where 1 is as far as an ordinary row lies.",
     "Use": "Why the model will meet this token.",
@@ -91,7 +90,7 @@ def _rows(session: Session, rows: Rows) -> QGridLayout:
         )
         grid.addWidget(link, place, 0, Qt.AlignmentFlag.AlignLeft)
         barcode = Barcode(f"The row of {strip.token.label}")
-        barcode.show_values(np.array(strip.values, dtype=float), _FULL_COLOUR)
+        barcode.show_values(np.array(strip.values, dtype=float), EVIDENCE_SCALE)
         barcode.setMinimumWidth(scaled(96))
         grid.addWidget(barcode, place, 1)
         grid.addWidget(ElidedLabel(strip.note, "muted", tooltip=strip.note), place, 2)

@@ -30,6 +30,8 @@ from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.report_button import ReportButton
 from tokenloupe.gui.widgets.text import button, column, row, tip
 from tokenloupe.report.diagnosis import diagnosis_report
+from tokenloupe.report.slides.diagnosis import diagnosis_slides
+from tokenloupe.report.slides.slide import Slide, missing, working
 from tokenloupe.workers.messages import Problem
 
 _TABS = {
@@ -162,10 +164,9 @@ class DoctorPage(Page):
     def _show_verdict(self) -> None:
         if diagnosis := self.diagnosis:
             can_repair = any(each.repairable and each.severity != "info" for each in diagnosis.findings)
-            tone = "bad" if diagnosis.has_errors else "warning" if diagnosis.count("warning") else ""
             self.verdict.say(
                 show_text(diagnosis.verdict),
-                tone or ("good" if diagnosis.is_whole else ""),
+                diagnosis.tone,
                 ("Repair… →", self.open_repair) if can_repair else self._offer_misfit(),
             )
 
@@ -199,6 +200,19 @@ class DoctorPage(Page):
             QGuiApplication.clipboard().setText(as_markdown(self.diagnosis, self.session.quote_data))
             how = "with" if self.session.quote_data else "without"
             self.session.notify(f"Copied the findings as Markdown, {how} quotes from your data.")
+
+    def slides(self, quote_data: bool) -> list[Slide]:
+        if self.diagnosis and (self.job.running or not self.diagnosis.pending):
+            return diagnosis_slides(self.diagnosis, quote_data)
+        if self.job.running or self.session.model.status == "loading":
+            return [working("verdict", "Examining the model…")]
+        if self.session.model.source:
+            return [missing("verdict", self.verdict.label.text(), "warning")]
+        return [
+            missing(
+                "verdict", "No model is open. Press Esc, and drop a checkpoint or an adapter on the window."
+            )
+        ]
 
     def show_tab(self, name: str) -> None:
         self.tabs.setCurrentIndex(list(_TABS).index(name))

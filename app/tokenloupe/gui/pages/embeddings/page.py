@@ -13,6 +13,8 @@ from tokenloupe.gui.pages.embeddings.untrained_tab import UntrainedTab
 from tokenloupe.gui.pages.embeddings.vocabulary_tab import VocabularyTab
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.text import column, tip
+from tokenloupe.report.slides.slide import Slide, missing, working
+from tokenloupe.report.slides.vocabulary import families_slide, overlap_slide
 
 
 class EmbeddingsPage(Page):
@@ -50,6 +52,22 @@ class EmbeddingsPage(Page):
     def _list_special_tokens(self) -> None:
         self.vocabulary.restore_state({"filter": "special", "script": "all"})
         self.show_tab("vocabulary")
+
+    def slides(self, quote_data: bool) -> list[Slide]:
+        setup = self.session.setup
+        cards, table = self.families.result, self.vocabulary.result
+        cards.request()
+        table.request()
+        if (
+            cards.job.running
+            or table.job.running
+            or "loading" in (self.session.a.status, self.session.b.status)
+        ):
+            return [working("families", "Reading the vocabularies…")]
+        if cards.value is None:
+            return [missing("families", cards.stopped or "No tokenizer is open. Press Esc, and choose two.")]
+        shared = [overlap_slide(table.value.overlap, setup)] if table.value and setup.a and setup.b else []
+        return [families_slide(cards.value, setup), *shared]
 
     def save_state(self) -> dict[str, Any]:
         current = list(self._tabs)[self.tabs.currentIndex()]

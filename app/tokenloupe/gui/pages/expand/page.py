@@ -8,10 +8,12 @@ from PySide6.QtWidgets import QStackedWidget
 from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.pages.expand.overview import ExpandOverview
+from tokenloupe.gui.pages.expand.slides import NOTHING_YET, proof_slides, wizard_slides
 from tokenloupe.gui.pages.expand.steps.terms import TermsStep
 from tokenloupe.gui.pages.expand.wizard import Wizard
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.text import column
+from tokenloupe.report.slides.slide import Slide
 
 
 class ExpandPage(Page):
@@ -64,6 +66,10 @@ class ExpandPage(Page):
         if model and model != self.state.model and model not in self.state.written:
             self.state.bind(model)
             self.wizard.restart()
+
+    def slides(self, quote_data: bool) -> list[Slide]:
+        evaluated = [] if self.is_wizard_open else proof_slides(self.overview.evaluation, quote_data)
+        return evaluated or wizard_slides(self.wizard, self.state, quote_data) or [NOTHING_YET]
 
     def accept_drop(self, path: Path) -> bool:
         return self.is_wizard_open and self.wizard.step.accept_drop(path)

@@ -1,0 +1,1 @@
+"""Presentation mode: one painter draws a slide, on the stage and in a PDF."""

@@ -1,0 +1,238 @@
+"""The deck of an expansion by terms: what they cost, what they save, what they mean, and the proof."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenloupe.core import wording
+from tokenloupe.core.display import shorten
+from tokenloupe.core.wording import count, percent
+from tokenloupe.corpus.samples import sample_at
+from tokenloupe.expansion.evaluation.results import Evaluation
+from tokenloupe.expansion.meaning.results import Meaning
+from tokenloupe.expansion.meaning.verdict import findings, named, sentence_of, worst
+from tokenloupe.expansion.prepared import Prepared
+from tokenloupe.expansion.preview import TokenPreview
+from tokenloupe.expansion.review import Review
+from tokenloupe.expansion.workflow import Exported
+from tokenloupe.report.document import Figure, Tone
+from tokenloupe.report.headline import headline_figures
+from tokenloupe.report.slides.slide import (
+    Bar,
+    Bars,
+    Card,
+    Cards,
+    Lane,
+    Montage,
+    Slide,
+    Star,
+    Token,
+    Tokens,
+    flowing,
+    lead,
+    names_of,
+    tail_of,
+)
+from tokenloupe.report.unquoted import unquoted, unquoted_meaning
+
+if TYPE_CHECKING:
+    from tokenloupe.report.slides.slide import Picture
+
+_TERMS_SHOWN = 5
+_PIECES_SHOWN = 12
+_NEIGHBOURS = 8
+_RISKS_SHOWN = 3
+_OUTCOMES = {
+    "kept": "the model treats it as it did",
+    "described": "it has the meaning that you gave",
+    "drifts": "the model's answers drift",
+    "lost": "the model has lost its meaning",
+    "loops": "the model loops on it",
+    "untried": "the model was not asked about it",
+}
+
+
+def review_slides(review: Review, quote_data: bool) -> list[Slide]:
+    added = [term for term in review.terms if term.status == "added"]
+    if not added:
+        return [Slide("terms", "No term is left to add.", tone="bad")]
+    shown = sorted(added, key=lambda term: (-(term.saving or 0), -len(term.split)))[:_TERMS_SHOWN]
+    lanes = tuple(
+        _pieces("", [label for _, label in term.split], f"{len(term.split):,} → 1") for term in shown
+    )
+    today = count(sum(len(term.split) for term in added), "token")
+    sentence = f"These {len(added):,} terms take {today} today. Each becomes one."
+    if len(added) == 1:
+        sentence = f"{named([added[0].label])} takes {today} today. It becomes one."
+    title = f"The {len(shown)} that save most" if len(shown) < len(added) else ""
+    return [Slide("terms", sentence, Tokens(lanes, title)), _saving(review, Tokens(lanes), quote_data)]
+
+
+def _pieces(name: str, labels: Sequence[str], total: str) -> Lane:
+    tokens = [Token(label, "a") for label in labels[:_PIECES_SHOWN]]
+    return Lane(name, (*tokens, *[Token("…")] * (len(labels) > len(tokens))), total)
+
+
+def _before_and_after(before: Sequence[Token], after: Sequence[Token]) -> Tokens:
+    lanes = (("Before", before), ("After", after))
+    return Tokens(tuple(Lane(name, tuple(each), count(len(each), "token")) for name, each in lanes))
+
+
+def _saving(review: Review, terms: Tokens, quote_data: bool) -> Slide:
+    example, growth = review.example, review.growth
+    before = [Token(token.label, "a" if token.differs else "") for token in example.before]
+    after = [Token(token.label, "b" if token.differs else "") for token in example.after]
+    changed = review.general_changed
+    figures = [
+        Figure(f"+{wording.size(growth.bytes_added)}", "of memory"),
+        Figure(
+            f"{changed:,}",
+            f"of {review.general_words:,} everyday words are split differently",
+            tone="warning" if changed else "good",
+        ),
+    ]
+    tone: Tone = "warning" if changed else ""
+    if review.saved is None:
+        sentence = "Text with these terms takes fewer tokens."
+    elif review.saved > 0:
+        sentence = f"With the new tokens, the same documents take {percent(review.saved)} fewer tokens."
+        figures.insert(0, Figure(percent(review.saved), "fewer tokens in the corpus"))
+    else:
+        sentence = "The new tokens save nothing on these documents."
+        tone = "warning"
+    picture = replace(_before_and_after(before, after), title="One of the lines that gain most")
+    if review.saved is None:
+        picture = replace(picture, title="")
+    return Slide("saving", sentence, picture if quote_data and before else terms, tuple(figures), tone)
+
+
+def prepared_slides(made: Prepared, shown: TokenPreview | None, quote_data: bool) -> list[Slide]:
+    """`shown` is the term to feature: the one that the wizard's preview is on."""
+    verdict, slides = made.verdict, []
+    if shown and (meaning := made.meanings.get(shown.term)):
+        pieces = [piece.label for piece in shown.pieces]
+        neighbours = [each.label for each in shown.neighbours]
+        meaning = meaning if quote_data else unquoted_meaning(meaning)
+        slides.append(_term(meaning, shown.label, pieces, neighbours, made.meanings.values()))
+    sentence, detail = lead(verdict.sentence)
+    meanings = sorted(made.meanings.values(), key=lambda meaning: meaning.rank)
+    cards = [
+        Card(f"{named([each.label or each.term])}: {_OUTCOMES[each.status]}", tone=each.tone)
+        for each in meanings[: _TERMS_SHOWN - (len(meanings) > _TERMS_SHOWN)]
+    ]
+    title = f"The {len(cards)} that fare worst" if len(cards) < len(meanings) else ""
+    picture = Cards(tuple(cards), title) if cards else None
+    figures = (_kept(meanings),) if title else ()
+    return [*slides, Slide("meaning", flowing(sentence), picture, figures, verdict.tone, flowing(detail))]
+
+
+def _kept(meanings: Collection[Meaning]) -> Figure:
+    kept = sum(each.status == "kept" for each in meanings)
+    return Figure(
+        f"{kept:,} of {len(meanings):,}", "terms keep their meaning", tone=worst(m.tone for m in meanings)
+    )
+
+
+def _term(
+    meaning: Meaning,
+    label: str,
+    pieces: Sequence[str],
+    neighbours: Sequence[str],
+    everyone: Collection[Meaning],
+) -> Slide:
+    """A term that went well does not hide those that did not."""
+    split = Tokens(
+        (
+            _pieces("Before", pieces, count(len(pieces), "token")),
+            Lane("After", (Token(label, "b"),), "1 token"),
+        )
+    )
+    star = Star(label, tuple(neighbours[:_NEIGHBOURS]), "Its nearest tokens")
+    if meaning.before or meaning.after:
+        answers = (
+            Card("Original", flowing(meaning.before) or "(it stops)", is_quote=True),
+            Card("Expanded", flowing(meaning.after) or "(it stops)", meaning.tone, is_quote=True),
+        )
+        right = Cards(answers, f"“{tail_of(meaning.question)}”")
+    else:
+        right = Cards((Card(sentence_of(_OUTCOMES[meaning.status]), tone=meaning.tone),), "Its meaning")
+    joint = "and" if meaning.status in ("kept", "described") else "but"
+    outcome = (
+        "the model misreads words that are spelt like it" if meaning.relative else _OUTCOMES[meaning.status]
+    )
+    sentence = f"{named([meaning.label or meaning.term])} is now one token, {joint} {outcome}."
+    others = [(tone, clause) for _, tone, clause in findings([m for m in everyone if m.term != meaning.term])]
+    detail = f"But {others[0][1]}." if others and meaning.tone == "good" else ""
+    tone = worst([meaning.tone, *(tone for tone, _ in others[:1] if detail)])
+    return Slide("term", flowing(sentence), Montage(split, star, right), (), tone, flowing(detail))
+
+
+def export_slide(exported: Exported) -> Slide:
+    verdict, checks = exported.verdict, exported.verification.checks
+    cards = tuple(
+        Card(check.claim, flowing(check.problem or ""), "bad" if check.problem else "good")
+        for check in sorted(checks, key=lambda check: not check.problem)[:7]
+    )
+    sentence, detail = lead(verdict.sentence)
+    if verdict.tone == "good":
+        sentence = "The expanded model is written, and its files pass every check."
+        detail = ""
+    subject = f"Written as {flowing(Path(exported.out).name)}"
+    return Slide(
+        "files",
+        flowing(sentence),
+        Cards(cards, "Checked in the written files"),
+        (),
+        verdict.tone,
+        flowing(detail),
+        subject,
+    )
+
+
+def evaluation_slides(evaluation: Evaluation, quote_data: bool) -> list[Slide]:
+    """The proof and its risks, after a "saving" and a "term" for a deck that has no wizard behind it."""
+    is_ours = bool(evaluation.corpora) and all(map(sample_at, evaluation.corpora))
+    found = evaluation if quote_data or is_ours else unquoted(evaluation)
+    slides = []
+    if found.examples:
+        example = found.examples[0]
+        before = [Token(piece.label, "a" if piece.changed else "") for piece in example.before]
+        after = [Token(piece.label, "b" if piece.changed else "") for piece in example.after]
+        sentence = f"{count(found.new_tokens, 'new token')} make the same text shorter."
+        slides.append(
+            Slide("saving", sentence.replace("token make", "token makes"), _before_and_after(before, after))
+        )
+    tokens = {token.label.strip("·"): token for token in found.tokens}
+    for meaning in found.meanings:  # the worst first
+        if token := tokens.get((meaning.label or meaning.term).replace(" ", "·").strip("·")):
+            slides.append(_term(meaning, token.label, token.pieces, token.neighbours, found.meanings))
+            break
+    slides.append(_proof(found))
+    if found.tone != "good" and found.risks:
+        cards = tuple(Card(*map(flowing, lead(risk))) for risk in found.risks[:_RISKS_SHOWN])
+        title = f"The gravest {len(cards)} of {len(found.risks):,}" * (len(cards) < len(found.risks))
+        sentence = (
+            "This must be mended first." if found.tone == "bad" else "This is what to weigh before using it."
+        )
+        slides.append(Slide("risks", sentence, Cards(cards, title), tone=found.tone))
+    original, expanded = names_of([found.base.source, found.expanded.source])
+    return [replace(slide, subject=f"Original: {original} · Expanded: {expanded}") for slide in slides]
+
+
+def _proof(found: Evaluation) -> Slide:
+    gain, price, *others = headline_figures(found)
+    judged = [_kept(found.meanings)] * bool(found.meanings) + [figure for figure in others if figure.tone]
+    judged.sort(key=lambda figure: ("bad", "warning", "good").index(figure.tone))
+    gains = [gain, price] if found.cost and found.tone == "good" else [gain]
+    bars = (
+        Bar("Original", found.base.tokens, count(found.base.tokens, "token"), "a"),
+        Bar("Expanded", found.expanded.tokens, count(found.expanded.tokens, "token"), "b"),
+    )
+    picture: Picture = Bars(
+        bars, f"{count(found.documents, 'document')} of {shorten(flowing(Path(found.data).name), 60)}"
+    )
+    sentence, detail = lead(found.verdict)
+    return Slide(
+        "proof", flowing(sentence), picture, (*gains, *judged, price)[:3], found.tone, flowing(detail)
+    )
