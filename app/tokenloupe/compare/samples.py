@@ -35,7 +35,9 @@ TOOL_CHAT = Chat(
     ),
     [{"type": "function", "function": _TOOL}],
 )
-DEBUGGING_TEXT = "Doctors at the hospital said on Monday that the patient had"
+# A wrong tokenizer fetches arbitrary rows. After changing any text, run tests/test_example_texts.py.
+DEBUGGING_TEXT = "The doctors said on Friday that the new hospital"
+EXPANDING_TEXT = "Her pyelonephritis is gone, and she takes metformin."
 GPT2_IDS = "tensor([[464, 10496, 1287, 5716, 262, 3871, 11, 290, 262, 7519, 531, 13]], device='cuda:0')"
 FIRST_SOURCES = {
     "a": "openai-community/gpt2",
@@ -47,7 +49,7 @@ BUILT_IN_SOURCES = {"a": "example:model", "b": "example:other-tokenizer", "model
 
 def is_sample_text(text: str) -> bool:
     """Whether it is one of ours, so that quoting it gives away nothing of the user's."""
-    return text in (DEBUGGING_TEXT, *map(sample_text, SAMPLES))
+    return text in (DEBUGGING_TEXT, EXPANDING_TEXT, *map(sample_text, SAMPLES))
 
 
 @cache

@@ -3,6 +3,7 @@
 from itertools import count
 from typing import TypeVar
 
+from tokenloupe.compare.samples import EXPANDING_TEXT
 from tokenloupe.corpus.samples import CLINICAL, FOLLOW_UP
 from tokenloupe.examples import Example, model_to_expand
 from tokenloupe.gui.guide.tour import Tour, TourStep, deck_of, opening
@@ -19,8 +20,8 @@ from tokenloupe.gui.pages.expand.steps import (
 
 _View = TypeVar("_View", bound=StepView)
 # Few enough to ask about and distil within a minute or two.
-_TYPED_TERMS, _MINED_TERMS = ("humerus", "COVID-19", "heart failure"), 1
-_TEXT = "She had COVID-19 and pyelonephritis, and takes metformin."
+_TYPED_TERMS = "COVID-19", "heart failure", "metformin"
+_MINED_TERMS = 1
 
 
 def _go_to(pages: PageStack, view: type[_View]) -> _View:
@@ -70,7 +71,7 @@ TOUR = Tour(
             "A tokenizer is a librarian who knows the shelf numbers. This one has no shelf for most medical "
             "words, and fetches each as several scraps: count the chips that “pyelonephritis” takes below. "
             "Every scrap costs time, money and context.",
-            opening(_TEXT),
+            opening(EXPANDING_TEXT),
             lambda pages, example: pages.session.setup.model is not None,
             slides=deck_of("compare"),
             keys=("split",),

@@ -1,5 +1,6 @@
 """Text and shapes on a slide. Text shrinks to fit its box, and what still does not fit is recorded."""
 
+import math
 import re
 from bisect import bisect_left
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ LEFT = Qt.AlignmentFlag.AlignLeft
 RIGHT = Qt.AlignmentFlag.AlignRight
 CENTRE = Qt.AlignmentFlag.AlignHCenter
 _UNBREAKABLE = re.compile(r"[-+]?\d(?:[\d.,]*\d)?[%×]?|[A-Za-z]{1,20}|.", re.DOTALL)
+_AFTER_BAR = re.compile(r"(?<=\|)(?=\S)")  # where Qt would break a marker such as <|im_end|>
 _ENDLESS = 100_000
 _LEADING = 1.28
 
@@ -43,7 +45,7 @@ class Paragraph:
         option.setTextDirection(Qt.LayoutDirection.LeftToRight)
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.text = text
-        self.layout = QTextLayout(defuse(text).replace("\n", "\u2028"), face)
+        self.layout = QTextLayout(_AFTER_BAR.sub("\u2060", defuse(text)).replace("\n", "\u2028"), face)
         self.layout.setTextOption(option)
         self.size = self._break_lines(width)
 
@@ -94,6 +96,7 @@ class Canvas:
     def __init__(self, painter: QPainter) -> None:
         self.painter = painter
         self.cuts: list[str] = []  # each text that is not shown whole
+        self.highest = math.inf  # the top of what was drawn since this was last reset
 
     def write(self, box: QRectF, text: str, style: Style, *, at_top: bool = False) -> QSizeF:
         """Centred in the box's height, unless `at_top`. Returns the size that it took."""
@@ -107,11 +110,13 @@ class Canvas:
 
     def draw(self, corner: QPointF, paragraph: Paragraph) -> None:
         self.painter.setPen(QColor(getattr(colours(), paragraph.style.colour)))
+        self.highest = min(self.highest, corner.y())
         paragraph.layout.draw(self.painter, corner)
 
     def panel(self, box: QRectF, fill: str, edge: str = "", radius: float = 8) -> None:
         self.painter.setPen(QPen(QColor(edge), 1.5) if edge else Qt.PenStyle.NoPen)
         self.painter.setBrush(QColor(fill))
+        self.highest = min(self.highest, box.top())
         self.painter.drawRoundedRect(box, radius, radius)
 
     def line(self, start: QPointF, end: QPointF, colour: str, dashed: bool = False) -> None:
@@ -121,6 +126,7 @@ class Canvas:
         self.painter.drawLine(start, end)
 
     def chip(self, box: QRectF, chip: Chip, zoom: float) -> None:
+        self.highest = min(self.highest, box.top())
         self.painter.save()
         self.painter.translate(box.topLeft())
         self.painter.scale(zoom, zoom)

@@ -127,13 +127,13 @@ def _paint_figures(canvas: Canvas, figures: Sequence[Figure]) -> None:
 
 
 def _paint_picture(canvas: Canvas, box: QRectF, picture: "Picture") -> None:
-    box = QRectF(box)
-    if picture.title:
-        title = QRectF(box.left(), box.top(), box.width(), 54)
-        box.setTop(
-            box.top() + canvas.write(title, picture.title, Style(21, "muted"), at_top=True).height() + 8
-        )
-    _PAINTERS[type(picture)](canvas, box, picture)
+    title = fit(picture.title, Style(21, "muted"), QSizeF(box.width(), 54))
+    above = title.size.height() + 14 if picture.title else 0
+    canvas.highest = box.bottom()
+    _PAINTERS[type(picture)](canvas, box.adjusted(0, above, 0, 0), picture)
+    if picture.title:  # it stays with a picture that is smaller than its box
+        top = box.top() if isinstance(picture, Star) else max(box.top(), canvas.highest - above)
+        canvas.write(QRectF(box.left(), top, box.width(), 54), picture.title, title.style, at_top=True)
 
 
 def _paint_montage(canvas: Canvas, box: QRectF, montage: Montage) -> None:

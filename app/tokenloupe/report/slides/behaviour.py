@@ -1,6 +1,7 @@
 """Behaviour's deck: where the model is surprised, what it answers, and its worst samples."""
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from tokenloupe.report.slides.slide import Picture
 
 _INKS: tuple[Ink, ...] = ("b", "a")  # the model's, and the other's
-_MOST_CELLS = 150  # characters' widths in a lane
+_MOST_CELLS = 130  # characters' widths in a lane
 _WORST_SHOWN = 5
 _KEYS = {
     "surprise": "The stronger the colour, the more the token surprised the model.",
@@ -84,16 +85,16 @@ def _tokens(result: Surprise, quote_data: bool) -> Slide:
     elif bars:
         title = "Chance of stopping after the answer" if is_on_stopping else f"Surprise, in {result.unit}"
         picture = Bars(tuple(bars), title)
-    sentence, detail = lead(verdict.sentence)
-    if figures and sentence.endswith(said := f": {' against '.join(_costs(result))}."):
-        sentence = sentence.removesuffix(said) + "."
+    sentence, detail = _claim_and_reason(verdict.sentence)
+    if figures and re.match(r"\d+\.\d+ bits", detail):  # the figures say that
+        detail = lead(detail)[1]
     subject = _subject([track.name for track in result.tracks])
     return Slide("tokens", sentence, picture, tuple(figures) * quote_data, verdict.tone, detail, subject)
 
 
-def _costs(result: Surprise) -> list[str]:
-    """As a verdict ends on them. A slide has them in large type instead."""
-    return [f"{cost or 0:.2f}" + f" {result.unit}" * (not side) for side, cost in enumerate(result.costs)]
+def _claim_and_reason(verdict: str) -> tuple[str, str]:
+    claim, colon, reason = verdict.partition(": ")
+    return (f"{claim}.", reason[:1].upper() + reason[1:]) if colon and not lead(claim)[1] else lead(verdict)
 
 
 def _heat(result: Surprise) -> Tokens:
@@ -110,7 +111,10 @@ def _heat(result: Surprise) -> Tokens:
         )
 
     first, stop = centre, min(centre + 3, len(regions.sizes))
-    while first and cells(first - 1, stop) <= _MOST_CELLS:
+    # A prompt carries no loss, so an answer is shown from its start.
+    starts = model.answer_starts[model.answer_starts <= place]
+    earliest = regions.of(0, int(starts[-1])) if len(starts) else 0
+    while first > earliest and cells(first - 1, stop) <= _MOST_CELLS:
         first -= 1
     while stop < len(regions.sizes) and cells(first, stop + 1) <= _MOST_CELLS:
         stop += 1
@@ -133,7 +137,7 @@ def _heat(result: Surprise) -> Tokens:
 def _answers(result: Answers, given: Input, quote_data: bool, reading: Verdict | None) -> Slide:
     """An answer can repeat its prompt, so it is a quote too."""
     ours, theirs = result.answers[0], result.answers[-1]
-    fault = reading.sentence if reading and reading.tone == "bad" else ""
+    fault = _claim_and_reason(reading.sentence)[0] if reading and reading.tone == "bad" else ""
     tone: Tone = "bad" if fault else result.tone
 
     def card(answer: Answer) -> Card:

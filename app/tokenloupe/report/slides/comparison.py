@@ -30,8 +30,10 @@ from tokenloupe.sources import Setup, Side
 if TYPE_CHECKING:
     from tokenloupe.compare.continuation import Continuation
 
-_MOST_PAIRED = 140
-MOST_CELLS = 210  # characters' widths in a lane
+# In characters' widths a lane: the most that is shown whole, and how much of a longer text is shown.
+_WHOLE_CELLS = 210
+_EXCERPT_CELLS = 140
+_PAIRED_CELLS = 84  # one line, so that each token stands above what the model reads
 _SEARCHED = 3000  # regions
 _LONGEST_LABEL = 24
 
@@ -72,24 +74,24 @@ def _edges(found: Comparison, side: Side) -> np.ndarray:
     return found.alignment.a_edges if side == "a" else found.alignment.b_edges
 
 
-def _excerpt(found: Comparison, text: str, interest: np.ndarray) -> range:
+def _excerpt(found: Comparison, text: str, interest: np.ndarray, padding: int = 2) -> range:
     """The regions to show: all, or the line, or part of one, with most `interest`, which is by region."""
     regions = min(len(found.alignment.kinds), _SEARCHED)
     widths = np.zeros(regions)
     for side, lane in found.lanes.items():
         edges = _edges(found, side)[: regions + 1]
         entries = lane.entries[: edges[-1]].tolist()
-        cells = (min(max(len(lane.labels[at]), 2), _LONGEST_LABEL) + 2 for at in entries)
+        cells = (min(max(len(lane.labels[at]), 2), _LONGEST_LABEL) + padding for at in entries)
         widths = np.maximum(widths, np.diff(np.r_[0, np.cumsum(list(cells))][edges]))
-    lefts = np.r_[0, np.cumsum(np.minimum(widths, MOST_CELLS))]
-    if lefts[-1] <= MOST_CELLS and regions == len(found.alignment.kinds):
+    lefts = np.r_[0, np.cumsum(np.minimum(widths, _EXCERPT_CELLS - 1))]
+    if lefts[-1] <= _WHOLE_CELLS and regions == len(found.alignment.kinds):
         return range(regions)
     places = found.alignment.text_edges[: regions + 1].tolist()
     breaks = np.array([at for at in range(regions) if "\n" in text[places[at] : places[at + 1]]] + [regions])
     starts = np.arange(regions)
     opens_line = np.isin(starts - 1, breaks) | (starts == 0)
     line_ends = np.maximum(breaks[np.searchsorted(breaks, starts)], starts + 1)
-    stops = np.minimum(np.searchsorted(lefts, lefts[:-1] + MOST_CELLS, "right") - 1, line_ends)
+    stops = np.minimum(np.searchsorted(lefts, lefts[:-1] + _EXCERPT_CELLS, "right") - 1, line_ends)
     sums = np.r_[0, np.cumsum(interest[:regions])]
     best = int(np.argmax((sums[stops] - sums[starts] + 1) * np.where(opens_line, 2, 1)))
     return range(best, int(stops[best]))
@@ -99,7 +101,7 @@ def _places(found: Comparison, side: Side, regions: range) -> list[tuple[int, in
     """Each token's place and region. One word of a thousand tokens is only begun."""
     edges, lane = _edges(found, side), found.lanes[side]
     places = []
-    room = MOST_CELLS
+    room = _WHOLE_CELLS
     for region in regions:
         for place in range(edges[region], edges[region + 1]):
             room -= min(len(lane.labels[lane.entries[place]]), _LONGEST_LABEL) + 2
@@ -121,8 +123,10 @@ def _split(found: Comparison, text: str, names: Mapping[Side, str]) -> Slide:
     sizes = [np.diff(_edges(found, side)[: _SEARCHED + 1]) for side in lanes]
     interest = np.abs(sizes[0] - sizes[-1]) + (kinds[:_SEARCHED] != SAME)
     interest = interest + sum(3 * _per_region(found, side, each) for side, each in lost.items())
-    regions = _excerpt(found, text, interest)
     shows_ids = bool(found.decoded) or (not (kinds == SPLIT).any() and bool((kinds == OTHER_ID).any()))
+    regions = _excerpt(found, text, interest, 6 if shows_ids else 2)
+    if _needs_own_verdict(found):  # which calls them A and B
+        names = {side: f"{side.upper()}: {name}" for side, name in names.items()}
 
     def lane_of(side: Side) -> Lane:
         tokens = []
@@ -148,11 +152,16 @@ def _split(found: Comparison, text: str, names: Mapping[Side, str]) -> Slide:
     return Slide("split", sentence, picture, tuple(figures) * is_part, tone, detail)
 
 
+def _needs_own_verdict(found: Comparison) -> bool:
+    """Pasted IDs, and a template that fails or drops something, are about more than counts."""
+    uses = found.conversation.uses.values() if found.conversation else ()
+    return bool(found.decoded) or any(use.problem or use.dropped for use in uses)
+
+
 def _split_words(
     found: Comparison, names: Mapping[Side, str], lost: Mapping[Side, int]
 ) -> tuple[str, str, Tone]:
-    uses = found.conversation.uses.values() if found.conversation else ()
-    if found.decoded or any(use.problem or use.dropped for use in uses):
+    if _needs_own_verdict(found):
         return *lead(found.verdict.sentence), found.verdict.tone
     counts = {side: lane.token_count for side, lane in found.lanes.items()}
     fewer, *_, more = 2 * sorted(counts, key=counts.__getitem__)
@@ -191,7 +200,7 @@ def _rows(found: Comparison, text: str, names: Mapping[Side, str], model: str) -
     entries = lane.entries[places].tolist()
     labels = (max(lane.labels[at], lane.row_labels[at], key=len) for at in entries)
     widths = np.cumsum([min(len(label), _LONGEST_LABEL) + 2 for label in labels])
-    entries = entries[: int(np.searchsorted(widths, _MOST_PAIRED, "right"))]
+    entries = entries[: int(np.searchsorted(widths, _PAIRED_CELLS, "right"))]
     written = (Token(lane.labels[at], side if is_misread[at] else "") for at in entries)
     read = (Token(lane.row_labels[at], "bad" if is_misread[at] else "") for at in entries)
     lanes = Lane("You write", tuple(written)), Lane("It reads", tuple(read))
@@ -208,7 +217,7 @@ def _rows(found: Comparison, text: str, names: Mapping[Side, str], model: str) -
     tone = found.verdict.tone
     own = "its own tokenizer" if names[side] == model else f"the tokenizer of {names[side]}"
     if misread[side]:
-        sentence = f"With {own}, {model} reads other words than you wrote."
+        sentence = f"With {own}, {model} does not read the words that you wrote."
         if lane.count_verdict("out-of-range"):
             sentence = f"With {own}, {model} would fail: some IDs lie past its last row."
         tone = "bad"
@@ -240,7 +249,9 @@ def continuation_slide(results: "Mapping[Side, Continuation]", text: str, setup:
     )
     figures = tuple(
         Figure(
-            f"{cost:.2f}", f"bits of surprise a byte with {names[side]}", tone="bad" if side in worse else ""
+            f"{cost:.2f}",
+            f"surprise with {names[side]}, in bits per byte",
+            tone="bad" if side in worse else "",
         )
         for side, result in results.items()
         if (cost := result.bits_per_byte) is not None

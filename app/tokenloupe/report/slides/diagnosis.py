@@ -144,9 +144,10 @@ def _cell(cell: evidence.Cell, columns: int) -> Cell:
 
 
 def _fixes(causes: list[Finding], first: int) -> Slide:
+    checks = [all_checks()[each.code] for each in causes if each.code in all_checks()]
     mendable = sum(each.repairable for each in causes)
     if mendable == len(causes):
-        sentence = f"A repair mends {'this' if mendable == 1 else 'these'}, in a copy of the model."
+        sentence = "A repair mends the files, in a copy of the model."
     elif mendable:
         sentence = (
             f"A repair mends {mendable:,} of {count(len(causes), 'cause')}; the rest take work by hand."
@@ -158,8 +159,10 @@ def _fixes(causes: list[Finding], first: int) -> Slide:
         for each in causes[first : first + _MOST_FIXES]
     ]
     if len(causes) == 1:
-        check = all_checks().get(causes[0].code)
-        matters = [Card("Why it matters", check.matters)] if check else []
+        matters = [Card("Why it matters", check.matters) for check in checks]
         cards = [*matters, replace(cards[0], heading="What to do")]
     tone: Tone = "" if mendable == len(causes) else "warning"
-    return Slide(f"fix {first // _MOST_FIXES + 1}", sentence, Cards(tuple(cards)), tone=tone)
+    detail = "A model that was trained with such a fault must be trained again." * any(
+        c.retrain for c in checks
+    )
+    return Slide(f"fix {first // _MOST_FIXES + 1}", sentence, Cards(tuple(cards)), (), tone, detail)

@@ -92,19 +92,16 @@ def _saving(review: Review, terms: Tokens, quote_data: bool) -> Slide:
             tone="warning" if changed else "good",
         ),
     ]
-    tone: Tone = "warning" if changed else ""
-    if review.saved is None:
-        sentence = "Text with these terms takes fewer tokens."
-    elif review.saved > 0:
-        sentence = f"With the new tokens, the same documents take {percent(review.saved)} fewer tokens."
-        figures.insert(0, Figure(percent(review.saved), "fewer tokens in the corpus"))
-    else:
-        sentence = "The new tokens save nothing on these documents."
-        tone = "warning"
-    picture = replace(_before_and_after(before, after), title="One of the lines that gain most")
-    if review.saved is None:
-        picture = replace(picture, title="")
-    return Slide("saving", sentence, picture if quote_data and before else terms, tuple(figures), tone)
+    if review.saved is not None:
+        caption = "fewer tokens on lines of the corpus that were kept back"
+        figures.insert(0, Figure(percent(review.saved), caption, tone="" if review.saved > 0 else "warning"))
+    tone: Tone = "warning" if any(figure.tone == "warning" for figure in figures) else ""
+    if not quote_data or len(after) >= len(before):
+        return Slide("saving", "Each of these terms now takes one token.", terms, tuple(figures), tone)
+    sentence = f"With the new tokens, this line takes {len(after):,} instead of {len(before):,}."
+    title = "One of the lines that gain most" * (review.saved is not None)
+    picture = replace(_before_and_after(before, after), title=title)
+    return Slide("saving", sentence, picture, tuple(figures), tone)
 
 
 def prepared_slides(made: Prepared, shown: TokenPreview | None, quote_data: bool) -> list[Slide]:
