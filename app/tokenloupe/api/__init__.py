@@ -76,6 +76,7 @@ from tokenloupe.api.proof import (
     revert,
 )
 from tokenloupe.api.reports import write_comparison_report, write_report
+from tokenloupe.api.reshaping import PruningCurve, Reshaped, prune, pruning_curve, transplant
 from tokenloupe.api.serving import Converted, Runtime, convert_to_gguf
 from tokenloupe.api.vocabulary import (
     FamilyCard,
@@ -120,10 +121,12 @@ __all__ = [
     "Neighbourhood",
     "Overlap",
     "Progress",
+    "PruningCurve",
     "Ranking",
     "Region",
     "Repair",
     "Replayed",
+    "Reshaped",
     "Reverted",
     "Runtime",
     "ScoredToken",
@@ -161,6 +164,8 @@ __all__ = [
     "neighbours",
     "plan_repair",
     "preview_repair",
+    "prune",
+    "pruning_curve",
     "rank_samples",
     "repair",
     "replay",
@@ -169,6 +174,7 @@ __all__ = [
     "training_changes",
     "training_sample",
     "training_samples",
+    "transplant",
     "update_model",
     "verify_expansion",
     "write_answers",

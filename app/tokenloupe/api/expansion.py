@@ -26,8 +26,9 @@ from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.preview import TokenPreview, preview_all
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Skipped, Start, Term
-from tokenloupe.expansion.review import share_saved
-from tokenloupe.expansion.terms_file import check_terms_path, read_terms_file, write_terms_file
+from tokenloupe.expansion.reshaping.results import Measured
+from tokenloupe.expansion.reshaping.survey import plan_notes
+from tokenloupe.expansion.terms_file import TermList, check_terms_path, read_terms_file, write_terms_file
 from tokenloupe.expansion.training import Settings as TrainingSettings
 from tokenloupe.expansion.training import Training
 from tokenloupe.expansion.trial import Trial, run_trial
@@ -75,6 +76,9 @@ class Expansion:
     runtimes: tuple[Runtime, ...]  # whether each program gives the IDs of training; empty in a dry run
     training: Training | None = None
     adapter: TrainedAdapter | None = None
+    stages: tuple[
+        Measured, ...
+    ] = ()  # of a language: bits per byte before, at each start, and after training
 
 
 @same_commits()
@@ -86,17 +90,19 @@ def mine_terms(
     mode: Mode = "words",
     field: str | None = None,
     out: Source | None = None,
+    lift: bool = True,
 ) -> Mined:
     """The `n` terms of `data` that would save most tokens; with `out`, also written as a terms file.
 
     `mode` is "words" (with codes and identifiers), "phrases" (those too), or "continue", which goes on with
-    the tokenizer's own BPE or Unigram training.
+    the tokenizer's own BPE or Unigram training. With "language", `n` counts rows, and `lift` stops the
+    pre-tokenizer from cutting that script's words at their marks. Give `expand` the whole result.
     """
     if out is not None:
         check_terms_path(Path(out), (model, data))
-    mined = mining.mine(os.fspath(model), DataSource.of(data, field), n, mode)
+    mined = mining.mine(os.fspath(model), DataSource.of(data, field), n, mode, lift)
     if out is not None:
-        write_terms_file(Path(out), [candidate.term for candidate in mined.candidates])
+        write_terms_file(Path(out), [candidate.term for candidate in mined.candidates], mined.language)
     return mined
 
 
@@ -104,7 +110,7 @@ def mine_terms(
 @same_commits()
 def expand(
     model: Source,
-    terms: Iterable[str | Term] | os.PathLike[str],
+    terms: Iterable[str | Term] | os.PathLike[str] | Mined,
     *,
     out: Source | None = None,
     special: Iterable[str] = (),
@@ -127,10 +133,12 @@ def expand(
 ) -> Expansion:
     """Make each term one token. Without `out` nothing is written, and the result says what would be.
 
-    `terms` is a list, or the `Path` of a terms file; `special` lists control markers. `meanings` gives a
-    synonym or a sentence for some of them. By default, rows start from the model's own reading, the model is
-    asked about every term, and those that drift are distilled, within `budget` minutes. A named `init` is
-    used as it is. Without `out` nothing is trained, and the model is asked only with `ask`.
+    `terms` is a list, the `Path` of a terms file, or what was mined; `special` lists control markers.
+    `meanings` gives a synonym or a sentence for some of them. By default, rows start from the model's own
+    reading, the model is asked about every term, and those that drift are distilled, within `budget` minutes.
+    A named `init` is used as it is. Without `out` nothing is trained, and the model is asked only with `ask`.
+
+    A language's pieces are not asked about one by one: they are trained on `data`, and measured together.
 
     With `whole_words`, a byte-level BPE tokenizer looks words up whole: one row each, and no other word
     changes, but some runtimes ignore it. With `reuse_reserved`, markers take over reserved, untrained tokens.
@@ -144,11 +152,8 @@ def expand(
     if isinstance(terms, str):
         raise TypeError("terms must be a list of terms or a pathlib.Path, not a string")
     check_automatic(init or DEFAULT_METHOD)
-    listed = read_terms_file(terms) if isinstance(terms, os.PathLike) else terms
-    wanted = [
-        *(t if isinstance(t, Term) else Term(t) for t in listed),
-        *(Term(t, "special") for t in special),
-    ]
+    listed = _listed(terms)
+    wanted = [*listed.terms, *(Term(t, "special") for t in special)]
     source = None if data is None else DataSource.of(data, field)
     corpus = read_corpus(source) if source else None
     recipe = Recipe(
@@ -160,6 +165,7 @@ def expand(
         whole_words,
         reuse_reserved,
         pad_to,
+        reshape=listed.language,
     )
     settings = (
         refine if isinstance(refine, TrainingSettings) else TrainingSettings() if refine or adapter else None
@@ -187,17 +193,26 @@ def expand(
         recipe.method,
         seed,
         growth(plan),
-        share_saved(edit, corpus.trial) if corpus else None,
-        find_churn(edit, corpus).changes[:_CHANGES_LISTED],
+        made.outcome.saved if made.outcome else edit.share_saved(corpus.trial) if corpus else None,
+        find_churn(edit, None if listed.language else corpus).changes[:_CHANGES_LISTED],
         scores,
-        (*made.notes, *edit.notes),
+        (*made.notes, *plan_notes(plan)),
         exported.out if exported else None,
         exported.verification if exported else None,
         exported.left_out if exported else workflow.left_out_by(plan),
         exported.runtimes if exported else (),
         made.training,
         _adapt(order, exported.out, adapter) if adapter and exported else None,
+        made.outcome.stages if made.outcome else (),
     )
+
+
+def _listed(terms: Iterable[str | Term] | os.PathLike[str] | Mined) -> TermList:
+    if isinstance(terms, os.PathLike):
+        return read_terms_file(terms)
+    if isinstance(terms, Mined):
+        return TermList(tuple(candidate.term for candidate in terms.candidates), terms.language)
+    return TermList(tuple(term if isinstance(term, Term) else Term(term) for term in terms))
 
 
 def _described(terms: list[Term], meanings: Mapping[str, str]) -> tuple[Term, ...]:

@@ -83,9 +83,12 @@ def expansion_history(model: Source) -> History:
 
 
 @same_commits()
-def revert(model: Source, out: Source) -> Reverted:
-    """Write the model as it was before its last expansion to the new folder `out`. Needs no original."""
-    return reverting.revert(os.fspath(model), Path(out))
+def revert(model: Source, out: Source, *, original: Source | None = None) -> Reverted:
+    """Write the model as it was before its last batch to the new folder `out`.
+
+    Only pruning and transplants need the original. It is looked for where it was, or at `original`.
+    """
+    return reverting.revert(os.fspath(model), Path(out), os.fspath(original) if original else None)
 
 
 @notes.kept_in_result

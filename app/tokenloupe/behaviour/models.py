@@ -1,6 +1,5 @@
 """A model that can be run, the one that it is set against, and what running them will cost."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -156,7 +155,7 @@ def announce_cost(models: Sequence[Model], tokens: int, passes: int, ask_first: 
 
     seconds = 0.0
     for model in models:
-        weights = sum(math.prod(tensor.shape) for tensor in model.checkpoint.tensors.values())
+        weights = model.checkpoint.parameters
         seconds += weights * (2 * tokens / _EFFICIENCY + passes * _WIDENING / 2) / operations_per_second()
         if (size := _size(model.checkpoint)) > free_memory("cpu"):
             seconds += passes * size / _DISK_BYTES_PER_SECOND

@@ -17,7 +17,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.fit import judge_fit
 from tokenloupe.core.roles import has_language_head, model_kind
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.expansion.manifest import batches_of
+from tokenloupe.expansion.manifest import batches_of, since_renumbering
 from tokenloupe.formats.checkpoints.adapter import BaseMissing, read_adapter
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.data import DataSource, Row
@@ -56,9 +56,9 @@ class Sources:
         batches = self._try("manifest", lambda: batches_of(request.model)) or ()
         self.is_expanded = bool(batches)
         # Rows that an expansion made from their pieces are meant to be trained later.
-        self.initialised_ids = frozenset(
-            token.id for batch in batches for token in batch.tokens if token.method not in _BLIND_METHODS
-        )
+        batches = tuple(since_renumbering(batches))
+        blind = {token.id for batch in batches for token in batch.tokens if token.method in _BLIND_METHODS}
+        self.initialised_ids = frozenset(i for batch in batches for i in batch.new_ids) - blind
         self.base_source = request.base or (self.adapter.base_source if self.adapter else None)
         if batches and not self.base_source:
             self.base_source = find_base(request.model)

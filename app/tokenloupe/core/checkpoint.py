@@ -1,5 +1,6 @@
 """A checkpoint: a network's config and tensors, of which only those asked for are ever read."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -71,6 +72,10 @@ class Checkpoint:
                 self.name, "None of its tensors is a token embedding.", "Choose a text model's checkpoint."
             )
         return self._matrix(self.roles.embeddings[0])
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(tensor.shape) for tensor in self.tensors.values())
 
     @property
     def has_head(self) -> bool:

@@ -1,7 +1,7 @@
 """The IDs that open a document and stop generation, as a model's configs and tokenizer declare them."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from tokenloupe.core.reserved import is_marker
 from tokenloupe.core.roles import declared_size, text_config
@@ -100,3 +100,31 @@ def wrapping(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
 def prefix_of(tokenizer: Tokenizer) -> int | None:
     """The BOS that the post-processor adds."""
     return next(iter(wrapping(tokenizer)[0]), None)
+
+
+class Slot(NamedTuple):
+    """Where a post-processor's JSON holds the string and the ID of a token that it inserts."""
+
+    texts: list[Any]
+    text_place: int
+    ids: list[Any]
+    id_place: int
+
+    @property
+    def text(self) -> str:
+        return self.texts[self.text_place]
+
+    @property
+    def id(self) -> int:
+        return self.ids[self.id_place]
+
+
+def processor_slots(step: Any) -> Iterator[Slot]:
+    if not isinstance(step, dict):
+        return
+    for inner in step.get("processors", ()):
+        yield from processor_slots(inner)
+    yield from (Slot(step[key], 0, step[key], 1) for key in ("cls", "sep") if key in step)
+    for entry in step.get("special_tokens", {}).values():
+        places = range(min(len(entry["tokens"]), len(entry["ids"])))
+        yield from (Slot(entry["tokens"], place, entry["ids"], place) for place in places)

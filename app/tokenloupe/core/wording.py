@@ -27,8 +27,10 @@ def percent(fraction: float, signed: bool = False) -> str:
     return f"{fraction:{'+' * signed}.{int(needs_decimal)}%}"
 
 
-def size(byte_count: float) -> str:
+def size(byte_count: float, signed: bool = False) -> str:
     """A size in decimal units, as the Hub shows them."""
+    if signed:
+        return f"{'-' if byte_count < 0 else '+'}{size(abs(byte_count))}"
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if byte_count >= scale:
             return f"{byte_count / scale:,.{1 if byte_count < 100 * scale else 0}f} {unit}"

@@ -2,23 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.manifest import Decision
 from tokenloupe.expansion.mining import Mined
-from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Start, Term
+from tokenloupe.expansion.recipe import DEFAULT_METHOD, Prune, Recipe, Reshape, Start, Term, Transplant, Way
 from tokenloupe.expansion.review import Review
 from tokenloupe.expansion.training import Settings
 from tokenloupe.formats.data import DataSource
 
 _Made = TypeVar("_Made")
 _PLAIN: dict[str, Any] = {
-    **dict.fromkeys(("model", "typed", "markers", "donor", "out"), str),
+    **dict.fromkeys(("model", "typed", "markers", "donor", "out", "tokenizer"), str),
     **dict.fromkeys(
-        ("whole_words", "reuse_reserved", "runs_network", "distils", "refines", "with_script"), bool
+        (
+            "whole_words",
+            "reuse_reserved",
+            "runs_network",
+            "distils",
+            "refines",
+            "with_script",
+            "lifts",
+            "uses_weights",
+        ),
+        bool,
     ),
-    **dict.fromkeys(("seed", "pad_to"), int),
+    **dict.fromkeys(("seed", "pad_to", "rows", "keep"), int),
     "minutes": int | float,
 }
 
@@ -51,6 +61,13 @@ class Choices:
     donor: str = ""
     with_script: bool = False
     out: str = ""
+    way: Way = "terms"
+    language: Mined | None = None  # mined anew from the corpus, so a workspace does not keep it
+    rows: int = 2000  # to spend on it
+    lifts: bool = True
+    keep: int = 0  # tokens, when pruning
+    tokenizer: str = ""  # to transplant
+    uses_weights: bool = True
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, compare=False, repr=False)
 
     def bind(self, model: str) -> None:
@@ -64,6 +81,8 @@ class Choices:
             self.starts = {term: start for term, start in self.starts.items() if not start.tokens}
             self.labels = {}
             self.out = ""
+            self.language = None
+            self.keep = 0
             self.runs_network = True
         self.model = model
 
@@ -92,8 +111,24 @@ class Choices:
         chosen = ((term, self.variants.get(term.text)) for term in terms)
         return tuple(t if t.variants == forms else Term(t.text, t.kind, forms) for t, forms in chosen)
 
+    def reshape(self) -> Reshape | None:
+        """None for terms, and while something is still to be chosen."""
+        if self.way == "language" and self.language and self.rows:
+            return self.language.language
+        if self.way == "prune" and self.data and self.keep:
+            return Prune(self.keep)
+        return (
+            Transplant(self.tokenizer, self.uses_weights)
+            if self.way == "transplant" and self.tokenizer
+            else None
+        )
+
     def listed_recipe(self) -> Recipe:
         """All terms, ticked or not, with the choices that decide their tokens."""
+        if self.way != "terms":
+            mined = self.language.candidates if self.language and self.way == "language" else ()
+            pieces = tuple(each.term for each in mined if each.rows <= self.rows)
+            return Recipe(self.model, pieces, data=self.data, reshape=self.reshape())
         options: dict[str, Any] = {
             name: getattr(self, name) for name in ("whole_words", "reuse_reserved", "pad_to")
         }
@@ -133,6 +168,7 @@ class Choices:
         """The choices. Mined terms are kept as if they had been typed or imported."""
         pieces = [*self.pieces, *(term for term in self.mined_terms() if term.kind == "piece")]
         return {name: getattr(self, name) for name in _PLAIN} | {
+            "way": self.way,
             "typed": self._typed_and_mined(),
             "pieces": [term.text for term in pieces],
             "left_out": sorted(self.left_out),
@@ -150,6 +186,7 @@ class Choices:
         for name, kind in _PLAIN.items():
             if isinstance(saved.get(name), kind):
                 setattr(fresh, name, saved[name])
+        fresh.way = saved["way"] if saved.get("way") in get_args(Way) else "terms"
         fresh.pieces = tuple(Term(str(text), "piece") for text in saved.get("pieces", ()))
         fresh.left_out = frozenset(map(str, saved.get("left_out", ())))
         fresh.variants = {term: tuple(map(str, forms)) for term, forms in saved.get("variants", {}).items()}

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from tokenloupe.core.checkpoint import Checkpoint
+from tokenloupe.expansion.edit import Edit
 from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.undo import Undo
@@ -14,6 +16,7 @@ from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.writer import TensorEdit, json_text, tokenizer_files
+from tokenloupe.saving.renumbering import id_configs, renumbered_config
 from tokenloupe.saving.resize import TokenTable
 
 
@@ -30,6 +33,11 @@ class Growth:
     dtype: str
     reserved_reused: int
 
+    @property
+    def share(self) -> float:
+        """By which the parameters grow."""
+        return self.parameters_added / self.parameters_before
+
 
 def growth(plan: Plan) -> Growth:
     checkpoint, resize = plan.checkpoint, plan.resize
@@ -42,7 +50,7 @@ def growth(plan: Plan) -> Growth:
         len(plan.padding_ids),
         added,
         added * numpy_dtype(dtype).itemsize,
-        sum(math.prod(tensor.shape) for tensor in checkpoint.tensors.values()),
+        checkpoint.parameters,
         dtype,
         len(plan.edit.renamed_ids),
     )
@@ -61,18 +69,38 @@ def added_parameters(checkpoint: Checkpoint, tables: Sequence[TokenTable], rows:
 def tensor_edits(plan: Plan, rows: Rows) -> dict[str, TensorEdit]:
     return {
         table.name: plan.resize.edit(
-            plan.checkpoint, table, dict(zip(plan.edit.places, rows.of(table), strict=True))
+            plan.checkpoint,
+            table,
+            dict(zip(plan.edit.places, rows.of(table), strict=True)),
+            plan.edit.origins,
         )
         for table in plan.resize.tables
     }
 
 
 def small_files(plan: Plan) -> dict[str, bytes | None]:
-    """The tokenizer's files, and the config if it changes."""
-    files = tokenizer_files(plan.edit.tokenizer, resolve_step(locate(plan.recipe.model)).names())
-    if plan.resize.settings:
-        files["config.json"] = json_text(plan.resize.config(plan.checkpoint.config)).encode()
+    """The tokenizer's files, and the configs that change."""
+    model, edit = plan.recipe.model, plan.edit
+    files = tokenizer_files(
+        edit.tokenizer, resolve_step(locate(model)).names(), plan.recipe.way == "transplant"
+    )
+    before = id_configs(model) if edit.successors else {}
+    configs = before | (
+        {"config.json": plan.resize.config(plan.checkpoint.config)} if plan.resize.settings else {}
+    )
+    for name, config in configs.items():
+        if (after := renumbered_config(config, partial(_successors, edit, name))) != before.get(name):
+            files[name] = json_text(after).encode()
     return files
+
+
+def _successors(edit: Edit, file: str, setting: str, token_id: int) -> tuple[int, ...]:
+    """Copies of a row are all as likely to be written, so generation stops on each."""
+    heirs = edit.successors.get(token_id, (token_id,))
+    role = setting.removesuffix("_token_id").removeprefix("forced_")
+    if (own := edit.tokenizer.role_id(role)) in heirs:
+        heirs = tuple(dict.fromkeys((own, *heirs)))
+    return heirs if (file, setting) == ("generation_config.json", "eos_token_id") else heirs[:1]
 
 
 def make_undo(plan: Plan, replaced: Mapping[str, object]) -> Undo:

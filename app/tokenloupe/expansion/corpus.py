@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
@@ -31,6 +31,11 @@ class Corpus:
     documents: int  # all that were read
     sampled: int = 0  # how many were kept, if they were too many to keep all
 
+    @property
+    def training(self) -> tuple[str, ...]:
+        """All but the held-out lines."""
+        return self.mining + self.trial if self.held_out else self.mining
+
     @cached_property
     def text(self) -> str:
         return "\n".join(self.mining)
@@ -47,6 +52,11 @@ class Corpus:
 
 def document_hash(document: str) -> int:
     return zlib.crc32(document.encode(errors="replace"))
+
+
+def even_sample(documents: Sequence[str], chars: int = 100_000) -> list[str]:
+    """About so many characters, from all over the documents."""
+    return [text[:chars] for text in documents[:: sum(map(len, documents)) // chars + 1]]
 
 
 def split_corpus(documents: Iterable[str]) -> Corpus:

@@ -1,7 +1,7 @@
-"""Rows from a donor model that already has the token, by orthogonal matching pursuit (arXiv 2506.06607).
+"""Rows from a donor model that already has the token, by way of the tokens that both models have.
 
-The donor's row is written as a sparse sum of the rows of tokens that both models have. The same sum of this
-model's rows is the new row.
+For a few terms, the donor's row is written as a sparse sum of those tokens' rows, by orthogonal matching
+pursuit (arXiv 2506.06607). The same sum of this model's rows is the new row.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
-from tokenloupe.core.matrix import Matrix, row_norms
+from tokenloupe.core.matrix import Matrix, row_norms, unit_rows
 from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.rows import GIVEN, Rows, make_rows, starts_of
@@ -19,6 +19,8 @@ from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 _ATOMS = 16
 _MOST_ANCHORS, _FEWEST_ANCHORS = 24_000, 200
 _BATCH = 256
+_PENALTY = 0.001  # of the ridge regression
+_ALIKE, _SHARPNESS = 10, 20
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,32 @@ def donate(plan: Plan, donor: str) -> Donated:
         rows, methods=(GIVEN,) * len(tokens), embedding=carried(theirs.embedding, old.embedding), head=head
     )
     return Donated(rows, tuple(token.term for token in tokens if token.role == "term"))
+
+
+def mapped_from(
+    donor: Matrix, anchors: np.ndarray, wanted: np.ndarray, own: Matrix, twins: np.ndarray, mean: np.ndarray
+) -> np.ndarray:
+    """For a whole vocabulary, two quicker guesses at each wanted row, as distances from the `mean` row.
+
+    They are a ridge regression, and a blend of the nearest anchors. `twins` are the anchors' IDs in `own`.
+    """
+    step = len(anchors) // _MOST_ANCHORS + 1
+    theirs, ours = np.nan_to_num(donor.rows(anchors[::step])), np.nan_to_num(own.rows(twins[::step])) - mean
+    centre = theirs.mean(axis=0)
+    theirs -= centre
+    gram, units = theirs.T @ theirs, unit_rows(theirs)
+    penalty = _PENALTY * gram.diagonal().mean() * np.eye(len(gram), dtype=np.float32)
+    mapping = np.linalg.solve(gram + penalty, theirs.T @ ours)
+    guesses = np.empty((len(wanted), 2, own.width), np.float32)
+    for first in range(0, len(wanted), _BATCH):
+        progress.report("Matching the donor's rows", first, len(wanted))
+        rows = np.nan_to_num(donor.rows(wanted[first : first + _BATCH])) - centre
+        cosines = unit_rows(rows) @ units.T
+        best = np.argpartition(cosines, -_ALIKE)[:, -_ALIKE:]
+        weights = np.exp(_SHARPNESS * np.take_along_axis(cosines, best, 1))
+        alike = (weights[:, None] @ ours[best])[:, 0] / weights.sum(axis=1, keepdims=True)
+        guesses[first : first + _BATCH] = np.stack([rows @ mapping, alike], axis=1)
+    return guesses
 
 
 def matching_pursuit(atoms: np.ndarray, targets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

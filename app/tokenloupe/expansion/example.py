@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tokenloupe.core.tokenizer import Encoding, Tokenizer
 from tokenloupe.expansion.edit import Edit
 
 _LONGEST = 70
@@ -12,7 +11,7 @@ _LINES_TRIED = 500
 
 @dataclass(frozen=True)
 class ExampleToken:
-    id: int
+    id: int  # in the original, unless it is new
     label: str
     differs: bool  # the other tokenizer has no such token here
     is_new: bool
@@ -29,8 +28,14 @@ def find_example(edit: Edit, documents: Sequence[str]) -> Example:
     """The line with most new tokens, or a made-up one if the documents have none."""
     spread = (text.partition("\n")[0] for text in documents[:: len(documents) // _LINES_TRIED + 1])
     lines = [line if len(line) <= _LONGEST else line[:_LONGEST].rsplit(" ", 1)[0] for line in spread]
-    gains = [sum(i >= edit.base.size for i in ids) for ids in edit.tokenizer.encode_ids(lines)]
-    if any(gains):
+    pairs = zip(edit.base.encode_ids(lines), edit.tokenizer.encode_ids(lines), strict=True)
+    gains = [
+        len(set(old) - set(edit.old_ids[new]))
+        if edit.origins is not None
+        else sum(i >= edit.base.size for i in new)
+        for old, new in pairs
+    ]
+    if any(gains) or edit.origins is not None:
         text = lines[gains.index(max(gains))]
     else:
         terms = [
@@ -38,13 +43,13 @@ def find_example(edit: Edit, documents: Sequence[str]) -> Example:
         ]
         text = "Notes on " + " and ".join(terms[:3])
     old, new = edit.base.encode(text), edit.tokenizer.encode(text)
-
-    def tokens(tokenizer: Tokenizer, own: Encoding, other: Encoding) -> tuple[ExampleToken, ...]:
-        shared = set(zip(other.ids.tolist(), other.ends.tolist(), strict=True))
-        places = zip(own.ids.tolist(), own.ends.tolist(), strict=True)
-        return tuple(
-            ExampleToken(i, tokenizer.label(i), (i, end) not in shared, i >= edit.base.size)
-            for i, end in places
-        )
-
-    return Example(text, tokens(edit.base, old, new), tokens(edit.tokenizer, new, old))
+    before = list(zip(old.ids.tolist(), old.ends.tolist(), strict=True))
+    after = list(zip(edit.old_ids[new.ids].tolist(), new.ends.tolist(), strict=True))
+    return Example(
+        text,
+        tuple(ExampleToken(i, edit.base.label(i), (i, end) not in after, False) for i, end in before),
+        tuple(
+            ExampleToken(own if i < 0 else i, edit.tokenizer.label(own), (i, end) not in before, i < 0)
+            for own, (i, end) in zip(new.ids.tolist(), after, strict=True)
+        ),
+    )

@@ -1,7 +1,7 @@
 """Writing the expanded model, with its manifest."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -20,13 +20,14 @@ from tokenloupe.expansion.manifest import (
     Decision,
     FormRecord,
     GrownTensor,
+    Renumbering,
     SourceRecord,
     TokenRecord,
     batches_of,
     manifest_text,
 )
 from tokenloupe.expansion.plan import Plan
-from tokenloupe.expansion.recipe import Skipped
+from tokenloupe.expansion.recipe import Skipped, Transplant
 from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.undo import undo_name
 from tokenloupe.formats.loading import load_checkpoint
@@ -79,8 +80,12 @@ def write_expansion(
     decisions: Mapping[str, Decision] | None = None,
     extras: Extras | None = None,
     attachments: Mapping[str, bytes] | None = None,
+    check: Callable[[Path], None] = lambda draft: None,
 ) -> tuple[Batch, tuple[LeftOut, ...]]:
-    """`decisions` and `extras` go into the manifest. `attachments` are further small files, by name."""
+    """`decisions` and `extras` go into the manifest. `attachments` are further small files, by name.
+
+    `check` is given the complete folder before it takes its name, and may raise to leave nothing.
+    """
     model, edit = plan.recipe.model, plan.edit
     earlier, location = batches_of(model), locate(model)
     files = contents.small_files(plan)
@@ -107,6 +112,7 @@ def write_expansion(
         tokens=tuple(
             TokenRecord(t.id, t.piece, t.role, t.term, t.old_ids, method, edit.base.piece(t.id))
             for t, method in zip(edit.tokens, rows.methods, strict=True)
+            if edit.origins is None
         ),
         forms=tuple(
             FormRecord(f.text, f.place, i) for found in edit.forms.values() for f, i in found.items()
@@ -123,16 +129,21 @@ def write_expansion(
         extras=extras or Extras(),
         pad_to=plan.recipe.pad_to,
         runs_network=plan.recipe.runs_network,
+        language=plan.recipe.language,
+        renumbering=_renumbering(plan),
     )
 
     def add_manifest(draft: Path) -> None:
         nonlocal batch
-        old_rows, others = _await(hashing)
+        check(draft)
+        old_rows, wholes, others = _await(hashing)
         result, grown = load_checkpoint(draft), {}
         for table in plan.resize.tables:
             sizes = table.rows, plan.resize.rows[table.name]
             new_rows = hashes.tensor_hash(result.tensors[table.name], batch.new_rows(*sizes), table.axis)
-            grown[table.name] = GrownTensor(old_rows[table.name], new_rows, *sizes, table.axis)
+            grown[table.name] = GrownTensor(
+                old_rows[table.name], new_rows, *sizes, table.axis, wholes.get(table.name)
+            )
         batch = replace(batch, grown_tensors=grown, other_tensors=others)
         (draft / MANIFEST_NAME).write_bytes(manifest_text([*earlier, batch]).encode())
 
@@ -149,17 +160,31 @@ def write_expansion(
     return batch, left_out
 
 
+def _renumbering(plan: Plan) -> Renumbering | None:
+    edit, reshape = plan.edit, plan.recipe.reshape
+    if edit.origins is None:
+        return None
+    record = Renumbering(
+        tuple(edit.origins.tolist()), hashes.vocabulary_hash(edit.tokenizer, edit.tokenizer.size)
+    )
+    if isinstance(reshape, Transplant):
+        return replace(record, tokenizer=reshape.tokenizer, uses_weights=reshape.uses_weights)
+    return record
+
+
 def _hash_source(
     source: Checkpoint, tables: Sequence[TokenTable], batch: Batch, stop: Event
-) -> tuple[dict[str, str], dict[str, str]]:
+) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+    """Of the rows that stay, of the renumbered tables as a whole, and of all other tensors."""
     old_rows = {
         table.name: hashes.tensor_hash(
-            source.tensors[table.name], batch.old_rows(table.rows), table.axis, stop
+            source.tensors[table.name], batch.source_rows(table.rows), table.axis, stop
         )
         for table in tables
     }
     others = (name for name in source.tensors if name not in old_rows)
-    return old_rows, hashes.tensor_hashes(source, others, stop)
+    wholes = hashes.tensor_hashes(source, old_rows if batch.renumbering else (), stop)
+    return old_rows, wholes, hashes.tensor_hashes(source, others, stop)
 
 
 def _await(work: Future[Any]) -> Any:

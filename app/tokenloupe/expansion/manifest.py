@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from tokenloupe.core.errors import InputError, blame
@@ -13,14 +13,14 @@ from tokenloupe.expansion.edit import Form
 from tokenloupe.expansion.edit.editor import Role
 from tokenloupe.expansion.edit.forms import Place
 from tokenloupe.expansion.extras import Extras, extras_from_json
-from tokenloupe.expansion.recipe import Recipe, Skipped, Term
+from tokenloupe.expansion.recipe import Language, Prune, Recipe, Reshape, Skipped, Term, Transplant, Way
 from tokenloupe.formats.checkpoints.trainer import resolve_step
 from tokenloupe.formats.location import locate
 from tokenloupe.formats.origins import portable
 from tokenloupe.formats.text import read_json_object
 
 MANIFEST_NAME = "tokenloupe-manifest.json"
-MANIFEST_VERSION = 3
+MANIFEST_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,15 @@ class GrownTensor:
     rows_before: int
     rows_after: int
     axis: int
+    source: str | None = None  # of a renumbered tensor, its whole hash before
+
+
+@dataclass(frozen=True)
+class Renumbering:
+    origins: tuple[int, ...]  # for each ID, the old ID whose rows it took, or -1
+    vocabulary: str  # SHA-256 of the pieces afterwards
+    tokenizer: str | None = None  # that was transplanted; None for pruning
+    uses_weights: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,6 +106,20 @@ class Batch:
     extras: Extras = field(default_factory=lambda: Extras())
     pad_to: int = 1
     runs_network: bool = False  # no method of version 1 did
+    language: Language | None = None
+    renumbering: Renumbering | None = None  # then no token is listed, and reverting needs the original
+
+    @property
+    def way(self) -> Way:
+        if self.renumbering:
+            return "transplant" if self.renumbering.tokenizer else "prune"
+        return "language" if self.language else "terms"
+
+    @property
+    def new_ids(self) -> list[int]:
+        if self.renumbering:
+            return [i for i, old in enumerate(self.renumbering.origins) if old < 0]
+        return [token.id for token in self.tokens]
 
     @property
     def renamed(self) -> dict[int, str]:
@@ -105,6 +128,8 @@ class Batch:
 
     @property
     def tokens_after(self) -> int:
+        if self.renumbering:
+            return len(self.renumbering.origins)
         return self.tokens_before + len(self.tokens) - len(self.renamed)
 
     @property
@@ -112,17 +137,36 @@ class Batch:
         """The rows that the undo file keeps."""
         return [*self.renamed, *self.padding_overwritten]
 
+    def origins(self, before: int) -> np.ndarray:
+        """For each ID, the row that it took from a tensor of `before` rows, or -1."""
+        origins = np.array(self.renumbering.origins) if self.renumbering else np.arange(self.tokens_before)
+        origins[list(self.renamed)] = -1
+        return np.where(origins < before, origins, -1)
+
     def old_rows(self, before: int) -> list[range]:
-        """The rows that the batch left as they were, in a tensor that had `before` rows."""
-        edges = [-1, *sorted(self.renamed), self.tokens_before]
-        return [range(low + 1, min(high, before)) for low, high in pairwise(edges)]
+        """Where the rows that the batch did not change are now."""
+        return _runs(np.flatnonzero(self.origins(before) >= 0))
+
+    def source_rows(self, before: int) -> list[range]:
+        """Where the same rows were."""
+        origins = self.origins(before)
+        return _runs(origins[origins >= 0])
 
     def new_rows(self, before: int, after: int) -> list[range]:
+        if self.renumbering:
+            return [*_runs(np.flatnonzero(self.origins(before) < 0)), range(self.tokens_after, after)]
         renamed = (range(i, i + 1) for i in self.renamed if i < before)
         return [*renamed, range(min(self.tokens_before, before), after)]
 
     def recipe(self, model: str) -> Recipe:
         """The same expansion, for another checkpoint."""
+        reshape: Reshape | None = self.language
+        if record := self.renumbering:
+            reshape = (
+                Transplant(record.tokenizer, record.uses_weights)
+                if record.tokenizer
+                else Prune(len(record.origins), record.origins)
+            )
         return Recipe(
             model,
             self.terms,
@@ -132,6 +176,7 @@ class Batch:
             reuse_reserved=bool(self.renamed),
             pad_to=self.pad_to,
             runs_network=self.runs_network,
+            reshape=reshape,
         )
 
     @classmethod
@@ -150,6 +195,8 @@ class Batch:
             },
             "decisions": {term: Decision(**item) for term, item in value["decisions"].items()},
             "extras": extras_from_json(value.get("extras", {})),
+            "language": Language.from_json(value["language"]) if value.get("language") else None,
+            "renumbering": _renumbering(value["renumbering"]) if value.get("renumbering") else None,
         }
         numbers = {key: int(value[key]) for key in ("seed", "tokens_before", "rows_before", "rows_after")}
         numbers["pad_to"] = max(1, int(value.get("pad_to", 1)))
@@ -162,7 +209,21 @@ def _grown(name: str, item: Mapping[str, Any], batch: Mapping[str, Any]) -> Grow
     usual = {"rows_before": batch["rows_before"], "rows_after": batch["rows_after"]}
     sizes = {key: int(item.get(key, size)) for key, size in usual.items()}
     axis = int(item.get("axis", name.endswith("final_logits_bias")))
-    return GrownTensor(item["old_rows"], item["new_rows"], axis=axis, **sizes)
+    return GrownTensor(item["old_rows"], item["new_rows"], axis=axis, source=item.get("source"), **sizes)
+
+
+def _renumbering(item: Mapping[str, Any]) -> Renumbering:
+    return Renumbering(**{**item, "origins": tuple(map(int, item["origins"]))})
+
+
+def _runs(ids: np.ndarray) -> list[range]:
+    parts = np.split(ids, np.flatnonzero(np.diff(ids) != 1) + 1)
+    return [range(part[0], part[-1] + 1) for part in parts if len(part)]
+
+
+def since_renumbering(batches: Sequence[Batch]) -> Sequence[Batch]:
+    """The batches whose IDs still stand: the last that renumbered, and all after it."""
+    return batches[max((at for at, batch in enumerate(batches) if batch.renumbering), default=0) :]
 
 
 def manifest_text(batches: Sequence[Batch]) -> str:
@@ -172,6 +233,12 @@ def manifest_text(batches: Sequence[Batch]) -> str:
         batch["source"]["name"] = portable(batch["source"]["name"])
         if donor := batch["extras"].get("donor"):
             donor["source"] = portable(donor["source"])
+        # Long lists take one line.
+        if renumbering := batch["renumbering"]:
+            renumbering["tokenizer"] = renumbering["tokenizer"] and portable(renumbering["tokenizer"])
+            renumbering["origins"] = orjson.Fragment(orjson.dumps(renumbering["origins"]))
+        if language := batch["language"]:
+            language["merges"] = orjson.Fragment(orjson.dumps(language["merges"]))
     manifest = {"version": MANIFEST_VERSION, "batches": stored}
     return orjson.dumps(manifest, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
 

@@ -16,9 +16,11 @@ from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.contents import added_parameters
+from tokenloupe.expansion.history.batches import checked_batches
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
 from tokenloupe.expansion.passages import cut
 from tokenloupe.expansion.plan import check_has_rows
+from tokenloupe.expansion.recipe import Way
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.checkpoints.safetensors import numpy_dtype
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
@@ -66,7 +68,10 @@ class Harm:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """The expansion may have been made by any tool, as long as the old tokens keep their IDs."""
+    """The expansion may have been made by any tool, as long as the old tokens keep their IDs.
+
+    Where tokenloupe renumbered them, no token counts as new, and the two are compared as wholes.
+    """
 
     base: str
     expanded: str
@@ -77,9 +82,27 @@ class Pair:
 
     @cached_property
     def new_ids(self) -> KeysView[int]:
-        return dict.fromkeys(
-            [*range(self.old.size, self.new.size), *renamed_tokens(self.old, self.new)]
-        ).keys()
+        ids = [*range(self.old.size, self.new.size), *renamed_tokens(self.old, self.new)]
+        return dict.fromkeys(() if self.is_renumbered else ids).keys()
+
+    @property
+    def is_renumbered(self) -> bool:
+        return any(batch.renumbering for batch in self.batches)
+
+    @property
+    def way(self) -> Way:
+        """Of several, the one that changes most."""
+        ways: tuple[Way, ...] = ("transplant", "prune", "language")
+        return next((way for way in ways if any(batch.way == way for batch in self.batches)), "terms")
+
+    @cached_property
+    def old_ids(self) -> np.ndarray:
+        """For each of the expansion's IDs, the original's that has the same row, or -1."""
+        ids = np.arange(self.old.size)
+        for batch in self.batches:
+            origins = batch.origins(len(ids))
+            ids = np.where(origins < 0, -1, ids[origins])
+        return np.pad(ids, (0, max(0, self.new.size - len(ids))), constant_values=-1)
 
     @property
     def merged(self) -> str:
@@ -89,7 +112,10 @@ class Pair:
     @cached_property
     def batches(self) -> tuple[Batch, ...]:
         """The manifest's batches that lead from the original to the expansion."""
-        return tuple(batch for batch in batches_of(self.merged) if batch.tokens_before >= self.old.size)
+        batches, own = batches_of(self.merged), hashes.vocabulary_hash(self.old, self.old.size)
+        return batches[
+            next((at for at, batch in enumerate(batches) if batch.source.vocabulary == own), len(batches)) :
+        ]
 
     def pieces(self, token_id: int) -> tuple[int, ...]:
         """The old tokens that a new one replaces."""
@@ -116,15 +142,20 @@ class Pair:
         return added, size
 
     def example(self, text: str, count: int = 1) -> SplitExample:
-        encodings = self.old.encode(text), self.new.encode(text)
-        spans = [
-            list(zip(e.ids.tolist(), e.starts.tolist(), e.ends.tolist(), strict=True)) for e in encodings
-        ]
-        same = set(spans[0]) & set(spans[1])
-        before, after = (
-            tuple(Piece(s[0], self.new.label(s[0]), s not in same) for s in side) for side in spans
+        old, new = self.old.encode(text), self.new.encode(text)
+        before = list(zip(old.ids.tolist(), old.ends.tolist(), strict=True))
+        after = list(zip(self.old_ids[new.ids].tolist(), new.ends.tolist(), strict=True))
+
+        def pieces(tokenizer: Tokenizer, ids: np.ndarray, own: list, other: list) -> tuple[Piece, ...]:
+            pairs = zip(ids.tolist(), own, strict=True)
+            return tuple(Piece(i, tokenizer.label(i), place not in other) for i, place in pairs)
+
+        return SplitExample(
+            pieces(self.old, old.ids, before, after), pieces(self.new, new.ids, after, before), count
         )
-        return SplitExample(before, after, count)
+
+    def _differ(self, old: list[int], new: list[int]) -> bool:
+        return old != self.old_ids[new].tolist()
 
     def examples(self, documents: Sequence[str]) -> tuple[SplitExample, ...]:
         """Two short passages that change: typical ones, not the best."""
@@ -132,7 +163,9 @@ class Pair:
             dict.fromkeys(part for text in documents[:500] for part in cut(text[:800], _EXAMPLE_BYTES))
         )
         pairs = zip(texts, self.old.encode_ids(texts), self.new.encode_ids(texts), strict=True)
-        changed = sorted((len(new) / max(1, len(old)), text) for text, old, new in pairs if old != new)
+        changed = sorted(
+            (len(new) / max(1, len(old)), text) for text, old, new in pairs if self._differ(old, new)
+        )
         changed = [each for each in changed if len(each[1]) > _EXAMPLE_BYTES // 2] or changed
         middle = max(0, len(changed) // 2 - 1)
         return tuple(self.example(text) for _, text in changed[middle : middle + 2])
@@ -140,7 +173,7 @@ class Pair:
     def churn(self, texts: Sequence[str]) -> Harm:
         words = Counter(" " + word for text in texts for word in text.split())
         pairs = zip(words, self.old.encode_ids(list(words)), self.new.encode_ids(list(words)), strict=True)
-        changed = Counter({word: words[word] for word, old, new in pairs if old != new})
+        changed = Counter({word: words[word] for word, old, new in pairs if self._differ(old, new)})
         listed = tuple(self.example(word, count) for word, count in changed.most_common(_CHANGES_LISTED))
         return Harm(words.total(), changed.total(), listed)
 
@@ -178,10 +211,13 @@ def open_pair(base: str, expanded: str) -> Pair:
     sources = base, expanded
     old, new = map(load_tokenizer, sources)
     before, after = map(load_checkpoint, sources)
-    if new.size < old.size:
+    pair = Pair(base, expanded, old, new, before, after)
+    if pair.is_renumbered:
+        checked_batches(pair.merged)
+    elif new.size < old.size:
         cause = f"It has fewer tokens than {base}, so it is not an expansion of it."
         raise InputError(expanded, cause, "Give the original first, then the expanded model.")
-    if hashes.vocabulary_hash(new, old.size, renamed_tokens(old, new)) != hashes.vocabulary_hash(
+    elif hashes.vocabulary_hash(new, old.size, renamed_tokens(old, new)) != hashes.vocabulary_hash(
         old, old.size
     ):
         cause = f"Its old tokens do not have the IDs that they have in {base}."
@@ -192,4 +228,4 @@ def open_pair(base: str, expanded: str) -> Pair:
         raise InputError(
             expanded, f"It is another kind of network than {base}.", "Give the model it was made from."
         )
-    return Pair(base, expanded, old, new, before, after)
+    return pair

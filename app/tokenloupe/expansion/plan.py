@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 import regex
 
@@ -10,7 +11,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.reserved import is_marker
 from tokenloupe.core.scripts import is_unspaced
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.expansion.corpus import Corpus, read_corpus
+from tokenloupe.expansion.corpus import Corpus, general_text, read_corpus
 from tokenloupe.expansion.edit import Edit, Form, edit_tokenizer, problem_with
 from tokenloupe.expansion.edit.forms import model_words
 from tokenloupe.expansion.occurrences import (
@@ -21,11 +22,16 @@ from tokenloupe.expansion.occurrences import (
     spacing_of,
 )
 from tokenloupe.expansion.old_rows import old_rows
-from tokenloupe.expansion.recipe import Recipe, Term
+from tokenloupe.expansion.recipe import Language, Prune, Recipe, Term, Transplant
+from tokenloupe.expansion.reshaping.pruning import prune_edit
+from tokenloupe.expansion.reshaping.spelling import check_spells
+from tokenloupe.expansion.reshaping.transplanting import transplant_edit
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
+from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
 from tokenloupe.formats.writer.tensors import EDITABLE_DTYPES, UNQUANTISED
-from tokenloupe.saving.id_meanings import check_appendable
+from tokenloupe.saving.id_meanings import check_appendable, check_renumberable
+from tokenloupe.saving.renumbering import named_ids
 from tokenloupe.saving.resize import Resize, is_plain, named_tables, plan_resize
 from tokenloupe.saving.write import misfits
 
@@ -42,6 +48,8 @@ class Plan:
     @cached_property
     def terms(self) -> dict[str, Term]:
         """The recipe's terms, by the names that the edit uses for them."""
+        if self.edit.origins is not None:
+            return {token.term: Term(token.term, "piece") for token in self.edit.tokens}
         return {term.text.strip(): term for term in reversed(self.recipe.terms)}
 
     @property
@@ -52,7 +60,8 @@ class Plan:
     def resize(self) -> Resize:
         """A preview of a plain model need not wait for transformers, which judges every copy anyway."""
         size, multiple = self.edit.tokenizer.size, self.recipe.pad_to
-        return plan_resize(self.checkpoint, size, multiple, is_judged=not is_plain(self.checkpoint))
+        is_judged, shrinks = not is_plain(self.checkpoint), self.edit.origins is not None
+        return plan_resize(self.checkpoint, size, multiple, is_judged=is_judged, may_shrink=shrinks)
 
     @property
     def rows_after(self) -> int:
@@ -61,24 +70,63 @@ class Plan:
     @property
     def padding_ids(self) -> range:
         """New IDs that take over padding rows."""
+        if self.edit.origins is not None:
+            return range(0)
         return range(self.edit.base.size, min(self.rows_before, self.edit.tokenizer.size))
 
 
 def make_plan(recipe: Recipe) -> Plan:
     """The last edit is kept, so that a change of method or seed costs nothing."""
     checkpoint, base = open_model(recipe.model)
+    if isinstance(recipe.reshape, Prune | Transplant):
+        return Plan(
+            recipe, checkpoint, _renumbering(checkpoint, base, recipe.model, recipe.reshape, recipe.data)
+        )
     recipe = decide_variants(recipe, base)
     terms = tuple(Term(term.text, term.kind, term.variants) for term in recipe.terms)
     reserved = old_rows(checkpoint, base).reserved if recipe.reuse_reserved else ()
-    edit = _edit(base, terms, recipe.whole_words, reserved)
+    edit = _edit(base, terms, recipe.whole_words, reserved, recipe.language)
     if edit.tokenizer.size > base.size:
         check_appendable(checkpoint, checkpoint.config)
     return Plan(recipe, checkpoint, edit)
 
 
 @lru_cache(maxsize=1)
-def _edit(base: Tokenizer, terms: tuple[Term, ...], whole_words: bool, reserved: tuple[int, ...]) -> Edit:
-    return edit_tokenizer(base, terms, whole_words, reserved=reserved)
+def _edit(
+    base: Tokenizer,
+    terms: tuple[Term, ...],
+    whole_words: bool,
+    reserved: tuple[int, ...],
+    language: Language | None,
+) -> Edit:
+    return edit_tokenizer(base, terms, whole_words, reserved=reserved, language=language)
+
+
+def _renumbering(
+    checkpoint: Checkpoint, base: Tokenizer, model: str, reshape: Prune | Transplant, data: DataSource | None
+) -> Edit:
+    check_renumberable(checkpoint)
+    if isinstance(reshape, Prune):
+        edit = prune_edit(base, model, reshape, data)
+    else:
+        other = load_tokenizer(reshape.tokenizer)
+        texts, what = (
+            (read_corpus(data).mining, Path(data.path).name) if data else (general_text(), "everyday English")
+        )
+        check_spells(
+            other, texts, what, "Choose another tokenizer, or give the text that it is meant for (--data)."
+        )
+        edit = _transplant_edit(base, model, other)
+    for token_id, setting in named_ids(model).items():
+        if token_id not in edit.successors and token_id < max(base.size, len(checkpoint.embedding)):
+            cause = f"Its setting {setting} holds the ID {token_id:,}, which would have no token."
+            raise InputError(
+                model, cause, "Remove that ID from a copy of the model's config, or run Doctor on it."
+            )
+    return edit
+
+
+_transplant_edit = lru_cache(maxsize=1)(transplant_edit)
 
 
 def decide_variants(recipe: Recipe, base: Tokenizer) -> Recipe:

@@ -12,6 +12,7 @@ from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.meaning.verdict import Tone, Verdict, named, sentence_of
 from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Term
+from tokenloupe.expansion.reshaping.results import Outcome
 from tokenloupe.expansion.rows import Rows
 from tokenloupe.expansion.training import Training
 
@@ -58,6 +59,7 @@ class Prepared:
     is_final: bool = False  # whether all that the order asks for was done, as far as the budget allowed
     seconds_short: float = 0  # what the budget lacked
     problem: str = ""  # why the model could not be asked, or distilled
+    outcome: Outcome | None = None  # of a reshaped vocabulary, which is judged as a whole
 
     def due(self, rounds: int) -> list[str]:
         """The terms that need distilling after so many rounds, the worst first. Few need a second."""
@@ -90,7 +92,9 @@ class Prepared:
     @property
     def notes(self) -> list[str]:
         notes = [f"The donor had {wording.count(len(self.donated), 'term')}."] if self.order.donor else []
-        appended = [t for t, added in self.terms.items() if t not in self.meanings and not added.is_reused]
+        appended = [
+            t for t, added in self.terms.items() if added.term.kind == "special" and not added.is_reused
+        ]
         if self.order.recipe.reuse_reserved and appended:
             notes.append(f"No reserved, untrained token was left for {named(appended)}.")
         if self.training and (unseen := self.training.unseen):
@@ -113,6 +117,8 @@ class Prepared:
 
     @property
     def verdict(self) -> Verdict:
+        if self.outcome:
+            return self.outcome.verdict
         """Green only if the model was asked about every term, and nothing speaks against the rows."""
         if not self.terms:
             return Verdict("There is no term to add.", "warning")

@@ -25,6 +25,8 @@ from tokenloupe.expansion.prepared import Added, Prepared
 from tokenloupe.expansion.preview import twins_among
 from tokenloupe.expansion.reading.dictionary import weights_version
 from tokenloupe.expansion.reading.terms import TermReading
+from tokenloupe.expansion.reshaping.adapting import adapt, unmeasured_outcome
+from tokenloupe.expansion.reshaping.starts import start_rows
 from tokenloupe.expansion.rows import GIVEN, Rows, initial_rows, readings_of, starts_of
 from tokenloupe.expansion.training import Training, check_memory, default_rounds
 from tokenloupe.expansion.trial import leak_of
@@ -41,6 +43,8 @@ def prepare(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) ->
 
     It publishes a `Prepared` whenever the rows change, and a list of `Meaning` for each batch that is asked.
     """
+    if plan.recipe.reshape:
+        return _reshaped(plan, order, earlier, until)
     stages = progress.Stages({"start": 1, "ask": 3, "distil": 8}[until])
     stages.begin(1)
     work = _Work(plan, order, _started(plan, order, earlier))
@@ -64,6 +68,27 @@ def prepare(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) ->
     made = work.made
     is_final = until == "distil" or not (made.to_distil or made.unasked)
     return replace(made, is_checked=True, is_final=is_final, seconds_short=work.seconds_short())
+
+
+def _reshaped(plan: Plan, order: Order, earlier: Prepared | None, until: Stage) -> Prepared:
+    version = weights_version(plan.checkpoint)
+    pieces = tuple(token.piece for token in plan.edit.tokens)
+    if (
+        earlier
+        and earlier.is_final
+        and (earlier.order, earlier.version, earlier.rows.pieces) == (order, version, pieces)
+    ):
+        return earlier
+    stages = progress.Stages(1 if until == "start" else 5)
+    stages.begin(1)
+    if plan.recipe.language:
+        made = replace(_started(plan, order, None), meanings={})
+    else:
+        made = Prepared(order, version, start_rows(plan, plan.recipe.method), {}, {})
+    made = replace(made, outcome=unmeasured_outcome(plan, made.rows))
+    progress.publish(made)
+    stages.begin(4)
+    return made if until == "start" else adapt(plan, made, trains=until == "distil")
 
 
 def _started(plan: Plan, order: Order, earlier: Prepared | None) -> Prepared:

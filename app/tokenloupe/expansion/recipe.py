@@ -14,6 +14,7 @@ MAX_TERMS = 100_000
 MAX_TERM_CHARS = 200
 
 TermKind = Literal["word", "special", "piece"]
+Way = Literal["terms", "language", "prune", "transplant"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,37 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Language:
+    """The terms are a language's pieces. They are judged together, by how well the model predicts it."""
+
+    lifted: tuple[str, ...] = ()  # scripts whose words the pre-tokenizer no longer cuts at their marks
+    merges: tuple[tuple[str, str], ...] = ()  # that make its pieces, ranked before the old ones
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> "Language":
+        merges = tuple((str(left), str(right)) for left, right in value["merges"])
+        return cls(tuple(map(str, value["lifted"])), merges)
+
+
+@dataclass(frozen=True)
+class Prune:
+    """Keep at most `keep` tokens: those that the recipe's corpus needs most, or else exactly `ids`."""
+
+    keep: int
+    ids: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Transplant:
+    tokenizer: str
+    uses_weights: bool = True  # those beside that tokenizer, if there are any
+
+
+Reshape = Language | Prune | Transplant
+_WAYS: dict[type, Way] = {Language: "language", Prune: "prune", Transplant: "transplant"}
+
+
+@dataclass(frozen=True)
 class Recipe:
     model: str
     terms: tuple[Term, ...]
@@ -69,6 +101,15 @@ class Recipe:
     reuse_reserved: bool = False  # markers take over reserved, untrained tokens while there are any
     pad_to: int = 1  # the number of rows becomes a multiple of this
     runs_network: bool = True  # if not, methods that would read the terms blend their pieces
+    reshape: Reshape | None = None  # None adds the terms, each for its own sake
+
+    @property
+    def language(self) -> Language | None:
+        return self.reshape if isinstance(self.reshape, Language) else None
+
+    @property
+    def way(self) -> Way:
+        return _WAYS.get(type(self.reshape), "terms")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Thousands of terms go to a worker with every click, and tuples are quicker to pickle."""

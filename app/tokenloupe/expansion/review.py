@@ -22,7 +22,6 @@ from tokenloupe.expansion.plan import decide_variants, make_plan, open_model
 from tokenloupe.expansion.recipe import Recipe, Term
 from tokenloupe.expansion.variants import spellings
 
-_SAMPLE_CHARS = 300_000
 _CHANGES_LISTED = 2000
 
 
@@ -108,7 +107,7 @@ def review(recipe: Recipe, left_out: Collection[str] = ()) -> Review:
     notes = edit.notes
     if judge_fit(base, checkpoint.embedding).verdict in ("does-not-fit", "partly"):
         notes += ("The model's tokenizer does not fit its weights, so new rows would start from wrong ones.",)
-    saved = share_saved(edit, corpus.trial) if corpus else None
+    saved = edit.share_saved(corpus.trial) if corpus else None
     return Review(
         tuple(reviews),
         growth(plan),
@@ -121,12 +120,6 @@ def review(recipe: Recipe, left_out: Collection[str] = ()) -> Review:
         base.family == "byte-level BPE",
         len(old_rows(checkpoint, base).reserved) if any(term.kind == "special" for term in terms) else 0,
     )
-
-
-def share_saved(edit: Edit, documents: Collection[str]) -> float | None:
-    sample = [text[:_SAMPLE_CHARS] for text in documents][:: sum(map(len, documents)) // _SAMPLE_CHARS + 1]
-    before, after = (sum(map(len, tokenizer.encode_ids(sample))) for tokenizer in (edit.base, edit.tokenizer))
-    return 1 - after / before if before else None
 
 
 def _describe(

@@ -83,7 +83,10 @@ def with_other_rows(rows: Rows, plan: Plan, resize: Resize) -> Rows:
     for table in (table for table in resize.tables if table.role == "other"):
         matrix = table.matrix(plan.checkpoint)
         splits = ([i for i in token.old_ids if i < table.rows] or [0] for token in plan.edit.tokens)
-        others[table.name] = table.axis, np.array([matrix.rows(ids).mean(axis=0) for ids in splits])
+        others[table.name] = (
+            table.axis,
+            np.array([matrix.rows(ids).mean(axis=0) for ids in splits]).reshape(-1, matrix.width),
+        )
     return replace(rows, others=others)
 
 

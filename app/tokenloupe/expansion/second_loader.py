@@ -18,6 +18,8 @@ def agreed_plan(plan: Plan) -> Plan:
     from tokenloupe.inference.auto_tokenizer import load_auto_tokenizer
 
     model, base = plan.recipe.model, plan.edit.base
+    if plan.edit.origins is not None:
+        return plan
     try:
         original = load_auto_tokenizer(model)
     except InputError:
@@ -44,4 +46,7 @@ def agreed_plan(plan: Plan) -> Plan:
     if base is plan.edit.base and not second_opinion(plan.edit.tokenizer, forms):
         return plan
     terms, whole_words = plan.recipe.terms, plan.recipe.whole_words
-    return replace(plan, edit=edit_tokenizer(base, terms, whole_words, second_opinion, plan.edit.renamed_ids))
+    edit = edit_tokenizer(
+        base, terms, whole_words, second_opinion, plan.edit.renamed_ids, plan.recipe.language
+    )
+    return replace(plan, edit=edit)

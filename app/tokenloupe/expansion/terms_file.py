@@ -5,13 +5,13 @@ import io
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tokenloupe.core.errors import InputError, blame
 from tokenloupe.core.scripts import is_unspaced
 from tokenloupe.expansion.occurrences import is_capitalised
-from tokenloupe.expansion.recipe import Term
+from tokenloupe.expansion.recipe import Language, Term
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.data.terms import read_terms
 from tokenloupe.formats.identify import read_start
@@ -19,18 +19,24 @@ from tokenloupe.formats.overwriting import Input, check_not_input, note_output
 from tokenloupe.formats.text import read_json_object, start_as_text
 from tokenloupe.formats.writer import json_text
 
-_VERSION_KEY, _VERSION = "tokenloupe_terms", 1
+_VERSION_KEY, _VERSION = "tokenloupe_terms", 2
 
 
-def read_terms_file(source: os.PathLike[str]) -> tuple[Term, ...]:
+@dataclass(frozen=True)
+class TermList:
+    terms: tuple[Term, ...]
+    language: Language | None = None  # whose pieces they are
+
+
+def read_terms_file(source: os.PathLike[str]) -> TermList:
     """`source` is a `Path`, or a `DataSource` that also says how to read it."""
     path = Path(source)
     if path.is_file() and f'"{_VERSION_KEY}"' in start_as_text(read_start(path, 400)):
         return _read_full(path)
     texts = read_terms(source)
     beside = _variants_file(path)
-    known = {term.text: term for term in _read_full(beside)} if beside.is_file() else {}
-    return tuple(known.get(text, Term(text)) for text in texts)
+    known = {term.text: term for term in _read_full(beside).terms} if beside.is_file() else {}
+    return TermList(tuple(known.get(text, Term(text)) for text in texts))
 
 
 def check_terms_path(path: Path, inputs: Sequence[Input]) -> None:
@@ -38,10 +44,11 @@ def check_terms_path(path: Path, inputs: Sequence[Input]) -> None:
     check_not_input(_variants_file(path), inputs)
 
 
-def write_terms_file(path: Path, terms: Sequence[Term]) -> None:
+def write_terms_file(path: Path, terms: Sequence[Term], language: Language | None = None) -> None:
     are_words = all(term.kind == "word" for term in terms)
     write_text(
-        path, _plain([term.text for term in terms], path.suffix.lower()) if are_words else _full(terms)
+        path,
+        _plain([term.text for term in terms], path.suffix.lower()) if are_words else _full(terms, language),
     )
     note_output(path)
     # `expand` need not be given the corpus, so the variants that only it calls for go beside the list.
@@ -68,13 +75,14 @@ def _plain(texts: Sequence[str], suffix: str) -> str:
     return "".join(text + "\n" for text in texts)
 
 
-def _full(terms: Sequence[Term]) -> str:
-    return json_text({_VERSION_KEY: _VERSION, "terms": [asdict(term) for term in terms]})
+def _full(terms: Sequence[Term], language: Language | None = None) -> str:
+    return json_text({_VERSION_KEY: _VERSION, **asdict(TermList(tuple(terms), language))})
 
 
-def _read_full(path: Path) -> tuple[Term, ...]:
+def _read_full(path: Path) -> TermList:
     stored = read_json_object(path)
     if isinstance(version := stored.get(_VERSION_KEY), int) and version > _VERSION:
         raise InputError(path, "A newer tokenloupe wrote it.", "Update tokenloupe, or mine the terms again.")
     with blame(path, "Its terms are not as tokenloupe writes them", "Mine the terms again."):
-        return tuple(map(Term.from_json, stored["terms"]))
+        language = Language.from_json(stored["language"]) if stored.get("language") else None
+        return TermList(tuple(map(Term.from_json, stored["terms"])), language)

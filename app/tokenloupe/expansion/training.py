@@ -76,10 +76,10 @@ def training_bytes(checkpoint: Checkpoint) -> int:
     return 4 * _TOKENS_IN_FLIGHT * (24 * layers * width + 8 * rows)
 
 
-def check_memory(checkpoint: Checkpoint) -> None:
+def check_memory(checkpoint: Checkpoint, extra_bytes: int = 0) -> None:
     from tokenloupe.inference import network
 
-    needed, free = training_bytes(checkpoint), network.free_memory("cpu")
+    needed, free = training_bytes(checkpoint) + extra_bytes, network.free_memory("cpu")
     if needed > free:
         cause = f"Training it needs about {wording.size(needed)} of memory, and {wording.size(free)} is free."
         fix = "Close other programs, or export with the training script and run that on a larger machine."

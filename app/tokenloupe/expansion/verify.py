@@ -38,7 +38,7 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
     if not (batches := batches_of(model)):
         raise InputError(model, f"It has no {MANIFEST_NAME}.", "Choose a model that tokenloupe expanded.")
     batch, tokenizer, checkpoint = batches[-1], load_tokenizer(model), local_checkpoint(model)
-    old, terms = f"{batch.tokens_before - len(batch.renamed):,}", f"{len(batch.forms):,}"
+    old, terms = f"{batch.tokens_after - len(batch.new_ids):,}", f"{len(batch.forms):,}"
     claims: list[tuple[str, str, Callable[[], str | None]]] = [
         ("old-ids", f"All {old} old tokens keep their IDs", lambda: _old_ids(tokenizer, batch)),
         (
@@ -46,6 +46,11 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
             f"Terms and variants ({terms}) are one token each, and decode",
             lambda: _terms(tokenizer, batch),
         ),
+    ]
+    if batch.renumbering:
+        claim = f"All {batch.tokens_after:,} tokens have the IDs that their rows were put at"
+        claims = [("ids", claim, lambda: _renumbered_ids(tokenizer, batch))]
+    claims += [
         (
             "shapes",
             "Tokenizer, embedding, head and config agree",
@@ -67,6 +72,7 @@ def verify(model: str, with_transformers: bool = True) -> Verification:
     if with_transformers:
         claims.append(("loaders", "AutoTokenizer gives the same IDs", lambda: _loaders(model, batch)))
     checks: list[Check] = []
+    claims = [claim for claim in claims if claim[0] != "new-rows" or batch.new_ids]
     for name, claim, find_problem in claims:
         progress.report("Verifying", len(checks), len(claims))
         try:
@@ -87,6 +93,12 @@ def _old_ids(tokenizer: Tokenizer, batch: Batch) -> str | None:
     return None if same else "The old part of the vocabulary differs from the source's."
 
 
+def _renumbered_ids(tokenizer: Tokenizer, batch: Batch) -> str | None:
+    assert batch.renumbering
+    same = hashes.vocabulary_hash(tokenizer, batch.tokens_after) == batch.renumbering.vocabulary
+    return None if same else "The vocabulary differs from the one that was written."
+
+
 def _terms(tokenizer: Tokenizer, batch: Batch) -> str | None:
     broken = broken_guarantees(tokenizer, {record.form: record.id for record in batch.forms})
     return _listing((form.text for form in broken), "Not so for")
@@ -98,7 +110,7 @@ def _loaders(model: str, batch: Batch) -> str | None:
     auto = load_auto_tokenizer(model)
     if auto.size > batch.rows_after:
         return f"It has {auto.size:,} tokens, more than there are rows."
-    return _terms(auto, batch)
+    return _renumbered_ids(auto, batch) if batch.renumbering else _terms(auto, batch)
 
 
 def _shapes(checkpoint: Checkpoint, tokenizer: Tokenizer, batch: Batch) -> str | None:
@@ -143,7 +155,7 @@ def changed_new_rows(checkpoint: Checkpoint, batch: Batch) -> list[str]:
 def _new_rows(checkpoint: Checkpoint, batch: Batch) -> str | None:
     if changed := changed_new_rows(checkpoint, batch):
         return _listing(changed, "Changed")
-    new = [token.id for token in batch.tokens]
+    new = batch.new_ids
     rows = {
         name: np.moveaxis(checkpoint.tensors[name].array(), grown.axis, 0)[new]
         for name, grown in batch.grown_tensors.items()

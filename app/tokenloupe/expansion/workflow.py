@@ -31,15 +31,23 @@ from tokenloupe.expansion.probes import probe_texts
 from tokenloupe.expansion.reading.cost import ReadingCost
 from tokenloupe.expansion.reading.dictionary import dictionary_of, reading_cost
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Recipe, Start
+from tokenloupe.expansion.reshaping.outputs import check_outputs
+from tokenloupe.expansion.reshaping.survey import Survey
 from tokenloupe.expansion.review import Review
 from tokenloupe.expansion.second_loader import agreed_plan
-from tokenloupe.expansion.verify import Verification, verify
+from tokenloupe.expansion.verify import Check, Verification, verify
 from tokenloupe.formats.writer import LeftOut, check_output, model_folder, side_files
 from tokenloupe.serving.llama_cpp import LlamaCpp
 from tokenloupe.serving.runtimes import Runtime, check_runtimes
 from tokenloupe_resources import ROOT
 
 SCRIPT_NAME = "train_new_rows.py"
+_FIRST_CHOICES = {
+    "terms": "Add at least one term.",
+    "language": "Choose text in the language, and the rows to spend.",
+    "prune": "Choose a corpus, and the tokens to keep.",
+    "transplant": "Choose the tokenizer.",
+}
 
 
 class Step(StrEnum):
@@ -59,6 +67,7 @@ class Exported:
     prepared: Prepared
     left_out: tuple[LeftOut, ...]  # files beside the original that the copy does not have
     runtimes: tuple[Runtime, ...]
+    is_run: bool = True  # False if a renumbered copy could not be run beside its original
 
     @property
     def verdict(self) -> Verdict:
@@ -66,9 +75,12 @@ class Exported:
         if failed := [check for check in self.verification.checks if check.problem]:
             return Verdict(f"Verification failed. {failed[0].claim}: {failed[0].problem}", "bad")
         verdict, faults = self.prepared.verdict, [each.name for each in self.runtimes if each.is_fault]
-        if faults:
-            sentence = f"{' and '.join(faults)} would give other IDs than training. {verdict.sentence}"
-            return Verdict(sentence, "bad" if verdict.tone == "bad" else "warning")
+        doubts = [f"{' and '.join(faults)} would give other IDs than training."] * bool(faults)
+        doubts += ["The copy was not run."] * (not self.is_run)
+        if doubts:
+            return Verdict(
+                " ".join([*doubts, verdict.sentence]), "bad" if verdict.tone == "bad" else "warning"
+            )
         return verdict
 
 
@@ -123,7 +135,15 @@ def write_planned(
     stages.begin(rows_share)
     attachments, made = _attachments(plan, order), prepare(plan, order, earlier, "distil")
     stages.begin(1)
-    batch, left_out = write_expansion(plan, made.rows, out, order.decisions, _record(made), attachments)
+    ran: list[Check | None] = []
+
+    def check(draft: Path) -> None:
+        if edit.origins is not None:
+            ran.append(check_outputs(plan, draft) if recipe.runs_network else None)
+
+    batch, left_out = write_expansion(
+        plan, made.rows, out, order.decisions, _record(made), attachments, check
+    )
     folder, documents = (
         str(out.expanduser().resolve()),
         read_corpus(recipe.data).mining if recipe.data else (),
@@ -132,11 +152,12 @@ def write_planned(
     stages.begin(1)
     runtimes = check_runtimes(folder, edit.tokenizer, texts, recipe.model, checkout)
     stages.begin(1)
-    return Exported(folder, batch, growth(plan), verify(folder), made, left_out, runtimes)
+    verification = Verification((*verify(folder).checks, *filter(None, ran)))
+    return Exported(folder, batch, growth(plan), verification, made, left_out, runtimes, None not in ran)
 
 
 def _worth_writing(plan: Plan) -> Plan:
-    if not plan.edit.tokens:
+    if not plan.edit.tokens and plan.edit.origins is None:
         reasons = "".join(f" “{item.term}”: {item.reason}" for item in plan.edit.skipped[:3])
         raise InputError("The terms", f"There is none to add.{reasons}", "Choose other terms.")
     return plan
@@ -146,7 +167,10 @@ def _attachments(plan: Plan, order: Order) -> dict[str, bytes]:
     if order.with_script and plan.checkpoint.kind != "decoder":
         cause = "The training script is for models that continue text."
         raise InputError(plan.recipe.model, cause, "Train the rows here.")
-    return {SCRIPT_NAME: (ROOT / "scripts" / SCRIPT_NAME).read_bytes()} if order.with_script else {}
+    is_needed = plan.recipe.way in ("language", "transplant") and plan.checkpoint.kind == "decoder"
+    return (
+        {SCRIPT_NAME: (ROOT / "scripts" / SCRIPT_NAME).read_bytes()} if order.with_script or is_needed else {}
+    )
 
 
 def _record(made: Prepared) -> Extras:
@@ -160,7 +184,7 @@ def _record(made: Prepared) -> Extras:
             verdict.sentence, verdict.tone, order.distils, order.refine, order.minutes, terms
         )
     )
-    if made.training and any(each.distilled for each in made.meanings.values()):
+    if made.training and (made.outcome or any(each.distilled for each in made.meanings.values())):
         extras["training"] = made.training
     if order.donor:
         extras["donor"] = DonorRecord(order.donor, made.donated)
@@ -175,7 +199,7 @@ class Workflow(Choices):
     earlier: Prepared | None = None  # the last rows, stale or not: later work keeps what still holds
     last_export: Exported | None = None
     written: frozenset[str] = frozenset()  # the folders of all exports from this model
-    _review: tuple[object, Review] | None = None
+    _review: tuple[object, Review | Survey] | None = None
 
     def bind(self, model: str) -> None:
         if model != self.model:
@@ -191,16 +215,26 @@ class Workflow(Choices):
             setattr(self, result.name, result.default)
 
     def to_review(self) -> tuple[Recipe, frozenset[str]]:
-        """The arguments of `review`."""
+        """The arguments of `review`. Of them, `survey` takes the first."""
+        if self.way != "terms":
+            return self.listed_recipe(), frozenset()
         rejected = {term for term, decision in self.decisions.items() if decision.verdict == "rejected"}
         return self.listed_recipe(), self.left_out | rejected
 
-    def take_review(self, asked: object, review: Review) -> None:
+    def take_review(self, asked: object, review: Review | Survey) -> None:
         self._review = asked, review
 
     @property
-    def review(self) -> Review | None:
+    def checked(self) -> Review | Survey | None:
         return self._review[1] if self._review and self._review[0] == self.to_review() else None
+
+    @property
+    def review(self) -> Review | None:
+        return checked if isinstance(checked := self.checked, Review) else None
+
+    @property
+    def survey(self) -> Survey | None:
+        return checked if isinstance(checked := self.checked, Survey) else None
 
     def is_ticked(self, term: str) -> bool:
         return term not in self.left_out and self.decisions.get(term, Decision()).verdict != "rejected"
@@ -213,6 +247,8 @@ class Workflow(Choices):
                 self.decisions[term] = replace(self.decisions[term], verdict="undecided")
 
     def order(self) -> Order:
+        if self.way != "terms":
+            return Order(replace(self.listed_recipe(), runs_network=self.runs_network), budget=self.minutes)
         refine, recipe = self.settings if self.refines else None, self.recipe(self.review)
         return Order(
             recipe, self.distils, refine, self.minutes, self.donor, self.with_script, dict(self.decisions)
@@ -220,7 +256,7 @@ class Workflow(Choices):
 
     @property
     def waits_for_model(self) -> bool:
-        return self.runs_network and not self.is_ready
+        return self.runs_network and not self.is_ready and self.way != "prune"
 
     def describe(self, term: str, meaning: str) -> None:
         """Only the reading uses a meaning, so the term then starts by it."""
@@ -256,13 +292,14 @@ class Workflow(Choices):
         """Why the wizard cannot go past a step; empty if it can."""
         if step is Step.TERMS and not self.model:
             return "Choose a model at the top first."
-        if step is Step.TERMS and not self.terms():
-            return "Add at least one term."
-        if step is Step.CHECK and self.review is None:
+        if step is Step.TERMS and not (self.terms() if self.way == "terms" else self.reshape()):
+            return _FIRST_CHOICES[self.way]
+        if step is Step.CHECK and self.checked is None:
             return "The check is not finished."
         if step is Step.CHECK and self.review and not any(t.status == "added" for t in self.review.terms):
             return "No term is left to add."
-        if step is Step.PREVIEW and INITIALISERS[self.start.method].needs_token and not self.start.tokens:
+        lacks_token = INITIALISERS[self.start.method].needs_token and not self.start.tokens
+        if step is Step.PREVIEW and lacks_token and self.way == "terms":
             return "Choose the token to copy."
         if step is Step.PREVIEW and self.waits_for_model:
             return "The model has yet to read its own words."
@@ -278,6 +315,8 @@ class Workflow(Choices):
         made, limit = self.prepared, f"for up to {self.order().minutes:g} min."
         if not self.runs_network or (made and made.is_final):
             return ""
+        if self.way != "terms":
+            return "First it is measured." if self.way == "prune" else f"First the rows are trained, {limit}"
         if made and made.is_asked and made.to_distil:
             return f"First {count(len(made.to_distil), 'term is', 'terms are')} distilled, {limit}"
         return f"First the model is asked about the terms, {limit}"
@@ -288,6 +327,8 @@ class Workflow(Choices):
         made = self.prepared
         if made and made.is_final:
             return made.verdict.sentence if made.verdict.tone == "bad" else ""
+        if self.way != "terms":
+            return self.survey.verdict.sentence if self.survey and self.survey.verdict.tone == "bad" else ""
         if "random" in {self.start.method, *(start.method for start in self.starts.values())}:
             return "Random rows can take over unrelated text until they are trained."
         return made.verdict.sentence if made and made.verdict.tone == "bad" and not made.to_distil else ""

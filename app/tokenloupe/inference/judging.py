@@ -12,8 +12,9 @@ from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
 from tokenloupe.formats.loading import load_checkpoint
 from tokenloupe.formats.writer import model_folder
 from tokenloupe.inference import scoring
-from tokenloupe.inference.network import free_memory, load_network
+from tokenloupe.inference.network import free_memory, load_network, map_network
 from tokenloupe.inference.new_rows import NewRows
+from tokenloupe.inference.passes import encoder_states, padded
 
 
 def open_network(source: str) -> Any:
@@ -27,6 +28,15 @@ def open_network(source: str) -> Any:
     with blame(source, "PEFT cannot load it", "Train it again."), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return peft.PeftModel.from_pretrained(network, str(model_folder(source))).eval()
+
+
+@torch.no_grad()
+def last_states(source: str, ids: Sequence[int]) -> np.ndarray:
+    """Of one sequence, from a network that is mapped for this alone."""
+    network = map_network(source)
+    with blame(source, "It failed while running", "Check it in Doctor."):
+        given, mask = padded(network, [ids])
+        return encoder_states(network, input_ids=given, attention_mask=mask).cpu().numpy()
 
 
 def has_room_for_another(network: Any) -> bool:

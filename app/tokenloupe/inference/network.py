@@ -1,6 +1,5 @@
 """Loading a network: whole, after checking that it fits in memory, or mapped from its files."""
 
-import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -46,10 +45,9 @@ def free_memory(device: str) -> int:
 
 def place(checkpoint: Checkpoint, extra_bytes: int = 0) -> tuple[str, Any]:
     """The best device and dtype on which the network and `extra_bytes` fit."""
-    parameters = sum(math.prod(tensor.shape) for tensor in checkpoint.tensors.values())
     for device in dict.fromkeys((best_device(), "cpu")):
         for dtype in (torch.float32, torch.bfloat16):
-            needed = parameters * dtype.itemsize * _HEADROOM + extra_bytes
+            needed = checkpoint.parameters * dtype.itemsize * _HEADROOM + extra_bytes
             if needed <= free_memory(device):
                 return device, dtype
     free = wording.size(free_memory("cpu"))

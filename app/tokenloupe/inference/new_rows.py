@@ -36,9 +36,12 @@ def other_layers(network: Any, rows: NewRows) -> Iterator[tuple[Any, int, np.nda
 
 
 @contextmanager
-def with_rows(network: Any, ids: Sequence[int], rows: NewRows) -> Iterator[None]:
+def with_rows(
+    network: Any, ids: Sequence[int], rows: NewRows, origins: np.ndarray | None = None
+) -> Iterator[None]:
     """Inside the block, the network is the expanded one, as an export would write it.
 
+    `origins` renumbers it first: each ID takes the row of that old ID.
     The tensors themselves are swapped, so scaled embeddings, soft caps and tied copies all behave as usual.
     """
     embedding, head = network.get_input_embeddings().weight, network.get_output_embeddings()
@@ -60,14 +63,22 @@ def with_rows(network: Any, ids: Sequence[int], rows: NewRows) -> Iterator[None]
         for tensor, values, axis in targets:
             if tensor is not None and id(tensor) not in saved:
                 saved[id(tensor)] = tensor, tensor.data
-                tensor.data = _spliced(tensor.data, ids, values, axis)
+                tensor.data = _spliced(_renumbered(tensor.data, origins, axis), ids, values, axis)
         yield
     finally:
         for tensor, data in saved.values():
             tensor.data = data
 
 
+def _renumbered(old: Any, origins: np.ndarray | None, axis: int) -> Any:
+    if origins is None:
+        return old
+    return old.index_select(axis, torch.from_numpy(origins.clip(0, old.shape[axis] - 1)).to(old.device))
+
+
 def _spliced(old: Any, ids: Sequence[int], values: np.ndarray, axis: int) -> Any:
+    if not ids:
+        return old
     shape = list(old.shape)
     shape[axis] = max(0, max(ids) + 1 - shape[axis])
     new = torch.from_numpy(np.ascontiguousarray(values)).to(old)

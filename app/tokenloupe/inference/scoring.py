@@ -123,14 +123,15 @@ def read(
     spots: Sequence[Spot] = (),
     new_ids: Collection[int] = (),
     message: str = "Running the model",
+    start: int | None = None,
 ) -> Reading:
     """Run a decoder over the documents. Every decoder's bits per byte come from here.
 
     Each is read alone after an uncounted `start_id`, which is not doubled if the document begins with it. A
     long one is read in windows that overlap by half. `own` is the tokenizer that the weights were pre-trained
-    with, and may be None unless `spots` are given.
+    with, and may be None unless `spots` are given. `start` is for a network whose config has other IDs.
     """
-    start, size = start_id(network, own), own.size if own else 0
+    start, size = start_id(network, own) if start is None else start, own.size if own else 0
     opened = [list(ids) if ids and ids[0] == start else [start, *ids] for ids in documents]
     prefix = getattr(getattr(network, "active_peft_config", None), "num_virtual_tokens", 0)
     room = context_length(network, _LONGEST_PASS + prefix) - prefix

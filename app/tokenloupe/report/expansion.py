@@ -30,13 +30,22 @@ from tokenloupe.report.document import (
     TokenPicture,
     section,
 )
-from tokenloupe.report.headline import CONTROL, DRIFT, MASKED, QUALITY, change_text, headline_figures
+from tokenloupe.report.headline import (
+    CONTROL,
+    DRIFT,
+    MASKED,
+    QUALITY,
+    change_text,
+    context_change,
+    headline_figures,
+)
 from tokenloupe.report.unquoted import unquoted
 
 _WORST, _DESCRIBED = 10, 25
 _METHODS = {"rows": "the new rows", "lora": "a LoRA adapter", "prefix": "a prefix"}
 _INTERVAL = "The thin line is the range in which the true change lies, with 95% confidence."
 _ANSWERS = "Both models were asked the same questions. Only the start of each answer was written."
+_TITLES = {"language": "A language added", "prune": "A pruned vocabulary", "transplant": "Another tokenizer"}
 _JUDGE = "A question here is a prompt for a person's judgement, not a safety verdict."
 _TOKENS = "A model reads text in pieces called tokens. Each one costs time and money. A dot is a space."
 
@@ -87,8 +96,11 @@ def expansion_report(found: Evaluation, quote_data: bool = False) -> Document:
             Table((Column("What", share=0.4), Column("Value")), tuple(found.provenance.items())),
         ),
     )
-    subtitle = f"{names[0]} against {names[1]}, which has {rows}, on {documents} of {found.data}."
-    return Document("Vocabulary expansion", subtitle, Notice(found.verdict, found.tone), sections)
+    change = "is pruned" if found.way == "prune" else f"has {rows}"
+    subtitle = f"{names[0]} against {names[1]}, which {change}, on {documents} of {found.data}."
+    return Document(
+        _TITLES.get(found.way, "Vocabulary expansion"), subtitle, Notice(found.verdict, found.tone), sections
+    )
 
 
 def _labels(pieces: Sequence[Piece]) -> str:
@@ -128,10 +140,10 @@ def _savings(found: Evaluation) -> Iterator[Block]:
         if s.seconds
     )
     yield BarChart("Measured time to read a sample of it, with the fastest and slowest round", tuple(times))
-    added = f"{found.added_parameters:,} parameters, or {wording.size(found.added_bytes)} of memory"
+    added = f"{abs(found.added_parameters):,} parameters, or {wording.size(abs(found.added_bytes))} of memory"
     yield Paragraph(
-        f"The same context holds {percent(found.context_gained)} more of this text. "
-        f"The model grows by {added}."
+        f"The same context holds {context_change(found)} of this text. "
+        f"The model {'grows' if found.added_parameters >= 0 else 'shrinks'} by {added}."
     )
 
 
@@ -190,6 +202,8 @@ def harm_sentence(found: Evaluation) -> str:
         sentence += f" New tokens take {percent(harm.leak)} of the probability there,"
         sentence += f" and bits per byte change by {percent(harm.bits_change, signed=True)}."
         sentence += " Below, both continue the same openings with the same random draws." * bool(harm.samples)
+    elif harm.bits_change is not None:
+        sentence += f" Bits per byte change by {percent(harm.bits_change, signed=True)} there."
     return sentence
 
 

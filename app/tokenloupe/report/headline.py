@@ -8,6 +8,7 @@ from tokenloupe.corpus.cost import money
 from tokenloupe.expansion.evaluation.results import Evaluation, RelativeChange
 from tokenloupe.expansion.evaluation.verdict import DRIFT_WARNING, QUALITY_DANGER, QUALITY_WARNING
 from tokenloupe.expansion.meaning.verdict import LEAK_DANGER, LEAK_WARNING, grade
+from tokenloupe.expansion.reshaping.results import WORSE_DANGER
 from tokenloupe.report.document import Figure
 
 QUALITY = (
@@ -30,22 +31,39 @@ def change_text(change: RelativeChange) -> str:
     return f"{percent(change.share, signed=True)}{interval}"
 
 
+def context_change(found: Evaluation) -> str:
+    return f"{percent(abs(found.context_gained))} {'more' if found.context_gained >= 0 else 'less'}"
+
+
 def headline_figures(found: Evaluation) -> tuple[Figure, ...]:
     return (*_gains(found), *_harms(found))
 
 
 def _gains(found: Evaluation) -> Iterator[Figure]:
     before, after = found.base, found.expanded
-    counts = f"{before.tokens:,} → {after.tokens:,}; {percent(found.context_gained)} more text per context"
-    yield Figure(percent(found.saved), "fewer tokens", counts, "", "Counted on the held-out text.")
-    memory, parameters = f"+{wording.size(found.added_bytes)}", f"{found.added_parameters:,} parameters"
+    counts = f"{before.tokens:,} → {after.tokens:,}; {context_change(found)} text per context"
+    yield Figure(
+        percent(abs(found.saved)),
+        "fewer tokens" if found.saved >= 0 else "more tokens",
+        counts,
+        "",
+        "Counted on the held-out text.",
+    )
+    memory, parameters = (
+        wording.size(found.added_bytes, signed=True),
+        f"{found.added_parameters:+,} parameters",
+    )
     if cost := found.cost:
         basis = f"{money(cost.before)} → {money(cost.after)} at your price; {memory} of memory"
         yield Figure(
-            money(cost.before - cost.after), "saved a month", basis, "", "If a month is like this text."
+            money(abs(cost.before - cost.after)),
+            "saved a month" if found.saved >= 0 else "more a month",
+            basis,
+            "",
+            "If a month is like this text.",
         )
     else:
-        yield Figure(memory, "of memory", parameters, "", "The new rows, and any adapter.")
+        yield Figure(memory, "of memory", parameters, "", "The rows, and any adapter.")
     if before.seconds and after.seconds and before.seconds_range and after.seconds_range:
         ranges = before.seconds_range, after.seconds_range
         is_noise = max(low for low, _ in ranges) <= min(high for _, high in ranges)
@@ -67,7 +85,10 @@ def _harms(found: Evaluation) -> Iterator[Figure]:
         is_masked, control = found.base.bits_per_byte is None, found.control_quality
         note = f"{'masked-token loss' if is_masked else 'bits per byte'} {change_text(quality)}"
         note += f"; control {percent(control.share, signed=True)}" if control else ""
-        tone = grade(quality.share, QUALITY_WARNING, QUALITY_DANGER) or "good"
+        tone = (
+            grade(quality.share, QUALITY_WARNING, QUALITY_DANGER if found.way == "terms" else WORSE_DANGER)
+            or "good"
+        )
         caption = f"{'better' if quality.share <= 0 else 'worse'} at predicting your text"
         if quality.interval and quality.interval[0] < 0 < quality.interval[1]:
             caption += ", within the noise"

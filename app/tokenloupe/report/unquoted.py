@@ -16,7 +16,7 @@ def unquoted(found: Evaluation) -> Evaluation:
     """Prompts that were taken from the documents go, with what the models wrote after them."""
     return replace(
         found,
-        examples=_terms_as_example(found),
+        examples=_terms_as_example(found) or _everyday_example(found),
         prompts=found.prompts if found.has_own_prompts else (),
         meanings=tuple(map(unquoted_meaning, found.meanings)),
         harm=found.harm if _is_on_our_text(found.harm) else replace(found.harm, changes=(), samples=()),
@@ -38,6 +38,14 @@ def unquoted_meaning(meaning: Meaning) -> Meaning:
     if not meaning.relative and re.fullmatch(rf"({ours})( It is a kind of \S+\.)?", meaning.question):
         return meaning
     return replace(meaning, question="", before="", after="", relative="")
+
+
+def _everyday_example(found: Evaluation) -> tuple[SplitExample, ...]:
+    changes = found.harm.changes[:_TERMS_PICTURED] if _is_on_our_text(found.harm) else ()
+    before, after = (
+        tuple(piece for each in changes for piece in getattr(each, side)) for side in ("before", "after")
+    )
+    return (SplitExample(before, after),) if changes else ()
 
 
 def _is_on_our_text(harm: Harm) -> bool:

@@ -44,6 +44,14 @@ def check_appendable(checkpoint: Checkpoint, config: Mapping[str, Any]) -> None:
     raise InputError(checkpoint.name, cause, fix)
 
 
+def check_renumberable(checkpoint: Checkpoint) -> None:
+    try:
+        check_appendable(checkpoint, checkpoint.config)
+    except InputError as error:
+        cause = f"{error.cause.partition(', ')[0]}, so its IDs cannot be renumbered."
+        raise InputError(checkpoint.name, cause, "Keep the vocabulary that it has.") from None
+
+
 def additional_rows(config: Mapping[str, Any]) -> int:
     """Idefics keeps its markers in a table of their own."""
     rows = config.get("additional_vocab_size")

@@ -51,11 +51,27 @@ class Resize:
     def config(self, before: Config) -> dict[str, Any]:
         return _with_settings(before, self.settings)
 
-    def edit(self, checkpoint: Checkpoint, table: TokenTable, values: Mapping[int, np.ndarray]) -> TensorEdit:
-        """The table at its new length, with `values` by ID, and padding in its other new rows."""
-        unset = [i for i in range(table.rows, self.rows[table.name]) if i not in values]
+    def edit(
+        self,
+        checkpoint: Checkpoint,
+        table: TokenTable,
+        values: Mapping[int, np.ndarray],
+        origins: np.ndarray | None = None,
+    ) -> TensorEdit:
+        """The table at its new length, with `values` by ID, and padding in its other new rows.
+
+        `origins` gives each ID the old ID whose row it takes, or -1. Without it, rows stay where they are.
+        """
+        rows = self.rows[table.name]
+        order = (
+            np.arange(rows)
+            if origins is None
+            else np.pad(origins, (0, rows - len(origins)), constant_values=-1)
+        )
+        order[order >= table.rows] = -1
+        unset = [i for i in np.flatnonzero(order < 0).tolist() if i not in values]
         padding = dict.fromkeys(unset, _padding_row(table.matrix(checkpoint), table.role)) if unset else {}
-        return TensorEdit(self.rows[table.name], padding | dict(values), table.axis)
+        return TensorEdit(rows, padding | dict(values), table.axis, None if origins is None else order)
 
 
 def _padding_row(matrix: Matrix, role: Role) -> np.ndarray:
@@ -126,8 +142,9 @@ def plan_resize(
     multiple: int = 1,
     config: Config | None = None,
     is_judged: bool = True,
+    may_shrink: bool = False,
 ) -> Resize:
-    """Rows for `tokens` IDs, in a `multiple`, as transformers judges. No table is ever shrunk."""
+    """Rows for `tokens` IDs, in a `multiple`, as transformers judges. No table shrinks unless it may."""
     config = checkpoint.config if config is None else config
     layout = layout_of(checkpoint, config) if is_judged else None
     tables = token_tables(checkpoint, config) if layout else tuple(named_tables(checkpoint).values())
@@ -136,15 +153,16 @@ def plan_resize(
     # Mllama's embedding has eight rows more than its config says.
     shape = layout.shapes.get(embedding.name) if layout else None
     spare = shape[0] - declared if shape and declared else 0
-    size = -(-max(tokens, embedding.rows - spare) // multiple) * multiple
-    changed = {path: size for path, old in sizes.items() if old != size and (old == declared or old < tokens)}
+    size = -(-max(tokens, 0 if may_shrink else embedding.rows - spare) // multiple) * multiple
+    follows = {path: may_shrink or old == declared or old < tokens for path, old in sizes.items()}
+    changed = {path: size for path, old in sizes.items() if old != size and follows[path]}
     if declared is None and ("vocab_size" in text_config(config) or (config and size != embedding.rows)):
         changed[(*_path_to(config, text_config(config)), "vocab_size")] = size
     built = layout_of(checkpoint, _with_settings(config, changed)) if layout else None
 
     def rows(table: TokenTable) -> int:
         wanted = built.shapes.get(table.name) if built else None
-        return max(table.rows, wanted[table.axis] if wanted else size)
+        return max(0 if may_shrink else table.rows, wanted[table.axis] if wanted else size)
 
     for table in tables:
         if table.role == "embedding" and rows(table) < tokens:

@@ -1,20 +1,25 @@
-"""Run llama.cpp's convert_hf_to_gguf.py on a model whose vocabulary has grown.
+"""Run llama.cpp's convert_hf_to_gguf.py on a model whose vocabulary has changed.
 
 python run_converter.py CHECKOUT [arguments of the converter]
 
 The converter tells a pre-tokenizer by hashing the IDs of a probe text, so it refuses a model in which a new
 token occurs in that text. Here it is shown the probe under earlier and earlier states of the vocabulary,
-until it recognises the base's. All that it writes still comes from the model's own files.
+until it recognises the base's; those from before a pruning are in the model's undo files. All that it writes
+still comes from the model's own files.
 """
 
 import importlib
 import json
 import sys
-from collections.abc import Callable
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer
-from transformers import dynamic_module_utils
+from transformers import AutoTokenizer, dynamic_module_utils
 
 MOST_TRIES = 64  # the probe has fewer distinct tokens that could be new
 
@@ -40,6 +45,17 @@ class Earlier:
         return ids
 
 
+def replaced_tokenizers(model: Path) -> Iterator[Any]:
+    """Those that tokenloupe replaced, newest first, back to when the model last took another tokenizer."""
+    manifest = model / "tokenloupe-manifest.json"
+    for batch in reversed(json.loads(manifest.read_bytes())["batches"] if manifest.is_file() else []):
+        if (batch.get("renumbering") or {}).get("tokenizer"):
+            return
+        with zipfile.ZipFile(model / batch["undo"]) as undo, tempfile.TemporaryDirectory() as folder:
+            undo.extractall(folder)
+            yield AutoTokenizer.from_pretrained(Path(folder, "files"))
+
+
 def with_earlier_vocabularies(recognise: Callable[[Any, Any], str]) -> Callable[[Any, Any], str]:
     def patient(converter: Any, tokenizer: Any) -> str:
         candidate, stop = tokenizer, len(tokenizer)
@@ -51,6 +67,9 @@ def with_earlier_vocabularies(recognise: Callable[[Any, Any], str]) -> Callable[
                 if stop < len(tokenizer) / 8:
                     break
                 candidate = Earlier(tokenizer, stop)
+        for candidate in replaced_tokenizers(converter.dir_model):
+            with suppress(NotImplementedError):
+                return recognise(converter, candidate)
         return recognise(converter, tokenizer)
 
     return patient

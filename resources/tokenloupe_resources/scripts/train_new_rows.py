@@ -1,7 +1,9 @@
-"""Train the rows that tokenloupe added to the language model in this folder; nothing else changes.
+"""Train the rows that tokenloupe added to the language model in this folder.
 
     pip install torch transformers peft
     python train_new_rows.py corpus.txt trained-model
+
+Nothing else changes, unless you add --whole. That trains the layers too, as a new language needs.
 
 The corpus has a document per line. Mix in some everyday text, or the new tokens may spread into it, and keep
 some lines back for `tokenloupe evaluate`.
@@ -24,6 +26,8 @@ parser.add_argument("--steps", type=int, default=300)
 parser.add_argument("--batch", type=int, default=8)
 parser.add_argument("--length", type=int, default=128)
 parser.add_argument("--rate", type=float, default=0.01, help="as a share of the rows' standard deviation")
+parser.add_argument("--whole", action="store_true", help="train the layers too; 16 bytes for each weight")
+parser.add_argument("--whole-rate", type=float, default=1e-4, help="the learning rate of the other weights")
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 if options.out.exists():
@@ -31,19 +35,27 @@ if options.out.exists():
 
 here = Path(__file__).parent
 manifest = here / "tokenloupe-manifest.json"
-new_ids = [token["id"] for token in json.loads(manifest.read_bytes())["batches"][-1]["tokens"]]
+batch = json.loads(manifest.read_bytes())["batches"][-1]
+origins = (batch.get("renumbering") or {}).get("origins", ())
+new_ids = [token["id"] for token in batch["tokens"]] + [i for i, old in enumerate(origins) if old < 0]
 tokenizer = transformers.AutoTokenizer.from_pretrained(here)
 device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 model = transformers.AutoModelForCausalLM.from_pretrained(here, dtype="auto")
 stored = model.dtype
-model.to(device, torch.float32 if stored == torch.float16 else stored)  # float16 gradients underflow
+# float16 gradients underflow, and bfloat16 weights are too coarse for small steps.
+model.to(device, torch.float32 if stored == torch.float16 or options.whole else stored)
 
 embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
 layers = [embedding] if head.weight is embedding.weight else [embedding, head]
 names = [name for name, module in model.named_modules() if module in layers]
 model = peft.get_peft_model(model, peft.TrainableTokensConfig(target_modules=names, token_indices=new_ids))
 rows = [parameter for parameter in model.parameters() if parameter.requires_grad]
-optimiser = torch.optim.Adam([{"params": [p], "lr": options.rate * p.detach().std().item()} for p in rows])
+groups = [{"params": [p], "lr": options.rate * p.detach().std().item()} for p in rows]
+if options.whole:
+    tables = {id(layer.weight) for layer in layers}
+    others = [p.requires_grad_() for p in model.parameters() if not p.requires_grad and id(p) not in tables]
+    groups.append({"params": others, "lr": options.whole_rate})
+optimiser = torch.optim.Adam(groups)
 schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, options.steps)
 
 start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id

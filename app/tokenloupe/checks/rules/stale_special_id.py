@@ -11,7 +11,7 @@ from tokenloupe.checks.evidence import Table, table, token
 from tokenloupe.checks.media_tokens import MEDIA_ROLE, declared_names, usual_names
 from tokenloupe.checks.vocabularies import outline
 from tokenloupe.core.display import show_token
-from tokenloupe.core.special_ids import id_list, is_control
+from tokenloupe.core.special_ids import id_list, is_control, processor_slots
 from tokenloupe.core.tokenizer import ROLES
 
 _OTHER_VOCABULARIES = ("vision", "audio", "speech", "codec", "talker", "depth")
@@ -49,10 +49,9 @@ def find(case: Case) -> Problem | None:
                 draft.set_config(item.file, item.path, item.right)
         if any(item.file == _PROCESSOR for item in found):
             processor = deepcopy(case.tokenizer.spec["post_processor"])
-            for text, ids, place in _processor_ids(processor):
-                ids[place] = (
-                    right if (right := case.tokenizer.backend.token_to_id(text)) is not None else ids[place]
-                )
+            for slot in processor_slots(processor):
+                if (right := case.tokenizer.backend.token_to_id(slot.text)) is not None:
+                    slot.ids[slot.id_place] = right
             draft.edit_tokenizer({"post_processor": processor})
 
     return Problem(
@@ -171,31 +170,14 @@ def _judge(case: Case, role: str, token_id: int, ids: tuple[int, ...], expected:
     return f"which is {label}{named}"
 
 
-def _processor_ids(step: Any) -> Iterator[tuple[str, list[Any], int]]:
-    """Each string that a post-processor inserts, with the list that holds its ID and the place there."""
-    if not isinstance(step, dict):
-        return
-    for inner in step.get("processors", ()):
-        yield from _processor_ids(inner)
-    for key in ("cls", "sep"):
-        if key in step:
-            yield step[key][0], step[key], 1
-    for entry in step.get("special_tokens", {}).values():
-        yield from (
-            (text, entry["ids"], place) for place, text in enumerate(entry["tokens"][: len(entry["ids"])])
-        )
-
-
 def _in_post_processor(case: Case) -> Iterator[_Stale]:
     tokenizer = case.tokenizer
-    for text, ids, place in _processor_ids(outline(tokenizer).get("post_processor")):
-        if (right := tokenizer.backend.token_to_id(text)) != ids[place]:
+    for slot in processor_slots(outline(tokenizer).get("post_processor")):
+        if (right := tokenizer.backend.token_to_id(slot.text)) != slot.id:
             why = (
-                f"which is {tokenizer.label(ids[place])}"
-                if tokenizer.piece(ids[place])
-                else "past the last token"
+                f"which is {tokenizer.label(slot.id)}" if tokenizer.piece(slot.id) else "past the last token"
             )
-            yield _Stale(_PROCESSOR, (f"the ID of {show_token(text)}",), ids[place], why, True, right)
+            yield _Stale(_PROCESSOR, (f"the ID of {show_token(slot.text)}",), slot.id, why, True, right)
 
 
 def declared_table(case: Case) -> Table:
@@ -212,8 +194,8 @@ def declared_table(case: Case) -> Table:
         for item in id_list(value)
     ]
     rows += [
-        (show_token(text), _PROCESSOR, ids[place], token(tokenizer, ids[place]))
-        for text, ids, place in _processor_ids(outline(tokenizer).get("post_processor"))
+        (show_token(slot.text), _PROCESSOR, slot.id, token(tokenizer, slot.id))
+        for slot in processor_slots(outline(tokenizer).get("post_processor"))
     ]
     rows.sort(key=lambda row: row[0].rpartition(".")[2].removesuffix("_id").removesuffix("_index"))
     return table(

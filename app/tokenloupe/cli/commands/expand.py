@@ -1,10 +1,9 @@
 """`tokenloupe expand`: make terms single tokens, and write a model that works."""
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tokenloupe.cli.answers import STYLES, print_answers
+from tokenloupe.cli.answers import print_answers
 from tokenloupe.cli.arguments import (
     Commands,
     add_command,
@@ -14,8 +13,8 @@ from tokenloupe.cli.arguments import (
     given_data,
     positive,
 )
-from tokenloupe.cli.output import own_notes, print_json, print_line, print_table, showing_progress, styled
-from tokenloupe.cli.runtimes import print_runtimes
+from tokenloupe.cli.output import print_json, print_line, print_table, showing_progress, styled
+from tokenloupe.cli.written import add_output, check_verified, print_ending
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
 
@@ -35,9 +34,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--special", metavar="TOKEN", action="append", default=[], help="add a control marker"
     )
-    target = parser.add_mutually_exclusive_group(required=True)
-    target.add_argument("--out", metavar="DIR", type=Path, help="a new or empty folder")
-    target.add_argument("--dry-run", action="store_true", help="show what would be added, and write nothing")
+    add_output(parser)
     parser.add_argument(
         "--init",
         metavar="NAME",
@@ -70,9 +67,6 @@ def register(commands: Commands) -> None:
         "--whole-words",
         action="store_true",
         help="byte-level BPE: look words up whole (one row each) instead of adding merges",
-    )
-    parser.add_argument(
-        "--llama-cpp", metavar="DIR", type=Path, help="a checkout of llama.cpp, to check the IDs in it too"
     )
     add_data(parser, required=False)
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="for all that is random (default 0)")
@@ -130,18 +124,10 @@ def run(arguments: argparse.Namespace) -> None:
         print_json(result)
     else:
         _print(result)
-    # transformers may be unable to load even the original, which is no fault of the files.
-    checks = result.verification.checks if result.verification else ()
-    if failed := [check for check in checks if check.problem and check.name != "loaders"]:
-        raise InputError(
-            result.out, f"It failed verification. {failed[0].problem}", "Delete it and try again."
-        )
+    check_verified(result)
 
 
 def _print(result: "Expansion") -> None:
-    from tokenloupe.formats.writer.belongings import left_out_sentence
-    from tokenloupe.report.document import MARKS
-
     saved = "" if result.saved is None else f", which saves {wording.percent(result.saved)} of the tokens"
     terms, rows = wording.count(len(result.tokens), "term"), wording.count(result.rows_added, "row")
     print_line(f"{'Added' if result.out else 'Would add'} {terms} in {rows}{saved}.", "bold")
@@ -186,22 +172,12 @@ def _print(result: "Expansion") -> None:
     print_line(
         f"Initialiser: {result.init}. {added}; {growth.rows_before:,} rows become {growth.rows_after:,}."
     )
-    if training := result.training:
+    if (training := result.training) and result.meanings:
         distilled = wording.count(sum(meaning.distilled for meaning in result.meanings), "term")
         print_line(f"Distilled {distilled}, on {wording.count(training.passages, 'text')}.")
-    for note in own_notes(result.notes):
-        print_line(note, "yellow")
-    for check in result.verification.checks if result.verification else ():
-        line = f"✕ {check.claim}: {check.problem}" if check.problem else f"✓ {check.claim}"
-        print_line(line, "red" if check.problem else "green")
-    if result.left_out:
-        print_line(left_out_sentence(result.left_out), "dim")
-    print_runtimes(result.runtimes)
-    if result.out:
-        print_line(f"Wrote {result.out}")
-    if result.adapter:
-        print_line(f"Wrote {result.adapter.out}, which reloads to the same logits")
-    print_line(f"{MARKS[result.tone]} {result.verdict}", f"bold {STYLES[result.tone]}")
+    print_ending(
+        result, *([f"Wrote {result.adapter.out}, which reloads to the same logits"] if result.adapter else [])
+    )
 
 
 def _percent(value: float | None, signed: bool = False) -> str | None:

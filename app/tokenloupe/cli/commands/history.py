@@ -21,15 +21,15 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print_json(history)
     elif not history.entries:
-        print_line("tokenloupe has added no tokens to this model.")
+        print_line("tokenloupe has not changed this model's vocabulary.")
     else:
         print_table(
-            ("Batch", "Written", "Terms", "Rows", "Start", "Hashes"),
+            ("Batch", "Written", "Change", "New rows", "Start", "Hashes"),
             (
                 (
                     e.number,
                     e.created[:10],
-                    e.terms,
+                    e.summary,
                     e.rows,
                     e.start,
                     styled(e.status, "green" if e.is_intact else "yellow"),

@@ -12,6 +12,8 @@ from tokenloupe.expansion.edit import joining
 from tokenloupe.expansion.edit.forms import Form, Refused, model_words, old_splits
 from tokenloupe.expansion.edit.models import model_draft
 from tokenloupe.expansion.edit.renaming import renamed
+from tokenloupe.expansion.edit.scripts import lifted_pre_tokenizer
+from tokenloupe.expansion.recipe import Language
 from tokenloupe.formats.writer.tokenizer import PLAIN_CLASS, added_token_json
 
 
@@ -20,11 +22,18 @@ class AlreadyOneToken(Refused):
 
 
 class VocabularyEdit:
-    def __init__(self, base: Tokenizer, whole_words: bool = False, reserved: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        base: Tokenizer,
+        whole_words: bool = False,
+        reserved: Sequence[int] = (),
+        language: Language | None = None,
+    ) -> None:
         self.base = base
         self._reserved = list(reserved)
         self._renamed: dict[str, int] = {}  # markers that take over a reserved token
-        self.model = model_draft(base, whole_words)
+        self.model = model_draft(base, whole_words, language.merges if language else ())
+        self._lifted = lifted_pre_tokenizer(base, language.lifted) if language else None
         self.added: dict[str, dict[str, Any]] = {}  # by content, as tokenizer.json lists them
         self._added_origins: dict[str, tuple[int, ...]] = {}
         self._contents: dict[tuple[str, ...], str] = {}  # so that spellings which collapse share a token
@@ -48,13 +57,13 @@ class VocabularyEdit:
 
     @property
     def _needs_plain_class(self) -> bool:
-        return self.model.needs_plain_class or bool(
-            self._later_words and joining.class_would_split(self.base)
-        )
+        is_joined = self._later_words and joining.class_would_split(self.base)
+        return self.model.needs_plain_class or bool(is_joined or self._lifted)
 
     @property
     def notes(self) -> tuple[str, ...]:
         why = "keep the spaces inside phrases" if self._later_words else "look whole words up"
+        why = "keep words whole at their marks" if self._lifted else why
         note = (
             f"To {why}, the tokenizer's class becomes {PLAIN_CLASS}. Where the old class treated text "
             "differently from tokenizer.json, such as spaces before a special token, the file now decides."
@@ -142,6 +151,8 @@ class VocabularyEdit:
             spec["model"] = self.model.write(base.spec["model"], pinned | entries)
         if self._later_words:
             spec["pre_tokenizer"] = joining.joining_pre_tokenizer(base, self._later_words)
+        if self._lifted:
+            spec["pre_tokenizer"] = self._lifted
         if self._needs_plain_class:
             config["tokenizer_class"] = PLAIN_CLASS
         if markers := [content for content, token in self.added.items() if token["special"]]:

@@ -1,17 +1,22 @@
 """From terms to an edited tokenizer, skipping each term for which a guarantee would fail."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer, check_encodable
+from tokenloupe.expansion.corpus import even_sample
 from tokenloupe.expansion.edit.draft import AlreadyOneToken, VocabularyEdit
 from tokenloupe.expansion.edit.forms import Form, Refused
 from tokenloupe.expansion.edit.guarantees import broken_guarantees
-from tokenloupe.expansion.recipe import MAX_TERM_CHARS, MAX_TERMS, Skipped, Term
+from tokenloupe.expansion.recipe import MAX_TERM_CHARS, MAX_TERMS, Language, Skipped, Term
+
+_SAMPLE_CHARS = 300_000
 
 Role = Literal["term", "variant", "helper"]
 SecondOpinion = Callable[[Tokenizer, Mapping[Form, int]], Mapping[Form, str]]
@@ -38,9 +43,18 @@ class Edit:
     skipped: tuple[Skipped, ...]
     dropped_variants: Mapping[Form, str]
     notes: tuple[str, ...]
+    # Only where the vocabulary is renumbered:
+    origins: np.ndarray | None = None  # for each ID, the old ID whose rows it takes, or -1
+    successors: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # of the IDs that configs name
+    warnings: tuple[str, ...] = ()  # what the model may not take well
 
     def token(self, token_id: int) -> NewToken:
         return self.tokens[self.places[token_id]]
+
+    def share_saved(self, documents: Sequence[str]) -> float | None:
+        sample = even_sample(documents, _SAMPLE_CHARS)
+        before, after = (sum(map(len, each.encode_ids(sample))) for each in (self.base, self.tokenizer))
+        return 1 - after / before if before else None
 
     @cached_property
     def places(self) -> dict[int, int]:
@@ -54,7 +68,16 @@ class Edit:
     @property
     def renamed_ids(self) -> list[int]:
         """The reserved tokens that markers take over."""
-        return [token.id for token in self.tokens if token.id < self.base.size]
+        return [t.id for t in self.tokens if t.id < self.base.size] if self.origins is None else []
+
+    @cached_property
+    def old_ids(self) -> np.ndarray:
+        """`origins`, for any edit."""
+        if self.origins is not None:
+            return self.origins
+        ids = np.arange(self.tokenizer.size)
+        ids[list(self.places)] = -1
+        return ids
 
     @cached_property
     def term_ids(self) -> dict[str, int]:
@@ -84,6 +107,7 @@ def edit_tokenizer(
     whole_words: bool = False,
     second_opinion: SecondOpinion | None = None,
     reserved: Sequence[int] = (),
+    language: Language | None = None,
 ) -> Edit:
     """`second_opinion` checks the result another way; what it finds is treated as a failed guarantee.
 
@@ -95,7 +119,7 @@ def edit_tokenizer(
     refused: dict[Form, str] = {}
     while True:
         with base.guard():
-            edit = _attempt(VocabularyEdit(base, whole_words, reserved), terms, as_added, refused)
+            edit = _attempt(VocabularyEdit(base, whole_words, reserved, language), terms, as_added, refused)
         ids = {form: token_id for forms in edit.forms.values() for form, token_id in forms.items()}
         broken = broken_guarantees(edit.tokenizer, ids) or (
             second_opinion(edit.tokenizer, ids) if second_opinion and ids else {}

@@ -1,5 +1,6 @@
 """How each algorithm learns a new piece. All only append, so no old ID or rank moves."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any
@@ -110,9 +111,42 @@ class BpeDraft(ModelDraft):
         if old and isinstance(old[0], str) and not any(" " in left + right for left, right in self.ranks):
             merges = [*old, *map(" ".join, self.ranks)]
         else:
-            merges = [*(pair.split(" ") if isinstance(pair, str) else pair for pair in old), *self.ranks]
+            merges = [*map(as_pair, old), *self.ranks]
         look_up = {"ignore_merges": True} if self.needs_plain_class else {}
         return super().write(spec, ids) | {"merges": merges} | look_up
+
+
+class ScriptBpeDraft(BpeDraft):
+    """Merges that were trained afresh on one script, and rank first. They occur in no other text.
+
+    The old merges learnt that script from little text, and often join half a character to its neighbour.
+    """
+
+    def __init__(self, base: Tokenizer, merges: Sequence[tuple[str, str]]) -> None:
+        super().__init__(base, whole_words=False)
+        self._first = merges
+        self._pieces = {left + right for left, right in merges}
+
+    def add(self, word: str, whole: bool) -> str:
+        if word in self._pieces and not whole:
+            return ModelDraft.add(self, word, whole)
+        return super().add(word, whole)
+
+    def write(self, spec: dict[str, Any], ids: dict[str, int]) -> dict[str, Any]:
+        written = super().write(spec, ids)
+        known, rest = written["vocab"], map(as_pair, written["merges"])
+        first = [pair for pair in self._first if all(part in known for part in (*pair, "".join(pair)))]
+        # An old token of the script may now be approached by other steps than its own merge.
+        starts = {left + right for left, right in first if len(left + right) == 2}
+        old = (piece for piece in spec["vocab"] if any(a + b in starts for a, b in pairwise(piece)))
+        splits = ((piece[:at], piece[at:]) for piece in old for at in range(1, len(piece)))
+        last = [(left, right) for left, right in splits if left in known and right in known]
+        return written | {"merges": list(dict.fromkeys([*first, *rest, *last]))}
+
+
+def as_pair(merge: str | Sequence[str]) -> tuple[str, str]:
+    left, right = merge.split(" ") if isinstance(merge, str) else merge
+    return left, right
 
 
 class UnigramDraft(ModelDraft):
@@ -159,7 +193,7 @@ def _unreached_word(base: Tokenizer) -> str | None:
     return None
 
 
-def model_draft(base: Tokenizer, whole_words: bool) -> ModelDraft:
+def model_draft(base: Tokenizer, whole_words: bool, first: Sequence[tuple[str, str]] = ()) -> ModelDraft:
     if base.algorithm == "BPE":
-        return BpeDraft(base, whole_words)
+        return ScriptBpeDraft(base, first) if first else BpeDraft(base, whole_words)
     return UnigramDraft(base) if base.algorithm == "Unigram" else ModelDraft(base)

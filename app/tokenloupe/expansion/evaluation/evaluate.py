@@ -12,7 +12,7 @@ import numpy as np
 
 from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
-from tokenloupe.core.tokenizer import check_encodable
+from tokenloupe.core.tokenizer import Tokenizer, check_encodable
 from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, general_text, read_corpus
 from tokenloupe.expansion.evaluation import trained
 from tokenloupe.expansion.evaluation.results import Evaluation, ModelResult, Retrieval, TokenResult
@@ -22,6 +22,7 @@ from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.order import DEFAULT_BUDGET
 from tokenloupe.expansion.pair import Continued, Pair, open_pair
 from tokenloupe.expansion.passages import cut
+from tokenloupe.expansion.reshaping.transplanting import cautions
 from tokenloupe.expansion.watch import Lists, concerns_of, saved_lists
 from tokenloupe.formats.data import DataSource, read_documents
 
@@ -93,7 +94,9 @@ def evaluate(request: EvaluationRequest) -> Evaluation:
     before, after, latencies, expanded = _run_both(reader)
     stages.begin(3)
     uses = Counter(token_id for ids in pair.new.encode_ids(documents) for token_id in ids)
-    meanings = ask_about_terms(pair, expanded, reader.shuffled, uses, request.budget)
+    meanings = (
+        ask_about_terms(pair, expanded, reader.shuffled, uses, request.budget) if pair.way == "terms" else ()
+    )
     del expanded
     stages.begin(1)
     control = trained.control_network(pair) if before.costs is not None else None
@@ -138,7 +141,7 @@ def evaluate(request: EvaluationRequest) -> Evaluation:
         documents=len(documents),
         bytes=int(sizes.sum()),
         held_out_by_tokenloupe=request.hold_out,
-        new_tokens=len(pair.new_ids),
+        new_tokens=int((pair.old_ids < 0).sum()) if pair.is_renumbered else len(pair.new_ids),
         saved=1 - new_tokens / max(1, old_tokens) if old_tokens else 0.0,
         context_gained=old_tokens / new_tokens - 1 if new_tokens else 0.0,
         added_parameters=parameters,
@@ -157,6 +160,9 @@ def evaluate(request: EvaluationRequest) -> Evaluation:
         not_measured=(),
         corpora=tuple(each.path for each in (request.data, request.general) if each),
         random_terms=trained.random_terms(pair),
+        way=pair.way,
+        growth=parameters / pair.before.parameters,
+        cautions=tuple(cautions(pair.old, pair.new)) if pair.way == "transplant" else (),
         provenance=pair.provenance() | run | {"Evaluated on": when},
     )
     return judged(replace(evaluation, not_measured=tuple(_not_measured(evaluation, pair, request, uses))))
@@ -191,11 +197,16 @@ def _run_both(reader: "Reader") -> tuple["Readings", "Readings", list[Any], Any]
 def _continued(
     pair: Pair, prompts: Sequence[str], before: list[list[int]], after: list[list[int]]
 ) -> tuple[Continued, ...]:
-    def text(ids: list[int]) -> str:
-        return pair.new.bytes_of(ids).decode(errors="replace").rstrip()
+    def text(tokenizer: Tokenizer, ids: list[int]) -> str:
+        return tokenizer.bytes_of(ids).decode(errors="replace").rstrip()
 
     return tuple(
-        Continued(prompt, text(old), text(new), tuple(pair.new.label(i) for i in new if i in pair.new_ids))
+        Continued(
+            prompt,
+            text(pair.old, old),
+            text(pair.new, new),
+            tuple(pair.new.label(i) for i in new if i in pair.new_ids),
+        )
         for prompt, old, new in zip(prompts, before, after, strict=False)
     )
 
@@ -209,6 +220,8 @@ def _tokens(
     ids = [i for i in pair.new_ids if uses[i] or i not in records or records[i].role != "helper"]
     ids = sorted(ids, key=lambda i: (-drifts.get(i, -1.0), -uses[i]))
     pieces = [pair.pieces(i) for i in ids]
+    if not ids:
+        return ()
     rows = np.nan_to_num(pair.after.embedding.rows(ids))
     found = concerns_of(old_rows(pair.before, pair.old), rows, pieces, lists)
     return tuple(
@@ -258,6 +271,8 @@ def _not_measured(
         yield "Harm in other languages, code or chat. The general text is a short sample of English prose."
     if not request.hold_out:
         yield "Whether this text was kept out of mining and training. Whoever chose it vouches for that."
+    if pair.way == "prune" and request.hold_out:
+        yield "Words that your corpus lacks. Pruning kept all of it, this tenth too, so try other text."
     if unused := sum(not uses[token.id] for token in found.tokens):
         yield f"{unused:,} of the new tokens, which this text never uses."
     if pair.before.kind != "decoder":

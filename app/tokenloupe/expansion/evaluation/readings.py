@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,7 @@ class Reader:
             " ".join(text.split()[:6])[:80] for text in general[:: len(general) // _SAMPLES or 1]
         ]
         self.openings = self.openings[:_SAMPLES]
-        has_masks = self.kind == "encoder" and pair.before.has_head
-        self.mask_id = pair.old.role_id("mask") if has_masks else None
+        self.has_masks = self.kind == "encoder" and pair.before.has_head
         self.has_vectors = self.kind == "encoder" and (
             not pair.before.has_head or (model_folder(pair.base) / "modules.json").is_file()
         )
@@ -73,12 +73,17 @@ class Reader:
                 if token_id in self.pair.new_ids and text[end : end + 1] == " ":
                     found.setdefault(token_id, text[:end])
                     break
-        return list(found.values())[:4]
+        openings = (
+            (" ".join(text.split()[:5])[:60] for text in self.shuffled) if self.pair.is_renumbered else ()
+        )
+        return [*found.values(), *islice(openings, 4)][:4]
 
     @cached_property
     def spots(self) -> tuple[scoring.Encoded, int]:
         """Places after new tokens. The first so many are a fair sample; the rest are of tokens it missed."""
         old, new = self.pair.old, self.pair.new
+        if self.pair.is_renumbered:
+            return scoring.encode_both(old, new, []), 0
         parts = [part for text in self.shuffled[:2000] for part in list(cut(text[:2000], 300))[:3]]
         fair, seen = [], list[int]()
         for text, ids in zip(parts, new.encode_ids(parts), strict=True):
@@ -100,7 +105,10 @@ class Reader:
                 shared = [
                     at
                     for at, end in enumerate(passage.ends)
-                    if end >= 0 and passage.new[at] == passage.old[end] not in self.pair.old.special_ids
+                    if end >= 0
+                    and self.pair.old_ids[passage.new[at]]
+                    == passage.old[end]
+                    not in self.pair.old.special_ids
                 ]
                 if shared:
                     at = draw.choice(
@@ -112,12 +120,13 @@ class Reader:
     def costs(self, network: Any, tokenizer: Tokenizer, message: str) -> np.ndarray | None:
         if self.kind == "decoder":
             documents = tokenizer.encode_ids(self.documents)
-            return scoring.read(network, self.pair.old, documents, message=message).bits
-        if self.mask_id is None or not self.masks:
+            return scoring.read(network, tokenizer, documents, message=message).bits
+        mask_id = tokenizer.role_id("mask")
+        if not self.has_masks or mask_id is None or not self.masks:
             return None
         numbers, old, old_places, new, new_places = zip(*self.masks, strict=True)
         ids, places = (old, old_places) if tokenizer is self.pair.old else (new, new_places)
-        losses = judging.masked_losses(network, ids, places, self.mask_id, message)
+        losses = judging.masked_losses(network, ids, places, mask_id, message)
         return np.bincount(numbers, losses, len(self.documents))
 
     def read(self, network: Any, is_expanded: bool) -> Readings:
@@ -133,35 +142,43 @@ class Reader:
             return found
         texts = tokenizer.encode_ids([part for text in self.general for part in cut(text, 400)])
         new_ids = self.pair.new_ids if is_expanded else ()
-        general = scoring.read(network, old, texts, (), new_ids, f"{message} on general text")
-        found.general_bits, found.leak = float(general.bits.sum()), general.leak
+        general = scoring.read(network, tokenizer, texts, (), new_ids, f"{message} on general text")
+        found.general_bits, found.leak = (
+            float(general.bits.sum()),
+            general.leak if self.pair.new_ids else None,
+        )
         stages.begin(2)
         encoded = self.spots[0]
         ids, spots = (encoded.new, encoded.new_spots) if is_expanded else (encoded.old, encoded.old_spots)
         found.predictions = scoring.read(network, old, ids, spots, message="Measuring drift")
-        found.answers = self._write(network, tokenizer, list(map(self._as_asked, self.prompts)), 0)
+        found.answers = self._write(
+            network, tokenizer, [_as_asked(tokenizer, text) for text in self.prompts], 0
+        )
         found.samples = self._write(network, tokenizer, self.openings, _TEMPERATURE)
         return found
 
-    def _as_asked(self, prompt: str) -> str:
-        """A chat model answers a question only through its template."""
-        with suppress(InputError):
-            if prompt.rstrip().endswith(("?", "？")):
-                text = render_chat(self.pair.old, [{"role": "user", "content": prompt}], True)
-                return text.removeprefix(self.pair.old.role_token("bos") or "")  # `_write` puts it back
-        return prompt
-
     def _write(self, network: Any, tokenizer: Tokenizer, texts: list[str], heat: float) -> list[list[int]]:
-        start, room = scoring.start_id(network, self.pair.old), max(1, context_length(network, 1024) // 2)
+        start, room = scoring.start_id(network, tokenizer), max(1, context_length(network, 1024) // 2)
         prompts = [[start, *ids[-room:]] for ids in tokenizer.encode_ids(texts)]
-        stop = stop_ids(network, self.pair.old)
+        stop = stop_ids(network, tokenizer)
         return sample_ids(network, prompts, _WRITTEN, tokenizer.size, self.seed, heat, stop) if texts else []
 
     def _vectors(self, network: Any, tokenizer: Tokenizer, message: str) -> np.ndarray:
         """Of distinct documents, each cut to what one pass can hold."""
         distinct = list(dict.fromkeys(self.shuffled))[:_MAX_VECTORS]
-        texts = [scoring.short_passages(network, self.pair.old, [text[:4000]])[0] for text in distinct]
+        texts = [text[:4000] for text in distinct]
+        for each in (self.pair.old, self.pair.new):
+            texts = [scoring.short_passages(network, each, [text])[0] for text in texts]
         pooling = model_folder(self.pair.base) / "1_Pooling" / "config.json"
         settings = read_json_object(pooling) if pooling.is_file() else {}
         takes_first = settings.get("pooling_mode_cls_token") or settings.get("pooling_mode") == "cls"
         return scoring.text_vectors(network, tokenizer, texts, message, bool(takes_first))
+
+
+def _as_asked(tokenizer: Tokenizer, prompt: str) -> str:
+    """A chat model answers a question only through its template."""
+    with suppress(InputError):
+        if prompt.rstrip().endswith(("?", "？")):
+            text = render_chat(tokenizer, [{"role": "user", "content": prompt}], True)
+            return text.removeprefix(tokenizer.role_token("bos") or "")  # `_write` puts it back
+    return prompt

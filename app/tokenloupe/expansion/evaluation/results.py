@@ -7,6 +7,7 @@ from tokenloupe.expansion.manifest import Decision
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.meaning.verdict import Tone
 from tokenloupe.expansion.pair import Continued, Harm, SplitExample
+from tokenloupe.expansion.recipe import Way
 from tokenloupe.expansion.training import Training
 
 Interval = tuple[float, float]  # 95%, from resampling documents
@@ -92,6 +93,9 @@ class Evaluation:
     provenance: dict[str, str]  # hashes, versions and seeds
     random_terms: tuple[str, ...] = ()  # whose rows are still the noise that they started as
     corpora: tuple[str, ...] = ()  # as they were given
+    way: Way = "terms"
+    growth: float = 0  # the share of parameters
+    cautions: tuple[str, ...] = ()  # about another tokenizer
     cost: CostChange | None = None
     verdict: str = ""
     tone: Tone = "warning"

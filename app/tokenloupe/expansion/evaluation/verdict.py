@@ -16,6 +16,7 @@ from tokenloupe.expansion.meaning.verdict import (
     named,
     sentence_of,
 )
+from tokenloupe.expansion.reshaping.results import REMEDIES, gain_sentence, losses, verdict_on
 
 QUALITY_WARNING, QUALITY_DANGER = 0.01, 0.05
 DRIFT_WARNING = 1.0
@@ -33,6 +34,8 @@ Risk = tuple[Tone, str, str]  # how grave, a clause for the verdict, and the ful
 
 
 def judged(evaluation: Evaluation) -> Evaluation:
+    if evaluation.way != "terms":
+        return _judged_as_a_whole(evaluation)
     listed = sorted(_risks(evaluation), key=lambda risk: risk[0] != "bad")
     risks = [risk for risk in listed if risk[0] != "good"]  # the others are only worth knowing
     saving = f"{percent(evaluation.saved)} fewer tokens"
@@ -55,6 +58,20 @@ def judged(evaluation: Evaluation) -> Evaluation:
         verdict = f"Your text needs {saving}, but {risks[0][1]}."
     tone = risks[0][0] if risks else "good"
     return replace(evaluation, verdict=verdict, tone=tone, risks=tuple(risk[2] for risk in listed))
+
+
+def _judged_as_a_whole(found: Evaluation) -> Evaluation:
+    worse = found.quality.share if found.quality else None
+    is_decoder = found.base.bits_per_byte is not None
+    faults = list(losses(found.way, found.saved, worse, found.harm.bits_change, "your text", is_decoder))
+    faults += [("warning", caution) for caution in found.cautions]
+    # Where pruning left the tokens as they were, there is nothing to doubt.
+    if found.way != "prune" or found.saved:
+        faults += [(tone, sentence) for tone, _, sentence in _doubts(found, REMEDIES[found.way] * is_decoder)]
+    verdict = verdict_on(gain_sentence(found.way, found.saved, found.growth, "your text"), worse, faults)
+    return replace(
+        found, verdict=verdict.sentence, tone=verdict.tone, risks=tuple(text for _, text in faults)
+    )
 
 
 def check_price(price: float | None, volume: float) -> None:
@@ -88,16 +105,7 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
             clause = f"there is too little text to rule out worse predictions ({change})"
             sentence += " That is within the noise: evaluate on more documents."
         yield tone, clause, f"{sentence} {remedy}"
-    elif quality and (quality.interval is None or quality.interval[1] > QUALITY_DANGER):
-        clause = "there is too little text to be sure of its quality"
-        yield "warning", clause, f"{clause.capitalize()}. Evaluate on more documents."
-    if harm.leak is not None and (tone := grade(harm.leak, LEAK_WARNING, LEAK_DANGER)):
-        clause = "the new tokens push into unrelated text"
-        yield (
-            tone,
-            clause,
-            f"{clause.capitalize()}: they take {percent(harm.leak)} of the probability. {remedy}",
-        )
+    yield from _doubts(found, remedy)
     if harm.bits_change is not None and (tone := grade(harm.bits_change, QUALITY_WARNING, QUALITY_DANGER)):
         clause = f"the model predicts everyday text {_worse(harm.bits_change)}"
         yield tone, clause, f"{clause.capitalize()} than the original does."
@@ -107,18 +115,6 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
             "warning",
             clause,
             f"{clause.capitalize()}: its next prediction drifts by {found.drift:.2f}. {remedy}",
-        )
-    if (search := found.retrieval) and search.kept_reindexed < MOVED_DANGER:
-        clause = (
-            f"only {percent(search.kept_reindexed)} of the top search results survive, even in a new index"
-        )
-        yield "bad", clause, f"{clause.capitalize()}. {remedy}"
-    elif search and search.advice == "re-index":
-        kept = f"With the old index, {percent(search.kept)} of the top {search.top} results survive"
-        yield (
-            "warning",
-            "you must re-index",
-            f"{kept}, and vectors move by {search.moved:.3f}: re-index your documents.",
         )
     if harm.words_changed > _CHURN_WARNING * harm.words:
         clause = f"{percent(harm.words_changed / harm.words)} of everyday words are split differently"
@@ -132,18 +128,9 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
             clause,
             f"They save {count(fewer, 'token')} in all. Evaluate on more text that has the terms.",
         )
-    if found.quality is None and found.retrieval is None:
-        yield "warning", "its quality could not be measured", "This model's quality could not be measured."
     undecided = [
         t for t in found.tokens if t.concerns and (not t.decision or t.decision.verdict != "approved")
     ]
-    if any(not training.is_split for training in found.trainings):
-        clause = "the model may have been trained on this very text"
-        yield (
-            "warning",
-            clause,
-            "Its corpus was too small to keep lines out. Make sure that this text is new.",
-        )
     if quality and (control := found.control_quality) and control.share <= quality.share < 0:
         alone = f"the same training without them predicts your text {percent(-control.share)} better"
         yield "good", "", f"The better prediction is due to the training, not to the new tokens: {alone}."
@@ -157,3 +144,43 @@ def _risks(found: Evaluation) -> Iterator[Risk]:
     if undecided:
         tokens = count(len(undecided), "new token")
         yield "good", "", f"{tokens} raised a question for a person to judge; see the neighbours."
+
+
+def _doubts(found: Evaluation, remedy: str) -> Iterator[Risk]:
+    """Those that hold however the vocabulary was changed."""
+    quality, harm = found.quality, found.harm
+    if (
+        quality
+        and quality.share <= QUALITY_WARNING
+        and (quality.interval is None or quality.interval[1] > QUALITY_DANGER)
+    ):
+        clause = "there is too little text to be sure of its quality"
+        yield "warning", clause, f"{clause.capitalize()}. Evaluate on more documents."
+    if harm.leak is not None and (tone := grade(harm.leak, LEAK_WARNING, LEAK_DANGER)):
+        clause = "the new tokens push into unrelated text"
+        yield (
+            tone,
+            clause,
+            f"{clause.capitalize()}: they take {percent(harm.leak)} of the probability. {remedy}",
+        )
+    if (search := found.retrieval) and search.kept_reindexed < MOVED_DANGER:
+        clause = (
+            f"only {percent(search.kept_reindexed)} of the top search results survive, even in a new index"
+        )
+        yield "bad", clause, f"{clause.capitalize()}. {remedy}"
+    elif search and search.advice == "re-index":
+        kept = f"With the old index, {percent(search.kept)} of the top {search.top} results survive"
+        yield (
+            "warning",
+            "you must re-index",
+            f"{kept}, and vectors move by {search.moved:.3f}: re-index your documents.",
+        )
+    if found.quality is None and found.retrieval is None:
+        yield "warning", "its quality could not be measured", "This model's quality could not be measured."
+    if any(not training.is_split for training in found.trainings):
+        clause = "the model may have been trained on this very text"
+        yield (
+            "warning",
+            clause,
+            "Its corpus was too small to keep lines out. Make sure that this text is new.",
+        )

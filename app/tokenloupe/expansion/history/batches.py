@@ -11,7 +11,8 @@ from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.corpus import general_text
-from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, Decision, batches_of
+from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, Decision, batches_of, since_renumbering
+from tokenloupe.expansion.recipe import Way
 from tokenloupe.expansion.undo import undo_name
 from tokenloupe.expansion.verify import changed_files, changed_new_rows, changed_old_rows
 from tokenloupe.formats.checkpoints.adapter import AdapterCheckpoint
@@ -43,6 +44,19 @@ class Entry:
     retokenized: tuple[Retokenized, ...]
     changed_files: tuple[str, ...]  # that no longer match their hashes
     changed_tensors: tuple[str, ...]
+    way: Way = "terms"
+    tokens_before: int = 0
+    tokens_after: int = 0
+
+    @property
+    def summary(self) -> str:
+        sizes = f"{self.tokens_before:,} → {self.tokens_after:,} tokens"
+        return {
+            "terms": f"Added {count(self.terms, 'term')}",
+            "language": "Added a language",
+            "prune": f"Pruned, {sizes}",
+            "transplant": f"Another tokenizer, {sizes}",
+        }[self.way]
 
     @property
     def is_intact(self) -> bool:
@@ -50,7 +64,7 @@ class Entry:
 
     @property
     def start(self) -> str:
-        return self.method + ", then trained" * self.is_trained
+        return (self.method + ", then trained" * self.is_trained) * bool(self.rows)
 
     @property
     def status(self) -> str:
@@ -68,7 +82,8 @@ def checked_batches(model: str) -> tuple[Batch, ...]:
     """The batches, if they agree with each other and with the vocabulary."""
     batches = batches_of(model)
     tokenizer = load_tokenizer(model) if batches else None
-    for number, batch in enumerate(batches, 1):
+    standing = since_renumbering(batches)
+    for number, batch in enumerate(standing, len(batches) - len(standing) + 1):
         assert tokenizer is not None
         start, end = batch.tokens_before, batch.tokens_after
         later = batches[number] if number < len(batches) else None
@@ -76,17 +91,29 @@ def checked_batches(model: str) -> tuple[Batch, ...]:
         formerly = {i: piece for each in batches[number - 1 :] for i, piece in each.renamed.items()}
         sizes = [(grown.rows_before, grown.rows_after) for grown in batch.grown_tensors.values()]
         is_sound = (
-            0 < start <= end <= batch.rows_after
+            0 < end <= batch.rows_after
             and (batch.rows_before, batch.rows_after) in sizes
-            and all(0 < before <= after for before, after in sizes)
-            and batch.padding_overwritten == tuple(range(start, min(batch.rows_before, end)))
-            and {form.id for form in batch.forms} <= {token.id for token in batch.tokens}
             and batch.undo == undo_name(number)
             and (later is None or later.tokens_before >= end)
-            and pieces == [(i, tokenizer.piece(i)) for i in (*range(start, end), *batch.renamed)]
-            and all(isinstance(i, int) and 0 <= i < start for token in batch.tokens for i in token.old_ids)
-            and hashes.vocabulary_hash(tokenizer, start, formerly) == batch.source.vocabulary
         )
+        if record := batch.renumbering:
+            is_sound = (
+                is_sound
+                and not batch.tokens
+                and all(-1 <= old < start for old in record.origins)
+                and hashes.vocabulary_hash(tokenizer, end, formerly) == record.vocabulary
+            )
+        else:
+            is_sound = (
+                is_sound
+                and 0 < start <= end
+                and all(0 < before <= after for before, after in sizes)
+                and batch.padding_overwritten == tuple(range(start, min(batch.rows_before, end)))
+                and {form.id for form in batch.forms} <= {token.id for token in batch.tokens}
+                and pieces == [(i, tokenizer.piece(i)) for i in (*range(start, end), *batch.renamed)]
+                and all(isinstance(i, int) and 0 <= i < start for t in batch.tokens for i in t.old_ids)
+                and hashes.vocabulary_hash(tokenizer, start, formerly) == batch.source.vocabulary
+            )
         if not is_sound:
             cause = f"Batch {number} does not describe this model: the manifest or the tokenizer was edited."
             fix = "Restore them as tokenloupe wrote them. Nothing was changed."
@@ -105,7 +132,9 @@ def read_history(model: str) -> History:
         progress.report("Checking the hashes", number - 1, len(batches))
         later = batches[number:]
         tensors = [name for name, digest in batch.other_tensors.items() if found.get(name) != digest]
-        if not any(each.renamed for each in later):  # else they wrote to its old rows, and vouch for them
+        is_standing = not any(each.renumbering for each in later)
+        # Later batches that wrote to its old rows, or moved them, vouch for them.
+        if is_standing and not any(each.renamed for each in later):
             tensors += changed_old_rows(checkpoint, batch)
         tensors += [] if later else changed_new_rows(checkpoint, batch)
         entries.append(
@@ -114,15 +143,18 @@ def read_history(model: str) -> History:
                 batch.created,
                 batch.source.name,
                 sum(token.role == "term" for token in batch.tokens),
-                len(batch.tokens),
+                len(batch.new_ids),
                 batch.method,
                 batch.seed,
                 batch.data,
                 "training" in batch.extras,
                 tuple(term for term, decision in batch.decisions.items() if decision.verdict == "rejected"),
-                tuple(_retokenized(batch, tokenizer)),
+                tuple(_retokenized(batch, tokenizer) if is_standing else ()),
                 changed_files(model, batch, later),
                 tuple(dict.fromkeys(tensors)),
+                batch.way,
+                batch.tokens_before,
+                batch.tokens_after,
             )
         )
     return History(model, tuple(entries))

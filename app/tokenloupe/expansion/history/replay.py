@@ -6,9 +6,11 @@ from pathlib import Path
 
 from tokenloupe.core.errors import InputError
 from tokenloupe.expansion import hashes
+from tokenloupe.expansion.edit import Edit
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of, read_manifest
 from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import open_model
+from tokenloupe.expansion.recipe import Transplant
 from tokenloupe.expansion.verify import Verification, verify
 from tokenloupe.expansion.workflow import SCRIPT_NAME, plan_for, write_planned
 from tokenloupe.formats.data import DataSource
@@ -46,8 +48,14 @@ def replay(manifest: str, model: str, out: Path, data: DataSource | None = None)
         for entry in list(Path(model).iterdir()):
             entry.rename(draft / entry.name)
         shutil.rmtree(steps)
-    rows = sum(len(batch.tokens) for batch in batches[first:])
+    rows = sum(len(batch.new_ids) for batch in batches[first:])
     return Replayed(str(real), len(batches) - first, rows, tuple(notes), verify(str(real)))
+
+
+def _gives_same_tokens(edit: Edit, batch: Batch) -> bool:
+    if batch.renumbering:
+        return hashes.vocabulary_hash(edit.tokenizer, edit.tokenizer.size) == batch.renumbering.vocabulary
+    return [(t.id, t.piece) for t in edit.tokens] == [(t.id, t.piece) for t in batch.tokens]
 
 
 def _replay_batch(
@@ -59,6 +67,13 @@ def _replay_batch(
         cause = f"Batch {number} took rows from {named}, a folder on another machine."
         raise InputError(manifest, cause, "Expand the new checkpoint with its terms, and give that donor.")
     recipe = replace(batch.recipe(model), data=data)
+    if isinstance(transplant := recipe.reshape, Transplant):
+        if (tokenizer := origin_of(transplant.tokenizer)) is None:
+            cause = (
+                f"Batch {number} took the tokenizer of {transplant.tokenizer}, a folder on another machine."
+            )
+            raise InputError(manifest, cause, "Transplant that tokenizer into the new checkpoint.")
+        recipe = replace(recipe, reshape=replace(transplant, tokenizer=tokenizer))
     order = Order(recipe, donor=donor, with_script=SCRIPT_NAME in batch.files, decisions=batch.decisions)
     if asked := batch.extras.get("meaning"):
         order = replace(order, distils=asked.distils, refine=asked.refine, budget=asked.budget)
@@ -68,7 +83,7 @@ def _replay_batch(
     for whole_words in dict.fromkeys((batch.whole_words, True)):
         order = replace(order, recipe=replace(order.recipe, whole_words=whole_words))
         plan = plan_for(order, out)
-        if [(t.id, t.piece) for t in plan.edit.tokens] == [(t.id, t.piece) for t in batch.tokens]:
+        if _gives_same_tokens(plan.edit, batch):
             break
     else:
         cause = f"The terms of batch {number} do not give its tokens: the manifest was edited."

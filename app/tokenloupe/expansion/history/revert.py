@@ -1,9 +1,13 @@
-"""Undoing the last batch, from what the expanded model itself carries."""
+"""Undoing the last batch, from what the model carries. Rows that it dropped come from the original."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from tokenloupe.behaviour.base import find_base
+from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.wording import count
 from tokenloupe.expansion import hashes
@@ -26,6 +30,10 @@ from tokenloupe.saving.resize import TokenTable, layout_of, token_tables
 from tokenloupe.saving.write import write_model
 
 
+class OriginalNeeded(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Reverted:
     out: str
@@ -34,9 +42,16 @@ class Reverted:
     identical: bool  # vocabulary and tensors are, by their hashes, as they were before the batch
     not_restored: tuple[str, ...]  # tensors that were changed since, and keep their present values
     notes: tuple[str, ...]
+    tokens_restored: int = 0
+
+    @property
+    def summary(self) -> str:
+        changes = (("removed", self.tokens_removed), ("restored", self.tokens_restored))
+        return " and ".join(f"{verb} {count(number, 'token')}" for verb, number in changes if number)
 
 
-def revert(model: str, out: Path) -> Reverted:
+def revert(model: str, out: Path, original: str | None = None) -> Reverted:
+    """`original` is where the model that was pruned or given another tokenizer lies now, if it has moved."""
     if isinstance(adapter := load_checkpoint(model), AdapterCheckpoint):
         raise InputError(model, "It is an adapter.", f"Revert its base, {adapter.base.name}.")
     folder = model_folder(model)
@@ -50,7 +65,10 @@ def revert(model: str, out: Path) -> Reverted:
         raise InputError(model, cause, "Revert the copy that tokenloupe wrote.")
     edited = changed_files(model, batch)
     undo = _checked_undo(folder / batch.undo, batch, batch.undo in edited)
-    edits = {table.name: _restored(table, batch, undo) for table in token_tables(checkpoint)}
+    source = _original(model, batch, original) if batch.renumbering else None
+    if source:
+        check_output(out, model_folder(source.name))
+    edits = {table.name: _restored(table, batch, undo, source) for table in token_tables(checkpoint)}
     found = other_hashes(checkpoint, [batch])
     changed = changed_old_rows(checkpoint, batch)
     changed += [name for name, digest in batch.other_tensors.items() if found.get(name) != digest]
@@ -79,7 +97,26 @@ def revert(model: str, out: Path) -> Reverted:
     if replaced := [name for name in edited if name in undo.files]:
         notes.append(f"Later edits to {', '.join(replaced)} are not carried over.")
     where = str(out.expanduser().resolve())
-    return Reverted(where, len(batch.tokens), len(batches) - 1, not changed, tuple(changed), tuple(notes))
+    restored = batch.tokens_before - len(set(batch.renumbering.origins) - {-1}) if batch.renumbering else 0
+    return Reverted(
+        where, len(batch.new_ids), len(batches) - 1, not changed, tuple(changed), tuple(notes), restored
+    )
+
+
+def _original(model: str, batch: Batch, given: str | None) -> Checkpoint:
+    """The checkpoint that the batch was made from, checked by its hashes."""
+    need = f"The rows that were dropped are only in the original, {batch.source.name}"
+    fix = "Give that model (--original). Nothing was written."
+    try:
+        if not (source := given or find_base(model)):
+            raise InputError(model, "It was not found.", fix)
+        checkpoint = local_checkpoint(source)
+    except InputError as error:
+        raise OriginalNeeded(model, f"{need}. {error.cause}", fix) from None
+    found = hashes.tensor_hashes(checkpoint, batch.grown_tensors.keys() & checkpoint.tensors.keys())
+    if found != {name: grown.source for name, grown in batch.grown_tensors.items()}:
+        raise OriginalNeeded(model, f"{need}, and {source} has other rows than that had.", fix)
+    return checkpoint
 
 
 def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
@@ -101,10 +138,17 @@ def _checked_undo(path: Path, batch: Batch, is_edited: bool) -> Undo:
     return undo
 
 
-def _restored(table: TokenTable, batch: Batch, undo: Undo) -> TensorEdit:
+def _restored(table: TokenTable, batch: Batch, undo: Undo, source: Checkpoint | None) -> TensorEdit:
     # Saving through transformers may add or drop a prefix of the tensor's name.
     alike = (key for key in batch.grown_tensors if table.name.endswith(key) or key.endswith(table.name))
     name = table.name if table.name in batch.grown_tensors else next(alike, "")
     rows = batch.grown_tensors[name].rows_before if name else batch.rows_before
+    if source:
+        origins, order = batch.origins(rows), np.full(rows, -1)
+        kept = np.flatnonzero(origins >= 0)
+        order[origins[kept]] = kept
+        # A trainer may have stored a tied head that the original leaves out.
+        stored = replace(table, name=name or source.roles.embeddings[0], rows=rows).stored(source)
+        return TensorEdit(rows, {i: stored[i] for i in np.flatnonzero(order < 0).tolist()}, table.axis, order)
     overwritten = (i for i in batch.overwritten if i < rows)
     return TensorEdit(rows, dict(zip(overwritten, undo.padding.get(name, ()), strict=False)), table.axis)

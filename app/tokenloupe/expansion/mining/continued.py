@@ -1,7 +1,7 @@
 """Going on with the tokenizer's own training, which finds parts of words as well as whole ones."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from tokenloupe.core import progress
 from tokenloupe.core.display import show_token
@@ -25,12 +25,20 @@ _SEEDS_PER_PIECE = 8
 _KEPT_PER_ROUND = 0.7
 
 
-def continue_training(base: Tokenizer, corpus: Corpus, limit: int) -> list[Candidate]:
+def continue_training(
+    base: Tokenizer, corpus: Corpus, limit: int, is_wanted: Callable[[str], bool] = bool
+) -> list[Candidate]:
     if base.algorithm not in ("BPE", "Unigram"):
         cause = f"A {base.algorithm} tokenizer keeps no merges or scores to go on from."
         raise InputError(base.name, cause, "Mine words instead.")
     runs, draft, chosen = _runs(base, corpus), VocabularyEdit(base), list[Candidate]()
-    for piece, count, saving in _bpe(base, runs) if base.algorithm == "BPE" else _unigram(base, runs, limit):
+
+    def is_new(piece: str) -> bool:
+        usable = len(piece) <= MAX_TERM_CHARS and piece == piece.strip() and not problem_with(piece)
+        return usable and base.backend.token_to_id(piece) is None and is_wanted(piece)
+
+    found = _bpe(base, runs, is_new) if base.algorithm == "BPE" else _unigram(runs, limit, is_new)
+    for piece, count, saving in found:
         progress.report("Training the tokenizer", len(chosen), limit)
         rows, form = draft.rows, Form(piece, "piece")
         try:
@@ -48,8 +56,8 @@ def continue_training(base: Tokenizer, corpus: Corpus, limit: int) -> list[Candi
     return chosen
 
 
-def _runs(base: Tokenizer, corpus: Corpus) -> Counter[Run]:
-    """The corpus as the model splits it today, cut at unknown characters and fallback bytes."""
+def pre_tokens(base: Tokenizer, corpus: Corpus) -> Counter[str]:
+    """The strings of the corpus that reach the tokenizer's model."""
     words: Counter[str] = Counter()
     spacing = spacing_of(base)
     for number, (chunk, count) in enumerate(corpus.chunks.most_common(_MAX_CHUNKS)):
@@ -58,8 +66,13 @@ def _runs(base: Tokenizer, corpus: Corpus) -> Counter[Run]:
         form = Form(chunk[1:], "spaced" if counts_as_spaced(chunk[0], spacing) else "bare")
         for word in model_words(base, form):
             words[word] += count
+    return words
+
+
+def _runs(base: Tokenizer, corpus: Corpus) -> Counter[Run]:
+    """The corpus as the model splits it today, cut at unknown characters and fallback bytes."""
     runs: Counter[Run] = Counter()
-    for word, count in words.items():
+    for word, count in pre_tokens(base, corpus).items():
         run: list[str] = []
         for token in base.backend.model.tokenize(word):
             is_stand_in = token.id == base.unknown_id or (
@@ -74,20 +87,15 @@ def _runs(base: Tokenizer, corpus: Corpus) -> Counter[Run]:
     return Counter({run: count for run, count in runs.items() if len(run) > 1})
 
 
-def _is_new(base: Tokenizer, piece: str) -> bool:
-    usable = len(piece) <= MAX_TERM_CHARS and piece == piece.strip() and not problem_with(piece)
-    return usable and base.backend.token_to_id(piece) is None
-
-
-def _bpe(base: Tokenizer, runs: Mapping[Run, int]) -> Iterator[Found]:
+def _bpe(base: Tokenizer, runs: Mapping[Run, int], is_new: Callable[[str], bool]) -> Iterator[Found]:
     def join(left: str, right: str) -> str | None:
         piece = left + right.removeprefix(base.spelling.continuation)
-        return piece if _is_new(base, piece) else None
+        return piece if is_new(piece) else None
 
     return ((piece, count, count) for _, piece, count in PairMerger(runs, join).merges())
 
 
-def _unigram(base: Tokenizer, runs: Mapping[Run, int], limit: int) -> Iterator[Found]:
+def _unigram(runs: Mapping[Run, int], limit: int, is_new: Callable[[str], bool]) -> Iterator[Found]:
     """As Unigram trains: seed too many pieces, then segment and prune the least missed, in rounds."""
     seeds: Counter[Run] = Counter()
     for run, count in runs.items():
@@ -97,7 +105,7 @@ def _unigram(base: Tokenizer, runs: Mapping[Run, int], limit: int) -> Iterator[F
     ranked = sorted(
         (s for s, count in seeds.items() if count > 1), key=lambda s: (-seeds[s] * (len(s) - 1), s)
     )
-    kept = {seed for seed in ranked[: _SEEDS_PER_PIECE * limit + 100] if _is_new(base, "".join(seed))}
+    kept = {seed for seed in ranked[: _SEEDS_PER_PIECE * limit + 100] if is_new("".join(seed))}
     while True:
         progress.report("Pruning pieces")
         used: Counter[Run] = Counter()

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -26,6 +26,7 @@ class TensorEdit:
     rows: int
     values: Mapping[int, np.ndarray] = field(default_factory=dict)
     axis: int = 0
+    order: np.ndarray | None = None  # for each row, the old row that it is a copy of, or -1
 
 
 def vocabulary_axis(shape: tuple[int, ...]) -> int:
@@ -91,27 +92,30 @@ def _edited(subject: object, name: str, tensor: Tensor, edit: TensorEdit) -> lis
                     raise InputError(subject, cause, "Choose another way to initialise it.")
         return block.tobytes()
 
-    def by_column() -> bytes:
-        kept = np.moveaxis(tensor.array(), edit.axis, 0)[: edit.rows]
-        rows = np.frombuffer(given(0, edit.rows), dtype).reshape(edit.rows, *kept.shape[1:]).copy()
-        unset = [row for row in range(len(kept)) if row not in edit.values]
-        rows[unset] = kept[unset]
+    order = np.arange(edit.rows) if edit.order is None else edit.order
+    is_old = (order >= 0) & (order < old_rows)
+    is_old[list(edit.values)] = False
+
+    def gathered(first: int, stop: int) -> bytes:
+        old, kept = np.moveaxis(tensor.array(), edit.axis, 0), is_old[first:stop]
+        rows = np.frombuffer(given(first, stop), dtype).reshape(stop - first, *old.shape[1:]).copy()
+        rows[kept] = old[order[first:stop][kept]]
         return np.moveaxis(rows, 0, edit.axis).tobytes()
 
-    if edit.axis:
-        return [Computed(by_column, edit.rows * width * dtype.itemsize)]
-    is_old = np.arange(edit.rows) < old_rows
-    is_old[list(edit.values)] = False
+    def computed(make: Callable[[int, int], bytes], first: int, stop: int) -> Iterator[Part]:
+        step = edit.rows if edit.axis else max(1, _VALUES_PER_PART // width)
+        for low in range(first, stop, step):
+            high = min(stop, low + step)
+            yield Computed(partial(make, low, high), (high - low) * width * dtype.itemsize)
+
+    if edit.axis or edit.order is not None:
+        return list(computed(gathered, 0, edit.rows))
     starts = [0, *(np.flatnonzero(np.diff(is_old)) + 1).tolist()]
     parts: list[Part] = []
     for first, stop in zip(starts, [*starts[1:], edit.rows], strict=True):
-        if is_old[first]:
-            parts.append(_values(tensor, first * width, stop * width))
-            continue
-        step = max(1, _VALUES_PER_PART // width)
-        for low in range(first, stop, step):
-            high = min(stop, low + step)
-            parts.append(Computed(partial(given, low, high), (high - low) * width * dtype.itemsize))
+        parts += (
+            [_values(tensor, first * width, stop * width)] if is_old[first] else computed(given, first, stop)
+        )
     return parts
 
 

@@ -38,13 +38,18 @@ def tokenizer_names(names: Iterable[str]) -> list[str]:
     return [name for name in names if name in own or _VOCABULARY.fullmatch(name)]
 
 
-def tokenizer_files(tokenizer: Tokenizer, replacing: Iterable[str] = ()) -> dict[str, bytes | None]:
+def tokenizer_files(
+    tokenizer: Tokenizer, replacing: Iterable[str] = (), is_foreign: bool = False
+) -> dict[str, bytes | None]:
     """Every file that the source of `tokenizer`, or of the one that it was edited from, has.
 
     A vocabulary file is kept as it is unless the vocabulary changed, or the files disagreed. None marks one
     that cannot hold the new vocabulary, and the other tokenizer's files among the names in `replacing`.
+    A foreign vocabulary is written only as tokenizer.json.
     """
     old, beside = load_tokenizer(tokenizer.name), _files_beside(tokenizer.name)
+    if is_foreign:
+        beside = {name: path for name, path in beside.items() if name == _TEMPLATE}
     is_same = old.backend.get_vocab() == tokenizer.backend.get_vocab()
     is_same = is_same and not any(contradicts(path, tokenizer) for path in beside.values())
     files: dict[str, bytes | None] = dict.fromkeys(tokenizer_names(replacing))

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,19 @@ def rewritten(path: Path, old: Tokenizer, new: Tokenizer) -> bytes | None:
         "vocab.txt": _vocab_txt,
         "tekken.json": _tekken,
     }
+    if path.name == "tekken.json" and not _keeps_ranks(old, new):
+        return None  # in that format, a token's ID is its rank
     text = writers[path.name](path, new) if path.name in writers else None
     return None if text is None else text.encode()
+
+
+def _keeps_ranks(old: Tokenizer, new: Tokenizer) -> bool:
+    firsts = (map(tuple, tokenizer.spec["model"].get("merges", ())[:1]) for tokenizer in (old, new))
+    return (
+        new.size >= old.size
+        and len({*chain(*firsts)}) == 1
+        and old.spec["pre_tokenizer"] == new.spec["pre_tokenizer"]
+    )
 
 
 def listed_ids(path: Path) -> dict[str, Any]:
@@ -94,6 +106,8 @@ def _sentencepiece(path: Path, old: Tokenizer, new: Tokenizer) -> bytes | None:
     if len(ids) < 0.99 * len(places):
         return None  # it is another vocabulary's
     shifts = [ids[text] - places[text] for text in ids]
+    if new.size < old.size:
+        return _without_dropped(model, old, new) if len(set(shifts)) == 1 else None
     if len(set(shifts)) > 1:
         # A vocab.json numbers its pieces, so their order is free.
         _append(model, new, (i for i in range(old.size, new.size) if i not in new.added))
@@ -104,6 +118,23 @@ def _sentencepiece(path: Path, old: Tokenizer, new: Tokenizer) -> bytes | None:
             model.pieces[token_id - shift].piece = token.content
     _append(model, new, range(len(model.pieces) + shift, new.size))
     return model.SerializeToString()
+
+
+def _without_dropped(model: Any, old: Tokenizer, new: Tokenizer) -> bytes:
+    """Pruning keeps the order of the IDs, and so their places in the list."""
+    find_old, find_new = old.backend.token_to_id, new.backend.token_to_id
+    kept = [p for p in model.pieces if find_new(p.piece) is not None or find_old(p.piece) is None]
+    places = {piece.piece: place for place, piece in enumerate(kept)}
+    smaller = type(model)()
+    smaller.CopyFrom(model)
+    del smaller.pieces[:]
+    smaller.pieces.extend(kept)
+    for role in ("unk_id", "bos_id", "eos_id", "pad_id"):
+        if 0 <= (place := getattr(model.trainer_spec, role)) < len(model.pieces):
+            setattr(smaller.trainer_spec, role, places.get(model.pieces[place].piece, -1))
+    smaller.trainer_spec.vocab_size = len(kept)
+    smaller.ClearField("self_test_data")
+    return smaller.SerializeToString()
 
 
 def _append(model: Any, tokenizer: Tokenizer, ids: Iterable[int]) -> None:

@@ -22,10 +22,14 @@ def old_logits(network: Any, states: Any, size: int) -> Any:
     return _finish(network, linear(network.get_output_embeddings(), states)[..., :size])
 
 
+def logit_scale(network: Any) -> float:
+    config = network.config.get_text_config()
+    return (getattr(config, "logit_scale", None) or 1) / (getattr(config, "logits_scaling", None) or 1)
+
+
 def _finish(network: Any, logits: Any) -> Any:
     """What Cohere, Granite and Gemma do after the head."""
-    config = network.config.get_text_config()
-    scale = (getattr(config, "logit_scale", None) or 1) / (getattr(config, "logits_scaling", None) or 1)
+    config, scale = network.config.get_text_config(), logit_scale(network)
     logits = logits if scale == 1 else logits * scale
     cap = getattr(config, "final_logit_softcapping", None)
     return cap * torch.tanh(logits / cap) if cap else logits

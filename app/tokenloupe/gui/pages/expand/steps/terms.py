@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QS
 from tokenloupe.core.display import show_text
 from tokenloupe.core.wording import count, paragraph, percent
 from tokenloupe.expansion.mining import Mined, mine
-from tokenloupe.expansion.recipe import Term
-from tokenloupe.expansion.terms_file import read_terms_file
+from tokenloupe.expansion.terms_file import TermList, read_terms_file
 from tokenloupe.expansion.workflow import Step, Workflow
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.data.rows import Ambiguous
@@ -193,7 +192,13 @@ class TermsStep(StepView):
         for widget in (self.notes, self.reread_button):
             widget.setVisible(bool(notes))
 
-    def _imported(self, terms: tuple[Term, ...]) -> None:
+    def _imported(self, listed: TermList) -> None:
+        if listed.language:
+            self._show_notes(
+                ("It holds a language's pieces. Close the wizard, and choose “Add a language”.",)
+            )
+            return
+        terms = listed.terms
         self._show_notes(self.importing.notes)
         kept = [line for line in self.state.typed.split("\n") if line not in self._lines_imported]
         self.state.typed = "\n".join(kept)

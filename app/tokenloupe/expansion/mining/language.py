@@ -1,0 +1,116 @@
+"""A language's pieces, learnt on its script and no other, and the most that they can save."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tokenloupe.core import progress
+from tokenloupe.core.display import show_token
+from tokenloupe.core.floor import measure_floor
+from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.expansion.corpus import Corpus, even_sample
+from tokenloupe.expansion.edit import VocabularyEdit, edit_tokenizer
+from tokenloupe.expansion.edit.scripts import LATIN, main_scripts, marks_of, script_of
+from tokenloupe.expansion.mining.candidates import Candidate, Limit, Mined, corpus_tokens
+from tokenloupe.expansion.mining.continued import continue_training, pre_tokens
+from tokenloupe.expansion.mining.pairs import Pair, PairMerger
+from tokenloupe.expansion.recipe import Language, Term
+
+_WORTH_LIFTING = 0.02  # of the tokens
+_DAMPING = (
+    0.85  # a pair that stands in five words carries over to new text better than one word said five times
+)
+_SCALE = 100  # of the damped counts, which must be whole
+_LONGEST_WORD = 192  # bytes
+_BUDGETS_MEASURED = 9
+
+
+def mine_language(base: Tokenizer, corpus: Corpus, rows: int, lifts: bool) -> Mined:
+    """No initialiser is chosen on trial lines here, so those are mined too."""
+    corpus = replace(corpus, mining=corpus.training)
+    limit = _limit(base, corpus)
+    language = Language(tuple(filter(marks_of, limit.scripts)) if lifts and limit.lifted else ())
+    start = VocabularyEdit(base, language=language).build()
+    is_wanted = _is_in_script(base, corpus, limit.scripts)
+    if base.family == "byte-level BPE" and not base.spelling.word_end and LATIN not in limit.scripts:
+        found, merges = _train_afresh(start, corpus, rows, is_wanted)
+        language = replace(language, merges=merges)
+    else:
+        found = [each for each in continue_training(start, corpus, rows, is_wanted) if each.rows <= rows]
+    tokens = corpus_tokens(base, corpus)
+    if found:
+        savings = np.diff(np.rint(tokens * _shares_saved(base, corpus, found, language))).astype(int).tolist()
+        found = [replace(each, saving=saving) for each, saving in zip(found, savings, strict=True)]
+    return Mined(tuple(found), tokens, len(corpus.mining), len(corpus.held_out), (), language, limit)
+
+
+def _limit(base: Tokenizer, corpus: Corpus) -> Limit:
+    sample = even_sample(corpus.mining)
+    scripts, floor = main_scripts(sample), measure_floor(base, sample)
+    today = 1 - floor.pre_tokens / max(1, floor.tokens)
+    if floor.cut_words <= _WORTH_LIFTING * floor.tokens:
+        return Limit(today, None, (), scripts)
+    lifted = VocabularyEdit(base, language=Language(scripts)).build()
+    after = 1 - measure_floor(lifted, sample).pre_tokens / floor.tokens
+    return Limit(today, after if after > today else None, floor.example, scripts)
+
+
+def _is_in_script(base: Tokenizer, corpus: Corpus, scripts: tuple[str, ...]) -> Callable[[str], bool]:
+    """Whether a piece can occur only in these scripts. Two bytes of a character tell its script."""
+    if LATIN in scripts:
+        return bool
+    starts = {char.encode()[:2] for char in set(corpus.text) if script_of(char) in scripts}
+
+    def has_start(piece: str) -> bool:
+        raw = base.spelling.to_bytes(piece)
+        return any(raw[at : at + 2] in starts for at in range(len(raw) - 1))
+
+    return has_start
+
+
+def _train_afresh(
+    base: Tokenizer, corpus: Corpus, rows: int, is_wanted: Callable[[str], bool]
+) -> tuple[list[Candidate], tuple[Pair, ...]]:
+    """BPE from single bytes. A piece that the vocabulary has already costs no row."""
+
+    def join(left: str, right: str) -> str | None:
+        raw = base.spelling.to_bytes(left + right)
+        is_whole = raw.decode(errors="ignore").encode() == raw
+        begins_character = raw[0] >= 0xE0 and raw.decode(errors="replace") == "\ufffd"
+        is_spelt = all(base.backend.token_to_id(byte) is not None for byte in left + right)
+        return (
+            left + right if (is_whole or begins_character) and is_spelt and is_wanted(left + right) else None
+        )
+
+    counts = pre_tokens(base, corpus)
+    words = {tuple(w[:_LONGEST_WORD]): round(_SCALE * n**_DAMPING) for w, n in counts.items() if is_wanted(w)}
+    found, merges = dict[str, Candidate](), list[Pair]()
+    for pair, piece, count in PairMerger(words, join).merges(min_count=_SCALE + 1):
+        progress.report("Training the tokenizer", len(found), rows)
+        if len(found) == rows:
+            break
+        merges.append(pair)
+        if base.backend.token_to_id(piece) is None and piece not in found:
+            label = show_token(base.spelling.to_bytes(piece))
+            split = tuple(base.label(token.id) for token in base.backend.model.tokenize(piece))
+            found[piece] = Candidate(
+                Term(piece, "piece"), label, split, round(count / _SCALE), 0, len(found) + 1
+            )
+    return list(found.values()), tuple(merges)
+
+
+def _shares_saved(
+    base: Tokenizer, corpus: Corpus, found: Sequence[Candidate], language: Language
+) -> np.ndarray:
+    """With the first 0, 1, 2… pieces. A few budgets are measured, on held-out lines if there are any."""
+    sample = even_sample(corpus.held_out or corpus.mining, 30_000)
+    before = sum(map(len, base.encode_ids(sample)))
+    budgets = np.unique(np.ceil(np.linspace(0, 1, _BUDGETS_MEASURED) ** 3 * len(found))).astype(int)
+    saved = []
+    for done, budget in enumerate(budgets):
+        progress.report("Measuring what each budget saves", done, len(budgets))
+        with progress.quietly():
+            edited = edit_tokenizer(base, [each.term for each in found[:budget]], language=language).tokenizer
+        saved.append(1 - sum(map(len, edited.encode_ids(sample))) / max(1, before))
+    return np.interp(np.log1p(np.arange(len(found) + 1)), np.log1p(budgets), saved)

@@ -1,0 +1,1 @@
+"""Reshaping a whole vocabulary: adding a language, dropping what is unused, taking another tokenizer."""
