@@ -10,7 +10,7 @@ HERE = Path(SPECPATH)
 by_name = ["tokenloupe", "tiktoken_ext", "peft", "trl", "transformers.models"]
 # The About box and transformers read versions from these.
 described = ["tokenizers", "transformers", "torch", "peft", "trl", "numpy", "numkong", "pyqtgraph"]
-with_data = ["trl", "tokenloupe", "tokenloupe_resources", "kernels"]
+with_data = ["trl", "tokenloupe", "tokenloupe_resources", "kernels", "py3langid"]
 
 analysis = Analysis(
     [str(HERE.parent / "app" / "tokenloupe" / "__main__.py")],

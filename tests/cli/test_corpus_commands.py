@@ -62,9 +62,30 @@ def test_corpus_lists_data_fastest(cli, data):
 def test_corpus_table_cost_languages_and_csv(cli, data):
     options = ("--price", 2, "--volume", 1e6, "--context", 2, "--languages", "--csv", data / "out.csv")
     out = cli("corpus", model_folder(GPT2), model_folder(BERT), "--data", data / "a.txt", *options).out
-    assert "33% fewer tokens" in out and "but loses" in out and "-2.00" in out and "Turkish" in out
+    assert "33% fewer tokens" in out and "but loses" in out and "$2.00 (33%) less" in out and "Turkish" in out
     with (data / "out.csv").open(encoding="utf-8-sig") as file:
         assert [row["tokens"] for row in csv.DictReader(file)] == ["6", "4"]
+
+
+def test_the_json_gives_the_decision_under_the_given_names(cli, data):
+    command = (
+        "corpus",
+        model_folder(GPT2),
+        model_folder(BERT),
+        "--name",
+        "ours",
+        "--name",
+        "theirs",
+        "--json",
+    )
+    languages = ("--languages", "--only", "tur,Hindi")
+    rates = ("--price", 2, "--volume", 1e6, "--currency", "€")
+    printed = cli(*command, "--data", data / "a.txt", "--by", "file", *rates, *languages).json
+    (corpus,) = printed["corpora"]
+    assert printed["winner"] == "ours" and printed["verdict"].startswith("ours wins")
+    assert [part["name"] for part in corpus["breakdown"]["parts"]] == ["a.txt"]
+    assert [bar["text"] for bar in corpus["cost"]["bars"]] == ["€4.00", "€6.00"]
+    assert "across 2 languages" in cli(*command, *languages).json["verdict"]
 
 
 @pytest.mark.parametrize("command", ["encode", "corpus"])
@@ -91,6 +112,9 @@ def test_bad_usage(cli, data):
         base[:2],
         (*base, "--price", 1),
         (*base, "--price", "nan"),
+        (*base, "--only", "tur"),
+        (*base, "--by", "team"),
+        (*base, "--name", "a", "--name", "b"),
         (*base, "--csv", data / "a.txt"),
     ):
         assert cli(*argv).code == 2

@@ -9,9 +9,8 @@ import transformers
 
 from doctor_workshop import CHATML, Workshop, chats, edit_json
 from tiny_families import TOKENIZER
-from tokenloupe.api.corpus import compare_on_corpus, measure_corpus
+from tokenloupe.api.corpus import compare_costs, compare_on_corpus, measure_corpus
 from tokenloupe.core.errors import InputError
-from tokenloupe.corpus.cost import cost_verdict, project_costs
 
 STRICT = (
     "{% if messages[0].role == 'system' %}{{ raise_exception('no ' ~ messages[0].content) }}{% endif %}"
@@ -78,5 +77,5 @@ def test_a_template_that_drops_the_tools_is_not_simply_cheaper(shop):
     found = compare_on_corpus(folders, shop.data(rows), chat_template=True)
     assert [(each.templated_documents, each.dropping_documents) for each in found.results] == [(3, 2), (3, 0)]
     loss = "template leaves out the tools in 2 conversations"
-    assert loss in found.verdict and "loses nothing" not in found.verdict
-    assert loss in cost_verdict(found.names, found.results, project_costs(found.results, [1, 1], [9, 9]))
+    assert loss in found.verdict and found.decision.winner == found.names[1]
+    assert loss in compare_costs(found, 1, 9).sentence

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from importlib.resources import files
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -16,11 +17,10 @@ from tokenloupe.api.corpus import compare_languages, compare_on_corpus, measure_
 from tokenloupe.core import progress
 from tokenloupe.core.errors import Cancelled, InputError
 from tokenloupe.corpus import batch, words
-from tokenloupe.corpus.cost import cost_verdict, project_costs
+from tokenloupe.corpus.cost import project_costs
 from tokenloupe.corpus.names import short_names
 from tokenloupe.corpus.samples import CLINICAL, CODE, GENERAL, PARALLEL
 from tokenloupe.corpus.tally import renyi_efficiency
-from tokenloupe.corpus.verdict import corpus_verdict
 from tokenloupe.formats.data import read_documents
 
 ODD = ["", " ", "🦜 parrot", "two  spaces\tand\xa0more ", "ﬁne ＡＢ", "a\x00b", "\n\nx\n", "{}"]
@@ -48,9 +48,10 @@ def test_every_measure_matches_a_count_by_hand(tmp_path, small_batches, repo, un
         plain.decoder.cleanup = False  # tidying " ." into "." is a guess, not something the IDs hold
     encodings = [plain.encode(text, add_special_tokens=False) for text in TEXTS]
     ids = [token for encoding in encodings for token in encoding.ids]
-    lost, whole = Counter(), 0
+    lost = whole = 0
     for text, encoding in zip(TEXTS, encodings, strict=True):
-        lost += Counter(text) - Counter(plain.decode(encoding.ids))
+        before, after = (Counter(normalize("NFKC", each)) for each in (text, plain.decode(encoding.ids)))
+        lost += min(len(text), (before - after).total())
         tokens = [
             (token, span)
             for token, span in zip(encoding.ids, encoding.offsets, strict=True)
@@ -68,7 +69,7 @@ def test_every_measure_matches_a_count_by_hand(tmp_path, small_batches, repo, un
     )
     assert result.bytes == sum(len(text.encode()) for text in TEXTS)
     assert result.words == sum(len(text.split()) for text in TEXTS)
-    assert (result.whole_words, result.lost_characters) == (whole, lost.total())
+    assert (result.whole_words, result.lost_characters) == (whole, lost)
     assert result.byte_tokens == sum("\ufffd" in plain.decode([token]) for token in ids)
     assert dict(result.document_lengths) == Counter(map(len, encodings))
     assert result.share_fitting(20) == sum(len(each) <= 20 for each in encodings) / len(TEXTS)
@@ -172,44 +173,12 @@ def test_progress_and_cancel(small_batches):
     assert len(steps) == 4 and steps[-1].total > 0
 
 
-@pytest.fixture(scope="module")
-def made():
-    (real,) = measure_corpus(model_folder(GPT2), GENERAL.data.path)
-
-    def make(tokens, lost=0, whitespace=0):
-        counts = {"documents": 10, "characters": 1000, "lost_characters": lost, "lost_whitespace": whitespace}
-        return replace(real, tokens=tokens, lost_share=lost / 1000, **counts)
-
-    return make
-
-
-@pytest.mark.parametrize(
-    ("results", "said"),
-    [
-        ([(100,), (77,)], "B needs 23% fewer tokens than A on this corpus and loses nothing."),
-        ([(100,), (13, 940)], "B needs 87% fewer tokens than A on this corpus, but loses 94% of the text."),
-        ([(90,), (100, 20, 20)], "loses nothing; B loses some whitespace (2.0% of the text)."),
-        ([(100,), (100,)], "A and B need the same 100 tokens for this corpus and lose nothing."),
-        (
-            [(100,), (13, 940), (50,)],
-            "C needs 50% fewer tokens than A on this corpus and loses nothing; B loses 94%",
-        ),
-        ([(100,), (13, 940), (50, 300)], "A keeps the text best; B loses 94% of the text."),
-        ([(100,)], "A needs 100 tokens for this corpus and loses nothing."),
-    ],
-)
-def test_the_verdict_never_hides_a_loss(made, results, said):
-    assert said in corpus_verdict("ABC"[: len(results)], [made(*each) for each in results])
-
-
-def test_cost(made):
-    results = [made(1000), made(500, 300)]
-    costs = project_costs(results, [2, 3], [1e6, 1e6])
+def test_cost():
+    (real,) = measure_corpus("example:model", GENERAL.data.path)
+    results = [replace(real, documents=10, tokens=tokens) for tokens in (1000, 500)]
+    costs = project_costs(results, [2, 3], 1e6)
     assert [(cost.monthly_cost, cost.difference) for cost in costs] == [(200, 0), (150, -50)]
-    assert "B would cost 50.00 (25%) less a month than A, but B loses 30%" in cost_verdict(
-        "AB", results, costs
-    )
-    assert project_costs(results, [2, 2], [1e6, 1e6], "tokens")[1].monthly_tokens == 5e5
+    assert project_costs(results, 2, 1e6, "tokens")[1].monthly_tokens == 5e5
 
 
 def test_names_stay_apart():

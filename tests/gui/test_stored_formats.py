@@ -40,9 +40,8 @@ def test_a_corpus_tab_that_was_stored_by_its_label_opens(window, tmp_path):
     stored = json.loads((STORED / "workspace-v1.tokenloupe").read_text(encoding="utf-8"))
     stored["pages"]["corpus"]["tab"] = "Documents"
     (path := tmp_path / "labelled.tokenloupe").write_text(json.dumps(stored))
-    tabs = window.page("corpus").tabs
     window.stack.restore(load_workspace(path))
-    assert tabs.tabText(tabs.currentIndex()) == "Documents"
+    assert window.page("corpus").tab == "more"
     assert window.page("corpus").save_state()["tab"] == "documents"
 
 

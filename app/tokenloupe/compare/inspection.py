@@ -13,7 +13,7 @@ from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.core.matrix import Matrix, row_norms
 from tokenloupe.core.neighbours import Metric, Nearest, nearest_to_rows
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.sources import SIDES, Setup, Side
+from tokenloupe.sources import SIDES, Setup, Side, TokenizerSource
 
 _ID_QUERY = re.compile(r"\s*#?(\d{1,12})\s*", re.ASCII)
 PANEL_NEIGHBOURS = 16
@@ -31,6 +31,7 @@ class Selection:
     focus: Side = "a"
     row: int | None = None
     query: str | None = None
+    token_of: tuple[TokenizerSource, int] | None = None  # a tokenizer that is in neither lane, and an ID
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,9 @@ def glance_at_rows(setup: Setup, ids: Sequence[int], k: int) -> dict[int, tuple[
 def inspect(
     setup: Setup, selection: Selection, metric: Metric, matrix_name: MatrixName, k: int
 ) -> Inspection:
+    if selection.token_of:
+        source, token = selection.token_of
+        return Inspection(source.open().label(token), f"{source.source} gives it ID {token}.")
     tokenizers = {side: source.open() for side, source in setup.tokenizers.items()}
     names = RowNames(setup) if setup.model else None
     if selection.query is not None:

@@ -29,6 +29,7 @@ class Conversation(str):
     """A chat's plain text, with what each tokenizer's template makes of it."""
 
     renderings: list[str]
+    is_partial: list[bool]  # whether each leaves something out
 
 
 class ChatReader(DataReader):
@@ -89,10 +90,10 @@ class ChatReader(DataReader):
             if self._seconds_lost > _PATIENCE:
                 raise self._hopeless("Rendering its conversations does not end.") from None
             return None
-        self._count_dropped(row.chat, conversation.renderings)
+        conversation.is_partial = self._count_dropped(row.chat, conversation.renderings)
         return conversation
 
-    def _count_dropped(self, chat: Chat, renderings: list[str]) -> None:
+    def _count_dropped(self, chat: Chat, renderings: list[str]) -> list[bool]:
         """It takes another rendering, so conversations of one shape are taken to lose the same parts."""
         turns = (
             (each["role"], bool(content_text(each)), bool(each.get("tool_calls")), has_reasoning(each))
@@ -108,6 +109,7 @@ class ChatReader(DataReader):
         for counts, parts in zip(self.dropped, self._dropped_by_shape[shape], strict=True):
             if parts:
                 counts[parts] += 1
+        return list(map(bool, self._dropped_by_shape[shape]))
 
     def _hopeless(self, what: str) -> InputError:
         cause = f"{what} The first failure is at {self._first_failure}. {self._first_cause}"

@@ -1,13 +1,17 @@
 """What a month of such text would cost: a projection from the user's own price and volume."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from tokenloupe.core.wording import percent
+from tokenloupe.core.errors import InputError
+from tokenloupe.corpus.decision import Decision, decide
 from tokenloupe.corpus.results import CorpusResult
-from tokenloupe.corpus.verdict import SERIOUS_LOSS, template_loss, visible_loss
+from tokenloupe.corpus.verdict import loss_of
 
+DEFAULT_CURRENCY = "$"
 VolumeUnit = Literal["documents", "words", "tokens"]  # tokens as the first tokenizer counts them
 
 
@@ -20,45 +24,50 @@ class MonthlyCost:
     monthly_tokens: float
     monthly_cost: float
     difference: float  # from the first tokenizer's cost
+    currency: str  # a symbol or a code; nothing is converted
 
 
 def project_costs(
     results: Sequence[CorpusResult],
-    prices: Sequence[float],
-    volumes: Sequence[float],
+    prices: float | Sequence[float],
+    volumes: float | Sequence[float],
     unit: VolumeUnit = "documents",
+    currency: str = DEFAULT_CURRENCY,
 ) -> list[MonthlyCost]:
     """Each tokenizer's cost, if a month's text is like the corpus."""
     in_corpus = getattr(results[0], unit)
     costs: list[MonthlyCost] = []
-    for result, price, volume in zip(results, prices, volumes, strict=True):
+    rates = (for_each(len(results), rate) for rate in (prices, volumes))
+    for result, price, volume in zip(results, *rates, strict=True):
         tokens = volume * result.tokens / in_corpus if in_corpus else 0.0
         cost = tokens * price / 1e6
         difference = cost - costs[0].monthly_cost if costs else 0.0
-        costs.append(MonthlyCost(result.tokenizer, price, volume, unit, tokens, cost, difference))
+        costs.append(MonthlyCost(result.tokenizer, price, volume, unit, tokens, cost, difference, currency))
     return costs
 
 
-def money(amount: float, signed: bool = False) -> str:
-    """In whatever currency the prices are in."""
-    digits = 4 if 0 < abs(amount) < 0.1 else 2
-    return f"{amount:{'+' if signed else ''},.{digits}f}"
+def for_each(tokenizers: int, rate: float | Sequence[float]) -> list[float]:
+    values = list(rate) if isinstance(rate, Sequence) else [rate]
+    if len(values) not in (1, tokenizers) or not all(0 <= value < math.inf for value in values):
+        cause = "It needs a price and a volume, neither below zero."
+        raise InputError("The cost", cause, "Give each once, or once for each tokenizer.")
+    return values * (tokenizers // len(values))
 
 
-def cost_verdict(names: Sequence[str], results: Sequence[CorpusResult], costs: Sequence[MonthlyCost]) -> str:
-    first = costs[0].monthly_cost
-    if len(costs) == 1:
-        return f"At your price and volume, {names[0]} would cost {money(first)} a month."
-    other = min(range(1, len(costs)), key=lambda index: costs[index].monthly_cost)
-    gap = costs[other].difference
-    if gap == 0:
-        both = f"{names[0]} and {names[other]}"
-        return f"At your prices and volume, {both} would both cost {money(first)} a month."
-    share = f" ({percent(abs(gap) / first)})" if first else ""
-    change = f"{money(abs(gap))}{share} {'less' if gap < 0 else 'more'}"
-    cheaper = other if gap < 0 else 0
-    lost = visible_loss(results[cheaper])
-    caveat = f", but {names[cheaper]} loses {percent(lost)} of the text" if lost >= SERIOUS_LOSS else ""
-    if results[cheaper].dropping_documents:
-        caveat += f"{' and' if caveat else ', but'} {names[cheaper]}'s {template_loss(results[cheaper])}"
-    return f"At your prices and volume, {names[other]} would cost {change} a month than {names[0]}{caveat}."
+def money(amount: float, currency: str = "", exact: bool = False) -> str:
+    """Such as "$1,200.00" or "CHF 1,200.00". `exact` keeps a price's fractions of a cent."""
+    digits = 4 if 0 < abs(amount) < 0.1 or (exact and round(amount, 2) != amount) else 2
+    gap = " " if currency[-1:].isalpha() else ""
+    return f"{'-' * (amount < 0)}{currency}{gap}{abs(amount):,.{digits}f}"
+
+
+def cost_decision(
+    names: Sequence[str], results: Sequence[CorpusResult], costs: Sequence[MonthlyCost]
+) -> Decision:
+    return decide(
+        names,
+        [cost.monthly_cost for cost in costs],
+        list(map(loss_of, results)),
+        " at your prices",
+        partial(money, currency=costs[0].currency),
+    )

@@ -1,27 +1,32 @@
-"""English names for the codes that FLORES uses. A code that is not listed is shown as it is."""
+"""English names for the codes of FLORES and ISO 639-1. A code that is not listed is shown as it is."""
 
 _LIST = """
-afr Afrikaans, als Albanian, amh Amharic, arb Arabic, ara Arabic, arz Egyptian Arabic, ary Moroccan Arabic,
-asm Assamese, ast Asturian, azj Azerbaijani, bak Bashkir, bam Bambara, bel Belarusian, ben Bengali,
-bho Bhojpuri, bod Tibetan, bos Bosnian, bul Bulgarian, cat Catalan, ceb Cebuano, ces Czech,
-ckb Central Kurdish, cmn Chinese, cym Welsh, dan Danish, deu German, dzo Dzongkha, ell Greek, eng English,
-epo Esperanto, est Estonian, eus Basque, ewe Ewe, fao Faroese, fas Persian, fij Fijian, fil Filipino,
-fin Finnish, fra French, gaz Oromo, gla Scottish Gaelic, gle Irish, glg Galician, grn Guarani, guj Gujarati,
-hat Haitian Creole, hau Hausa, heb Hebrew, hin Hindi, hrv Croatian, hun Hungarian, hye Armenian, ibo Igbo,
-ilo Ilocano, ind Indonesian, isl Icelandic, ita Italian, jav Javanese, jpn Japanese, kab Kabyle, kan Kannada,
-kas Kashmiri, kat Georgian, kaz Kazakh, khk Mongolian, khm Khmer, kik Kikuyu, kin Kinyarwanda, kir Kyrgyz,
-kmr Northern Kurdish, kor Korean, lao Lao, lin Lingala, lit Lithuanian, ltz Luxembourgish, lug Ganda,
-lvs Latvian, mai Maithili, mal Malayalam, mar Marathi, mkd Macedonian, mlt Maltese, mri Maori, mya Burmese,
-nld Dutch, nno Norwegian Nynorsk, nob Norwegian Bokmål, npi Nepali, nya Nyanja, oci Occitan, ory Odia,
-pan Punjabi, pbt Pashto, pes Persian, plt Malagasy, pol Polish, por Portuguese, prs Dari, quy Quechua,
-ron Romanian, run Rundi, rus Russian, san Sanskrit, sat Santali, shn Shan, sin Sinhala, slk Slovak,
-slv Slovenian, smo Samoan, sna Shona, snd Sindhi, som Somali, sot Southern Sotho, spa Spanish, srp Serbian,
-sun Sundanese, swe Swedish, swh Swahili, tam Tamil, tat Tatar, tel Telugu, tgk Tajik, tgl Tagalog, tha Thai,
-tir Tigrinya, tsn Tswana, tuk Turkmen, tur Turkish, twi Twi, uig Uyghur, ukr Ukrainian, urd Urdu, uzn Uzbek,
-vie Vietnamese, wol Wolof, xho Xhosa, ydd Yiddish, yor Yoruba, yue Cantonese, zho Chinese, zsm Malay,
-zul Zulu, en English
+afr/af Afrikaans, als/sq Albanian, amh/am Amharic, ara/ar Arabic, arb Arabic, arg/an Aragonese,
+ary Moroccan Arabic, arz Egyptian Arabic, asm/as Assamese, ast Asturian, azj/az Azerbaijani, bak/ba Bashkir,
+bam Bambara, bel/be Belarusian, ben/bn Bengali, bho Bhojpuri, bod Tibetan, bos/bs Bosnian, bre/br Breton,
+bul/bg Bulgarian, cat/ca Catalan, ceb Cebuano, ces/cs Czech, ckb Central Kurdish, cmn Chinese, cym/cy Welsh,
+dan/da Danish, deu/de German, dzo/dz Dzongkha, ell/el Greek, eng/en English, epo/eo Esperanto,
+est/et Estonian, eus/eu Basque, ewe Ewe, fao/fo Faroese, fas/fa Persian, fij Fijian, fil Filipino,
+fin/fi Finnish, fra/fr French, fry/fy Frisian, gaz/om Oromo, gla/gd Scottish Gaelic, gle/ga Irish,
+glg/gl Galician, grn/gug Guarani, guj/gu Gujarati, hat/ht Haitian Creole, hau/ha Hausa, heb/he Hebrew,
+hin/hi Hindi, hrv/hr Croatian, hun/hu Hungarian, hye/hy Armenian, ibo/ig Igbo, ilo Ilocano,
+ind/id Indonesian, isl/is Icelandic, ita/it Italian, jav/jv Javanese, jpn/ja Japanese, kab Kabyle,
+kan/kn Kannada, kas Kashmiri, kat/ka Georgian, kaz/kk Kazakh, khk/mn Mongolian, khm/km Khmer, kik Kikuyu,
+kin/rw Kinyarwanda, kir/ky Kyrgyz, kmr/ku Northern Kurdish, kor/ko Korean, lao/lo Lao, lat/la Latin,
+lin/ln Lingala, lit/lt Lithuanian, ltz/lb Luxembourgish, lug/lg Ganda, lvs/lv Latvian, mai Maithili,
+mal/ml Malayalam, mar/mr Marathi, mkd/mk Macedonian, mlt/mt Maltese, mri Maori, mya/my Burmese,
+nld/nl Dutch, nno/nn Norwegian Nynorsk, nob/no Norwegian Bokmål, npi/ne Nepali, nya Nyanja, oci/oc Occitan,
+ory/or Odia, pan/pa Punjabi, pbt/ps Pashto, pes Persian, plt/mg Malagasy, pol/pl Polish, por/pt Portuguese,
+prs Dari, quy/qu Quechua, ron/ro Romanian, run Rundi, rus/ru Russian, san/sa Sanskrit, sat Santali,
+shn Shan, sin/si Sinhala, slk/sk Slovak, slv/sl Slovenian, smo Samoan, sna/sn Shona, snd Sindhi,
+som/so Somali, sot/st Southern Sotho, spa/es Spanish, srp/sr Serbian, sun Sundanese, swe/sv Swedish,
+swh/sw Swahili, tam/ta Tamil, tat/tt Tatar, tel/te Telugu, tgk/tg Tajik, tgl/tl Tagalog, tha/th Thai,
+tir Tigrinya, tsn Tswana, tuk/tk Turkmen, tur/tr Turkish, twi Twi, uig/ug Uyghur, ukr/uk Ukrainian,
+urd/ur Urdu, uzn/uz Uzbek, vie/vi Vietnamese, wol Wolof, xho/xh Xhosa, ydd Yiddish, yor/yo Yoruba,
+yue Cantonese, zho/zh Chinese, zsm/ms Malay, zul/zu Zulu
 """
-_NAMES = dict(item.strip().split(" ", 1) for item in _LIST.split(","))
+_ENTRIES = [item.strip().split(" ", 1) for item in _LIST.split(",")]
+_NAMES = {code: name for codes, name in _ENTRIES for code in codes.split("/")}
 # Only where FLORES has a language in two scripts.
 _SCRIPTS = {
     "zho_Hans": "Simplified", "zho_Hant": "Traditional", "cmn_Hans": "Simplified", "cmn_Hant": "Traditional",

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.habits import Habit, digits, indentation
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.corpus.batch import Batch, in_batches
 from tokenloupe.corpus.chats import ChatReader
-from tokenloupe.corpus.names import short_names
+from tokenloupe.corpus.decision import Decision
+from tokenloupe.corpus.names import names_of
+from tokenloupe.corpus.parts import NOTHING, PartCounter
 from tokenloupe.corpus.results import CorpusComparison, CorpusResult
 from tokenloupe.corpus.scan import scan
-from tokenloupe.corpus.tally import Tally
-from tokenloupe.corpus.verdict import corpus_verdict
+from tokenloupe.corpus.tally import Counts, Tally
+from tokenloupe.corpus.verdict import corpus_decision
 from tokenloupe.corpus.words import DifferingDocuments, WordCounter, WordSplits
 from tokenloupe.formats.data import DataReader, DataSource, decoder_of
 from tokenloupe.sources import TokenizerSource
@@ -30,7 +31,7 @@ def measure_corpus(
 ) -> list[CorpusResult]:
     """Every measure, for each tokenizer. With `chat_template`, each counts chats through its own."""
     with notes.collect() as noted:
-        run = _Run(sources, data, chat_template)
+        run = _Run(sources, data, chat_template, NOTHING)
         for _ in run.batches():
             pass
     return [replace(result, notes=tuple(noted)) for result in run.results()]
@@ -42,31 +43,64 @@ def compare_on_corpus(
     data: DataSource,
     names: Sequence[str] = (),
     chat_template: bool = False,
+    by: str | None = None,
+    words: bool = True,
 ) -> CorpusComparison:
-    """The measures, with a verdict and the words and documents that stand out."""
-    run = _Run(sources, data, chat_template)
-    words, documents = WordCounter(), DifferingDocuments()
-    for batch, counts in run.batches():
-        words.add(batch.text)
-        documents.add(batch.documents, counts)
+    """The measures and the decision, on the whole and on its parts (see `PartCounter` for `by`).
 
-    progress.report("Comparing words")
-    splits = WordSplits(run.tokenizers, words.frequent())
+    `words` adds the words and documents that stand out, and the overlap of the vocabularies.
+    """
+    names = names_of(sources, names)
+    run = _Run(sources, data, chat_template, by)
+    counter = WordCounter()
+    documents = DifferingDocuments()
+    stages = progress.Stages(10)
+    stages.begin(9.5)
+    for batch, counts in run.batches():
+        if words:
+            counter.add(batch.text)
+            documents.add(batch.documents, [each.tokens for each in counts])
+
     results = run.results()
-    names = tuple(names) or short_names([source.source for source in sources])
+    decision = corpus_decision(names, results)
     caveats = [UNSPACED_NOTE] if results[0].unspaced else []
-    if not words.is_exact:
+    if not counter.is_exact:
         caveats.append("The corpus has so many distinct words that the rarer ones' counts are lower bounds.")
-    return CorpusComparison(
+    comparison = CorpusComparison(
         names=names,
-        verdict=corpus_verdict(names, results),
+        verdict=decision.sentence,
+        decision=decision,
         results=tuple(results),
-        overlap=_overlap(run.tokenizers),
-        differing_words=splits.differing(),
-        differing_documents=tuple(documents.best),
-        fragmented_words=tuple(map(splits.fragmented, range(len(sources)))),
+        breakdown=run.parts.breakdown(names),
+        habits=tuple(map(_habits, run.tokenizers)),
         notes=tuple(caveats),
     )
+    if not words:
+        return comparison
+    stages.begin(0.5)
+    progress.report("Comparing words")
+    splits = WordSplits(run.tokenizers, counter.frequent())
+    pair = _closest_pair(decision, names)
+    return replace(
+        comparison,
+        overlap=_overlap(run.tokenizers),
+        pair=pair,
+        differing_words=splits.differing(*pair) if pair else (),
+        differing_documents=documents.between(*pair) if pair else (),
+        fragmented_words=tuple(map(splits.fragmented, range(len(sources)))),
+    )
+
+
+def _habits(tokenizer: Tokenizer) -> tuple[Habit, ...]:
+    try:
+        return digits(tokenizer), indentation(tokenizer)
+    except InputError:  # a vocabulary without an unknown token may have no way to spell a probe
+        return ()
+
+
+def _closest_pair(decision: Decision, names: Sequence[str]) -> tuple[int, int] | None:
+    others = [bar.name for bar in reversed(decision.bars) if bar.name != decision.winner]
+    return (names.index(decision.winner), names.index(decision.runner_up or others[0])) if others else None
 
 
 def encode_documents(
@@ -82,17 +116,22 @@ def encode_documents(
 class _Run:
     """One pass over a corpus."""
 
-    def __init__(self, sources: Sequence[TokenizerSource], data: DataSource, chat_template: bool) -> None:
+    def __init__(
+        self, sources: Sequence[TokenizerSource], data: DataSource, chat_template: bool, by: str | None
+    ) -> None:
         self._sources = sources
         self.tokenizers = [source.open() for source in sources]
         self._tallies = [Tally(tokenizer) for tokenizer in self.tokenizers]
         self._reader = ChatReader(data, self.tokenizers) if chat_template else DataReader(data)
+        self.parts = PartCounter(self._reader, by)
 
-    def batches(self) -> Iterator[tuple[Batch, list[np.ndarray]]]:
+    def batches(self) -> Iterator[tuple[Batch, list[Counts]]]:
         reader = self._reader
         message = f"Measuring {Path(reader.data.path).name}"
         progress.report(message, 0, reader.total_bytes)
-        for step in scan(self._tallies, reader.documents(decoder_of(self.tokenizers[0]))):
+        documents = self.parts.follow(reader.documents(decoder_of(self.tokenizers[0])))
+        for step in scan(self._tallies, documents):
+            self.parts.add(*step)
             progress.report(message, reader.bytes_read, reader.total_bytes)
             yield step
 

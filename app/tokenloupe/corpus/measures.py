@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tokenloupe.core.wording import percent
+from tokenloupe.corpus.decision import short_percent
 from tokenloupe.corpus.results import CorpusResult
 
 
@@ -14,6 +14,7 @@ class Measure:
     meaning: str
     format: Callable[[float], str]
     by_word: bool = False
+    is_loss: bool = False
 
     def value(self, result: CorpusResult) -> float | None:
         return None if self.by_word and result.unspaced else getattr(result, self.key)
@@ -21,10 +22,6 @@ class Measure:
     def text(self, result: CorpusResult) -> str:
         value = self.value(result)
         return "n/a" if value is None else self.format(value)
-
-
-def _share(value: float) -> str:
-    return percent(value).replace("under ", "<")
 
 
 _count, _two, _three = "{:,}".format, "{:.2f}".format, "{:.3f}".format
@@ -38,11 +35,16 @@ MEASURES = (
         "lost_share",
         "Lost",
         "Characters that are dropped or changed on the way to IDs and back, whitespace and case included. "
-        "A tokenizer that loses text looks cheaper than it is.",
-        _share,
+        "An equivalent Unicode form is no loss. A tokenizer that loses text looks cheaper than it is.",
+        short_percent,
+        is_loss=True,
     ),
     Measure(
-        "unknown_tokens", "Unknown", "Unknown tokens, which stand for text that the model never sees.", _count
+        "unknown_tokens",
+        "Unknown",
+        "Unknown tokens, which stand for text that the model never sees.",
+        _count,
+        is_loss=True,
     ),
     Measure(
         "fertility",
@@ -56,14 +58,14 @@ MEASURES = (
         "whole_word_share",
         "Whole words",
         "Whitespace-separated words kept as one known token, in context. Punctuation is part of its word.",
-        _share,
+        short_percent,
         by_word=True,
     ),
     Measure(
         "byte_share",
         "Byte share",
         "Tokens that are a fallback byte or part of a character: high when the vocabulary lacks the script.",
-        _share,
+        short_percent,
     ),
     Measure("renyi_declared", "Rényi (all)", f"{_RENYI} V is the declared vocabulary.", _three),
     Measure("renyi_observed", "Rényi (seen)", f"{_RENYI} V is the tokens observed here.", _three),

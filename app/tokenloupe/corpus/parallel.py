@@ -3,11 +3,13 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tokenloupe.core import wording
 from tokenloupe.core.errors import InputError
+from tokenloupe.corpus.language_names import language_name
 from tokenloupe.formats.data import DataSource, read_documents
 
 _FILE = re.compile(
@@ -54,6 +56,23 @@ def find_languages(folder: str) -> list[Language]:
         )
         raise InputError(folder, cause, _FIX)
     return [Language(code, tuple(found[code])) for code in dict.fromkeys([english, *found])]
+
+
+def choose_languages(available: Sequence[Language], only: Sequence[str], folder: str) -> list[Language]:
+    """By code ("hin_Deva", "hin" or "hi") or by English name; all of them if `only` is empty."""
+
+    def answers_to(language: Language, wanted: str) -> bool:
+        if "_" in wanted or any(each.code == wanted for each in available):
+            return language.code.casefold() == wanted.casefold()
+        name = language_name(language.code).casefold()
+        spellings = (language.code.partition("_")[0], name, name.partition(" (")[0])
+        return language_name(wanted).casefold() in spellings
+
+    for wanted in only:
+        if not any(answers_to(language, wanted) for language in available):
+            codes = wording.listed([language.code for language in available], most=25)
+            raise InputError(folder, f"It has no language “{wanted}”.", f"Choose among {codes}.")
+    return [each for each in available if not only or any(answers_to(each, wanted) for wanted in only)]
 
 
 def check_parallel(language: Language, sentences: int, english_sentences: int) -> None:

@@ -18,6 +18,7 @@ class Pieces:
         self.is_byte = np.zeros(size, dtype=bool)  # a fallback byte, or part of a character
         self.characters = np.zeros(size, dtype=np.int32)  # whole ones
         self.sizes = np.zeros(size, dtype=np.int32)  # in bytes
+        self.first_byte = np.zeros(size, dtype=np.uint8)
         spelling = tokenizer.spelling
         # With no way to spell a space, a tokenizer decodes by putting one between tokens.
         marks = spelling.byte_level or spelling.space_mark or spelling.continuation or spelling.word_end
@@ -49,3 +50,4 @@ class Pieces:
             self.is_visible[token_id] = is_partial or bool(whole.strip())
             self.characters[token_id] = len(whole)
             self.sizes[token_id] = len(raw)
+            self.first_byte[token_id] = raw[0] if raw else 0

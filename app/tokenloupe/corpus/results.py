@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from tokenloupe.core.habits import Habit
+from tokenloupe.corpus.decision import Decision
+
 
 @dataclass(frozen=True)
 class CorpusResult:
@@ -69,14 +72,41 @@ class Document:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A file, a language or a column's value, under each tokenizer."""
+
+    name: str
+    documents: int
+    characters: int
+    tokens: tuple[int, ...]
+    lost_share: tuple[float, ...]
+    dropping_documents: tuple[int, ...]
+    is_rest: bool  # what belongs to no other part
+    winners: tuple[str, ...] = ()
+    margin: float | None = None
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    by: str  # "file", "folder", "language" or a column
+    is_quoted: bool  # the parts' names are the user's data
+    verdict: str
+    parts: tuple[Part, ...]  # largest first
+
+
+@dataclass(frozen=True)
 class CorpusComparison:
-    """Several tokenizers on one corpus. The lists of differences are between the first two."""
+    """Several tokenizers on one corpus."""
 
     names: tuple[str, ...]  # short, for sentences and charts
     verdict: str
+    decision: Decision
     results: tuple[CorpusResult, ...]
-    overlap: tuple[int, ...]  # entries shared with the first tokenizer, by decoded bytes
-    differing_words: tuple[Word, ...]
-    differing_documents: tuple[Document, ...]
-    fragmented_words: tuple[tuple[Word, ...], ...]  # for each tokenizer
+    breakdown: Breakdown | None
+    habits: tuple[tuple[Habit, ...], ...]  # for each tokenizer: digits, then indentation
     notes: tuple[str, ...]
+    overlap: tuple[int, ...] = ()  # entries shared with the first tokenizer, by decoded bytes
+    pair: tuple[int, int] | None = None  # the winner and its closest rival: the two that differ below
+    differing_words: tuple[Word, ...] = ()
+    differing_documents: tuple[Document, ...] = ()
+    fragmented_words: tuple[tuple[Word, ...], ...] = ()  # for each tokenizer

@@ -5,26 +5,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
-
 from tokenloupe.core import progress
 from tokenloupe.corpus.batch import Batch, in_batches
 from tokenloupe.corpus.chats import Conversation
-from tokenloupe.corpus.tally import Tally
+from tokenloupe.corpus.tally import Counts, Tally
 
 _AHEAD = 2
 
 
-def scan(tallies: Sequence[Tally], documents: Iterable[str]) -> Iterator[tuple[Batch, list[np.ndarray]]]:
-    """Feed every tally, and give each batch with its documents' token counts under each tokenizer.
+def scan(tallies: Sequence[Tally], documents: Iterable[str]) -> Iterator[tuple[Batch, list[Counts]]]:
+    """Feed every tally, and give each batch with its documents' counts under each tokenizer.
 
     Of a `Conversation`, each tally counts its own rendering, and the batch holds the plain text.
     """
     waiting: deque[tuple[list[str], list[str], Tally, Future[list[Any]]]] = deque()
-    counts: list[np.ndarray] = []
+    counts: list[Counts] = []
     batch: Batch
 
-    def finish(leave: int) -> Iterator[tuple[Batch, list[np.ndarray]]]:
+    def finish(leave: int) -> Iterator[tuple[Batch, list[Counts]]]:
         nonlocal batch, counts
         while len(waiting) > leave:
             progress.check_cancelled()

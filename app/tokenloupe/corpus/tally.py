@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,14 @@ def renyi_efficiency(counts: np.ndarray, vocabulary_size: int) -> float | None:
 
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
+
+
+class Counts(NamedTuple):
+    """Of each document in a batch."""
+
+    tokens: np.ndarray
+    lost: np.ndarray
+    characters: np.ndarray
 
 
 class Tally:
@@ -69,15 +77,15 @@ class Tally:
         spans = np.fromiter(offsets, np.int64, 2 * len(ids)).reshape(len(ids), 2)
         return spans + np.repeat(batch.starts, counts)[:, None]
 
-    def add(self, batch: Batch, encodings: Sequence[Any]) -> np.ndarray:
-        """Returns each document's number of tokens."""
+    def add(self, batch: Batch, encodings: Sequence[Any]) -> Counts:
         counts = np.fromiter(map(len, encodings), np.int64, len(encodings))
         total = int(counts.sum())
         ids = np.fromiter(chain.from_iterable(map(attrgetter("ids"), encodings)), np.int64, total)
         self._pieces.learn(ids)
         spans = self._spans(batch, encodings, ids, counts)
         self._uses += np.bincount(ids, minlength=len(self._uses))
-        self._lost += lost_characters(batch, self._pieces, ids, counts)
+        lost, lost_by_document = lost_characters(batch, self._pieces, ids, counts)
+        self._lost += lost
         self._document_lengths.update(counts.tolist())
         self._totals.update(
             bytes=batch.bytes,
@@ -85,9 +93,10 @@ class Tally:
             visible=batch.visible_characters,
             unspaced=batch.unspaced_characters,
             words=batch.words,
+            lost=int(lost_by_document.sum()),
             whole_words=self._whole_words(batch, ids, spans),
         )
-        return counts
+        return Counts(counts, lost_by_document, batch.lengths)
 
     def _whole_words(self, batch: Batch, ids: np.ndarray, spans: np.ndarray) -> int:
         """Words that exactly one token touches, if it is not the unknown token."""
@@ -101,7 +110,7 @@ class Tally:
 
     def result(self, source: str, data: str) -> CorpusResult:
         totals, uses, unknown_id = self._totals, self._uses, self.tokenizer.unknown_id
-        tokens, used, lost = int(uses.sum()), int(np.count_nonzero(uses)), self._lost.total()
+        tokens, used, lost = int(uses.sum()), int(np.count_nonzero(uses)), totals["lost"]
         unknown = 0 if unknown_id is None else int(uses[unknown_id])
         byte_tokens = int(uses[self._pieces.is_byte].sum())
         token_lengths = np.bincount(self._pieces.characters, weights=uses).astype(np.int64)
@@ -115,7 +124,7 @@ class Tally:
             unknown_tokens=unknown,
             characters=totals["characters"],
             lost_characters=lost,
-            lost_whitespace=sum(count for char, count in self._lost.items() if char.isspace()),
+            lost_whitespace=min(lost, sum(count for char, count in self._lost.items() if char.isspace())),
             byte_tokens=byte_tokens,
             whole_words=totals["whole_words"],
             vocabulary_size=len(uses),

@@ -1,85 +1,76 @@
-"""A comparison in one sentence."""
+"""The decisions on a corpus and on its parts. They need only counts, so renaming measures nothing again."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from tokenloupe.core import wording
-from tokenloupe.core.wording import percent
-from tokenloupe.corpus.results import CorpusResult
+from tokenloupe.core.display import shorten
+from tokenloupe.core.wording import count, listed, percent
+from tokenloupe.corpus.decision import Decision, Loss, decide
+from tokenloupe.corpus.results import Breakdown, CorpusComparison, CorpusResult, Part
 
-SERIOUS_LOSS = 0.05  # past this, a low count says nothing good of a tokenizer
-
-
-def visible_loss(result: CorpusResult) -> float:
-    return (result.lost_characters - result.lost_whitespace) / max(1, result.characters)
+_LONGEST_PART = 30  # characters of its name in a sentence
 
 
-def is_lossy(result: CorpusResult) -> bool:
-    return visible_loss(result) >= SERIOUS_LOSS or bool(result.dropping_documents)
+def loss_of(result: CorpusResult) -> Loss:
+    template = ""
+    if result.dropping_documents:
+        parts = listed(result.dropped_parts, most=6)
+        template = f"leaves out {parts} in {count(result.dropping_documents, 'conversation')}"
+    return Loss(result.lost_share or 0, result.lost_characters == result.lost_whitespace, template)
 
 
-def template_loss(result: CorpusResult) -> str:
-    parts = wording.listed(result.dropped_parts, most=6)
-    return f"template leaves out {parts} in {wording.count(result.dropping_documents, 'conversation')}"
-
-
-def total_with_loss(result: CorpusResult) -> str:
-    """For a bar of a chart."""
-    lost = f", loses {percent(result.lost_share)}" if result.lost_share else ""
-    return f"{result.tokens:,}{lost}" + ", partial" * bool(result.dropping_documents)
-
-
-def corpus_verdict(names: Sequence[str], results: Sequence[CorpusResult]) -> str:
-    sentence = _comparison(names, results)
+def corpus_decision(names: Sequence[str], results: Sequence[CorpusResult]) -> Decision:
+    decision = decide(names, [result.tokens for result in results], list(map(loss_of, results)))
     if not (chats := results[0].templated_documents):
-        return sentence
+        return decision
     templates = "its chat template" if len(results) == 1 else "each one's chat template"
-    return f"{sentence} Counted with {templates}: {wording.count(chats, 'conversation')}."
+    counted = f"Counted with {templates}: {count(chats, 'conversation')}."
+    return replace(decision, sentence=f"{decision.sentence} {counted}")
 
 
-def _comparison(names: Sequence[str], results: Sequence[CorpusResult]) -> str:
-    first = results[0]
-    if len(results) == 1:
-        return f"{names[0]} needs {wording.count(first.tokens, 'token')} for this corpus{_loss(first)}."
-    order = sorted(range(len(results)), key=lambda index: results[index].tokens)
-    if results[order[0]].tokens == results[order[-1]].tokens:
-        everyone = " and ".join(names) if len(names) == 2 else f"All {len(names)} tokenizers"
-        sentence = f"{everyone} need the same {wording.count(first.tokens, 'token')} for this corpus"
-        return sentence + _other_losses(names, results, None, " and lose nothing") + "."
-
-    sound = [index for index in order if not is_lossy(results[index])]
-    best = sound[0] if sound and len(results) > 2 else order[0]
-    larger = [index for index in order if results[index].tokens > results[best].tokens]
-    if not larger:
-        return f"{names[best]} keeps the text best{_other_losses(names, results, best)}."
-    rival = 0 if 0 in larger else larger[0]
-    saving = percent(1 - results[best].tokens / results[rival].tokens)
-    sentence = f"{names[best]} needs {saving} fewer tokens than {names[rival]} on this corpus"
-    return sentence + _loss(results[best]) + _other_losses(names, results, best) + "."
+def part_decision(names: Sequence[str], part: Part) -> Decision:
+    losses = [
+        Loss(lost, template=f"leaves out parts of {count(dropping, 'conversation')}" if dropping else "")
+        for lost, dropping in zip(part.lost_share, part.dropping_documents, strict=True)
+    ]
+    return decide(names, part.tokens, losses)
 
 
-def _what_is_lost(result: CorpusResult) -> str:
-    share = percent(result.lost_share or 0)
-    if result.lost_characters == result.lost_whitespace:
-        return f"some whitespace ({share} of the text)"
-    return f"{share} of the text"
+def break_down(by: str, is_quoted: bool, parts: Sequence[Part], names: Sequence[str]) -> Breakdown:
+    decisions = [part_decision(names, part) for part in parts]
+    parts = [
+        replace(part, winners=decision.winners, margin=decision.margin)
+        for part, decision in zip(parts, decisions, strict=True)
+    ]
+    named = [(part.name, each) for part, each in zip(parts, decisions, strict=True) if not part.is_rest]
+    return Breakdown(by, is_quoted, who_wins_where(named) if len(names) > 1 else "", tuple(parts))
 
 
-def _loss(result: CorpusResult) -> str:
-    losses = [f"loses {_what_is_lost(result)}"] if result.lost_characters else []
-    losses += [f"its {template_loss(result)}"] if result.dropping_documents else []
-    return f", but {' and '.join(losses)}" if losses else " and loses nothing"
+def who_wins_where(decisions: Sequence[tuple[str, Decision]]) -> str:
+    """Such as "llama wins on code (by 4%) and Turkish (by 12%); tekken wins on Hindi (by 31%)."""
+    won: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name, decision in decisions:
+        margin = f" (by {percent(decision.margin)})" if decision.margin and decision.loses_nothing else ""
+        won[decision.winners if decision.loses_nothing else ()].append(shorten(name, _LONGEST_PART) + margin)
+
+    def clause(winners: tuple[str, ...]) -> str:
+        where = listed(won[winners], most=3 if len(won) > 2 else 4)
+        if not winners:
+            return f"none keeps all of {where}"
+        return f"{listed(winners)} {'tie' if len(winners) > 1 else 'wins'} on {where}"
+
+    sentence = "; ".join(map(clause, sorted(won, key=lambda winners: not winners)))
+    return f"{sentence if any(won) else 'N' + sentence[1:]}." if won else ""
 
 
-def _other_losses(
-    names: Sequence[str], results: Sequence[CorpusResult], but: int | None, otherwise: str = ""
-) -> str:
-    losers = [index for index, result in enumerate(results) if index != but and result.lost_characters]
-    dropped = "".join(
-        f"; {names[index]}'s {template_loss(result)}"
-        for index, result in enumerate(results)
-        if index != but and result.dropping_documents
+def renamed(comparison: CorpusComparison, names: Sequence[str]) -> CorpusComparison:
+    decision = corpus_decision(names, comparison.results)
+    parts = comparison.breakdown
+    return replace(
+        comparison,
+        names=tuple(names),
+        verdict=decision.sentence,
+        decision=decision,
+        breakdown=parts and break_down(parts.by, parts.is_quoted, parts.parts, names),
     )
-    if not losers:
-        return dropped or otherwise
-    worst = max(losers, key=lambda index: results[index].lost_characters)
-    return f"; {names[worst]} loses {_what_is_lost(results[worst])}{dropped}"

@@ -1,9 +1,10 @@
 """The words and documents that stand out, found in bounded memory."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from itertools import islice
+from functools import cache, partial
+from itertools import combinations, islice
 
 import numpy as np
 import regex
@@ -55,11 +56,9 @@ class WordSplits:
         self._words = words
         self._ids = [_after_a_space(tokenizer, [word for word, _ in words]) for tokenizer in tokenizers]
 
-    def differing(self) -> tuple[Word, ...]:
-        """By the tokens that the difference between the first two tokenizers comes to."""
-        if len(self._ids) < 2:
-            return ()
-        return self._costliest(lambda index: abs(len(self._ids[0][index]) - len(self._ids[1][index])))
+    def differing(self, one: int, other: int) -> tuple[Word, ...]:
+        """By the tokens that the difference between the two tokenizers comes to."""
+        return self._costliest(lambda index: abs(len(self._ids[one][index]) - len(self._ids[other][index])))
 
     def fragmented(self, tokenizer: int) -> tuple[Word, ...]:
         """By the tokens that keeping the word whole would save."""
@@ -85,21 +84,29 @@ def _after_a_space(tokenizer: Tokenizer, words: Sequence[str]) -> list[list[int]
 
 
 class DifferingDocuments:
+    """For every pair of tokenizers, since the winner is known only at the end."""
+
     def __init__(self) -> None:
-        self.best: list[Document] = []
+        self._best: defaultdict[tuple[int, int], list[Document]] = defaultdict(list)
         self._seen = 0
 
+    def between(self, one: int, other: int) -> tuple[Document, ...]:
+        return tuple(self._best[min(one, other), max(one, other)])
+
     def add(self, texts: Sequence[str], counts: Sequence[np.ndarray]) -> None:
-        if len(counts) > 1:
-            gaps = np.abs(counts[0] - counts[1])
-            least = _gap(self.best[-1]) if len(self.best) == LISTED else 0
-            larger = np.flatnonzero(gaps > least)
-            for index in larger[np.argsort(-gaps[larger], kind="stable")[:LISTED]].tolist():
-                tokens = tuple(int(count[index]) for count in counts)
-                self.best.append(Document(self._seen + index + 1, texts[index][:_LONGEST_DOCUMENT], tokens))
-            self.best = heapq.nlargest(LISTED, self.best, key=_gap)
+        @cache
+        def document(index: int) -> Document:
+            tokens = tuple(int(count[index]) for count in counts)
+            return Document(self._seen + index + 1, texts[index][:_LONGEST_DOCUMENT], tokens)
+
+        for pair in combinations(range(len(counts)), 2):
+            best = self._best[pair]
+            gaps = np.abs(counts[pair[0]] - counts[pair[1]])
+            larger = np.flatnonzero(gaps > (_gap(pair, best[-1]) if len(best) == LISTED else 0))
+            best += map(document, larger[np.argsort(-gaps[larger], kind="stable")[:LISTED]].tolist())
+            best[:] = heapq.nlargest(LISTED, best, key=partial(_gap, pair))
         self._seen += len(texts)
 
 
-def _gap(document: Document) -> int:
-    return abs(document.tokens[0] - document.tokens[1])
+def _gap(pair: tuple[int, int], document: Document) -> int:
+    return abs(document.tokens[pair[0]] - document.tokens[pair[1]])

@@ -1,15 +1,22 @@
 """Charts as SVG, the same in HTML and PDF."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
+from itertools import accumulate, pairwise
 
 from tokenloupe.core.display import isolate, shorten, show_text
-from tokenloupe.report.document import BarChart, LineChart
+from tokenloupe.report.document import Bar, BarChart, LineChart
 
 FONTS = ("Noto Sans", "Segoe UI", "Helvetica Neue", "Arial", "DejaVu Sans", "Liberation Sans")
 _SERIES = ("#0072b2", "#d98200", "#009e73", "#b8578d", "#6f5bd0", "#56b4e9", "#d55e00", "#8a929c")
 _INK, _MUTED, _RULE = "#1b1f24", "#59626e", "#d9dde3"
+_PARTS = (_SERIES[4], _SERIES[1], _SERIES[5])  # they differ in lightness too
+_LOSS = "#b3261e"
+_LOSS_FILL = "#fdecea"
 _WIDTH, _BAR_STEP = 700, 22
+_KEY_STEP = 150
 
 
 def chart_svg(chart: BarChart | LineChart) -> str:
@@ -40,30 +47,53 @@ def _colour(series: int) -> str:
     return _SERIES[series % len(_SERIES)]
 
 
+def on_one_scale(charts: Sequence[BarChart]) -> list[BarChart]:
+    """Charts that stand together: equal values are drawn equally long in all of them."""
+    bars = tuple(bar for chart in charts for bar in chart.bars)
+    return [replace(chart, beside=bars) for chart in charts]
+
+
 def _bars(chart: BarChart) -> tuple[int, list[str]]:
     """From zero, so that lengths can be compared."""
-    values = [v for bar in chart.bars for v in (bar.value, *(bar.interval or ())) if math.isfinite(v)]
+    scaled = (*chart.bars, *chart.beside)
+    values = [v for bar in scaled for v in (bar.value, *(bar.interval or ())) if math.isfinite(v)]
     low, high = min([0.0, *values]), max([0.0, *values])
-    left = max(110, min(250, 14 + 7 * max(len(bar.label) for bar in chart.bars)))
-    right = _WIDTH - 14 - 7 * max(len(bar.text) for bar in chart.bars)
+    left = max(110, min(250, 14 + 7 * max(len(bar.label) for bar in scaled)))
+    right = _WIDTH - 14 - 7 * max(len(bar.text) for bar in scaled)
 
     def x(value: float) -> float:
         return left + (right - left) * ((value if math.isfinite(value) else 0) - low) / (high - low or 1)
 
-    parts, height = [], _BAR_STEP * len(chart.bars) + 4
+    parts = []
+    for place, name in enumerate(chart.key):
+        start = left + _KEY_STEP * place
+        parts += [_box(start, start + 14, 9, _PARTS[place]), _text(start + 19, 13, name, colour=_MUTED)]
+    top = _BAR_STEP if chart.key else 0
+    height = top + _BAR_STEP * len(chart.bars) + 4
     for place, bar in enumerate(chart.bars):
-        y, (start, end) = _BAR_STEP * place + 13, sorted((x(0), x(bar.value)))
-        box = f'x="{start:.1f}" y="{y - 8}" width="{max(1, end - start):.1f}" height="16" rx="2"'
-        parts += [
-            _text(left - 8, y + 4, shorten(bar.label, 34), "end"),
-            f'<rect {box} fill="{_colour(bar.series)}"/>',
-        ]
+        y = top + _BAR_STEP * place + 13
+        start, end = sorted((x(0), x(bar.value)))
+        parts += [_text(left - 8, y + 4, shorten(bar.label, 34), "end"), *_boxes(bar, start, end, y)]
         if bar.interval:
             first, last = map(x, bar.interval)
             parts.append(_path(f"M{first:.1f} {y - 4}v8m0 -4H{last:.1f}m0 -4v8", _INK))
             end = max(end, last)
         parts.append(_text(end + 6, y + 4, bar.text))
-    return height, [*parts, _path(f"M{x(0):.1f} 0V{height}", _MUTED)]
+    return height, [*parts, _path(f"M{x(0):.1f} {top}V{height}", _MUTED)]
+
+
+def _box(start: float, end: float, y: float, fill: str, extra: str = "") -> str:
+    place = f'x="{start:.1f}" y="{y - 8}" width="{max(1, end - start):.1f}" height="16"'
+    return f'<rect {place} fill="{fill}" {extra}/>'
+
+
+def _boxes(bar: Bar, start: float, end: float, y: float) -> list[str]:
+    if bar.hollow:
+        return [_box(start, end, y, _LOSS_FILL, f'rx="2" stroke="{_LOSS}" stroke-dasharray="4 2"')]
+    if not any(bar.parts):
+        return [_box(start, end, y, _colour(bar.series), 'rx="2"')]
+    edges = [start + (end - start) * part / sum(bar.parts) for part in accumulate((0, *bar.parts))]
+    return [_box(*span, y, _PARTS[place]) for place, span in enumerate(pairwise(edges)) if bar.parts[place]]
 
 
 def _lines(chart: LineChart) -> tuple[int, list[str]]:

@@ -5,30 +5,35 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokenloupe.core.sharing import LEFT_OUT
-from tokenloupe.core.wording import count, percent
-from tokenloupe.corpus.cost import MonthlyCost, money
-from tokenloupe.corpus.languages import LanguageComparison
+from tokenloupe.core.wording import count
+from tokenloupe.corpus.causes import MEANINGS, TITLES
+from tokenloupe.corpus.cost import MonthlyCost, cost_decision, money
+from tokenloupe.corpus.decision import Decision
+from tokenloupe.corpus.grids import Grid, languages_grid, parts_grid
+from tokenloupe.corpus.languages import LanguageComparison, LanguageResult
 from tokenloupe.corpus.measures import MEASURES
 from tokenloupe.corpus.results import CorpusComparison, Word
 from tokenloupe.corpus.samples import sample_at
-from tokenloupe.corpus.verdict import is_lossy, total_with_loss
+from tokenloupe.corpus.verdict import break_down
+from tokenloupe.report.charts import on_one_scale
 from tokenloupe.report.document import (
     Bar,
     BarChart,
+    Block,
     Bullets,
-    Chip,
     Column,
     Document,
     Notice,
     Paragraph,
     Section,
     Table,
-    TokenLine,
-    TokenPicture,
     section,
 )
 
-_WORDS, _LANGUAGES = 15, 40
+_WORDS = 15
+_EXPLAINED = 4  # languages
+_COLUMNS = 6  # tokenizers side by side, on a page
+_GINI = "Gini is TokEval's fairness measure, on tokens per sentence: 0 if every language costs the same."
 
 
 def corpus_report(
@@ -38,95 +43,198 @@ def corpus_report(
     quote_data: bool = False,
 ) -> Document:
     """A comparison for each corpus. `costs` are for the first."""
-    sections = [
-        each
-        for found in comparisons
-        for each in _corpus_sections(found, found is not comparisons[0], quote_data)
+    shown = [
+        each if quote_data or sample_at(each.results[0].data) else _unquoted(each) for each in comparisons
     ]
-    if costs:
-        names = comparisons[0].names
-        bars = (Bar(names[n], cost.monthly_cost, money(cost.monthly_cost), n) for n, cost in enumerate(costs))
-        basis = "; ".join(
-            f"{names[n]}: {c.volume:,.0f} {c.unit} at {c.price:g} a million tokens"
-            for n, c in enumerate(costs)
-        )
-        sections.insert(
-            1, section("Cost", BarChart("A month of such text", tuple(bars)), Paragraph(f"{basis}.", True))
-        )
-    sections += [_languages(languages)] if languages else []
-    meanings = tuple((measure.title, measure.meaning) for measure in MEASURES if comparisons)
+    sections = []
+    for place, found in enumerate(shown):
+        sections += _decision_sections(found, is_later=place > 0)
+        sections += [_cost(found, costs)] if costs and not place else []
+    sections += (
+        _language_sections(languages, is_later=bool(shown), quote_data=quote_data) if languages else []
+    )
+    sections += [_habits(found) for found in shown[:1]]
+    sections += [each for found in shown for each in _more(found)]
+    meanings = tuple((measure.title, measure.meaning) for measure in MEASURES if shown)
     sections.append(
         section("What the measures mean", Table((Column("Measure", share=0.25), Column("Meaning")), meanings))
     )
-    lead = comparisons[0] if comparisons else languages
+    lead = shown[0] if shown else languages
     assert lead is not None
     sources = [r.tokenizer for r in lead.results] if isinstance(lead, CorpusComparison) else lead.tokenizers
-    subtitle = " ".join(f"{name}: {source}." for name, source in zip(lead.names, sources, strict=True))
-    has_loss = any(is_lossy(result) for found in comparisons[:1] for result in found.results)
+    table = Table((Column("Name", share=0.4), Column("Source")), tuple(zip(lead.names, sources, strict=True)))
+    subject = Path(shown[0].results[0].data).name if shown else "the same sentences in several languages"
+    notes = (note for each in (*shown, languages) if each for note in each.notes)
     return Document(
-        "Tokenizers on a corpus",
-        subtitle,
-        Notice(lead.verdict, "warning" if has_loss else ""),
-        tuple(sections),
+        "Which tokenizer?",
+        f"{count(len(sources), 'tokenizer')} on {subject}",
+        _notice(lead.decision),
+        (*sections, section("What was measured", table, Bullets(tuple(dict.fromkeys(notes))))),
     )
 
 
-def _corpus_sections(found: CorpusComparison, is_later: bool, quote_data: bool) -> list[Section]:
-    def tokens(n: int) -> Bar:
-        result = found.results[n]
-        return Bar(found.names[n], result.tokens, total_with_loss(result), n)
+def _unquoted(found: CorpusComparison) -> CorpusComparison:
+    breakdown = found.breakdown
+    if breakdown and breakdown.is_quoted:
+        parts = [
+            part if part.is_rest else replace(part, name=f"{breakdown.by} {number}")
+            for number, part in enumerate(breakdown.parts, 1)
+        ]
+        breakdown = break_down(breakdown.by, True, parts, found.names)
+    notes = (*found.notes, LEFT_OUT)
+    return replace(found, breakdown=breakdown, differing_words=(), fragmented_words=(), notes=notes)
 
-    def words(listed: Sequence[Word]) -> Table:
-        columns = (Column("Times", "number", 0.3), *(Column(name, "token") for name in found.names[:4]))
-        return Table(
-            columns,
-            tuple((f"{w.count:,}", *(" ".join(s.labels) for s in w.splits[:4])) for w in listed[:_WORDS]),
-        )
 
-    first, pictures = found.results[0], []
-    if not quote_data and not sample_at(first.data):
-        notes = (*found.notes, LEFT_OUT)
-        found = replace(found, differing_words=(), fragmented_words=((),), notes=notes)
-    for word in found.differing_words[:2]:
-        a, b = (split.labels for split in word.splits[:2])
-        lines = (
-            TokenLine(found.names[0], tuple(Chip(t, "a") for t in a)),
-            TokenLine(found.names[1], tuple(Chip(t, "b") for t in b)),
+def _notice(decision: Decision) -> Notice:
+    return Notice(decision.sentence, "good" if decision.loses_nothing else "warning")
+
+
+def _chart(title: str, decision: Decision) -> BarChart:
+    bars = (
+        Bar(
+            f"{'✓ ' * bar.is_winner}{bar.name}",
+            bar.value,
+            bar.caption,
+            bar.is_winner - 1,
+            hollow=bool(bar.loss),
         )
-        pictures.append(TokenPicture(lines))
-    measures = Table(
-        (Column("Measure"), *(Column(name, "number") for name in found.names)),
-        tuple((measure.title, *map(measure.text, found.results)) for measure in MEASURES),
+        for bar in decision.bars
     )
+    return BarChart(title, tuple(bars))
+
+
+def _tables(first: str, names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Block]:
+    """A column for each tokenizer, in as many tables as it takes. Each row begins with its name."""
     return [
-        section(
-            f"{Path(first.data).name}: {count(first.documents, 'document')}, {count(first.words, 'word')}",
-            Notice(found.verdict) if is_later else None,
-            BarChart("Tokens (fewer is cheaper)", tuple(map(tokens, range(len(found.results))))),
-            *pictures,
-            measures,
-            Bullets(found.notes),
-            new_page=is_later,
-        ),
-        section("Words that the first two split most differently", words(found.differing_words)),
-        section(f"Words that {found.names[0]} breaks up most", words(found.fragmented_words[0])),
+        Table(
+            (Column(first, share=1.15), *(Column(name, "number") for name in names[at : at + _COLUMNS])),
+            tuple((row[0], *row[1:][at : at + _COLUMNS]) for row in rows),
+        )
+        for at in range(0, len(names), _COLUMNS)
     ]
 
 
-def _languages(found: LanguageComparison) -> Section:
-    def chart(n: int, name: str) -> BarChart:
-        rows = sorted(found.languages, key=lambda row: -row.premium[n])
-        lost = [f", loses {percent(row.lost_share[n])}" if row.lost_share[n] else "" for row in rows]
-        bars = (
-            Bar(row.name, row.premium[n], f"{row.premium[n]:.2f}×{note}", n)
-            for row, note in zip(rows, lost, strict=True)
-        )
-        dearest = f" (the dearest {_LANGUAGES})" * (len(rows) > _LANGUAGES)
-        return BarChart(
-            f"{name}: tokens against English, for the same content{dearest}", tuple(bars)[:_LANGUAGES]
-        )
+def _grid(grid: Grid) -> list[Block]:
+    rows = [(row.name, *(cell.with_loss for cell in row.cells)) for row in grid.rows]
+    return [*_tables(grid.title, grid.names, rows), Paragraph(grid.key, muted=True)]
 
-    basis = Paragraph(f"{found.verdict} Measured on {count(found.sentences, 'sentence')} in each language.")
+
+def _decision_sections(found: CorpusComparison, is_later: bool) -> list[Section]:
+    first = found.results[0]
+    sections = [
+        section(
+            f"{Path(first.data).name}: {count(first.documents, 'document')}, {count(first.words, 'word')}",
+            _notice(found.decision) if is_later else None,
+            _chart("Tokens (fewer is cheaper)", found.decision),
+            new_page=is_later,
+        )
+    ]
+    if parts := found.breakdown:
+        left_out = Paragraph(LEFT_OUT, muted=True) if _hides_names(found) else None
+        sections.append(
+            section(f"By {parts.by}", Paragraph(parts.verdict), *_grid(parts_grid(found)), left_out)
+        )
+    return sections
+
+
+def _hides_names(found: CorpusComparison) -> bool:
+    return bool(found.breakdown and found.breakdown.is_quoted and LEFT_OUT in found.notes)
+
+
+def _cost(found: CorpusComparison, costs: Sequence[MonthlyCost]) -> Section:
+    decision = cost_decision(found.names, found.results, costs)
+    bases = [
+        f"{cost.volume:,.0f} {cost.unit} a month at "
+        f"{money(cost.price, cost.currency, exact=True)} a million tokens"
+        for cost in costs
+    ]
+    named = "; ".join(f"{name}: {basis}" for name, basis in zip(found.names, bases, strict=True))
     return section(
-        "Languages", basis, Bullets(found.notes), *(chart(*each) for each in enumerate(found.names))
+        "Cost",
+        _chart("A month of such text", decision),
+        _notice(decision),
+        Paragraph(f"{bases[0] if len(set(bases)) == 1 else named}.", muted=True),
     )
+
+
+def _habits(found: CorpusComparison) -> Section:
+    columns = (Column("Tokenizer", share=0.7), Column("Habit"), Column("Example", "token", 1.2))
+    tables = (
+        Table(
+            (columns[0], replace(columns[1], title=topic), columns[2]),
+            tuple(
+                (name, habit.finding, " ".join(habit.labels))
+                for name, habits in zip(found.names, found.habits, strict=True)
+                for habit in habits
+                if habit.topic == topic
+            ),
+        )
+        for topic in dict.fromkeys(habit.topic for habits in found.habits for habit in habits)
+    )
+    return section("Numbers and code", *tables)
+
+
+def _more(found: CorpusComparison) -> list[Section]:
+    def words(listed: Sequence[Word], shown: Sequence[int]) -> Table:
+        columns = (Column("Times", "number", 0.3), *(Column(found.names[at], "token") for at in shown))
+        rows = ((f"{w.count:,}", *(" ".join(w.splits[at].labels) for at in shown)) for w in listed[:_WORDS])
+        return Table(columns, tuple(rows))
+
+    rows = [(measure.title, *map(measure.text, found.results)) for measure in MEASURES]
+    title = f"More on {Path(found.results[0].data).name}"
+    sections = [section(title, *_tables("Measure", found.names, rows))]
+    if found.pair:
+        one, other = (found.names[at] for at in found.pair)
+        title = f"Words that {one} and {other} split most differently"
+        sections.append(section(title, words(found.differing_words, found.pair)))
+    if found.fragmented_words:
+        winner = found.names.index(found.decision.winner)
+        title = f"Words that {found.decision.winner} breaks up most"
+        sections.append(section(title, words(found.fragmented_words[winner], [winner])))
+    return sections
+
+
+def _language_sections(found: LanguageComparison, is_later: bool, quote_data: bool) -> list[Section]:
+    grid = languages_grid(found)
+    dearest = found.languages[1 : _EXPLAINED + 1]
+    charts = on_one_scale([_causes_chart(found, language, grid.order) for language in dearest])
+    may_quote = quote_data or bool(sample_at(found.folder))
+    blocks: list[Block | None] = [
+        Bullets(tuple(f"{title}: {MEANINGS[kind]}" for kind, title in TITLES.items())),
+        None if may_quote else Paragraph(LEFT_OUT, muted=True),
+    ]
+    for language, chart in zip(dearest, charts, strict=True):
+        blocks += [chart, Paragraph(found.why(language, found.dearest_for(language)))]
+        blocks.append(_examples(found, language, grid.order) if may_quote else None)
+    sentences = f"Tokens for the same {count(found.sentences, 'sentence')} in each language"
+    return [
+        section(
+            "Languages",
+            _notice(found.decision) if is_later else None,
+            _chart(sentences, found.decision),
+            Paragraph(found.winners),
+            Paragraph(found.fairness),
+            *_grid(grid),
+            Paragraph(_GINI, muted=True) if found.gini[0] is not None else None,
+        ),
+        section("Why the dearest languages cost more", *blocks) if dearest else section(""),
+    ]
+
+
+def _causes_chart(found: LanguageComparison, language: LanguageResult, order: Sequence[int]) -> BarChart:
+    bars = (
+        Bar(
+            found.names[at],
+            language.premium[at],
+            language.premium_with_loss(at),
+            parts=tuple(cause.tokens for cause in language.causes[at]),
+        )
+        for at in order
+    )
+    return BarChart(f"{language.name}: tokens as a multiple of English", tuple(bars), tuple(TITLES.values()))
+
+
+def _examples(found: LanguageComparison, language: LanguageResult, order: Sequence[int]) -> Table:
+    columns = (Column("Examples", share=0.9), *(Column(title, "token") for title in TITLES.values()))
+    rows = ((found.names[at], *(" ".join(c.pieces) or "–" for c in language.causes[at])) for at in order)
+    return Table(columns, tuple(rows))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from tokenloupe.corpus.causes import TITLES
 from tokenloupe.corpus.languages import LanguageComparison
-from tokenloupe.corpus.names import short_names
 from tokenloupe.corpus.results import CorpusComparison
 
 Table = tuple[list[str], list[list[Any]]]
@@ -29,13 +29,13 @@ def measures_table(comparison: CorpusComparison) -> Table:
 def words_table(comparison: CorpusComparison) -> Table:
     lists = [("differ most", comparison.differing_words)]
     lists += zip(
-        (f"fragmented by {name}" for name in _names(comparison)), comparison.fragmented_words, strict=True
+        (f"fragmented by {name}" for name in comparison.names), comparison.fragmented_words, strict=True
     )
     headers = [
         "list",
         "word",
         "count",
-        *(f"{name} {part}" for name in _names(comparison) for part in ("tokens", "split")),
+        *(f"{name} {part}" for name in comparison.names for part in ("tokens", "split")),
     ]
     return headers, [
         [
@@ -50,20 +50,33 @@ def words_table(comparison: CorpusComparison) -> Table:
 
 
 def documents_table(comparison: CorpusComparison) -> Table:
-    headers = ["document", *(f"{name} tokens" for name in _names(comparison)), "text"]
+    headers = ["document", *(f"{name} tokens" for name in comparison.names), "text"]
     return headers, [[each.number, *each.tokens, each.text] for each in comparison.differing_documents]
 
 
-def languages_table(comparison: LanguageComparison) -> Table:
-    return ["language", "code", "tokenizer", "tokens", "premium", "lost_share", "unknown_tokens"], [
-        [row.name, row.code, *cells]
-        for row in comparison.languages
-        for cells in zip(
-            comparison.tokenizers, row.tokens, row.premium, row.lost_share, row.unknown_tokens, strict=True
-        )
+def parts_table(comparison: CorpusComparison) -> Table:
+    assert comparison.breakdown is not None
+    return [comparison.breakdown.by, "documents", "tokenizer", "tokens", "lost_share", "wins"], [
+        [part.name, part.documents, name, tokens, lost, name in part.winners]
+        for part in comparison.breakdown.parts
+        for name, tokens, lost in zip(comparison.names, part.tokens, part.lost_share, strict=True)
     ]
 
 
-def _names(comparison: CorpusComparison) -> tuple[str, ...]:
-    """Not `comparison.names`: the window's A and B mean nothing in a file."""
-    return short_names([result.tokenizer for result in comparison.results])
+def languages_table(comparison: LanguageComparison) -> Table:
+    headers = ["language", "code", "tokenizer", "tokens", "premium", "lost_share", "unknown_tokens"]
+    return [*headers, *(f"{kind}_tokens" for kind in TITLES), "gini"], [
+        [
+            row.name,
+            row.code,
+            tokenizer,
+            row.tokens[at],
+            row.premium[at],
+            row.lost_share[at],
+            row.unknown_tokens[at],
+            *(cause.tokens for cause in row.causes[at]),
+            comparison.gini[at],
+        ]
+        for row in comparison.languages
+        for at, tokenizer in enumerate(comparison.tokenizers)
+    ]

@@ -79,12 +79,16 @@ class Bar:
     text: str
     series: int = 0  # A, B, then further colours; -1 is grey
     interval: tuple[float, float] | None = None
+    hollow: bool = False  # its length is not to be trusted
+    parts: tuple[float, ...] = ()  # in the order of the chart's key; they share the bar's length
 
 
 @dataclass(frozen=True)
 class BarChart:
     title: str
     bars: tuple[Bar, ...]
+    key: tuple[str, ...] = ()
+    beside: tuple[Bar, ...] = ()  # the bars of all charts with which it shares its scale
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A tokenizer's family card. Its habits are found by encoding probes, never by its name."""
 
-import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from tokenloupe.core.habits import Habit, digits, habit
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count
 from tokenloupe.sources import TokenizerSource
@@ -21,20 +21,8 @@ _STAGES = {
     "post_processor": "Post-processor",
     "decoder": "Decoder",
 }
-_NUMBERS = ("1234567", "1000000", "20242024", "19990000", "31415926")
 _RARE_CHARACTERS = "𓀀ᚠ𐌰ꙮ🦜𒀭"
 _COVERED_FROM = 50  # tokens; fewer are a stray alphabet
-
-
-@dataclass(frozen=True)
-class Habit:
-    """How the tokenizer treats one sort of text, with the probe that shows it."""
-
-    topic: str
-    finding: str
-    probe: str
-    ids: tuple[int, ...]
-    labels: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -56,7 +44,7 @@ class FamilyCard:
 def family_card(source: TokenizerSource) -> FamilyCard:
     tokenizer = source.open()
     counts = np.bincount(traits_of(tokenizer).scripts, minlength=len(SCRIPTS))
-    probes = (_digits, _spaces, _line_ends, _case, _unknown_characters, _wrapping)
+    probes = (digits, _spaces, _line_ends, _case, _unknown_characters, _wrapping)
     return FamilyCard(
         name=tokenizer.name,
         family=tokenizer.family,
@@ -105,31 +93,6 @@ def _spelt(tokenizer: Tokenizer, text: str) -> str:
     return tokenizer.bytes_of(_ids(tokenizer, text)).decode(errors="replace")
 
 
-def _habit(tokenizer: Tokenizer, topic: str, finding: str, probe: str, special: bool = False) -> Habit:
-    ids = tuple(tokenizer.encode_ids([probe], special)[0])
-    return Habit(topic, finding, probe, ids, tuple(map(tokenizer.label, ids)))
-
-
-def _digits(tokenizer: Tokenizer) -> Habit:
-    def group_sizes(number: str) -> list[int]:
-        pieces = (tokenizer.text(token_id) or "" for token_id in _ids(tokenizer, number))
-        return [size for piece in pieces if (size := len(re.findall("[0-9]", piece)))]
-
-    splits = [group_sizes(number) for number in _NUMBERS]
-    longest = max((size for sizes in splits for size in sizes), default=0)
-    if tokenizer.unknown_id in _ids(tokenizer, _NUMBERS[0]) or not longest:
-        finding = "Long numbers are lost"
-    elif longest == 1:
-        finding = "One token per digit"
-    elif all(set(sizes[:-1]) == {longest} for sizes in splits):
-        finding = f"Groups of {longest}, from the left"
-    elif all(set(sizes[1:]) == {longest} for sizes in splits):
-        finding = f"Groups of {longest}, from the right"
-    else:
-        finding = "Irregular groups, as learnt from text"
-    return _habit(tokenizer, "Digits", finding, _NUMBERS[0])
-
-
 def _spaces(tokenizer: Tokenizer) -> Habit:
     probe = "a    b"
     if _ids(tokenizer, probe) == _ids(tokenizer, "a b"):
@@ -140,7 +103,7 @@ def _spaces(tokenizer: Tokenizer) -> Habit:
         runs = "Runs are kept, a token per space"
     alone, second = _ids(tokenizer, "the"), _ids(tokenizer, "of the")
     first_word = "is like any other" if second[-len(alone) :] == alone else "has other IDs"
-    return _habit(tokenizer, "Spaces", f"{runs}; a text's first word {first_word}", probe)
+    return habit(tokenizer, "Spaces", f"{runs}; a text's first word {first_word}", probe)
 
 
 def _line_ends(tokenizer: Tokenizer) -> Habit:
@@ -151,14 +114,14 @@ def _line_ends(tokenizer: Tokenizer) -> Habit:
         f"Only {''.join(kept).lower()} are kept",
         "Line ends and tabs are kept",
     )
-    return _habit(tokenizer, "Line ends", finding[len(kept)], probe)
+    return habit(tokenizer, "Line ends", finding[len(kept)], probe)
 
 
 def _case(tokenizer: Tokenizer) -> Habit:
     case = _ids(tokenizer, "The") != _ids(tokenizer, "the")
     accents = "é" in unicodedata.normalize("NFC", _spelt(tokenizer, "café"))
     finding = f"Case is {'kept' if case else 'lost'}, accents are {'kept' if accents else 'lost'}"
-    return _habit(tokenizer, "Case", finding, "Café")
+    return habit(tokenizer, "Case", finding, "Café")
 
 
 def _unknown_characters(tokenizer: Tokenizer) -> Habit:
@@ -172,7 +135,7 @@ def _unknown_characters(tokenizer: Tokenizer) -> Habit:
         finding = "Replaced by the unknown token, and lost"
     else:
         finding = "Dropped without a trace"
-    return _habit(tokenizer, "Unknown characters", finding, probe)
+    return habit(tokenizer, "Unknown characters", finding, probe)
 
 
 def _wrapping(tokenizer: Tokenizer) -> Habit:
@@ -185,4 +148,4 @@ def _wrapping(tokenizer: Tokenizer) -> Habit:
         if where.any()
     ]
     finding = f"Adds {' and '.join(parts)} a text" if parts else "Adds nothing around a text"
-    return _habit(tokenizer, "Markers", finding, "Hi", special=True)
+    return habit(tokenizer, "Markers", finding, "Hi", special=True)

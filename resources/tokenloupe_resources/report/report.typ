@@ -72,9 +72,12 @@
   table(
     columns: item.columns.map(column => column.share * 1fr),
     align: item.columns.map(column => if column.kind == "number" { right } else { left }),
-    inset: (x: 8pt, y: 5pt),
+    inset: (x: if item.columns.len() > 5 { 3pt } else { 8pt }, y: 5pt),
     stroke: (x: none, top: none, bottom: 0.5pt + rule),
-    table.header(..item.columns.map(column => text(muted, weight: "bold", column.title))),
+    table.header(..item.columns.map(column => {
+      show regex("[^\s/-]{13,}"): long => long.text.clusters().chunks(6).map(array.join).join(box())
+      text(muted, weight: "bold", column.title)
+    })),
     ..item.rows.map(row => row.zip(item.columns).map(((value, column)) => cell(value, column.kind))).flatten(),
   )
 } else {

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from typing import Any
 
 from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
@@ -25,6 +26,7 @@ class DataReader(RecordReader):
     sample: Sequence[Record] = ()  # of the file that is being read; then its fields, and those that are used
     available: tuple[str, ...] = ()
     fields = Fields("plain", ())
+    record: Any = None  # that of the latest row
 
     def rows(self) -> Iterator[Row]:
         rows = chain.from_iterable(map(self._rows_of, self.each_file()))
@@ -65,6 +67,7 @@ class DataReader(RecordReader):
         tops = {column.partition(".")[0] for column, values in columns.items() if any(values)}
         media = tuple(f"the field “{each}”" for each in naming.MEDIA_FIELDS if each in tops)
         for line, record in chain(sample, records):
+            self.record = record
             for row in make_rows(name, line, record, self.fields):
                 if self.table and not row.text and "total" in map(plain_name, record.values()):
                     self.say(f"Line {line} is left out: it is a total, with no {self.noun}.")

@@ -1,4 +1,4 @@
-"""The page's charts. Each carries its own title and key, so that a saved image stands alone."""
+"""The charts of lengths. Each carries its own title and key, so that a saved image stands alone."""
 
 import html
 from collections.abc import Callable, Sequence
@@ -7,13 +7,11 @@ from pathlib import Path
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QResizeEvent
 
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.core.wording import percent
-from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.results import CorpusResult
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, theme
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.widgets.plot import Plot
 from tokenloupe.gui.widgets.text import tip
@@ -24,10 +22,6 @@ _LONGEST_TOKEN = 12
 
 def series_colour(index: int) -> str:
     return colours().series[index % len(colours().series)]
-
-
-def caption(index: int, name: str, length: int = 22) -> str:
-    return f"{letter(index)}  {shorten(show_text(name), length)}"
 
 
 class Chart(Plot):
@@ -45,7 +39,7 @@ class Chart(Plot):
     def redraw(self) -> None:
         self.clear()
         self.setTitle(
-            f"<span style='font-size:{scaled(13)}px'>{html.escape(self.title)}</span>",
+            f"<span style='font-size:{13}px'>{html.escape(self.title)}</span>",
             color=colours().text,
             bold=True,
             justify="left",
@@ -59,7 +53,7 @@ class Chart(Plot):
         """At one size for slides, wherever the chart is and whether or not it has been on screen."""
         size, title = self.size(), self.title
         self.title = f"{title}: {show_text(self.subject)}" if self.subject else title
-        self.resize(max(scaled(720), self.minimumWidth()), max(scaled(400), self.minimumHeight()))
+        self.resize(max(720, self.minimumWidth()), max(400, self.minimumHeight()))
         self.redraw()
         self.grab()  # delivers the resize, which a hidden widget would not get
         try:
@@ -69,58 +63,14 @@ class Chart(Plot):
             self.resize(size)
             self.redraw()
 
-    def write(self, text: str, x: float, y: float, anchor: tuple[float, float], colour: str = "") -> None:
-        item = pg.TextItem(text, colour or colours().text, anchor=anchor)
-        item.setFont(font(12))
-        item.setPos(x, y)
-        self.addItem(item, ignoreBounds=True)
-
-
-class BarChart(Chart):
-    """A bar for each tokenizer, with its name and figure written above it."""
-
-    def __init__(self, title: str, meaning: str) -> None:
-        super().__init__(title, meaning)
-        self.bars: Sequence[tuple[str, float, str]] = ()
-        self.hideAxis("left")
-        self.hideAxis("bottom")
-
-    def show_bars(self, bars: Sequence[tuple[str, float, str]]) -> None:
-        """Names, values, and the values in words."""
-        self.bars = bars
-        self.setMinimumHeight(max(150, scaled(36) * len(bars) + 40))
-        self.redraw()
-
-    def draw(self) -> None:
-        for index, (name, value, words) in enumerate(self.bars):
-            bar = pg.BarGraphItem(
-                x0=0, y0=-index - 0.38, width=value, height=0.38, brush=series_colour(index)
-            )
-            bar.setOpts(pen=pg.mkPen(None))
-            self.addItem(bar)
-            self.write(f"{caption(index, name, 20)}: {words}", 0, -index - 0.04, (0.01, 1))
-        longest = max((value for _, value, _ in self.bars), default=0) or 1
-        self.setRange(
-            xRange=(-0.01 * longest, longest * 1.02), yRange=(0.5 - max(3, len(self.bars)), 0.6), padding=0
-        )
-
 
 class _LineChart(Chart):
-    _is_small = True  # then the key has letters only; the bars beside it give the names
-
     def __init__(self, title: str, meaning: str, x_label: str, key_at: tuple[int, int]) -> None:
         super().__init__(title, meaning, x_label)
         self.results: Sequence[CorpusResult] = ()
         self.names: Sequence[str] = ()
         self._key = self.addLegend(offset=key_at, verSpacing=-7)
         self.showGrid(y=True, alpha=0.25)
-
-    def resizeEvent(self, event: QResizeEvent | None) -> None:
-        super().resizeEvent(event)
-        is_small = self.width() < scaled(480) or self.height() < scaled(200)
-        if event is not None and is_small != self._is_small:
-            self._is_small = is_small
-            self.redraw()
 
     def show_results(self, names: Sequence[str], results: Sequence[CorpusResult]) -> None:
         self.names = names
@@ -129,16 +79,14 @@ class _LineChart(Chart):
 
     def line(self, index: int, x: np.ndarray, y: np.ndarray, note: str = "", **options: object) -> None:
         self._key.setLabelTextColor(colours().text)
-        self._key.setLabelTextSize(f"{scaled(11)}px")
+        self._key.setLabelTextSize(f"{11}px")
         pen = pg.mkPen(series_colour(index), width=2, style=_DASHES[index % len(_DASHES)])
-        name = html.escape(
-            (letter(index) if self._is_small else caption(index, self.names[index], 16)) + note
-        )
+        name = html.escape(shorten(show_text(self.names[index]), 22) + note)
         self.plot(x, y, pen=pen, name=name, **options)
 
     @property
     def room_for_key(self) -> float:
-        return min(2, 1.1 + 0.17 * len(self.results))
+        return min(2, 1.1 + 0.09 * len(self.results))
 
     def scale_shares(self, top: float) -> None:
         step = next(step for step in (0.02, 0.05, 0.1, 0.25, 0.5) if top / step <= 5)
@@ -211,7 +159,7 @@ class TokenLengthChart(_LineChart):
 class ContextChart(_LineChart):
     def __init__(self, context: Callable[[], int]) -> None:
         meaning = "The share of documents that fit in a context window of each size, without special tokens."
-        super().__init__("Documents that fit", meaning, "context window, in tokens", (-1, -1))
+        super().__init__("Documents within the context", meaning, "context window, in tokens", (-1, -1))
         self._context = context
 
     def draw(self) -> None:
@@ -220,7 +168,8 @@ class ContextChart(_LineChart):
         context = self._context()
         low, high = _span(self.results)
         chosen = float(np.log2(context))
-        low, high = min(low, chosen), max(high, chosen) + 1
+        low, high = min(low, chosen), max(high, chosen)
+        high += max(1, 0.12 * len(self.results) * (high - low))  # room for the key
         for index, result in enumerate(self.results):
             powers, shares = _lengths(result)
             every = slice(None, None, -max(1, len(powers) // 500))  # from the end, which must reach 100%
@@ -234,5 +183,5 @@ class ContextChart(_LineChart):
         self.scale_tokens(low, high)
 
     def redraw(self) -> None:
-        self.title = f"Documents that fit {self._context():,} tokens"
+        self.title = f"Documents within {self._context():,} tokens"
         super().redraw()

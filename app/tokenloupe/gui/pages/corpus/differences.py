@@ -3,8 +3,9 @@
 from PySide6.QtWidgets import QComboBox
 
 from tokenloupe.core import wording
-from tokenloupe.corpus.names import letter
+from tokenloupe.core.display import shorten, show_text
 from tokenloupe.corpus.results import CorpusComparison
+from tokenloupe.gui.pages.corpus.links import Inspect, OpenOnCompare
 from tokenloupe.gui.pages.corpus.splits import LinkTable
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
@@ -18,9 +19,14 @@ def _as_link(_: object) -> str:
     return "a_edge"
 
 
+def _short(comparison: CorpusComparison) -> list[str]:
+    return [shorten(show_text(name), 22) for name in comparison.names]
+
+
 class WordsTab(Card):
-    def __init__(self, session: Session) -> None:
-        super().__init__("Words", "Click a word to open it on Compare. Ctrl-click or drag to select several.")
+    def __init__(self, session: Session, inspect: Inspect, open_on_compare: OpenOnCompare) -> None:
+        super().__init__("Words", "Click one to see it on Compare; Ctrl-click to select several.")
+        self._shown: tuple[int, ...] = ()
         self._session = session
         self._comparison: CorpusComparison | None = None
         self.listing = QComboBox()
@@ -33,8 +39,8 @@ class WordsTab(Card):
         self.header.addWidget(self.listing)
         self.header.addWidget(self.wizard_button)
         self.table = LinkTable("Words", link_column=0)
-        self.table.item_activated.connect(lambda word: session.open_on_compare(" " + word.text))
-        self.table.token_chosen.connect(self._inspect)
+        self.table.item_activated.connect(lambda word: open_on_compare(" " + word.text, self._shown))
+        self.table.token_chosen.connect(lambda tokenizer, token_id, _: inspect(tokenizer, token_id))
         self.table.selectionModel().selectionChanged.connect(self._name_the_button)
         self.table.model().modelReset.connect(self._name_the_button)
         self.empty = EmptyState()
@@ -45,17 +51,21 @@ class WordsTab(Card):
         self._comparison = comparison
         chosen = self.listing.currentText()
         self.listing.clear()
-        if len(comparison.names) > 1:
-            self.listing.addItem("Where {} and {} differ most".format(*comparison.names), None)
-        for index, name in enumerate(comparison.names):
+        names = self.table.names = _short(comparison)
+        if comparison.pair:
+            self.listing.addItem(
+                "Where {} and {} differ most".format(*(names[at] for at in comparison.pair)), None
+            )
+        for index, name in enumerate(names):
             self.listing.addItem(f"Most fragmented by {name}", index)
         self.listing.setCurrentIndex(max(0, self.listing.findText(chosen)))
         self._fill()
 
     def _fill(self) -> None:
         assert self._comparison is not None
-        names, focus = self._comparison.names, self.listing.currentData()
-        shown = list(dict.fromkeys([*range(len(names))[:2], focus or 0]))
+        names, focus = self.table.names, self.listing.currentData()
+        pair = self._comparison.pair or ()
+        shown = self._shown = pair if focus is None else tuple(dict.fromkeys([focus, *pair]))[:2]
         columns = [
             Column(
                 "Word", lambda word: word.text, width=190, colour=_as_link, tooltip="As it is after a space"
@@ -66,11 +76,11 @@ class WordsTab(Card):
             words = self._comparison.differing_words
             meaning = "Tokens that {1} needs for this word over the whole corpus, less those that {0} needs"
             gap = Column(
-                f"{names[1]} − {names[0]}",
-                lambda word: word.count * (word.tokens(1) - word.tokens(0)),
+                "Difference",
+                lambda word: word.count * (word.tokens(shown[1]) - word.tokens(shown[0])),
                 "+,",
                 90,
-                meaning.format(*names),
+                meaning.format(*(names[at] for at in shown)),
             )
         else:
             words = self._comparison.fragmented_words[focus]
@@ -108,19 +118,13 @@ class WordsTab(Card):
     def _make_tokens(self) -> None:
         self._session.make_tokens(self._terms())
 
-    def _inspect(self, tokenizer: int, token_id: int, label: str) -> None:
-        side = letter(tokenizer).lower()
-        if side in self._session.setup.tokenizers:
-            self._session.select_token("a" if side == "a" else "b", token_id)
-        else:
-            self._session.look_up(label)
-
 
 class DocumentsTab(Card):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, open_on_compare: OpenOnCompare) -> None:
         super().__init__("Documents that differ most", "Click a text to open it on Compare.")
         self.table = LinkTable("Documents", link_column=1)
-        self.table.item_activated.connect(lambda document: session.open_on_compare(document.text))
+        self.table.item_activated.connect(lambda document: open_on_compare(document.text, self._pair))
+        self._pair: tuple[int, ...] = ()
         self.empty = EmptyState()
         self.body.addWidget(self.table, 1)
         self.body.addWidget(self.empty, 1)
@@ -129,19 +133,24 @@ class DocumentsTab(Card):
         documents = comparison.differing_documents
         self.table.setVisible(bool(documents))
         self.empty.setVisible(not documents)
-        if len(comparison.names) < 2:
-            self.empty.say("Open a second tokenizer above to see where they differ.")
+        if not comparison.pair:
+            self.empty.say("Add a second tokenizer above to see where they differ.")
             return
-        a, b = comparison.names[:2]
+        one, other = self._pair = comparison.pair
+        a, b = (_short(comparison)[at] for at in comparison.pair)
         self.empty.say(f"{a} and {b} need the same number of tokens for every document.")
         self.table.set_columns(
             [
                 Column("Number", lambda each: each.number, ",", 72, "Its place among the documents, from 1"),
                 Column("Text", lambda each: each.text[:300], colour=_as_link),
-                Column(a, lambda each: each.tokens[0], ",", 72, f"Tokens under {a}"),
-                Column(b, lambda each: each.tokens[1], ",", 72, f"Tokens under {b}"),
+                Column(a, lambda each: each.tokens[one], ",", 72, f"Tokens under {a}"),
+                Column(b, lambda each: each.tokens[other], ",", 72, f"Tokens under {b}"),
                 Column(
-                    f"{b} − {a}", lambda each: each.tokens[1] - each.tokens[0], "+,", 72, "The difference"
+                    "Difference",
+                    lambda each: each.tokens[other] - each.tokens[one],
+                    "+,",
+                    72,
+                    f"{b} less {a}",
                 ),
             ]
         )

@@ -9,11 +9,15 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.formats.atomic import write_text
 from tokenloupe.formats.overwriting import note_output
+from tokenloupe.gui.pages.corpus.bars import Bars
 from tokenloupe.gui.pages.corpus.charts import Chart
-from tokenloupe.gui.pages.corpus.cost import CostCard, LatencyCard
+from tokenloupe.gui.pages.corpus.cost import CostTab
+from tokenloupe.gui.pages.corpus.grid import GridTable
 from tokenloupe.gui.pages.corpus.languages import LanguagesTab
+from tokenloupe.gui.pages.corpus.more import MoreTab
 from tokenloupe.gui.pages.corpus.overview import OverviewTab
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.report_button import Contents
@@ -32,36 +36,39 @@ class ExportMenu(QMenu):
     def __init__(
         self,
         page: QWidget,
+        corpus: Callable[[], CorpusComparison | None],
         overview: OverviewTab,
         languages: LanguagesTab,
-        cost: CostCard,
-        latency: LatencyCard,
+        cost: CostTab,
+        more: MoreTab,
     ) -> None:
         super().__init__(page)
         self._page = page
         self._overview = overview
         self._languages = languages
         self._cost = cost
-        self._latency = latency
+        self._more = more
+        self._corpus = corpus
         self.aboutToShow.connect(self._fill)
 
     def report_contents(self) -> Contents | None:
-        if corpus := self._overview.comparison:
+        if corpus := self._corpus():
             return partial(corpus_report, [corpus], self._languages.comparison, self._cost.costs)
         return partial(corpus_report, [], self._languages.comparison) if self._languages.comparison else None
 
     def _fill(self) -> None:
         self.clear()
-        corpus, languages = self._overview.comparison, self._languages.comparison
-        costs, timings = (self._cost.costs, self._latency.timings) if corpus else ((), ())
+        corpus, languages = self._corpus(), self._languages.comparison
+        costs, timings = (self._cost.costs, self._more.latency.timings) if corpus else ((), ())
         offered: list[tuple[str, Any, Callable[[Any], tables.Table]]] = [
             ("Measures", corpus, tables.measures_table),
+            ("Parts", corpus and corpus.breakdown and corpus, tables.parts_table),
             ("Words", corpus, tables.words_table),
             ("Documents", corpus, tables.documents_table),
             ("Languages", languages, tables.languages_table),
             ("Cost", costs, tables.flat_table),
             ("Latency", timings, tables.flat_table),
-            ("Bits per byte", self._overview.scores, tables.flat_table),
+            ("Bits per byte", self._more.measures.scores, tables.flat_table),
         ]
         for title, result, as_table in offered:
             if result:
@@ -70,23 +77,28 @@ class ExportMenu(QMenu):
             "corpus": corpus,
             "parallel": languages,
             "costs": costs,
+            "cost_decision": self._cost.decision if corpus else None,
             "latency": timings,
         }
-        results |= {"scores": self._overview.scores}
+        results |= {"scores": self._more.measures.scores}
         self._offer(
             "Everything as JSON…", "corpus", "JSON (*.json)", lambda path: write_text(path, to_json(results))
         )
 
         self.addSeparator()
-        charts: list[Chart] = [*self._overview.charts] if corpus else []
-        for result, chart in (
-            (languages, self._languages.heat_map),
+        pictures: list[tuple[object, Bars | Chart | GridTable]] = [
+            (corpus, self._overview.chart),
+            (corpus and corpus.breakdown, self._overview.table),
+            (languages, self._languages.table),
+            (languages, self._languages.why.chart),
             (costs, self._cost.chart),
-            (timings, self._latency.chart),
-        ):
-            charts += [chart] if result else []
-        for chart in charts:
-            self._offer(f"{chart.title} as an image…", chart.title, files.IMAGE_FILTERS, chart.save)
+            *((corpus, chart) for chart in self._more.lengths.charts),
+            (timings, self._more.latency.chart),
+        ]
+        for result, picture in pictures:
+            if result:
+                name = picture.accessibleName()
+                self._offer(f"{name} as an image…", name, files.IMAGE_FILTERS, picture.save)
 
     def _offer(self, text: str, name: str, filters: str, write: Callable[[Path], None]) -> None:
         suffix = filters.split("*")[1].split(")")[0]

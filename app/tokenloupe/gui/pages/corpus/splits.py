@@ -1,13 +1,12 @@
 """A table of words in which the word leads to Compare, and each token to the side panel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QMenu, QStyleOptionViewItem
 
-from tokenloupe.corpus.names import letter
 from tokenloupe.corpus.results import Split
 from tokenloupe.gui.theme import colours
 from tokenloupe.gui.widgets.chip import Chip, paint_chip
@@ -42,7 +41,7 @@ class _SplitDelegate(CellDelegate):
         painter.save()
         boxes = list(token_boxes(split, cell))
         for box, place in boxes:
-            paint_chip(painter, QRectF(box), Chip(split.labels[place], side=letter(tokenizer).lower()))
+            paint_chip(painter, QRectF(box), Chip(split.labels[place]))
         if len(boxes) < len(split.ids):
             painter.setPen(QColor(colours().muted))
             left = boxes[-1][0].right() + 3 if boxes else cell.left() + 6
@@ -59,6 +58,7 @@ class LinkTable(DataTable):
         super().__init__(name, [])
         self._link_column = link_column
         self.split_columns: dict[int, int] = {}  # from a column to the tokenizer whose split it shows
+        self.names: Sequence[str] = ()
         self.setItemDelegate(_SplitDelegate(self))
         self.setMouseTracking(True)
 
@@ -85,7 +85,7 @@ class LinkTable(DataTable):
             for tokenizer in self.split_columns.values():
                 split, tokens = (
                     item.splits[tokenizer],
-                    menu.addMenu(f"Inspect a token of {letter(tokenizer)}"),
+                    menu.addMenu(literal(f"Inspect a token of {self.names[tokenizer]}")),
                 )
                 for token in zip(split.ids, split.labels, strict=True):
                     tokens.addAction(literal(token[1]), partial(self.token_chosen.emit, tokenizer, *token))
