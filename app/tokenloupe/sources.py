@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from tokenloupe.core.display import show_text
 from tokenloupe.core.downloads import Commit, Commits, same_commits
 from tokenloupe.core.errors import Choice, InputError
+from tokenloupe.core.names import short_names
 from tokenloupe.core.roles import ModelKind
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.loading import load_checkpoint, load_tokenizer
@@ -41,6 +43,20 @@ class Setup:
     @property
     def tokenizers(self) -> dict[Side, TokenizerSource]:
         return {side: source for side, source in zip(SIDES, (self.a, self.b), strict=True) if source}
+
+    @property
+    def names(self) -> dict[Side, str]:
+        """What verdicts call the tokenizers. The same one twice is "A" and "B"."""
+        chosen = self.tokenizers
+        names = dict(zip(chosen, short_names([each.source for each in chosen.values()]), strict=True))
+        if len(set(names.values())) == len(names):
+            return {side: show_text(name) for side, name in names.items()}
+        if len({each.loader for each in chosen.values()}) == 1:
+            return {side: side.upper() for side in chosen}
+        return {
+            side: show_text(names[side]) + " via transformers" * (each.loader == "transformers")
+            for side, each in chosen.items()
+        }
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def test_no_vocabulary(shop):
 
 def test_another_familys_tokenizer_is_found_without_a_base(shop):
     problem = found("wrong-tokenizer", "error", shop.stock(PYTHIA, tokenizer(DISTILGPT2)))
-    assert "does not fit" in problem.message
+    assert "does not match" in problem.message
     found("wrong-tokenizer", "error", DISTILGPT2, tokenizer=real.ROBERTA)
 
 

@@ -90,7 +90,7 @@ def test_what_a_template_drops_is_said_and_shown():
     assert "A's template does not read “enable_thinking”." in found.notes
     qwen = compared(json.dumps(ROW), a=published("qwen3"), second=GPT2)
     assert qwen.verdict.sentence.startswith(
-        "A's template drops the reasoning of messages 3 and 5. A and B split"
+        "SmolLM2-135M-Instruct's template drops the reasoning of messages 3 and 5."
     )
     assert qwen.verdict.tone == "" and qwen.notes == (
         "B has no chat template, so it gets the words as plain text.",

@@ -194,13 +194,15 @@ def test_a_true_encoding_has_no_mismatch_wherever_it_is_cut(name):
 def test_the_tokenizer_that_gave_the_ids_is_named(language):
     lines = shared_data(f"flores/{language}.devtest").read_text("utf-8").splitlines()[:40:4]
     sources = [TokenizerSource(str(each)) for each in (model_folder(GPT2), model_folder(ROBERTA), MISTRAL)]
-    verdicts = [
-        compare_ids(Setup(other, own), str(own.open().encode_ids([line])[0])).verdict.sentence
-        for own, other in zip(sources, [*sources[1:], sources[0]], strict=True)
-        for line in lines
-    ]
-    assert sum(each.startswith("B makes sense") for each in verdicts) >= 0.85 * len(verdicts)
-    assert not any(each.startswith("A makes sense") for each in verdicts)
+    named = []
+    for own, other in zip(sources, [*sources[1:], sources[0]], strict=True):
+        setup = Setup(other, own)
+        for line in lines:
+            sentence = compare_ids(setup, str(own.open().encode_ids([line])[0])).verdict.sentence
+            named += [
+                side for side, name in setup.names.items() if sentence.startswith(f"{name} makes sense")
+            ]
+    assert named.count("b") >= 0.85 * len(sources) * len(lines) and "a" not in named
 
 
 def test_too_few_ids_cannot_be_told_and_the_models_tokenizer_is_tried_too():

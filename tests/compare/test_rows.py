@@ -30,7 +30,7 @@ def test_rows_are_named_by_the_tokenizer_that_fits_not_the_folders(wrong_folder)
     assert (a.row, b.row, b.row_holds) == ("wrong", "right", " hospital")
     assert a.row_holds not in (None, " hospital")
     assert result.rows_named_by == str(model_folder(GPT2))
-    assert result.verdict.endswith("The model's own tokenizer does not fit its weights; B does.")
+    assert result.verdict.endswith("The model's own tokenizer does not match its weights; gpt2 does.")
 
 
 def test_rows_have_no_names_when_nothing_fits(wrong_folder):

@@ -47,13 +47,15 @@ def labels(page, side):
 
 
 def ids(page, side):
-    return [each for each in page.shown.lanes[side].encoding.ids.tolist() if each >= 0]
+    return [each for each in page.shown.columns.comparison.lanes[side].encoding.ids.tolist() if each >= 0]
 
 
 def test_pasted_messages_are_rendered_and_linked_to_the_json(show, paste, qtbot):
     page = show(a=SMOL_INSTRUCT, b=GPT2)
     paste(page.editor, json.dumps(MESSAGES))
-    assert page.verdict.label.text().startswith("A's template drops the tool call of message 2.")
+    assert page.verdict.label.text().startswith(
+        "SmolLM2-135M-Instruct's template drops the tool call of message 2."
+    )
     assert "B has no chat template" in page.notes.text()
     page.marks.select(Mark("a", labels(page, "a").index('·"')))
     assert page.editor.extraSelections()[-1].cursor.selectedText() == ' \\"'
@@ -111,7 +113,9 @@ def test_pasted_ids_are_decoded_under_both(show, window, paste, qtbot, settle):
     page = show(a=GPT2, b=BERT)
     listed = "-100, -100, 464, 10496, 1287, 5716, 262, 3871, ..., 11, 290, 262, 7519, 531, 13, 50256"
     paste(page.editor, f"tensor([[{listed}]], device='cuda:0')")
-    assert page.verdict.label.text().startswith("A makes sense of these 13 IDs; under B they are a jumble.")
+    assert page.verdict.label.text().startswith(
+        "gpt2 makes sense of these 13 IDs; under bert-base-cased they are a jumble."
+    )
     assert labels(page, "a")[:4] == ["-100", "The", "·hosp", "ital"]
     a, b = page.decoded_card.panes.values()
     assert a.text.toPlainText().startswith("The hospital treated the patients […] , and")
@@ -123,7 +127,7 @@ def test_pasted_ids_are_decoded_under_both(show, window, paste, qtbot, settle):
     page.lanes.setFocus()
     window.session.open_on_compare("The hospital")
     settle()
-    assert labels(page, "a") == ["The", "·hospital"] and page.rows_card.isVisible()
+    assert labels(page, "a") == ["The", "·hospital"] and not page.decoded_card.isVisible()
 
 
 def test_behaviour_gets_the_text_and_the_other_model(show, window, paste, qtbot, settle, monkeypatch):

@@ -69,7 +69,10 @@ def test_it_follows_typing_samples_and_switches(show, qtbot, settle):
         assert ids(page, "a") == load_tokenizer(model_folder(GPT2)).encode_ids([page.editor.text])[0]
     assert page.text_card.chat_template.isChecked()
     assert labels(page, "b")[0] == "<|im_start|>"
-    for action, opening in ((with_tools, "B's template drops the tools"), (as_ids, "A makes sense")):
+    for action, opening in (
+        (with_tools, "SmolLM2-135M-Instruct's template drops the tools"),
+        (as_ids, "gpt2 makes sense"),
+    ):
         action.trigger()
         settle()
         assert page.verdict.label.text().startswith(opening)
@@ -121,7 +124,7 @@ def test_three_states_and_jumping_between_differences(show, qtbot):
         picture.pixelColor((page.lanes.rect_of(Mark("a", at)).topLeft()).toPoint() + OFFSET) for at in (1, 2)
     ]
     assert [colour.name() for colour in fills] == ["#eceef1", "#a9d3f5"]
-    assert not show(b=GPT2).lanes_card.next_button.isEnabled()
+    assert not show(b=GPT2).lanes_card.next_button.isVisible()
 
 
 def test_hover_and_selection_are_linked(show, qtbot, click_chip):
@@ -153,7 +156,7 @@ def test_every_token_is_legible(show):
     assert labels(page, "a")[:5] == ["a", "↵", "<F0><9F>", "<A6>", "<9C>"]
     assert "cannot spell 🦜" in page.lanes.describe(Mark("b", 1))
     assert page.lanes.describe(Mark("b", 2)) == "B drops <ZWSP>: the model never sees it."
-    assert "B loses text in 2 places" in page.verdict.label.text()
+    assert "bert-base-cased loses text in 2 places" in page.verdict.label.text()
 
 
 def test_rows_and_the_strip(show, qtbot, settle):
@@ -204,15 +207,15 @@ def test_the_side_panel(show, window, qtbot, settle, click_chip):
 
 def test_badges_and_verdicts(show, window, tmp_path):
     page, cards = show(), window.sources.cards
-    assert [card.badge.text() for card in cards.values()] == ["✓ fits the model", "✕ does not fit", ""]
-    assert "With B, the model would read the wrong row for all" in page.verdict.label.text()
+    assert [card.badge.text() for card in cards.values()] == ["✓ matches model", "✕ does not match", ""]
+    assert "With bert-base-cased, the model would read the wrong row for all" in page.verdict.label.text()
     assert page.verdict.property("tone") == "warning"
     broken = copy_model(DISTILGPT2, tmp_path / "broken")
     shutil.copyfile(model_folder(ROBERTA) / "tokenizer.json", broken / "tokenizer.json")
     show(a=broken, b=GPT2, model=broken)
     assert page.verdict.property("tone") == "bad"
     assert cards["model"].badge.text() == "✕ wrong tokenizer"
-    assert window.panel.note.text() == "Rows are named by B, which fits."
+    assert window.panel.note.text() == "Rows are named by B."
 
 
 def test_what_the_model_writes_next(show, qtbot, settle):
@@ -221,7 +224,7 @@ def test_what_the_model_writes_next(show, qtbot, settle):
     settle()
     a, b = page.next_card.outcomes.values()
     assert a.isVisible() and a.written.text() and b.cost.text().startswith("✕")
-    assert "writes both answers" in page.next_card.writer.text()
+    assert "writes both answers" in page.next_card.hint.text()
     assert a.result.bits_per_byte < b.result.bits_per_byte
     qtbot.keyClicks(page.editor, "x")
     assert not a.isVisible()
@@ -249,12 +252,41 @@ def test_a_notice_when_transformers_disagrees(show, window, qtbot, settle):
 
 
 def test_any_subset_works(show, window, qtbot, settle):
-    assert show(a=None, model=None).verdict.label.text() == "B splits this text into 11 tokens."
+    assert show(a=None, model=None).verdict.label.text() == "bert-base-cased splits this text into 11 tokens."
     page = show(a=None, b=None)
     window.session.open("a", "")
     qtbot.keyClicks(window.panel.search, "hospital\r")
     settle()
     assert page.shown is None and window.panel.sections[0].table.items
+
+
+def test_equal_lanes_are_drawn_once_and_what_needs_a_model_folds_away(show, window, qtbot, settle):
+    page = show(b=DISTILGPT2, model=None)
+    assert page.verdict.label.text() == "gpt2 and distilgpt2 agree on this text: 8 tokens, the same IDs."
+    assert list(page.shown.lanes) == ["a"] and page.shown.letter("a") == "A, B"
+    assert not any(part.isVisible() for part in (page.rows_card, page.next_card, window.panel))
+    window.session.look_up("hospital")
+    assert window.panel.isVisible()
+    page = show(b=ROBERTA)  # the same splits, but other IDs
+    assert list(page.shown.lanes) == ["a", "b"]
+    assert all(part.isVisible() for part in (page.rows_card, page.next_card, window.panel))
+
+
+def test_a_long_text_gets_the_room(show, window):
+    window.resize(1280, 720)
+    page = show(text="The hospital")
+    short = page.editor.height(), page.lanes.height()
+    assert page.table.isVisible() and page.lanes.verticalScrollBar().maximum() == 0
+    assert page.verdict.label.text().startswith("gpt2 and bert-base-cased split this text alike")
+    show(text=f"{TEXT}. " * 40)
+    assert page.editor.height() > short[0] and page.lanes.height() > 2 * short[1]
+    assert not page.rows_card.isVisible()
+    page.lanes_card.rows_button.click()
+    assert page.table.isVisible()
+    a, b = (len(ids(page, side)) for side in "ab")
+    assert page.verdict.label.text().startswith(
+        f"gpt2 needs {a} tokens, {1 - a / b:.0%} fewer than bert-base-cased's {b};"
+    )
 
 
 def test_a_long_text_is_edited_in_parts_and_copied_whole(show, qtbot, settle):

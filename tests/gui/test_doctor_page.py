@@ -94,6 +94,19 @@ def test_from_a_symptom_to_a_repaired_copy(qtbot, window, settle, examine, copy,
     assert json.loads((copy / "config.json").read_text())["vocab_size"] == 6000
 
 
+def test_a_repair_with_nothing_to_change_leads_to_the_next_step(qtbot, settle, examine, copy, tmp_path):
+    data = write_rows(tmp_path / "chats.jsonl", chats())
+    page = examine(copy, data={"path": str(data)}, max_length=8, tab="trainer")
+    page.open_repair()
+    settle()
+    dialog = page.repair_dialog
+    assert not dialog.changes.isVisible() and not dialog.write_button.isVisible()
+    assert "cannot mend" in dialog.advice.text() and dialog.height() < 300
+    press(qtbot, dialog, "Show what to do")
+    assert page.repair_dialog.isHidden() and page.tabs.currentWidget() is page.findings
+    assert page.findings.tree.currentItem().text(0) == page.diagnosis.findings[0].title
+
+
 def test_a_model_too_broken_to_open_is_still_diagnosed(window, examine, copy):
     key = "model.embed_tokens.weight"
     edit_rows(copy, lambda tensors: tensors.update({key: tensors[key].ravel()[:999].copy()}))
@@ -106,7 +119,7 @@ def test_a_tokenizer_that_does_not_fit_is_offered_and_opens_on_compare(qtbot, wi
     other = str(ROOT / "example" / "other-tokenizer")
     window.session.open("b", other)
     page = examine(EXAMPLE)
-    press(qtbot, page.verdict, "served with B")
+    press(qtbot, page.verdict, "served with other-tokenizer")
     settle()
     assert listed(page)[0] == "wrong-tokenizer" and page.findings.tree.topLevelItem(0).childCount() > 1
     assert {bar.colour for bar in page.findings.detail.findChild(FitChart).bars} == {"bad"}

@@ -98,7 +98,7 @@ def test_hits_pair_the_tokens_that_cover_the_same_characters():
         ("The", "The"),
         ("·hospital", "hospital"),
     ]
-    assert hits.summary(6144) == "A and B send your text to different rows in all 2 places."
+    assert hits.summary(6144) == "model and other-tokenizer send your text to different rows in all 2 places."
 
 
 def test_equal_tokenizers_agree_even_on_characters_of_several_tokens():

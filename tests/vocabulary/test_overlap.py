@@ -62,7 +62,7 @@ def test_the_summary_names_a_shift_and_a_growth(tmp_path):
     assert (shifted.same_id, shifted.moved, shifted.only_b) == (6000, 144, 1)
     assert "shifts 144 of them by +1, from ID 6,000 on" in shifted.summary
     grown = compare_vocabularies(MODEL, with_spec(tmp_path / "grown", shifted_from(6144)))
-    assert grown.summary == "B keeps all of A's tokens at the same IDs, and adds 1 token."
+    assert grown.summary == "grown keeps all of model's tokens at the same IDs, and adds 1 token."
 
 
 def test_kinds_scripts_and_special_tokens():

@@ -62,7 +62,7 @@ def test_planted_rows_come_first_and_broken_ones_do_no_harm(tmp_path):
 
 
 def test_a_tokenizer_that_does_not_fit_is_called_out():
-    assert "does not fit" in find_untrained(MODEL, tokenizer=OTHER).summary
+    assert "does not match" in find_untrained(MODEL, tokenizer=OTHER).summary
 
 
 def test_the_scan_counts_as_the_tokenizer_does(tmp_path):

@@ -8,7 +8,7 @@ from tokenloupe.core.downloads import same_commits
 from tokenloupe.core.errors import InputError
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import Source
-from tokenloupe.sources import Loader, TokenizerSource
+from tokenloupe.sources import Loader, Setup, TokenizerSource
 from tokenloupe.vocabulary import family
 from tokenloupe.vocabulary.family import FamilyCard
 from tokenloupe.vocabulary.occurrences import find_occurrences
@@ -30,7 +30,8 @@ __all__ = [
 @same_commits()
 def compare_vocabularies(a: Source, b: Source, *, loader: Loader = "files") -> Overlap:
     """Count the tokens that two tokenizers share. `Ġthe`, `▁the` and WordPiece's `the` are one token."""
-    return count_overlap(match(*(TokenizerSource(os.fspath(side), loader).open() for side in (a, b))))
+    first, second = (TokenizerSource(os.fspath(side), loader) for side in (a, b))
+    return count_overlap(match(first.open(), second.open()), Setup(first, second).names)
 
 
 def family_card(tokenizer: Source, *, loader: Loader = "files") -> FamilyCard:

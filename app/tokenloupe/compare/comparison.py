@@ -88,7 +88,8 @@ def compare_text(setup: Setup, text: str, options: TextOptions) -> Comparison:
     if conversation:
         alignment = align_markers(alignment, a, b)
     assessment = names.assessment if names else None
-    return Comparison(lanes, alignment, assessment, judge(lanes, alignment, assessment, uses), conversation)
+    verdict = judge(lanes, alignment, assessment, uses, setup.names)
+    return Comparison(lanes, alignment, assessment, verdict, conversation)
 
 
 def encode_text(

@@ -48,7 +48,7 @@ def _compare(setup: Setup, text: str) -> tuple[Comparison, list[_Cell]]:
         lists = parse_ids(text)
     tokenizers, names = open_tokenizers(setup)
     readings = {side: read_ids(tokenizer, lists) for side, tokenizer in tokenizers.items()}
-    named = {side.upper(): reading for side, reading in readings.items()}
+    named = {setup.names[side]: reading for side, reading in readings.items()}
     if names and (own := names.tokenizers.get("own")):
         reading = read_ids(own, lists)
         if all(reading.text != each.text for each in readings.values()):

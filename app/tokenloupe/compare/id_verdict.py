@@ -57,4 +57,7 @@ def _who(groups: Mapping[str, Reading], best: str, these: str) -> str:
 
 
 def _opening(sentence: str) -> str:
-    return sentence[0].upper() + sentence[1:]
+    """A tokenizer's name keeps its case."""
+    return (
+        sentence[0].upper() + sentence[1:] if sentence.startswith(("the ", "this ", "these ")) else sentence
+    )

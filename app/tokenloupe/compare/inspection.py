@@ -154,7 +154,7 @@ def _explain(view: RowView, names: RowNames) -> str:
     if view.verdict == "unknown":
         return f"{gives}The weights cannot tell what row {view.id} was trained for."
     if names.text(view.id) is None:
-        return f"{gives}It does not fit the weights here, so the row belongs to some other token."
+        return f"{gives}It does not match the weights here, so the row belongs to some other token."
     return f"{gives}Row {view.id} was trained for {isolate(view.label)}, so that is what the model reads."
 
 

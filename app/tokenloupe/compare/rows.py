@@ -43,11 +43,11 @@ class Assessment:
     @property
     def labels_note(self) -> str:
         if self.labeller is None or self.labelled_by is None:
-            return "No tokenizer here fits these weights, so rows are shown by number."
+            return "No tokenizer here matches these weights, so rows are shown by number."
         who = "the model's own tokenizer" if self.labelled_by == "own" else self.labelled_by.upper()
         verdict = self.fits[self.labelled_by].verdict
-        caveat = {"fits": "which fits", "partly": "where it fits"}.get(verdict, "unconfirmed")
-        return f"Rows are named by {who}, {caveat}."
+        caveat = {"fits": "", "partly": ", where it matches the weights"}.get(verdict, ", unconfirmed")
+        return f"Rows are named by {who}{caveat}."
 
 
 class RowNames:

@@ -73,11 +73,12 @@ def explain(setup: Setup, text: str, start: int, end: int, special_tokens: bool)
         )
     pairs = zip(pipelines["a"].stages, pipelines["b"].stages, strict=True)
     parts_at = next((a.name for a, b in pairs if a.essence != b.essence), None)
+    both = " and ".join(setup.names.values())
     if parts_at is None:
-        return Explanation(excerpt, pipelines, None, "A and B agree here at every stage.")
+        return Explanation(excerpt, pipelines, None, f"{both} agree here at every stage.")
     where = "IDs" if parts_at == "IDs" else parts_at.lower()
     return Explanation(
-        excerpt, pipelines, parts_at, f"A and B first part at the {where}: {_CAUSES[parts_at]}."
+        excerpt, pipelines, parts_at, f"{both} first part at the {where}: {_CAUSES[parts_at]}."
     )
 
 

@@ -11,6 +11,13 @@ from tokenloupe.core.matrix import Matrix, row_norms
 from tokenloupe.core.tokenizer import Tokenizer
 
 FitVerdict = Literal["fits", "partly", "does-not-fit", "cannot-tell"]
+# People read "match": to them, "fit" is about room in memory or in a context window.
+MATCH_WORDS: dict[FitVerdict, str] = {
+    "fits": "matches model",
+    "partly": "matches in part",
+    "does-not-fit": "does not match",
+    "cannot-tell": "cannot tell",
+}
 
 FITS_ABOVE = 0.85
 FAILS_BELOW = 0.7
@@ -143,9 +150,11 @@ def judge_fit(tokenizer: Tokenizer, matrix: Matrix) -> Fit:
         return Fit("fits", score, pairs, ranges, f"Variants of one word hit similar rows ({measured}).")
     if failing and max(best, score) >= FITS_ABOVE:
         where = f"IDs {failing[0].start:,} to {failing[-1].stop - 1:,}"
-        return Fit("partly", score, pairs, ranges, f"Some IDs fit, but {where} hit unrelated rows.")
+        return Fit("partly", score, pairs, ranges, f"Some IDs match, but {where} hit unrelated rows.")
     if score >= FAILS_BELOW:
         return Fit("cannot-tell", score, pairs, ranges, f"The evidence is weak ({measured}).")
     if not looks_trained(matrix):
-        return Fit("cannot-tell", score, pairs, ranges, "The weights look untrained: no tokenizer would fit.")
+        return Fit(
+            "cannot-tell", score, pairs, ranges, "The weights look untrained: no tokenizer would match."
+        )
     return Fit("does-not-fit", score, pairs, ranges, f"Variants of one word hit unrelated rows ({measured}).")

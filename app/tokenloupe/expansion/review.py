@@ -107,7 +107,9 @@ def review(recipe: Recipe, left_out: Collection[str] = ()) -> Review:
         reviews.append(described)
     notes = edit.notes
     if judge_fit(base, checkpoint.embedding).verdict in ("does-not-fit", "partly"):
-        notes += ("The model's tokenizer does not fit its weights, so new rows would start from wrong ones.",)
+        notes += (
+            "The model's tokenizer does not match its weights, so new rows would start from wrong ones.",
+        )
     saved = share_saved(edit, corpus.trial) if corpus else None
     return Review(
         tuple(reviews),

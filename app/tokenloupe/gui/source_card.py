@@ -10,6 +10,7 @@ from tokenloupe.compare.rows import Candidate
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.core.errors import Choice
+from tokenloupe.core.fit import MATCH_WORDS
 from tokenloupe.core.progress import Progress
 from tokenloupe.formats.location import BUILT_IN, with_option
 from tokenloupe.gui.jobs import Job, Lane
@@ -25,10 +26,10 @@ from tokenloupe.sources import Loader
 
 _TITLES = {"a": "Tokenizer A", "b": "Tokenizer B", "model": "Model"}
 _BADGES = {
-    "fits": ("✓ fits the model", "good"),
-    "partly": ("! fits in part", "warning"),
-    "does-not-fit": ("✕ does not fit", "bad"),
-    "cannot-tell": ("? cannot tell", ""),
+    "fits": ("✓", "good"),
+    "partly": ("!", "warning"),
+    "does-not-fit": ("✕", "bad"),
+    "cannot-tell": ("?", ""),
 }
 _LOADERS: dict[Loader, str] = {
     "files": "Read as the files say",
@@ -41,6 +42,7 @@ class SourceCard(Card):
         super().__init__()
         self._session = session
         self._slot = slot
+        self._is_beside_model = True
         title = _TITLES[slot.name]
         self.setAccessibleName(title)
         self.setAcceptDrops(True)
@@ -86,6 +88,11 @@ class SourceCard(Card):
     def open(self, source: str) -> None:
         self._session.open(self._slot.name, source)
 
+    def place_beside_model(self, is_beside: bool) -> None:
+        """The badge is about the model, so a page that shows no model shows none."""
+        self._is_beside_model = is_beside
+        self._show_badge()
+
     def start_typing(self) -> None:
         self.picker.field.setFocus()
         self.picker.field.selectAll()
@@ -129,7 +136,10 @@ class SourceCard(Card):
         assessment = self._session.assessment
         whose: Candidate = "own" if self._slot.name == "model" else self._slot.name
         fit = assessment.fits.get(whose) if assessment else None
-        text, tone = _BADGES[fit.verdict] if fit and whose != "own" else ("", "")
+        text, tone = "", ""
+        if fit and whose != "own":
+            sign, tone = _BADGES[fit.verdict]
+            text = f"{sign} {MATCH_WORDS[fit.verdict]}"
         if assessment and whose == "own" and assessment.alarm:
             text, tone = "✕ wrong tokenizer", "bad"
         elif (
@@ -142,7 +152,7 @@ class SourceCard(Card):
         self.badge.setText(text)
         self.badge.setToolTip(tip(f"Judged from the weights alone. {fit.reason}" if fit else ""))
         set_tone(self.badge, tone)
-        self.badge.setVisible(bool(text) and not self._slot.changed_on_disk)
+        self.badge.setVisible(bool(text) and self._is_beside_model and not self._slot.changed_on_disk)
 
     def _show_progress(self, step: Progress) -> None:
         # The sizes come first: a narrow card cuts the line's end.
@@ -225,6 +235,7 @@ class SourceBar(QWidget):
         """Show the cards that a page declares, and no others."""
         for name, card in self.cards.items():
             card.setVisible(name in names)
+            card.place_beside_model("model" in names)
         self.swap_button.setVisible("a" in names and "b" in names)
         self._row.setStretch(0, ("a" in names) + ("b" in names))
         if self._own_card and self._own_card is not own_card:

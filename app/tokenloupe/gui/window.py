@@ -64,6 +64,8 @@ class MainWindow(QMainWindow):
         self.sidebar.present_button.clicked.connect(lambda: self.present(True))
         self.panel.close_requested.connect(self.panel.hide)
         self.session.selection_changed.connect(self._show_panel)
+        self._has_model = False
+        self.session.model.changed.connect(self._model_changed)
         self.stack.page_changed.connect(self._page_changed)
         self.stack.shown_sources_changed.connect(self._show_sources)
         self.session.drop_opened.connect(self._show_card)
@@ -105,7 +107,7 @@ class MainWindow(QMainWindow):
         build_menus(self, self.stack, self.sources, commands)
 
     def _page_changed(self, name: str) -> None:
-        self.panel.setVisible(name == "compare")
+        self._reset_panel()
         self.sidebar.page_buttons[name].setChecked(True)
         self._show_sources()
         if self.stage and self.presenting and not self._tour:
@@ -122,8 +124,20 @@ class MainWindow(QMainWindow):
             self.show_page("compare")
 
     def _show_panel(self) -> None:
-        if self.session.selection is not None:
+        """Without a model it would only repeat the IDs on Compare's chips, so it waits to be asked."""
+        selection = self.session.selection
+        if selection is not None and (
+            self.session.setup.model or selection.query or self.stack.page_name != "compare"
+        ):
             self.panel.show()
+
+    def _reset_panel(self) -> None:
+        self.panel.setVisible(self.stack.page_name == "compare" and bool(self.session.model.source))
+
+    def _model_changed(self) -> None:
+        if self._has_model != bool(self.session.model.source):
+            self._has_model = not self._has_model
+            self._reset_panel()
 
     def focus_look_up(self) -> None:
         self.panel.show()

@@ -42,14 +42,16 @@ def comparison_report(setup: Setup, text: str, options: TextOptions) -> Document
     figures = []
     for side, lane in lanes.items():
         wrong = lane.count_verdict("wrong") + lane.count_verdict("out-of-range")
-        figures.append(Figure(f"{lane.token_count:,}", f"tokens with {side.upper()}", lane.name))
+        figures.append(
+            Figure(f"{lane.token_count:,}", f"tokens with {setup.names[side]}", f"Lane {side.upper()}")
+        )
         if found.assessment:
             unsure = lane.count_verdict("unknown")
             note = f"{unsure:,} cannot be told" if unsure else "All could be checked"
             figures.append(
                 Figure(
                     f"{wrong:,}",
-                    f"wrong rows with {side.upper()}",
+                    f"wrong rows with {setup.names[side]}",
                     note,
                     "bad" if wrong else "" if unsure else "good",
                 )
@@ -64,10 +66,12 @@ def comparison_report(setup: Setup, text: str, options: TextOptions) -> Document
         Column("Side", share=0.3),
         Column("Token", "token"),
         Column("ID", "number", 0.5),
-        Column("The row holds", "token"),
+        Column("The model reads", "token"),
     )
     uses = found.conversation.uses if found.conversation else {}
-    edits = [f"{side.upper()}'s chat template was edited." for side, use in uses.items() if use.is_edited]
+    edits = [
+        f"{setup.names[side]}'s chat template was edited." for side, use in uses.items() if use.is_edited
+    ]
     caveats = [note for source in setup.tokenizers.values() for note in source.open().notes]
     sections = (
         section("", Figures(tuple(sorted(figures, key=lambda figure: figure.caption)))),
@@ -83,9 +87,9 @@ def decoding_report(setup: Setup, text: str) -> Document:
     assert found.decoded is not None
     sections = [
         section(
-            f"Under {side.upper()}",
+            f"Under {setup.names[side]}",
             Paragraph(shorten(show_text(reading.text), _DECODED_SHOWN)),
-            Notice(reading.range_sentence(side.upper()), "warning") if reading.without_token else None,
+            Notice(reading.range_sentence(setup.names[side]), "warning") if reading.without_token else None,
             Bullets(tuple(map(str, reading.mismatches[:_WRONG_LISTED]))),
         )
         for side, reading in found.decoded.readings.items()

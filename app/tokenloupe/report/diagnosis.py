@@ -100,7 +100,7 @@ def _finding(finding: Finding) -> Iterator[Block]:
                 for at in (part.start, part.stop)
                 if part.score is not None
             )
-            yield LineChart(item.title, "Token ID", (Curve("Fit", points),))
+            yield LineChart(item.title, "Token ID", (Curve("Match", points),))
             continue
         is_cut = isinstance(item, evidence.Table) and len(item.rows) > _MOST_ROWS
         title = item.title.removesuffix(f" (the first {evidence.MAX_TABLE_ROWS})")

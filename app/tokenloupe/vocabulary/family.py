@@ -60,13 +60,16 @@ def family_cards(sources: Mapping[_Side, TokenizerSource]) -> dict[_Side, Family
     return {side: family_card(source) for side, source in sources.items()}
 
 
-def compare_families(cards: Mapping[_Side, FamilyCard]) -> str:
+def compare_families(cards: Mapping[_Side, FamilyCard], names: Mapping[_Side, str]) -> str:
     if len(cards) == 1:
         ((side, card),) = cards.items()
-        return f"{side.upper()} is {card.family} with {count(card.size, 'token')}."
+        return f"{names[side]} is {card.family} with {count(card.size, 'token')}."
     a, b = cards.values()
+    first, second = (names[side] for side in cards)
     families = (
-        f"A and B are both {a.family}" if a.family == b.family else f"A is {a.family} and B is {b.family}"
+        f"{first} and {second} are both {a.family}"
+        if a.family == b.family
+        else f"{first} is {a.family} and {second} is {b.family}"
     )
     habits = zip(a.habits, b.habits, strict=True)
     topics = [one.topic.lower() for one, other in habits if one.finding != other.finding]

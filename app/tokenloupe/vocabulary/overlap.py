@@ -1,5 +1,6 @@
 """Matching two vocabularies by the bytes that their tokens stand for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import zip_longest
@@ -8,6 +9,7 @@ import numpy as np
 
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count, percent
+from tokenloupe.sources import Side
 
 ABSENT = -1
 
@@ -75,34 +77,34 @@ def _index(tokenizer: Tokenizer) -> tuple[dict[bytes, int], dict[bytes, list[int
     return ids, repeated
 
 
-def count_overlap(matching: Matching) -> Overlap:
+def count_overlap(matching: Matching, names: Mapping[Side, str]) -> Overlap:
     same_id, moved, only_a, only_b = np.bincount(matching.statuses, minlength=4)[:4].tolist()
     size_a, size_b = (int(np.count_nonzero(ids != ABSENT)) for ids in (matching.a_ids, matching.b_ids))
-    summary = _summarise(matching, same_id, moved, only_a, only_b)
+    summary = _summarise(matching, names.get("a", "A"), names.get("b", "B"), same_id, moved, only_a, only_b)
     return Overlap(same_id + moved, same_id, moved, only_a, only_b, size_a, size_b, summary)
 
 
-def _summarise(matching: Matching, same_id: int, moved: int, only_a: int, only_b: int) -> str:
+def _summarise(matching: Matching, a: str, b: str, same_id: int, moved: int, only_a: int, only_b: int) -> str:
     shared = same_id + moved
     if not shared:
-        return "A and B have no token in common."
+        return f"{a} and {b} have no token in common."
     if not (moved or only_a or only_b):
-        return f"A and B have the same {count(shared, 'token')} at the same IDs."
+        return f"{a} and {b} have the same {count(shared, 'token')} at the same IDs."
     if not moved and not (only_a and only_b):
-        larger, smaller = ("A", "B") if only_a else ("B", "A")
+        larger, smaller = (a, b) if only_a else (b, a)
         extra = count(only_a or only_b, "token")
         return f"{larger} keeps all of {smaller}'s tokens at the same IDs, and adds {extra}."
-    share = f"{_share(shared, shared + only_a)} of A, {_share(shared, shared + only_b)} of B"
-    opening = f"A and B share {count(shared, 'token')} ({share})"
+    share = f"{_share(shared, shared + only_a)} of the first, {_share(shared, shared + only_b)} of the second"
+    opening = f"{a} and {b} share {count(shared, 'token')} ({share})"
     if not moved:
         return f"{opening}, all at the same IDs."
     is_moved = matching.statuses == Status.MOVED
     shifts = np.unique(matching.b_ids[is_moved] - matching.a_ids[is_moved])
     if len(shifts) == 1:
         start = matching.a_ids[is_moved].min()
-        return f"{opening}, but B shifts {moved:,} of them by {shifts[0]:+,}, from ID {start:,} on."
+        return f"{opening}, but {b} shifts {moved:,} of them by {shifts[0]:+,}, from ID {start:,} on."
     if same_id > moved:
-        return f"{opening}, but B gives {moved:,} of them another ID."
+        return f"{opening}, but {b} gives {moved:,} of them another ID."
     keep = f"only {same_id:,} of them" if same_id else "none of them"
     return f"{opening}, but {keep} {'has' if same_id <= 1 else 'have'} the same ID."
 

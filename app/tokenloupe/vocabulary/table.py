@@ -8,7 +8,7 @@ import numpy as np
 from tokenloupe.core import progress
 from tokenloupe.core.reach import unreachable
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.sources import TokenizerSource
+from tokenloupe.sources import Setup, TokenizerSource
 from tokenloupe.vocabulary.overlap import ABSENT, Overlap, Status, count_overlap, match
 from tokenloupe.vocabulary.packed import TokenTexts
 from tokenloupe.vocabulary.traits import Kind, traits_of
@@ -63,7 +63,7 @@ def build_table(a_source: TokenizerSource | None, b_source: TokenizerSource | No
     texts = [both[place] or b"" for place in places.tolist()]
     keys = [raw.lstrip(b" ").lower() for raw in texts]
     return VocabularyTable(
-        overlap=count_overlap(matching),
+        overlap=count_overlap(matching, Setup(a_source, b_source).names),
         texts=TokenTexts.of(texts),
         a_ids=a_ids,
         b_ids=b_ids,

@@ -16,7 +16,7 @@ from tokenloupe.rows.scores import Method
 from tokenloupe.rows.untrained import UntrainedRows
 from tokenloupe.sources import TokenizerSource
 
-_SCORED_ZERO = " An added row, or one that would pass, scores 0 if it is the mean row, a twin or noise."
+_SCORED_ZERO = " An added row, or one that would pass, scores 0 if it is the mean row, a copy or noise."
 _EXPLANATIONS: dict[Method, str] = {
     "unused-direction": "The score is 1 minus the cosine to the mean of {} known to be unused.",
     "mean-direction": "No row is known to be unused, so the score is 1 minus the cosine to the mean of "
@@ -102,7 +102,7 @@ def score_rows(model: str, tokenizer_source: TokenizerSource, k: int = 100) -> S
 
 def _summarise(tokenizer: Tokenizer, matrix: Matrix, method: Method, suspects: tuple[int, ...]) -> str:
     if judge_fit(tokenizer, matrix).verdict in ("does-not-fit", "partly"):
-        return "This tokenizer does not fit the weights, so these may be the wrong names for the rows."
+        return "This tokenizer does not match the weights, so these may be the wrong names for the rows."
     if not suspects and method == "mean-direction":
         return "No token is clearly under-trained, though this model has no unused rows to compare with."
     if not suspects:

@@ -140,7 +140,7 @@ def test_a_relative_base_is_found_above_the_adapter(bases, tmp_path):
 def test_a_base_of_another_width_is_named(bases, tmp_path):
     train(bases[False], tmp_path / "a", RECIPES["lora on both"], save_embedding_layers=False)
     wide = write_model(tmp_path / "wide", plain_tensors(width=32))
-    with pytest.raises(BaseMissing, match="do not fit the 32 columns"):
+    with pytest.raises(BaseMissing, match="do not match the 32 columns"):
         load_checkpoint(f"{tmp_path / 'a'}#base={wide}")
 
 

@@ -132,8 +132,8 @@ def _dropped(names: list[str], placed: int, where: str) -> Problem:
 def _other_class(names: list[str], fitting: str, published: str) -> Problem:
     return Problem(
         "warning",
-        f"The adapter's names fit {fitting}, but the base is a {published}. A loader that builds that class, "
-        "as vLLM does, drops every tensor and runs the base.",
+        f"The adapter's names match {fitting}, but the base is a {published}. A loader that builds that "
+        "class, as vLLM does, drops every tensor and runs the base.",
         evidence=(_listed(names),),
         fix=f"Load the base as {fitting} and merge the adapter, or rename its tensors for {published}.",
     )

@@ -89,7 +89,7 @@ def _fits_its_base(case: Case, name: str) -> bool:
 
 CHECK = Check(
     code="config-size",
-    title="The config does not fit the stored tensors",
+    title="The config does not match the stored tensors",
     means="The config gives the embedding, or another table with a row per token, other rows than are "
     "stored; the embedding is empty or flat; or tensors of a layer are missing, as after saving an "
     "unmerged adapter.",

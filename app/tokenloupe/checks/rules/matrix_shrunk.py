@@ -20,9 +20,7 @@ def find(case: Case) -> Problem | None:
         fix = f"{CHECK.fix} To prune, remove the same tokens from the tokenizer."
     elif is_pruned:
         effect = "the vocabulary was cut down with it"
-        fix = (
-            "Nothing, if you meant to prune it. The base's adapters and tokenized data do not fit this model."
-        )
+        fix = "Nothing, if you meant to prune it. The base's adapters and tokenized data do not match it."
     else:
         effect = "only padding rows were cut, but adapters, merges and fast kernels expect the base's size"
 

@@ -177,7 +177,7 @@ CHECK = Check(
     code="untrained-rows",
     title="Tokens in use have untrained rows",
     means="A token that the template, the stop set or the data produces, or that the fine-tune added, "
-    "has a row in the embedding or the head that is almost zero, the mean row, a twin of another row, or "
+    "has a row in the embedding or the head that is almost zero, the mean row, a copy of another row, or "
     "random noise. A full run also lists the data's under-trained tokens, as information.",
     matters="The model cannot tell such tokens apart or write them: new words are ignored and turns "
     "never end.",

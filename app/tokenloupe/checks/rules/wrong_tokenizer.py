@@ -102,7 +102,7 @@ def _rows_moved(case: Case, origins: dict[int, int], matrix_name: str) -> Proble
 
 def _curve(misfit: Misfit) -> FitCurve:
     return FitCurve(
-        "Fit along the ID range (1 fits, 0.5 is chance)", misfit.ranges, misfit.start, misfit.stop
+        "Match along the ID range (1 is a match, 0.5 is chance)", misfit.ranges, misfit.start, misfit.stop
     )
 
 
@@ -111,14 +111,14 @@ def _from_fit(case: Case, misfit: Misfit, matrix_name: str) -> Problem:
     is_whole = misfit.stop - misfit.start > 0.95 * min(tokenizer.size, case.row_count)
     where = "" if is_whole else f" from about ID {misfit.start:,} to {misfit.stop - 1:,}"
     message = (
-        f"The tokenizer does not fit the {matrix_name}{where}: variants of one word hit unrelated rows "
+        f"The tokenizer does not match the {matrix_name}{where}: variants of one word hit unrelated rows "
         f"(score {misfit.score:.2f} on {misfit.pairs} pairs; chance is 0.50)."
     )
     ids = range(misfit.start, misfit.stop)[:_MOST_IDS]
     evidence: list[Evidence] = [_curve(misfit)]
     if shift := misfit.shift:
         message += (
-            f" These IDs are {abs(shift)} too {'high' if shift < 0 else 'low'}: with that undone, they fit."
+            f" These IDs are {abs(shift)} too {'high' if shift < 0 else 'low'}: with that undone, they match."
         )
         rows = (
             (token(tokenizer, item), item, tokenizer.label(item - shift)) for item in ids[abs(shift) :][:12]

@@ -68,12 +68,13 @@ def print_comparison(result: "TextComparison") -> None:
 
     from tokenloupe.cli.output import Cell, print_line, print_table, styled
     from tokenloupe.core.display import show_token
+    from tokenloupe.core.fit import MATCH_WORDS
     from tokenloupe.core.wording import count
 
     print_line(result.verdict, "bold")
     sides = {"A": result.a, "B": result.b}
     for name, side in sides.items():
-        fit = f", {side.fit.verdict.replace('-', ' ')}" if side.fit else ""
+        fit = f", {MATCH_WORDS[side.fit.verdict]}" if side.fit else ""
         print_line(f"{name}  {side.source}: {count(len(side.tokens), 'token')}{fit}", _COLOURS[name])
         for note in side.notes:
             print_line(f"   {note}", "yellow")
@@ -102,7 +103,7 @@ def print_comparison(result: "TextComparison") -> None:
             rows.append([*cells("A", a, bool(note)), *cells("B", b, bool(note)), "" if place else note])
         if len(rows) > _MAX_TABLE_ROWS:
             break
-    headers = [title for name in sides for title in (name, "ID", "Row holds")[: 2 + has_model]]
+    headers = [title for name in sides for title in (name, "ID", "Model reads")[: 2 + has_model]]
     print_table([*headers, "Difference"], rows)
     if len(rows) > _MAX_TABLE_ROWS:
         print_line("The table stops here; --json has every token.", "dim")

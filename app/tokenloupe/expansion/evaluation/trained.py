@@ -59,6 +59,8 @@ def control_network(pair: Pair) -> Any:
     )
     # A control adapter was trained on top of these rows, as the real one was on top of the new rows.
     for control in controls:
-        with blame(folder, "Its control does not fit the original", "Give the model that it was made from."):
+        with blame(
+            folder, "Its control does not match the original", "Give the model that it was made from."
+        ):
             judging.set_rows(network, control.ids, control, pair.old.size)
     return network

@@ -186,7 +186,7 @@ class AdapterCheckpoint(Checkpoint):
         if not _has_width(change, width):
             raise BaseMissing(
                 self.name,
-                f"Its tensors for {change.module} do not fit the {width:,} columns of {self.base.name}.",
+                f"Its tensors for {change.module} do not match the {width:,} columns of {self.base.name}.",
                 "Point at the base that it was trained on: add #base= and its folder or Hub ID.",
             )
         if change.lora_rows not in (None, rows):

@@ -27,8 +27,9 @@ class Page(QWidget):
 
     def show_sources(self, names: tuple[SlotName, ...]) -> None:
         """For a page whose views use different sources."""
-        self.shown_sources = names
-        self.shown_sources_changed.emit()
+        if names != self.shown_sources:
+            self.shown_sources = names
+            self.shown_sources_changed.emit()
 
     def invalidate(self) -> None:
         """Refresh now if the page is on screen, else when it next is. Connect other signals as needed."""

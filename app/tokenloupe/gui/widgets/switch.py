@@ -23,6 +23,7 @@ class Switch(QWidget):
         group = QButtonGroup(self)
         for each in self.buttons.values():
             each.setCheckable(True)
+            each.setProperty("listed", vertical)
             group.addButton(each)
         self.value = next(iter(choices))
         self.buttons[self.value].setChecked(True)

@@ -83,7 +83,9 @@ def test_family_cards_show_markup_as_text_and_link_their_tokens(page, window, se
     tab = page.show_tab("families")
     window.session.open("a", with_spec(tmp_path / "markup", edit))
     settle()
-    assert tab.verdict.label.text().startswith("A is byte-level BPE and B is WordPiece; they differ on")
+    assert tab.verdict.label.text().startswith(
+        "markup is byte-level BPE and other-tokenizer is WordPiece; they differ on"
+    )
     (specials,) = (
         flow for flow in tab.findChildren(ChipFlow) if flow.accessibleName() == "Special tokens of A"
     )
@@ -129,7 +131,7 @@ def test_each_tab_says_what_it_lacks_and_drops_old_results(page, window, settle,
     window.session.open("b", OTHER)
     page.show_tab("vocabulary")
     settle()
-    assert page.vocabulary.verdict.label.text().startswith("B has 6,600 tokens.")
+    assert page.vocabulary.verdict.label.text().startswith("other-tokenizer has 6,600 tokens.")
 
 
 def test_choices_survive_a_workspace_and_odd_ones_are_ignored(page, window, qtbot):

@@ -101,7 +101,7 @@ class ExpectedCard(Card):
         self.heading.show_text(isolate(track.label(place)))
         self._open_row = partial(self._show_row, side, Expected(int(track.ids[place]), track.label(place), 0))
         change = result.changes[result.regions.of(side, place)]
-        apart = f"{change:.2f} bits per byte apart" if result.by_bytes else f"KL {change:.2f}"
+        apart = f"{change:.2f} bits per byte apart" if result.by_bytes else f"change {change:.2f} (KL)"
         facts = [
             "Expected here",
             "" if track.loss[place] else "no loss",

@@ -127,7 +127,8 @@ class BehaviourPage(Page):
     def refresh(self) -> None:
         """Only the open tab runs. The others keep their results while their requests stay the same."""
         self._lacks = None
-        self.tabs.setVisible(bool(self.session.model.source))
+        for part in (self.inputs, self.tabs):
+            part.setVisible(bool(self.session.model.source))
         self.empty.setVisible(not self.session.model.source)
         for view in self._views:
             request = self._request_of(view)

@@ -18,9 +18,9 @@ _ORDERS = {
     "worst": ("Worst", "Samples by their mean surprise; tokens by their share of the loss."),
     "changed": ("Changed most", "By how far the two models lie apart."),
 }
-_BITS = Column("Bits", lambda each: each.bits, ".2f", 56, "The model's mean surprise")
-_AGAINST = Column("Against", lambda each: each.other_bits, ".2f", 68, "The other model's")
-_KL = Column("KL", lambda each: each.kl, ".2f", 52, "How far their predictions lie apart, in nats")
+_BITS = Column("Surprise", lambda each: each.bits, ".2f", 56, "The model's, in bits per token")
+_AGAINST = Column("Against", lambda each: each.other_bits, ".2f", 68, "The other model's surprise")
+_KL = Column("Change", lambda each: each.kl, ".2f", 52, "How far their predictions lie apart: KL, in nats")
 _SAMPLES = (
     Column("No.", lambda each: each.place + 1, ",", 56, "Its number in the data"),
     Column("Text", lambda each: each.excerpt),

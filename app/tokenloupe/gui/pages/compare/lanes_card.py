@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QStackedWidget
 
-from tokenloupe.core.wording import count
 from tokenloupe.gui.pages.compare.lanes_view import LanesView
 from tokenloupe.gui.pages.compare.shown import Shown
 from tokenloupe.gui.widgets.card import Card, EmptyState
@@ -24,20 +23,21 @@ _ID_LEGEND = (
 
 class LanesCard(Card):
     def __init__(self) -> None:
-        super().__init__("Segmentation")
+        super().__init__("Tokens")
         self.lanes = LanesView()
         self.empty = EmptyState()
         self.flow_button = button("Flowing", None, "quiet", "A and B as running text, for long documents")
         self.flow_button.setCheckable(True)
         self.flow_button.toggled.connect(self.lanes.set_flowing)
+        self.rows_button = button("Rows", None, "quiet", "Make room for the rows that the model reads")
+        self.rows_button.setCheckable(True)
         self.previous_button = button("‹", None, "quiet", "Previous difference (Shift+F3)")
         self.next_button = button("Next difference ›", None, "quiet", "Next difference (F3)")
         self.why_button = button("Why?", None, "link", "Follow the selected token through both pipelines")
         self.join_button = button("Make one token", None, "link", "Add the selected word to the vocabulary")
         self._differences = self.previous_button, self.next_button
-        self.header.addLayout(
-            row(self.flow_button, *self._differences, self.why_button, self.join_button, spacing=0)
-        )
+        views = self.rows_button, self.flow_button
+        self.header.addLayout(row(*views, *self._differences, self.why_button, self.join_button, spacing=0))
         self._stack = QStackedWidget()
         self._stack.addWidget(self.empty)
         self._stack.addWidget(self.lanes)
@@ -54,20 +54,17 @@ class LanesCard(Card):
         self.lanes.show_comparison(shown)
         self._stack.setCurrentWidget(self.lanes if shown else self.empty)
         are_ids = bool(shown and shown.columns.comparison.decoded)
-        self.title.setText("Tokens" if are_ids else "Segmentation")
-        self.hint.show_text(_counts(shown) if shown else "", _ID_LEGEND if are_ids else _LEGEND)
-        self.why_button.setEnabled(bool(shown))
+        self.hint.show_text(_key(shown) if shown else "", _ID_LEGEND if are_ids else _LEGEND)
+        self.flow_button.setVisible(bool(shown))
         for link in (self.why_button, self.join_button):
-            link.setVisible(not are_ids)
+            link.setVisible(bool(shown) and not are_ids)
         for jump in self._differences:
-            jump.setEnabled(bool(shown and shown.has_differences))
+            jump.setVisible(bool(shown and shown.has_differences))
 
 
-def _counts(shown: Shown) -> str:
+def _key(shown: Shown) -> str:
     if shown.columns.comparison.decoded:
         return "filled: A and B differ · red line: encodes otherwise · hollow: no loss"
-    a, *others = (lane.token_count for lane in shown.lanes.values())
-    if not others:
-        return count(a, "token")
-    both = f"{count(a, 'token')} each" if a == others[0] else f"A {count(a, 'token')}, B {others[0]:,}"
-    return f"{both} · filled: other split · underlined: other ID"
+    if shown.are_equal:
+        return "A and B give the same tokens and IDs"
+    return "filled: other split · underlined: other ID" if len(shown.lanes) == 2 else ""

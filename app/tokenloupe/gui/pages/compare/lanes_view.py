@@ -29,6 +29,7 @@ _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 class LanesView(QAbstractScrollArea):
     chosen = Signal(object)  # a Mark
     activated = Signal(object)
+    laid_out = Signal()  # the lines may be more or fewer
     hovered = Signal(object)  # a Mark or None
     menu_requested = Signal(object, object)  # a Mark and a point on the screen
 
@@ -46,6 +47,7 @@ class LanesView(QAbstractScrollArea):
         self.shown: Shown | None = None
         self.flowing = False
         self.line_height = scaled(113)  # of the last chips; a half-typed template must not move the page
+        self.content_height = self.line_height
         self.selected: Mark | None = None
         self.hover: Mark | None = None
         self._lines: Lines | None = None
@@ -98,12 +100,14 @@ class LanesView(QAbstractScrollArea):
         # Room for the scroll bar is always left, so that its coming and going changes no line.
         width = self.width() - self.verticalScrollBar().sizeHint().width()
         self._lines = (FlowLines if self.flowing else ChipLines)(self.shown, width) if self.shown else None
-        self.setMinimumHeight(scaled(90))
+        self.setMinimumHeight(scaled(56))
         self._set_range()
         self.viewport().update()
         self._breaking.start()
         if self._lines and not self.flowing and self.shown and not self.shown.has_failed_template:
             self.line_height = self._lines.height
+        self.content_height = len(self._lines) * self._lines.height if self._lines else self.line_height
+        self.laid_out.emit()
 
     def _break_more(self) -> None:
         if self._lines and not self._lines.are_all_broken:
@@ -192,7 +196,7 @@ class LanesView(QAbstractScrollArea):
             lines.append(f"Inserted by the {writer}.")
         if token.row:
             lines.append(
-                f"The row holds {isolate(self.shown.row_label(mark))} ({token.row.replace('-', ' ')})."
+                f"The model reads {isolate(self.shown.row_label(mark))} ({token.row.replace('-', ' ')})."
             )
         return "\n".join(lines)
 

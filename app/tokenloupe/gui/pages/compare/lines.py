@@ -115,7 +115,7 @@ class ChipLines(Lines):
         misread = [
             side for side, lane in shown.lanes.items() if {"wrong", "out-of-range"} & set(lane.verdicts)
         ]
-        self._gutter = scaled(66 if misread else 24)
+        self._gutter = scaled(76 if misread else 38 if shown.are_equal else 24)
         self._tops: dict[Side, int] = {}
         self._misread = misread
         top = 2
@@ -146,12 +146,12 @@ class ChipLines(Lines):
         scheme = colours()
         for side, top in self._tops.items():
             painter.setFont(font(13, bold=True))
-            painter.setPen(scheme.edge(side))
-            painter.drawText(QRectF(0, top, self._gutter, self._chip), _LEFT, side.upper())
+            painter.setPen(scheme.muted if self.shown.are_equal else scheme.edge(side))
+            painter.drawText(QRectF(0, top, self._gutter, self._chip), _LEFT, self.shown.letter(side))
             if side in self._misread:
                 painter.setFont(font(11))
                 painter.setPen(scheme.muted)
-                painter.drawText(QRectF(0, top + self._chip, self._gutter, self._note), _LEFT, "row holds")
+                painter.drawText(QRectF(0, top + self._chip, self._gutter, self._note), _LEFT, "model reads")
         for box in boxes:
             token = self.shown.token(box.mark)
             caption = "dropped" if token.id == DROPPED else str(token.id)
@@ -167,7 +167,7 @@ class FlowLines(Lines):
         super().__init__(shown, width)
         self.height = scaled(23)
         self._pane = width / len(shown.lanes)
-        self._margin = scaled(24)
+        self._margin = scaled(38 if shown.are_equal else 24)
         self._begin(shown.columns.flow, self._pane - self._margin - 8)
 
     def boxes(self, line: int) -> list[Box]:
@@ -189,7 +189,9 @@ class FlowLines(Lines):
         painter.setFont(font(10, bold=True))
         for pane, side in enumerate(self.shown.lanes):
             painter.setPen(scheme.edge(side))
-            painter.drawText(QRectF(pane * self._pane + 4, 0, self._margin, self.height), _LEFT, side.upper())
+            painter.drawText(
+                QRectF(pane * self._pane + 4, 0, self._margin, self.height), _LEFT, self.shown.letter(side)
+            )
         for box in boxes:
             token = self.shown.token(box.mark)
             text = token.text if token.id != DROPPED else token.text[:MAX_LABEL]

@@ -1,7 +1,6 @@
 """What the model writes next under A and under B. Nothing else on the page loads the whole network."""
 
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
@@ -9,6 +8,7 @@ from tokenloupe.compare.continuation import Continuation, continue_text, far_wor
 from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.core.chat import Chat
 from tokenloupe.core.display import isolate, shorten, show_text
+from tokenloupe.core.names import short_names
 from tokenloupe.core.wording import percent
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
@@ -77,12 +77,11 @@ class NextCard(Card):
         self.chat: Chat | None = None  # what the text is, if it is a conversation
         self._finding = Job(self)
         self._finding.finished.connect(self._open_behaviour)
-        self.writer = Label(role="muted", wrap=True)
         self.status = JobStatus(self.job, "Starting")
         self.outcomes = {side: _Outcome(side, session) for side in SIDES}
         self.body.setContentsMargins(14, 6, 10, 6)
         self.body.setSpacing(2)
-        for widget in (self.status, self.writer, *self.outcomes.values()):
+        for widget in (self.status, *self.outcomes.values()):
             self.body.addWidget(widget)
         self.reset(self._options)
 
@@ -93,13 +92,12 @@ class NextCard(Card):
         self.job.cancel()
         self._finding.cancel()
         self.status.hide()
-        self.writer.hide()
         for outcome in self.outcomes.values():
             outcome.hide()
         model = self._session.model_summary
         self.title.setText(_TITLES.get(model.kind if model else "", "What the model writes next"))
         if model is None or not self._session.setup.tokenizers:
-            hint = "needs a model and a tokenizer"
+            hint = "needs a tokenizer"
         elif not model.has_head:
             hint = "this model has no output head, so it writes nothing"
         elif not self._session.text:
@@ -128,14 +126,10 @@ class NextCard(Card):
             )
 
     def _show(self, results: dict[Side, Continuation]) -> None:
-        self.hint.show_text("always taking the likeliest token")
-        name = Path(self._session.model.source).name
-        self.writer.setText(
-            f"The model M, {name}, writes both answers: of A and B, only the tokenizers are used."
-            if len(results) > 1
-            else f"The model M, {name}, writes this."
+        (name,) = short_names([self._session.model.source])
+        self.hint.show_text(
+            f"{name} writes both answers" if len(results) > 1 else "always taking the likeliest token"
         )
-        self.writer.show()
         self.results = results
         for side, result in results.items():
             self.outcomes[side].show_result(result, worse=side in far_worse(results))

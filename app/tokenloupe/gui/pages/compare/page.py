@@ -69,7 +69,7 @@ class ComparePage(Page):
         self.lanes = self.lanes_card.lanes
         self.table = self.rows_card.table
         self.marks = Marks(session, self.editor, self.lanes, self.rows_card)
-        self.panes = Panes(self.text_card, self.lanes_card)
+        self.panes = Panes(self.text_card, self.lanes_card, self.rows_card)
         self.setLayout(column(self.verdict, *self.notices.values(), (self.panes, 1), self.next_card))
         self.job = Job(self)
         self.job.partial.connect(self._show)
@@ -84,7 +84,8 @@ class ComparePage(Page):
         session.setup_changed.connect(self._setup_changed)
         for changed in (session.assessment_changed, *(slot.changed for slot in session.slots.values())):
             changed.connect(self._explain_emptiness)
-        self.text_card.reading_changed.connect(self._arrange)
+        for changed in (self.text_card.reading_changed, session.model.changed):
+            changed.connect(self._arrange)
         for changed in (self.text_card.reading_changed, self.template_card.edited):
             changed.connect(self.invalidate)
         for asked in (self.lanes.activated, self.table.item_activated, controls.why_button.clicked):
@@ -119,9 +120,11 @@ class ComparePage(Page):
     def _arrange(self) -> None:
         is_chat = self.options.chat_template
         edits = is_chat and self.text_card.template_button.isChecked()
-        below = self.decoded_card if self._reads_ids else self.template_card if edits else self.rows_card
+        has_model = self.session.model.status in ("loading", "ready")
+        rows = self.rows_card if has_model else None
+        below = self.decoded_card if self._reads_ids else self.template_card if edits else rows
         self.next_card.setVisible(below is self.rows_card)
-        self.panes.arrange(below, is_chat and not edits)
+        self.panes.arrange(below, below is self.template_card)
 
     def refresh(self) -> None:
         session = self.session
@@ -161,7 +164,7 @@ class ComparePage(Page):
             message = "Tokenizing…" if session.text else "Type or paste a text, or pick one of the examples."
         self.lanes_card.empty.say(message)
         if session.assessment and session.assessment.alarm:
-            self.verdict.say(alarm_sentence(session.assessment), "bad", self._to_doctor)
+            self.verdict.say(alarm_sentence(session.assessment, session.setup.names), "bad", self._to_doctor)
         else:
             self.verdict.say("See how two tokenizers split one text, and what a model reads of it.")
 

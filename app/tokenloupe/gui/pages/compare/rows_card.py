@@ -12,7 +12,7 @@ from tokenloupe.sources import SIDES, TokenizerSummary
 
 class RowsCard(Card):
     def __init__(self, session: Session) -> None:
-        super().__init__("Rows hit")
+        super().__init__("What the model reads")
         self._session = session
         self.strip = RowStrip()
         self.table = TokenTable(session)
@@ -28,5 +28,4 @@ class RowsCard(Card):
         self.note.setText(self.strip.show_comparison(shown, sizes))
         set_tone(self.note, "bad" if self.strip.end > self.strip.rows else "")
         assessment = shown.columns.comparison.assessment if shown else None
-        no_rows = "" if self._session.model.source else "Choose a model to see its rows."
-        self.hint.show_text(assessment.labels_note if assessment else no_rows)
+        self.hint.show_text(assessment.labels_note if assessment else "")

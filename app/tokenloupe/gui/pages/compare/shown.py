@@ -64,9 +64,28 @@ class Shown(Sequence[Mark]):
         decoded = self.columns.comparison.decoded
         return decoded.remarks[mark.side].get(mark.place) if decoded else None
 
+    @cached_property
+    def are_equal(self) -> bool:
+        """Whether A and B would look the same, token for token."""
+        comparison = self.columns.comparison
+        if len(comparison.lanes) < 2 or self.kinds.any():
+            return False
+        a, b = comparison.lanes.values()
+        remarks = comparison.decoded.remarks if comparison.decoded else {}
+        return (
+            np.array_equal(a.encoding.ids, b.encoding.ids)
+            and (a.labels, a.verdicts) == (b.labels, b.verdicts)
+            and remarks.get("a") == remarks.get("b")
+        )
+
     @property
     def lanes(self) -> dict[Side, Lane]:
-        return self.columns.comparison.lanes
+        """Those that are drawn: A stands for both when they are equal."""
+        lanes = self.columns.comparison.lanes
+        return {"a": lanes["a"]} if self.are_equal else lanes
+
+    def letter(self, side: Side) -> str:
+        return "A, B" if self.are_equal else side.upper()
 
     @property
     def kinds(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QMenu
 
 from tokenloupe.compare.samples import GPT2_IDS, SAMPLES, TOOL_CHAT, sample_text
@@ -16,6 +16,7 @@ from tokenloupe.formats.text import read_user_text
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.editor import PART, PLACEHOLDER, TextEditor
 from tokenloupe.gui.session import Session
+from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import ElidedLabel, button, row, tip
@@ -29,6 +30,7 @@ _CHAT = (
     "Render the text under each tokenizer's chat template. Paste JSON messages, with their tools if any, "
     "or begin lines with System:, User: or Assistant:."
 )
+_LONGEST_LINE = 300  # characters
 _IDS = "Read the text as token IDs and decode them: a list, a printed tensor, a batch, or a line of a log."
 
 
@@ -88,6 +90,20 @@ class TextCard(Card):
         self.template_button.hide()
         self._show_text()
         self._show_part()
+
+    @property
+    def height_around_lines(self) -> int:
+        margins = self.body.contentsMargins()
+        inside = margins.top() + self._controls.sizeHint().height() + margins.bottom()
+        return inside + 2 * (self.frameWidth() + round(self.editor.document().documentMargin()))
+
+    def lines_of_text(self, most: int) -> int:
+        """How many lines the editor needs, up to `most`."""
+        metrics = self.editor.fontMetrics()
+        room = QRect(0, 0, max(100, self.editor.width() - scaled(24)), 0)
+        start = self.editor.text[: most * _LONGEST_LINE]
+        height = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, start + " ").height()
+        return max(1, min(most, round(height / metrics.lineSpacing())))
 
     def _switched(self, switch: object, is_on: bool) -> None:
         if is_on and switch in (self.ids, self.chat_template):

@@ -32,11 +32,16 @@ class TokenTable(DataTable):
 
     def __init__(self, session: Session) -> None:
         columns = [
-            Column("", lambda mark: mark.side.upper(), width=28, colour=lambda mark: f"{mark.side}_edge"),
+            Column(
+                "",
+                lambda mark: self._shown and self._shown.letter(mark.side),
+                width=46,
+                colour=lambda mark: f"{mark.side}_edge",
+            ),
             Column("Token", lambda mark: self._token(mark).label, width=170, mono=True),
             Column("ID", self._id, "d", 76, "The token's number, which picks a row of the model.", mono=True),
             Column(
-                "Row holds",
+                "Model reads",
                 self._row_holds,
                 width=190,
                 tooltip="The token that this row was trained for: what the model really reads.",

@@ -82,13 +82,13 @@ class _BarPlot(Plot):
 class FitChart(_BarPlot):
     def __init__(self, curve: FitCurve) -> None:
         tooltip = "How often variants of one word have closer rows than unrelated tokens do. Chance is 0.5."
-        super().__init__(curve.title, tooltip, "Token ID", "Fit", 150)
+        super().__init__(curve.title, tooltip, "Token ID", "Match", 150)
         bars = [
             Bar(part.start, part.stop, part.score, "bad" if part.fails else "a_fill")
             for part in sorted(curve.ranges, key=lambda part: part.fails)
             if part.score is not None
         ]
-        flag = curve.start, f"✕ IDs {curve.start:,} to {curve.stop - 1:,} do not fit"
+        flag = curve.start, f"✕ IDs {curve.start:,} to {curve.stop - 1:,} do not match"
         self.show_bars(bars, max(part.stop for part in curve.ranges), 1, flag)
         self.getAxis("left").setTicks([[(level, f"{level:g}") for level in (0, 0.5, 1)]])
 

@@ -72,6 +72,11 @@ class FindingsTab(QWidget):
         self._picked = self._picked if diagnosis else ""
         self._fill()
 
+    def pick(self, code: str) -> None:
+        self._picked = code
+        self.symptom.setCurrentIndex(0)
+        self._fill()
+
     def _explains(self, code: str) -> bool:
         wanted = self.symptom.currentData()
         return not wanted or wanted in all_checks()[code].symptoms
@@ -176,9 +181,14 @@ class FindingsTab(QWidget):
     def _other(self, diagnosis: Diagnosis, key: str) -> list[Item]:
         reasons = {item.code: _OPTION.sub("", item.reason) for item in diagnosis.skipped}
         if check := all_checks().get(key):
+            mark = "skipped" if key in reasons else "passed"
             outcome = f"It could not run. {reasons[key]}" if key in reasons else "It found nothing."
             return [
-                Label(key, "heading"),
+                column(
+                    Label(key, "muted"),
+                    Label(f"{_OUTCOMES[mark]}: {_fault(key)}", "heading", wrap=True),
+                    spacing=2,
+                ),
                 Label(show_text(outcome), wrap=True),
                 _paragraph("What it looks for", check.means),
                 _paragraph("Why it matters", check.matters),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QSpinBox
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QSpinBox
 
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.conversation.settings import GIVEN, TrainerSettings
@@ -12,10 +12,10 @@ from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.source_picker import SourcePicker
-from tokenloupe.gui.widgets.text import Label, row, tip
+from tokenloupe.gui.widgets.text import Label, column, row, tip
 
 _LONGEST = 10_000_000
-BASE_HINT = "Hub ID or folder (optional)"
+BASE_HINT = "the model that it was trained from (optional)"
 _NO_LENGTH = "not set"
 _BASE = "The model that the fine-tune started from."
 _SERVING = "The tokenizer that your server or script uses, if it is another."
@@ -30,7 +30,7 @@ class Inputs(Card):
         self.base = SourcePicker("Base", BASE_HINT, _BASE, suggest=session.tokenizer_choices)
         self.serving = SourcePicker(
             "Tokenizer",
-            "its own",
+            "its own, unless you serve it with another",
             _SERVING,
             for_tokenizer=True,
             suggest=session.tokenizer_choices,
@@ -51,8 +51,20 @@ class Inputs(Card):
         self.all_rows.setToolTip(tip("Rather than an even sample. It takes longer, and more memory."))
         self.all_rows.hide()
         self.body.setContentsMargins(14, 7, 14, 7)
-        self.body.addLayout(row(base, (self.base, 1), serving, (self.serving, 1), length, self.max_length))
-        self.body.addLayout(row(data, (self.data, 1), self.all_rows))
+        settings = column(row(self.all_rows, length, self.max_length), None)
+        for label in (data, length):
+            label.setFixedHeight(self.data.file_button.sizeHint().height())
+        self.body.addLayout(row(column(data, None), (self.data, 1), settings))
+        self.models = Card()  # the window shows it beside the model's card
+        self.models.setAccessibleName("Base and tokenizer")
+        self.models.setParent(self)
+        self.models.hide()
+        self.models.body.setContentsMargins(14, 3, 8, 3)
+        grid = QGridLayout(verticalSpacing=2)
+        for line, (label, picker) in enumerate(((base, self.base), (serving, self.serving))):
+            grid.addWidget(label, line, 0)
+            grid.addWidget(picker, line, 1)
+        self.models.body.addLayout(grid)
         for signal in (
             self.base.chosen,
             self.serving.chosen,

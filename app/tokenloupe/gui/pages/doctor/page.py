@@ -66,6 +66,7 @@ class DoctorPage(Page):
 
         self.verdict = VerdictBar()
         self.inputs = Inputs(session)
+        self.own_card = self.inputs.models
         self.inputs.changed.connect(self.invalidate)
         self.inputs.data.show_notes_of(self.job)
         self.findings = FindingsTab(session)
@@ -117,6 +118,7 @@ class DoctorPage(Page):
         self._request = self._asked(model.source) if model.status in ("ready", "failed") else None
         self._show(None)
         self.tabs.setVisible(bool(model.source))
+        self.inputs.setVisible(bool(model.source or self.inputs.data.source()))
         self.empty.setVisible(not model.source)
         if self._request:
             self.verdict.say("Examining the model…")
@@ -177,7 +179,7 @@ class DoctorPage(Page):
         for side, chosen in session.setup.tokenizers.items():
             fails = side in fits and fits[side].verdict in ("partly", "does-not-fit")
             if fails and chosen.source != session.model.source:
-                return f"Check it as served with {side.upper()} →", partial(
+                return f"Check it as served with {session.setup.names[side]} →", partial(
                     self.inputs.serving.set_source, chosen.source
                 )
         return None
@@ -231,7 +233,12 @@ class DoctorPage(Page):
         dialog = self.repair_dialog = RepairDialog(self, self.session, self._request, self.diagnosis)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.accepted.connect(lambda: self._open_copy(dialog.folder.text().strip()))
+        dialog.finding_requested.connect(self._show_finding)
         dialog.open()
+
+    def _show_finding(self, code: str) -> None:
+        self.show_tab("findings")
+        self.findings.pick(code)
 
     def _open_copy(self, folder: str) -> None:
         session = self.session

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QDialog, QHeaderView, QLineEdit, QWidget
 
-from tokenloupe.checks.findings import Diagnosis, DoctorRequest
-from tokenloupe.checks.repair import Repair, RepairPlan, plan_repair, repair
+from tokenloupe.checks.catalogue import all_checks
+from tokenloupe.checks.findings import Diagnosis, DoctorRequest, Finding
+from tokenloupe.checks.repair import EDITED_TEMPLATE, Repair, RepairPlan, plan_repair, repair
 from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.initialisers import INITIALISERS, automatic_methods
@@ -25,6 +26,8 @@ from tokenloupe.gui.widgets.text import Label, button, column, row
 class RepairDialog(QDialog):
     """It is accepted when the user opens the repaired copy, whose place is in `folder`."""
 
+    finding_requested = Signal(str)  # the code of one that the user must mend
+
     def __init__(
         self, parent: QWidget, session: Session, request: DoctorRequest, diagnosis: Diagnosis | None = None
     ) -> None:
@@ -41,7 +44,7 @@ class RepairDialog(QDialog):
         self.changes = DataTable(
             "Changes",
             [
-                Column("Check", lambda change: change.code, width=160),
+                Column("Fault", lambda change: _title(change.code)),
                 Column("Where", lambda change: change.place),
                 Column("Before", lambda change: change.before),
                 Column("After", lambda change: change.after),
@@ -64,17 +67,21 @@ class RepairDialog(QDialog):
             self.method.addItem(INITIALISERS[name].title, name)
         self._starting.setLayout(row(Label("New rows start by", "muted"), self.method, None))
         self._starting.hide()
-        card = Card()
-        card.body.addWidget(self.changes)
+        self._changes_card = Card()
+        self._changes_card.body.addWidget(self.changes)
+        self._destination = QWidget()
+        self._destination.setLayout(
+            row(Label("New folder", "muted"), (self.folder, 1), button("Browse…", self._browse))
+        )
         layout = column(
             self.verdict,
-            (card, 1),
+            (self._changes_card, 1),
             self.advice,
             self.left_out,
             self._starting,
             JobStatus(self._planning, "Planning the repair"),
             JobStatus(self._writing, "Writing the copy"),
-            row(Label("New folder", "muted"), (self.folder, 1), button("Browse…", self._browse)),
+            self._destination,
             row(None, button("Close", self.reject), self.write_button, self.open_button),
         )
         layout.setContentsMargins(14, 14, 14, 14)
@@ -101,13 +108,6 @@ class RepairDialog(QDialog):
         self._starting.setVisible(plan.starts_rows)
         self.changes.set_items(changes)
         self.write_button.setEnabled(bool(changes))
-        if changes:
-            self.verdict.say(
-                f"{wording.count(len(changes), 'change')} will go into a copy. Your model stays as it is.",
-                "info",
-            )
-        else:
-            self.verdict.say("The files determine no change.", "warning")
         left = [
             each
             for each in (self._diagnosis.findings if self._diagnosis else ())
@@ -115,6 +115,29 @@ class RepairDialog(QDialog):
         ]
         lines = [show_text(f"•  {each.title}. {each.fix}") for each in left]
         self.advice.setText("\n".join(["A repair cannot mend these:", *lines]) if lines else "")
+        if changes:
+            planned = wording.count(len(changes), "change")
+            self.verdict.say(f"{planned} will go into a copy. Your model stays as it is.", "info")
+        else:
+            self._show_nothing_to_change(left)
+
+    def _show_nothing_to_change(self, left: list[Finding]) -> None:
+        for part in (self._changes_card, self._destination, self.left_out, self.write_button):
+            part.hide()
+        if left:
+            step = "Show what to do →", lambda: self._leave_for(left[0].code)
+            self.verdict.say("No change to the files would mend this model.", "warning", step)
+        else:
+            self.verdict.say("There is nothing to repair in the files.", "", ("Back to Doctor", self.reject))
+            self.advice.setText(
+                "If the model still misbehaves, give Doctor its base and its training data, "
+                "and tick “Run the model”."
+            )
+        self.resize(self.width(), self.heightForWidth(self.width()))
+
+    def _leave_for(self, code: str) -> None:
+        self.finding_requested.emit(code)
+        self.reject()
 
     def _browse(self) -> None:
         if self.folder.isReadOnly():
@@ -132,14 +155,17 @@ class RepairDialog(QDialog):
 
     def _show_result(self, result: Repair) -> None:
         self.folder.setText(str(result.out))
+        saved = any(change.code == EDITED_TEMPLATE for change in result.changes)
+        done = "The chat template is saved" if saved else "The copy is written"
+        fixed = f" {wording.count(len(result.fixed), 'fault')} fixed." if result.fixed else ""
         remaining = (
-            f"Still there: {', '.join(result.remaining)}."
-            if result.remaining
-            else "No error or warning remains."
+            f"{len(result.remaining):,} still there." if result.remaining else "No error or warning remains."
         )
         tone = "bad" if result.after.has_errors else "warning" if result.remaining else "good"
-        self.verdict.say(f"Written and checked again. {result.summary} {remaining}", tone)
-        self.advice.setText("\n".join(map(show_text, result.advice)))
+        self.verdict.say(f"{done} and checked again.{fixed} {remaining}", tone)
+        outcomes = [f"✓  Fixed: {_title(code)}." for code in result.fixed]
+        outcomes += [f"✕  Still there: {_title(code)}." for code in result.remaining]
+        self.advice.setText("\n".join(map(show_text, [*outcomes, *result.advice])))
         self.folder.setReadOnly(True)
         self.method.setEnabled(False)
         self.write_button.hide()
@@ -165,6 +191,10 @@ def open_template_repair(parent: QWidget, session: Session, source: str, templat
     dialog.accepted.connect(open_copy)
     dialog.open()
     return dialog
+
+
+def _title(code: str) -> str:
+    return "Your edit" if code == EDITED_TEMPLATE else all_checks()[code].title
 
 
 def _suggested_folder(model: str) -> Path:

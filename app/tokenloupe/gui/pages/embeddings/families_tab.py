@@ -46,7 +46,7 @@ class FamiliesTab(Tab):
 
     def show_verdict(self) -> None:
         if self.is_ready(self.result, self.session.a, self.session.b) and self.result.value:
-            self.verdict.say(compare_families(self.result.value))
+            self.verdict.say(compare_families(self.result.value, self.session.setup.names))
 
     def _show_cards(self) -> None:
         cards = self.result.value or {}

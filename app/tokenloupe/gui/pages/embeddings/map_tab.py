@@ -158,6 +158,8 @@ class MapTab(Tab):
 
     def show_verdict(self) -> None:
         self.options["matrix"].setVisible(self._has_own_head())
+        others = {self.session.a.source, self.session.b.source} - {"", self.session.model.source}
+        self.show_model_card(with_tokenizers=bool(others) and self.options["lines"].key != "hidden")
         if not self.is_ready(self.projection, self.session.model):
             return
         rows, hits = len(self.plot.cloud.xy), self.hits.value

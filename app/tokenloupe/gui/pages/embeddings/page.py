@@ -36,6 +36,7 @@ class EmbeddingsPage(Page):
         self.setLayout(column(self.tabs))
         for tab in self._tabs.values():
             self.tabs.setTabToolTip(self.tabs.addTab(tab, tab.title), tip(tab.purpose))
+            tab.shown_sources_changed.connect(self._tab_changed)
         self.families.special_tokens_requested.connect(self._list_special_tokens)
         self.tabs.currentChanged.connect(self._tab_changed)
         self._tab_changed()

@@ -163,6 +163,12 @@ class Tab(Page):
             result.request()
         self.show_verdict()
 
+    def show_model_card(self, with_tokenizers: bool = False) -> None:
+        """A and B are shown too where the model's own tokenizer cannot name its rows."""
+        assessment = self.session.assessment
+        needs_names = assessment is not None and assessment.labelled_by != "own"
+        self.show_sources(("a", "b", "model") if with_tokenizers or needs_names else ("model",))
+
     def show_verdict(self) -> None:
         """Say what there is to say, and show either the content or the stand-in."""
 

@@ -100,6 +100,7 @@ class UntrainedTab(Tab):
         self.invalidate()
 
     def show_verdict(self) -> None:
+        self.show_model_card()
         if not self.is_ready(self.norms, self.session.model):
             return
         assessment, summary = self.session.assessment, self.session.model_summary
@@ -110,7 +111,9 @@ class UntrainedTab(Tab):
             found = scores.result
             self.verdict.say(found.summary, "warning" if found.suspect_ids or found.special_ids else "")
         elif assessment and assessment.labeller is None:
-            sentence = "No tokenizer here fits these weights. Open the model's own as A to score its tokens."
+            sentence = (
+                "No tokenizer here matches these weights. Open the model's own as A to score its tokens."
+            )
             self.verdict.say(sentence, "warning")
         elif self.scores.stopped:
             self.verdict.say("The rows were not scored.", "warning", ("Try again", self.scores.restart))
@@ -124,12 +127,13 @@ class UntrainedTab(Tab):
     def _show_list(self) -> None:
         result = self.scores.value.result if self.scores.value else None
         scan, repeats = self.scan.value, self.repeats.value
-        self.listing.hint.show_text(f"{result.explanation} {result.scale}" if result else "")
+        method = f"{result.explanation} {result.scale}" if result else ""
+        self.listing.hint.show_text("the lower the score, the less it was trained" if result else "", method)
         sentences = [scan.summary(result.suspect_ids)] if scan and result else []
         sentences += [repeats.summary] if repeats else []
         self.findings.setText(" ".join(sentences))
         self.findings.setVisible(bool(sentences))
-        columns = self._columns(self.listing.hint.text())
+        columns = self._columns(method)
         self.table.set_columns(columns)
         if scan and scan.found:  # those in the corpus come first
             self.table.sortByColumn(len(columns) - 2, Qt.SortOrder.DescendingOrder)

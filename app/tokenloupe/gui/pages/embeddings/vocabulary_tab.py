@@ -80,7 +80,8 @@ class VocabularyTab(Tab):
         if len(self._sides) == 2:
             self.verdict.say(overlap.summary, "warning" if overlap.moved else "")
         else:
-            side, other = "AB" if self._sides == "a" else "BA"
+            (side,) = self.session.setup.names.values()
+            other = "B" if self._sides == "a" else "A"
             tokens = count(overlap.size_a or overlap.size_b, "token")
             self.verdict.say(f"{side} has {tokens}. Open a tokenizer as {other} to see what they share.")
 
