@@ -16,9 +16,9 @@ from real import BERT_UNCASED, FLAN, GPT2, ROBERTA, XLMR, model_folder, shared_d
 from tokenloupe.api.corpus import compare_languages, compare_on_corpus, measure_corpus
 from tokenloupe.core import progress
 from tokenloupe.core.errors import Cancelled, InputError
+from tokenloupe.core.names import short_names
 from tokenloupe.corpus import batch, words
 from tokenloupe.corpus.cost import project_costs
-from tokenloupe.corpus.names import short_names
 from tokenloupe.corpus.samples import CLINICAL, CODE, GENERAL, PARALLEL
 from tokenloupe.corpus.tally import renyi_efficiency
 from tokenloupe.formats.data import read_documents

@@ -31,6 +31,7 @@ from PySide6.QtWidgets import (
 )
 
 from tokenloupe.core.display import figures
+from tokenloupe.gui.slides.canvas import Canvas
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.text import ElidedLabel, elide
 
@@ -205,11 +206,17 @@ def _watching_painters():
     def _painted(painter, place, rest, text):
         return "ends inside a number" if text in halved else _outside(painter, place, rest, text)
 
-    halved = set()
+    def begin_slide(canvas, painter):
+        begin(canvas, painter)
+        canvases.append(canvas)
+
+    halved, canvases, begin = set(), [], Canvas.__init__
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(QPainter, "drawText", draw_text)
         patch.setattr(QFontMetrics, "elidedText", elided_text)
+        patch.setattr(Canvas, "__init__", begin_slide)
         yield faults
+    faults += [f"A slide cuts {text[:90]!r}" for each in canvases for text in each.cuts if figures(text)]
 
 
 def _outside(painter, place, rest, text):

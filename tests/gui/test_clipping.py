@@ -6,12 +6,13 @@ import pyqtgraph as pg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PySide6.QtCore import QRect, Qt
+from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QFontMetrics, QPainter
 from PySide6.QtWidgets import QTableWidget, QTableWidgetItem, QTabWidget, QWidget
 
 from gui.clipping import clipped
 from tokenloupe.core.display import shorten
+from tokenloupe.gui.slides.canvas import Canvas, Style
 from tokenloupe.gui.theme import font, theme
 from tokenloupe.gui.widgets.column_widths import share_width
 from tokenloupe.gui.widgets.frame import Frame
@@ -107,6 +108,15 @@ def test_the_detector_finds_painted_numbers_lost_buttons_and_large_windows(place
     found = " ".join(clipped(top))
     for fault in ("larger than its box", "ends inside a number", "1300 x 300", "'Export' is partly outside"):
         assert fault in found
+
+
+def test_the_detector_finds_a_number_that_a_slide_leaves_out(place):
+    class Slide(QWidget):
+        def paintEvent(self, event):
+            with QPainter(self) as painter:
+                Canvas(painter).write(QRectF(0, 0, 60, 30), "Before: 14 tokens", Style(20))
+
+    assert clipped(place(Slide(), 0, 0, 300, 30)) == ["A slide cuts 'Before: 14 tokens'"]
 
 
 def test_a_table_widens_for_numbers_that_scroll_into_view(place):

@@ -4,23 +4,11 @@ import re
 from collections.abc import Sequence
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.names import short_names
 from tokenloupe.core.wording import count
 from tokenloupe.sources import TokenizerSource
 
 _FILE_ENDING = re.compile(r"(?<=.)(/tokenizer)?\.(json|gguf|model|tiktoken)$")
-
-
-def short_names(sources: Sequence[str]) -> tuple[str, ...]:
-    """The last part of each source, or as many parts as tell it from the others."""
-    parts = [re.split(r"[/\\]", source.rstrip("/\\")) for source in sources]
-
-    def name(own: list[str]) -> str:
-        depth = 2 if own[-1].startswith(("tokenizer.", "vocab.")) else 1
-        while any(other != own and other[-depth:] == own[-depth:] for other in parts):
-            depth += 1
-        return "/".join(own[-depth:])
-
-    return tuple(map(name, parts))
 
 
 def names_of(sources: Sequence[TokenizerSource], given: Sequence[str] = ()) -> tuple[str, ...]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tokenloupe.core import wording
+from tokenloupe.core.names import short_names
 from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.core.wording import percent
-from tokenloupe.corpus.names import short_names
 from tokenloupe.expansion.evaluation.results import Evaluation, ModelResult, RelativeChange, TokenResult
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.pair import Continued, Piece, SplitExample

@@ -62,7 +62,7 @@ def paint_fit(canvas: Canvas, box: QRectF, curve: FitCurve) -> None:
             width = max(3, plot.width() * (each.stop - each.start) / last - 3)
             bar = QRectF(left, plot.bottom() - plot.height() * each.score, width, plot.height() * each.score)
             canvas.panel(bar, colours().bad if each.fails else colours().a_fill, radius=2)
-    for level, name in ((1, "fits"), (0.5, "chance")):
+    for level, name in ((1, "match"), (0.5, "chance")):
         y = plot.bottom() - plot.height() * level
         canvas.line(QPointF(plot.left(), y), QPointF(plot.right(), y), colours().text, dashed=True)
         canvas.write(QRectF(box.left(), y - 14, 80, 28), name, Style(19, "muted", align=RIGHT))

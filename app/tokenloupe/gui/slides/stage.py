@@ -266,7 +266,7 @@ class Stage(QWidget):
 def _paint_progress(canvas: Canvas, step: Progress | None) -> None:
     text = show_text(wording.progress(step)) if step else "It appears here as soon as it is ready."
     canvas.write(QRectF(_PROGRESS.left(), _PROGRESS.top() - 70, 1136, 60), text, Style(21, "muted"))
-    if step and step.total:
+    if step and step.overall:
         canvas.panel(_PROGRESS, colours().same, radius=4)
-        done = _PROGRESS.adjusted(0, 0, -_PROGRESS.width() * max(0, 1 - step.done / step.total), 0)
+        done = _PROGRESS.adjusted(0, 0, -_PROGRESS.width() * (1 - step.overall), 0)
         canvas.panel(done, colours().a_edge, radius=4)

@@ -1,6 +1,5 @@
 """Compare's deck: how the text splits, what the model reads of it, and what it writes next."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -57,12 +56,6 @@ def side_names(setup: Setup) -> dict[Side, str]:
     if len(set(names)) < len(names):
         names = [f"{name} as {side.upper()}" for name, side in zip(names, sources, strict=True)]
     return dict(zip(sources, names, strict=True))
-
-
-def _named(sentence: str, names: Mapping[Side, str]) -> str:
-    """For a sentence of ours that quotes nothing, and calls the lanes A and B."""
-    letters = {side.upper(): name for side, name in names.items()}
-    return re.sub(r"\b[AB]\b", lambda found: letters.get(found[0], found[0]), sentence)
 
 
 def _is_lost(lane: TokenLane) -> np.ndarray:
@@ -225,7 +218,7 @@ def _rows(found: Comparison, text: str, names: Mapping[Side, str], model: str) -
         sentence = f"The weights of {model} cannot tell whether it reads what you wrote."
     else:
         sentence = f"{model} reads the right rows{' with both tokenizers' * (len(misread) == 2)}."
-    detail = _named(alarm_sentence(found.assessment), names) if found.assessment.alarm else ""
+    detail = alarm_sentence(found.assessment, dict(names)) if found.assessment.alarm else ""
     if tone in ("warning", "bad") and not detail and not misread[side]:
         detail = found.verdict.sentence
     return Slide("rows", sentence, picture, figures, tone, detail)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from tokenloupe.core.display import isolate, show_text
-from tokenloupe.corpus.names import short_names
+from tokenloupe.core.names import short_names
 from tokenloupe.report.document import Figure, Tone
 
 if TYPE_CHECKING:

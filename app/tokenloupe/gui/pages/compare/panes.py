@@ -37,7 +37,7 @@ class Panes(QSplitter):
     def arrange(self, below: QWidget | None, is_typed_in: bool) -> None:
         """A card that is typed in keeps its place, whatever that does to the lanes."""
         self._is_typed_in = is_typed_in
-        if below and (earlier := self._below.currentWidget()) is not below:
+        if below and (earlier := self._below.currentWidget()) and earlier is not below:
             self._below.addWidget(below)
             self._below.removeWidget(earlier)  # a stack is as high as the highest card in it
         self._card = below

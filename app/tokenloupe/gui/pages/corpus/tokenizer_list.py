@@ -153,6 +153,7 @@ class TokenizerList(QWidget):
         else:
             self._own.append(self._open(source))
         self.stop_following()
+        self._session.close_example()
 
     def remove(self, entry: Entry) -> None:
         self.stop_following(without=entry.source)

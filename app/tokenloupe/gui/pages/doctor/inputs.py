@@ -60,7 +60,8 @@ class Inputs(Card):
         self.models.setParent(self)
         self.models.hide()
         self.models.body.setContentsMargins(14, 3, 8, 3)
-        grid = QGridLayout(verticalSpacing=2)
+        grid = QGridLayout()
+        grid.setVerticalSpacing(2)
         for line, (label, picker) in enumerate(((base, self.base), (serving, self.serving))):
             grid.addWidget(label, line, 0)
             grid.addWidget(picker, line, 1)

@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from tokenloupe.core.display import show_text
+from tokenloupe.core.names import short_names
 from tokenloupe.core.wording import count
-from tokenloupe.corpus.names import short_names
 from tokenloupe.expansion.history.batches import Entry, History, Retokenized, read_history
 from tokenloupe.expansion.history.replay import Replayed, replay
 from tokenloupe.expansion.history.revert import Reverted, revert
