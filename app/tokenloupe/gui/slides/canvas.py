@@ -41,6 +41,7 @@ class Paragraph:
         self.breaks_word = False
         face = font(style.pixels, style.bold, style.mono)
         face.setHintingPreference(QFont.HintingPreference.PreferNoHinting)  # or widths would not scale
+        face.setFeature(QFont.Tag("liga"), 0)  # or a search in the PDF would miss "different"
         option = QTextOption(style.align | Qt.AlignmentFlag.AlignAbsolute)
         option.setTextDirection(Qt.LayoutDirection.LeftToRight)
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)

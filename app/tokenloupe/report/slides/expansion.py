@@ -196,10 +196,12 @@ def evaluation_slides(evaluation: Evaluation, quote_data: bool) -> list[Slide]:
         example = found.examples[0]
         before = [Token(piece.label, "a" if piece.changed else "") for piece in example.before]
         after = [Token(piece.label, "b" if piece.changed else "") for piece in example.after]
-        sentence = f"{count(found.new_tokens, 'new token')} make the same text shorter."
-        slides.append(
-            Slide("saving", sentence.replace("token make", "token makes"), _before_and_after(before, after))
-        )
+        sentence = "With the new tokens, the same text is shorter."
+        picture = _before_and_after(before, after)
+        if found.tone == "bad":
+            slides.append(Slide("saving", sentence, picture, tone="bad", detail=flowing(found.verdict)))
+        else:
+            slides.append(Slide("saving", sentence, picture))
     tokens = {token.label.strip("·"): token for token in found.tokens}
     for meaning in found.meanings:  # the worst first
         if token := tokens.get((meaning.label or meaning.term).replace(" ", "·").strip("·")):
