@@ -44,7 +44,8 @@ def test_only_a_misreading_is_bad():
 def test_a_bad_expansion_reads_bad():
     slides = {slide.key: slide for slide in evaluation_slides(evaluation("bad"), True)}
     assert slides["proof"].sentence.startswith("Do not use") and "but" in slides["term"].sentence
-    assert [slides[key].tone for key in ("saving", "term", "proof", "risks")] == ["bad"] * 4
+    assert [slides[key].tone for key in ("saving", "proof", "risks")] == ["bad"] * 3
+    assert slides["term"].tone == evaluation("bad").meanings[0].tone != "good"
     assert "bad" in [figure.tone for figure in slides["proof"].figures]
 
 

@@ -34,7 +34,7 @@ _WINDOW_KEYS = {_Key.Key_F11, _Key.Key_Q, *range(_Key.Key_1, _Key.Key_7)}  # its
 _REFRESH_MS = 200
 _CONTROLS_MS = 3000
 _MESSAGE_MS = 8000
-_PROGRESS = QRectF(72, 470, 560, 8)
+_PROGRESS = QRectF(72, 400, 560, 8)
 
 
 class Stage(QWidget):
@@ -265,7 +265,7 @@ class Stage(QWidget):
 
 def _paint_progress(canvas: Canvas, step: Progress | None) -> None:
     text = show_text(wording.progress(step)) if step else "It appears here as soon as it is ready."
-    canvas.write(QRectF(_PROGRESS.left(), _PROGRESS.top() - 70, 1136, 60), text, Style(21, "muted"))
+    canvas.write(QRectF(_PROGRESS.left(), _PROGRESS.top() - 62, 1136, 56), text, Style(21, "muted"))
     if step and step.overall:
         canvas.panel(_PROGRESS, colours().same, radius=4)
         done = _PROGRESS.adjusted(0, 0, -_PROGRESS.width() * (1 - step.overall), 0)

@@ -14,7 +14,6 @@ from tokenloupe.behaviour.results import Surprise, Verdict
 from tokenloupe.behaviour.verdict import chance
 from tokenloupe.compare.samples import is_sample_text
 from tokenloupe.core.chat import Chat
-from tokenloupe.core.display import shorten
 from tokenloupe.report.document import Figure, Tone
 from tokenloupe.report.slides.slide import (
     Bar,
@@ -28,6 +27,7 @@ from tokenloupe.report.slides.slide import (
     Tokens,
     flowing,
     lead,
+    opening_of,
     tail_of,
 )
 
@@ -166,9 +166,7 @@ def _question(given: Input) -> str:
 def _ranking(result: Ranking, quote_data: bool) -> Slide:
     bars = []
     for sample in result.samples[:_WORST_SHOWN]:
-        quoted = (
-            f": {flowing(shorten(sample.excerpt, 40).rsplit(' ', len(sample.excerpt) > 40)[0])}…" * quote_data
-        )
+        quoted = f": {opening_of(sample.excerpt, 40)}" * quote_data
         bars.append(Bar(f"Sample {sample.place + 1:,}{quoted}", sample.bits, f"{sample.bits:.2f}", "b"))
     if len(result.samples) > _WORST_SHOWN:
         median = result.samples[len(result.samples) // 2].bits

@@ -1,7 +1,6 @@
 """Doctor's deck: the verdict, each root cause with its evidence, and what to do."""
 
 import re
-import textwrap
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -25,6 +24,7 @@ from tokenloupe.report.slides.slide import (
     flowing,
     lead,
     names_of,
+    opening_of,
     working,
 )
 
@@ -139,7 +139,7 @@ def _cell(cell: evidence.Cell, columns: int) -> Cell:
     if isinstance(cell, evidence.Token):
         return Cell(cell.label, "a", is_token=True)
     if isinstance(cell, str):
-        return Cell(flowing(textwrap.shorten(cell, _CELL_CHARACTERS // columns, placeholder="…")))
+        return Cell(opening_of(cell, _CELL_CHARACTERS // columns))
     return Cell("" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else f"{cell:,}")
 
 

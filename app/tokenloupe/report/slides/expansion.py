@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenloupe.core import wording
-from tokenloupe.core.display import shorten
 from tokenloupe.core.wording import count, percent
 from tokenloupe.corpus.samples import sample_at
 from tokenloupe.expansion.evaluation.results import Evaluation
@@ -228,9 +227,7 @@ def _proof(found: Evaluation) -> Slide:
         Bar("Original", found.base.tokens, count(found.base.tokens, "token"), "a"),
         Bar("Expanded", found.expanded.tokens, count(found.expanded.tokens, "token"), "b"),
     )
-    picture: Picture = Bars(
-        bars, f"{count(found.documents, 'document')} of {shorten(flowing(Path(found.data).name), 60)}"
-    )
+    picture: Picture = Bars(bars, f"{count(found.documents, 'document')} of {flowing(Path(found.data).name)}")
     sentence, detail = lead(found.verdict)
     return Slide(
         "proof", flowing(sentence), picture, (*gains, *judged, price)[:3], found.tone, flowing(detail)

@@ -161,3 +161,8 @@ def names_of(sources: Sequence[str]) -> list[str]:
 def tail_of(text: str, most: int = 90) -> str:
     """The end of a prompt, from the start of a word."""
     return flowing(text if len(text) <= most else "…" + text[-most:].split(" ", 1)[-1])
+
+
+def opening_of(text: str, most: int) -> str:
+    """The start of a text. It never ends inside a number."""
+    return flowing(text if len(text) <= most else text[:most].rstrip("0123456789., ") + "…")
