@@ -44,7 +44,8 @@ def corpus_report(
 ) -> Document:
     """A comparison for each corpus. `costs` are for the first."""
     shown = [
-        each if quote_data or sample_at(each.results[0].data) else _unquoted(each) for each in comparisons
+        each if quote_data or sample_at(each.results[0].data) else unquoted_comparison(each)
+        for each in comparisons
     ]
     sections = []
     for place, found in enumerate(shown):
@@ -73,7 +74,7 @@ def corpus_report(
     )
 
 
-def _unquoted(found: CorpusComparison) -> CorpusComparison:
+def unquoted_comparison(found: CorpusComparison) -> CorpusComparison:
     breakdown = found.breakdown
     if breakdown and breakdown.is_quoted:
         parts = [

@@ -19,8 +19,8 @@ from tokenloupe.gui.pages.expand.steps import (
 )
 
 _View = TypeVar("_View", bound=StepView)
-# Few enough to ask about and distil within a minute or two.
-_TYPED_TERMS = "COVID-19", "heart failure", "metformin"
+# Few enough to ask about and distil within minutes. The slides feature the first.
+_TYPED_TERMS = "pyelonephritis", "heart failure", "metformin"
 _MINED_TERMS = 1
 
 
@@ -45,7 +45,7 @@ def _export(pages: PageStack, example: Example) -> None:
     assert example.folder is not None
     step = _go_to(pages, ExportStep)
     if not step.state.exported and not step.exporting.running:
-        names = ("expanded" + f"-{number}" * (number > 1) for number in count(1))
+        names = ("clinical-model" + f"-{number}" * (number > 1) for number in count(1))
         step.folder.setText(str(next(f for name in names if not (f := example.folder / name).exists())))
         step.export_button.click()
 

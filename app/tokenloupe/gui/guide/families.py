@@ -17,8 +17,7 @@ def _embeddings(tab: str) -> Show:
 
 def _corpus(tab: str) -> Show:
     def show(pages: PageStack, example: Example) -> None:
-        page = pages.page("corpus")
-        page.restore_state(page.save_state() | {"data": {"sample": GENERAL.file}, "tab": tab})
+        pages.page("corpus").restore_state({"data": {"sample": GENERAL.file}, "tab": tab})
         pages.show_page("corpus")
 
     return show
@@ -56,11 +55,17 @@ TOUR = Tour(
             "One sentence proves little, so count on a corpus. Fewer tokens mean a lower bill and more text "
             "in the context window, as long as no text is lost on the way.",
             _corpus("overview"),
+            slides=deck_of("corpus"),
+            keys=("winner",),
+            doing="Counting the tokens of a corpus",
         ),
         TourStep(
             "The same sentences cost more in some languages than in English. Open your own files on the "
-            "Overview tab, add further tokenizers, and export any chart for your slides.",
+            "Overview tab, add further tokenizers, and press F11 for slides of your own.",
             _corpus("languages"),
+            slides=deck_of("corpus"),
+            keys=("premium", "languages"),
+            doing="Counting the tokens of each language",
         ),
     ),
 )

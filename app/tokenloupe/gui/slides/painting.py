@@ -1,6 +1,7 @@
 """A whole slide, on any paint device, and a deck as a PDF."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,7 +87,9 @@ def _paint_words(canvas: Canvas, room: QRectF, slide: Slide) -> float:
     if fit(slide.sentence, style, box.size()).is_cut or slide.picture is None:
         style = Style(30 if slide.picture else 44, colour, bold=True, smallest=20)
         box.setHeight(120 if slide.picture else 180)
-    words = _balanced(fit(slide.sentence, style, box.size()), box.width())
+    words = fit(slide.sentence, replace(style, smallest=34), QSizeF(box.width(), 58))  # on one line
+    if words.is_cut:
+        words = _balanced(fit(slide.sentence, style, box.size()), box.width())
     if words.is_cut:
         canvas.cuts.append(slide.sentence)
     canvas.draw(box.topLeft(), words)

@@ -24,7 +24,7 @@ _GAP = 2.5
 _STRONGEST = 0.7
 _NEIGHBOUR = Style(23, mono=True, align=CENTRE)
 # Where each neighbour goes, the nearest first: its side, and its height from -1 to 1.
-_PLACES = ((1, -0.34), (-1, 0.34), (-1, -0.34), (1, 0.34), (1, -1), (-1, 1), (-1, -1), (1, 1))
+_PLACES = ((1, -0.45), (-1, 0.45), (-1, -0.45), (1, 0.45), (1, -1), (-1, 1), (-1, -1), (1, 1))
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,14 @@ def paint_tokens(canvas: Canvas, box: QRectF, picture: Tokens) -> None:
     unwrapped = (
         zoom
         for zoom in fitting
-        if zoom >= _SMALLEST_UNWRAPPED and not any(flow.boxes[-1].top() for flow in lay_out(zoom)[0])
+        if zoom >= (_SMALLEST_UNWRAPPED if lanes[1:] else 2)
+        and not any(flow.boxes[-1].top() for flow in lay_out(zoom)[0])
     )
-    zoom = next(unwrapped, None) or next((each for each in fitting if each <= 2), None) or _ZOOMS[-1]
+    zoom = (
+        next(unwrapped, None)
+        or next((each for each in fitting if each <= (2 if lanes[1:] else 2.6)), None)
+        or _ZOOMS[-1]
+    )
     flows, height = lay_out(zoom)
     gap = min(20 * zoom, max(8, (box.height() - height) / max(1, len(lanes) - 1)))
     top = box.top() + max(0, box.height() - height - gap * (len(lanes) - 1)) * 0.4

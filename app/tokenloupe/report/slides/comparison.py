@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import regex
 
 from tokenloupe.compare.comparison import Comparison
 from tokenloupe.compare.lanes import Lane as TokenLane
@@ -35,6 +36,8 @@ _EXCERPT_CELLS = 140
 _PAIRED_CELLS = 84  # one line, so that each token stands above what the model reads
 _SEARCHED = 3000  # regions
 _LONGEST_LABEL = 24
+_FEWEST_SCRAPS = 3
+_WORD = regex.compile(r"[\p{L}\p{M}]+")
 
 
 def comparison_slides(found: Comparison, text: str, setup: Setup) -> list[Slide]:
@@ -120,12 +123,14 @@ def _split(found: Comparison, text: str, names: Mapping[Side, str]) -> Slide:
     regions = _excerpt(found, text, interest, 6 if shows_ids else 2)
     if _needs_own_verdict(found):  # which calls them A and B
         names = {side: f"{side.upper()}: {name}" for side, name in names.items()}
+    scraps = _most_broken_words(found, text, regions)
 
     def lane_of(side: Side) -> Lane:
         tokens = []
         for place, region in _places(found, side, regions):
             token = lanes[side].token(place, text)
             differs = kinds[region] == SPLIT or (shows_ids and kinds[region] == OTHER_ID)
+            differs = differs or any(place in word for word in scraps.values())
             caption = str(token.id) if shows_ids and token.id != DROPPED else ""
             tokens.append(
                 Token(token.label, "bad" if lost[side][place] else side if differs else "", None, caption)
@@ -142,7 +147,23 @@ def _split(found: Comparison, text: str, names: Mapping[Side, str]) -> Slide:
     sentence, detail, tone = _split_words(
         found, names, {side: int(each.sum()) for side, each in lost.items()}
     )
+    if scraps and not tone and not detail:
+        word = max(scraps, key=lambda word: len(scraps[word]))
+        detail = f"“{flowing(word)}” alone takes {len(scraps[word]):,}."
     return Slide("split", sentence, picture, tuple(figures) * is_part, tone, detail)
+
+
+def _most_broken_words(found: Comparison, text: str, regions: range) -> dict[str, range]:
+    """With the places of their tokens. A lone tokenizer has no differences to show instead."""
+    (lane, *others), edges = found.lanes.values(), found.alignment.text_edges
+    if others or found.decoded:
+        return {}
+    words: dict[str, range] = {}
+    for word in _WORD.finditer(text, int(edges[regions.start]), int(edges[regions.stop])):
+        places = range(*lane.encoding.ends.searchsorted(word.span(), "right").tolist())
+        if len(places) >= _FEWEST_SCRAPS and len(word[0]) <= _LONGEST_LABEL:
+            words.setdefault(word[0], places)
+    return words
 
 
 def _needs_own_verdict(found: Comparison) -> bool:

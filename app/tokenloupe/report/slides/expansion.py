@@ -31,6 +31,7 @@ from tokenloupe.report.slides.slide import (
     flowing,
     lead,
     names_of,
+    opening_of,
     tail_of,
 )
 from tokenloupe.report.unquoted import unquoted, unquoted_meaning
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from tokenloupe.report.slides.slide import Picture
 
 _TERMS_SHOWN = 5
+_ANSWERS_SHOWN = 4
+_ANSWER_CHARACTERS = 90
 _PIECES_SHOWN = 12
 _NEIGHBOURS = 8
 _RISKS_SHOWN = 3
@@ -106,21 +109,38 @@ def _saving(review: Review, terms: Tokens, quote_data: bool) -> Slide:
 def prepared_slides(made: Prepared, shown: TokenPreview | None, quote_data: bool) -> list[Slide]:
     """`shown` is the term to feature: the one that the wizard's preview is on."""
     verdict, slides = made.verdict, []
-    if shown and (meaning := made.meanings.get(shown.term)):
+    asked = {term: each if quote_data else unquoted_meaning(each) for term, each in made.meanings.items()}
+    if shown and (meaning := asked.get(shown.term)):
         pieces = [piece.label for piece in shown.pieces]
         neighbours = [each.label for each in shown.neighbours]
-        meaning = meaning if quote_data else unquoted_meaning(meaning)
-        slides.append(_term(meaning, shown.label, pieces, neighbours, made.meanings.values()))
+        slides.append(_term(meaning, shown.label, pieces, neighbours, made.meanings.values(), shown.known))
     sentence, detail = lead(verdict.sentence)
-    meanings = sorted(made.meanings.values(), key=lambda meaning: meaning.rank)
-    cards = [
-        Card(f"{named([each.label or each.term])}: {_OUTCOMES[each.status]}", tone=each.tone)
-        for each in meanings[: _TERMS_SHOWN - (len(meanings) > _TERMS_SHOWN)]
-    ]
+    meanings = sorted(asked.values(), key=lambda meaning: meaning.rank)
+    cards = list(map(_answer_card, meanings[: _ANSWERS_SHOWN - (len(meanings) > _ANSWERS_SHOWN)]))
     title = f"The {len(cards)} that fare worst" if len(cards) < len(meanings) else ""
     picture = Cards(tuple(cards), title) if cards else None
     figures = (_kept(meanings),) if title else ()
     return [*slides, Slide("meaning", flowing(sentence), picture, figures, verdict.tone, flowing(detail))]
+
+
+def _answer(text: str) -> str:
+    """The model is asked for only so many tokens."""
+    return flowing(text) + " …" * (text.rstrip()[-1:] not in ".!?") if text.strip() else "(it stops)"
+
+
+def _answer_card(meaning: Meaning) -> Card:
+    term = named([meaning.label or meaning.term])
+    if meaning.status == "kept" and meaning.after:
+        return Card(
+            f"The new model on {term}", opening_of(meaning.after, _ANSWER_CHARACTERS), "good", is_quote=True
+        )
+    return Card(f"{term}: {_outcome(meaning)}", tone=meaning.tone)
+
+
+def _outcome(meaning: Meaning) -> str:
+    return (
+        "the model misreads words that are spelt like it" if meaning.relative else _OUTCOMES[meaning.status]
+    )
 
 
 def _kept(meanings: Collection[Meaning]) -> Figure:
@@ -136,6 +156,7 @@ def _term(
     pieces: Sequence[str],
     neighbours: Sequence[str],
     everyone: Collection[Meaning],
+    is_known: bool | None = None,
 ) -> Slide:
     """A term that went well does not hide those that did not."""
     split = Tokens(
@@ -147,15 +168,15 @@ def _term(
     star = Star(label, tuple(neighbours[:_NEIGHBOURS]), "Its nearest tokens")
     if meaning.before or meaning.after:
         answers = (
-            Card("Original", flowing(meaning.before) or "(it stops)", is_quote=True),
-            Card("Expanded", flowing(meaning.after) or "(it stops)", meaning.tone, is_quote=True),
+            Card("Original", _answer(meaning.before), is_quote=True),
+            Card("Expanded", _answer(meaning.after), meaning.tone, is_quote=True),
         )
         right = Cards(answers, f"“{tail_of(meaning.question)}”")
     else:
         right = Cards((Card(sentence_of(_OUTCOMES[meaning.status]), tone=meaning.tone),), "Its meaning")
     joint = "and" if meaning.status in ("kept", "described") else "but"
     outcome = (
-        "the model misreads words that are spelt like it" if meaning.relative else _OUTCOMES[meaning.status]
+        "the model still knows what it is" if is_known and meaning.status == "kept" else _outcome(meaning)
     )
     sentence = f"{named([meaning.label or meaning.term])} is now one token, {joint} {outcome}."
     others = [(tone, clause) for _, tone, clause in findings([m for m in everyone if m.term != meaning.term])]

@@ -164,5 +164,8 @@ def tail_of(text: str, most: int = 90) -> str:
 
 
 def opening_of(text: str, most: int) -> str:
-    """The start of a text. It never ends inside a number."""
-    return flowing(text if len(text) <= most else text[:most].rstrip("0123456789., ") + "…")
+    """The start of a text, up to the end of a word if one is near. It never ends inside a number."""
+    if len(text) <= most:
+        return flowing(text)
+    words = text[: most + 1].rpartition(" ")[0]
+    return flowing((words if len(words) > most / 2 else text[:most].rstrip("0123456789.,")) + " …")

@@ -31,6 +31,8 @@ from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.report_button import ReportButton
 from tokenloupe.gui.widgets.text import button, column, row, tip
+from tokenloupe.report.slides.corpus import corpus_slides, languages_slides
+from tokenloupe.report.slides.slide import Slide, missing, working
 from tokenloupe.sources import TokenizerSource
 from tokenloupe.workers.messages import Problem
 
@@ -144,6 +146,19 @@ class CorpusPage(Page):
             self.languages.use_sources([])
             self._forget()
         super().invalidate()
+
+    def slides(self, quote_data: bool) -> list[Slide]:
+        if self.comparison:
+            slides = corpus_slides(self.comparison, self.cost.decision, quote_data)
+        elif self.job.running or self.tokenizers.is_loading:
+            slides = [working("winner", self._state)]
+        else:
+            slides = [missing("winner", f"{self._state} Press Esc to go back to the page.")]
+        self.languages.measure()
+        languages = languages_slides(self.languages.comparison) if self.languages.comparison else []
+        if self.languages.job.running:
+            languages = [working("languages", "Measuring languages…")]
+        return languages + slides if self.tab == "languages" else slides + languages
 
     def accept_drop(self, path: Path) -> bool:
         if not is_data(path):
