@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QWidget
 
+from behaviour_cases import copy_of_toy
 from offensive import offensive
 from tokenloupe.gui.guide import TOUR_TITLES
 from tokenloupe.gui.slides.painting import cut_texts
@@ -81,6 +82,14 @@ def test_debugging_goes_from_garbage_to_the_repair(window, tour):
     assert (window.session.text, window.session.model.source) == ("my own text", "")
 
 
+def test_slides_are_the_users_own_once_they_have_opened_something(window, tour, settle, tmp_path):
+    tour(1)
+    window.session.open("a", copy_of_toy(tmp_path / "mine"))
+    settle()
+    window.present(True)
+    assert window.stage.slide.key == "split" and "mine" in window.stage.slide.subject
+
+
 def test_a_dialog_too_large_to_go_below_the_text_repeats_it(window, tour):
     _, guide = tour(1)
     dialog = QDialog(window)
@@ -91,11 +100,13 @@ def test_a_dialog_too_large_to_go_below_the_text_repeats_it(window, tour):
     assert dialog.findChild(QLabel).text() == guide.text.text()
 
 
-def test_families_ends_on_the_languages(window, tour):
+def test_families_ends_on_the_languages(window, tour, qtbot):
     click, guide = tour(1)
     while guide.next_button.isVisible():
         click(guide.next_button)
     assert window.page("corpus").languages.comparison is not None
+    assert window.page("corpus").languages.comparison.decision.winner in presented(window, qtbot)[-1].sentence
+    qtbot.keyClick(window.stage, Qt.Key.Key_Escape)
     click(guide.stay_button)
     assert not guide.isVisible() and window.stack.page_name == "corpus"
 

@@ -71,6 +71,18 @@ def test_keys_move_through_the_slides_and_leave(comparing, present, qtbot):
     assert not comparing.presenting and not comparing.isFullScreen() and comparing.session.text == TEXT
 
 
+def test_only_the_pages_shortcuts_reach_the_window(comparing, present, qtbot):
+    with qtbot.waitActive(comparing):
+        comparing.activateWindow()
+    stage = present()
+    qtbot.keyClick(comparing.windowHandle(), Key.Key_X, CONTROL | Qt.KeyboardModifier.ShiftModifier)
+    assert comparing.session.a.source == BUILT_IN_SOURCES["a"]
+    qtbot.keyClick(comparing.windowHandle(), Key.Key_4, CONTROL)
+    qtbot.waitUntil(lambda: stage.slide.key == "families")
+    qtbot.keyClick(comparing.windowHandle(), Key.Key_F11)
+    assert not comparing.presenting
+
+
 def test_a_slide_waits_for_its_result_and_follows_it(comparing, present, qtbot):
     comparing.present(True)
     assert comparing.stage.slide.state == "working"

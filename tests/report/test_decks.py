@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from doctor_workshop import Workshop
 from proof_cases import evaluation
 from tokenloupe.compare.comparison import compare_text
 from tokenloupe.compare.lanes import TextOptions
 from tokenloupe.compare.samples import BUILT_IN_SOURCES
+from tokenloupe.corpus.measure import compare_on_corpus
 from tokenloupe.expansion.pair import Piece, SplitExample
+from tokenloupe.formats.data import DataSource
 from tokenloupe.report.slides.comparison import comparison_slides
+from tokenloupe.report.slides.corpus import corpus_slides
 from tokenloupe.report.slides.expansion import evaluation_slides
 from tokenloupe.report.slides.slide import lead
 from tokenloupe.sources import Setup, TokenizerSource
@@ -56,6 +60,16 @@ def test_an_evaluation_quotes_the_users_documents_only_when_asked():
     assert "zqzq" in repr(evaluation_slides(found, True)) and "zqzq" not in repr(
         evaluation_slides(found, False)
     )
+
+
+def test_the_winner_is_marked_a_loss_is_said_and_a_columns_values_stay_private(tmp_path):
+    rows = [{"text": "the people of 医院", "client": "zqzq"}, {"text": "the world", "client": "xqxq"}] * 3
+    data = DataSource(str(Workshop(tmp_path).data(rows)))
+    found = compare_on_corpus([B, A], data, (), False, "client")
+    winner, parts = corpus_slides(found, None, True)
+    bars = {bar.label.removeprefix("✓ "): bar for bar in winner.picture.bars}
+    assert (bars[A.source].ink, bars[B.source].ink) == ("good", "warning") and "loses" in bars[B.source].note
+    assert "zqzq" in repr(parts) and "zqzq" not in repr(corpus_slides(found, None, False))
 
 
 def test_a_verdict_is_not_split_inside_a_quotation():

@@ -47,6 +47,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.session = Session(self)
         self.stage: Stage | None = None
+        self._tour: GuideBanner | None = None  # if the slides are a guided example's
         self.workspace_path: Path | None = None
         self.guide: GuideBanner | None = None
         self.error_dialog: ErrorDialog | None = None
@@ -173,10 +174,6 @@ class MainWindow(QMainWindow):
             self.stage.shut()
             if self._tour:
                 self._tour.return_from(self.stage.slide)
-
-    @property
-    def _tour(self) -> "GuideBanner | None":
-        return self.guide if self.guide and not self.guide.isHidden() else None
 
     def _slides(self, quote_data: bool) -> list["Slide"]:
         return (self._tour or self.page(self.stack.page_name)).slides(quote_data)

@@ -1,5 +1,7 @@
 """The strip that tells each step of a guided example. The user's own work comes back afterwards."""
 
+from pathlib import Path
+
 from PySide6.QtCore import Signal
 
 from tokenloupe.examples import Example
@@ -101,6 +103,17 @@ class GuideBanner(Card):
         show(self._pages, self._example)
         self._page = self._pages.page_name
         self._dialogs.tidy()
+
+    @property
+    def is_on_example(self) -> bool:
+        """False once the user has opened something of their own, which running ahead would replace."""
+        if self.isHidden() or not (example := self._example):
+            return not self.isHidden()
+        sources = {slot.source for slot in self._pages.session.slots.values()} - {
+            "",
+            *example.sources.values(),
+        }
+        return all(example.folder and Path(source).is_relative_to(example.folder) for source in sources)
 
     @property
     def first_slide(self) -> str:

@@ -82,7 +82,7 @@ def _slides_after_repair(pages: PageStack, example: Example, quote_data: bool) -
     sentence = "After the repair, the model reads the sentence exactly as its base does."
     costs = zip(scored.bits_per_byte, scored.tracks, strict=True)  # in the first slide's unit
     figures = tuple(cost_figure(cost or 0, "bits per byte", track.name) for cost, track in costs)
-    return [replace(slides[0], sentence=sentence, tone="good", figures=figures)]
+    return [replace(slides[0], sentence=sentence, tone="good", detail="", figures=figures)]
 
 
 TOUR = Tour(
@@ -121,7 +121,7 @@ TOUR = Tour(
             _examine,
             lambda pages, example: pages.page("doctor").diagnosis is not None,
             slides=deck_of("doctor"),
-            keys=("verdict", "cause 1", "fix 1"),
+            keys=("verdict", "fix 1"),
             doing="Doctor is examining the fine-tune",
         ),
         TourStep(

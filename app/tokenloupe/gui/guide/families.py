@@ -61,7 +61,7 @@ TOUR = Tour(
         ),
         TourStep(
             "The same sentences cost more in some languages than in English. Open your own files on the "
-            "Overview tab, add further tokenizers, and press F11 for slides of your own.",
+            "Overview tab, and add further tokenizers.",
             _corpus("languages"),
             slides=deck_of("corpus"),
             keys=("premium", "languages"),

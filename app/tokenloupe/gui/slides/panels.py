@@ -93,6 +93,9 @@ def _column_widths(grid: Grid, pixels: int, room: float) -> list[float]:
     for header, column in zip(grid.headers, zip(*grid.rows, strict=True), strict=True):
         cells = max(width_of(_cell_text(cell), _cell_style(cell, pixels)) for cell in column)
         wanted.append(_CELL_GAP + max(cells, min(width_of(header, Style(19, bold=True)), 260)))
+    if all(cell.heat is not None for row in grid.rows for cell in row[1:]) and wanted[1:]:  # to be compared
+        first = min(wanted[0], room / 4)
+        return [first, *[(room - first) / len(wanted[1:])] * len(wanted[1:])]
     spare = max(0, room - sum(wanted)) / len(wanted)
     return [width + spare for width in _share(room, wanted)]
 

@@ -56,7 +56,7 @@ class Stage(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self._build_controls()
-        self._refreshing = QTimer(self, interval=_REFRESH_MS)
+        self._refreshing = QTimer(self, singleShot=True, interval=_REFRESH_MS)  # a fault is then met once
         self._refreshing.timeout.connect(self.refresh)
         self._resting = QTimer(self, singleShot=True)
         self._resting.timeout.connect(self._rest)
@@ -133,6 +133,8 @@ class Stage(QWidget):
             self._save(self._wanted_pdf)
         if self.isVisible() and not QApplication.activeModalWidget():
             self.setFocus()  # a page behind the stage may have taken it, and would get the presenter's keys
+        if not self.isHidden():
+            self._refreshing.start()
 
     def go_to(self, index: int) -> None:
         self.index = max(0, min(index, len(self.slides) - 1))
@@ -195,7 +197,7 @@ class Stage(QWidget):
         self.unsetCursor()
         self._place_controls()
         self.controls.show()
-        wait = _MESSAGE_MS if message and self._refreshing.isActive() else _CONTROLS_MS
+        wait = _MESSAGE_MS if message else _CONTROLS_MS
         self._resting.start(max(wait, self._resting.remainingTime()))
 
     def _rest(self) -> None:

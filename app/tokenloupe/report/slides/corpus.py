@@ -1,6 +1,7 @@
 """Corpus's deck: which tokenizer wins, on which parts and languages, and what that saves."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,24 +21,49 @@ _MOST_PARTS = 6
 _MOST_LANGUAGES = 6
 _DEAREST = 8  # times as many tokens get the full colour
 _PART_CHARACTERS = 30
+_HEADING_CHARACTERS = 40
+_MARGIN = re.compile(r" \(by [^()]*%\)")
 
 
 def corpus_slides(comparison: CorpusComparison, cost: Decision | None, quote_data: bool) -> list[Slide]:
     first = comparison.results[0]
     found = comparison if quote_data or sample_at(first.data) else unquoted_comparison(comparison)
-    subject = f"{flowing(Path(first.data).name)}: {count(first.documents, 'document')}"
-    slides = [_decision("winner", found.decision, "Tokens for the same text; fewer is cheaper", subject)]
+    sample = sample_at(first.data)
+    data = f"the sample “{sample.title}”" if sample else flowing(Path(first.data).name)
+    subject = f"{count(first.documents, 'document')} of {data}"
+    slides = [_decision("winner", found.decision, f"Tokens for {data}; fewer is cheaper", subject)]
     if (parts := found.breakdown) and parts.verdict:
         grid = grids.parts_grid(found)
-        title = grid.key + f" The {_MOST_PARTS} largest of {len(grid.rows):,}." * (
-            len(grid.rows) > _MOST_PARTS
-        )
-        picture = _grid(grid, grid.rows[:_MOST_PARTS], title)
+        rows = _telling_rows(grid.rows)
+        title = grid.key + f" {len(rows)} of {len(grid.rows):,} rows." * (len(rows) < len(grid.rows))
         tone: Tone = "" if all(any(cell.is_winner for cell in row.cells) for row in grid.rows) else "warning"
-        slides.append(Slide("parts", flowing(parts.verdict), picture, tone=tone, subject=subject))
+        sentence = flowing(_MARGIN.sub("", parts.verdict))  # the grid has them
+        slides.append(Slide("parts", sentence, _grid(grid, rows, title), tone=tone, subject=subject))
     if cost:
         slides.append(_decision("cost", cost, "A month of such text", subject))
     return slides
+
+
+def _telling_rows(rows: Sequence[grids.GridRow]) -> list[grids.GridRow]:
+    """The largest parts, but first one for each winner, however small."""
+    firsts: dict[tuple[bool, ...], int] = {}
+    for at, row in enumerate(rows):
+        firsts.setdefault(tuple(cell.is_winner for cell in row.cells), at)
+    chosen = list(dict.fromkeys([*firsts.values(), *range(len(rows))]))[:_MOST_PARTS]
+    return [rows[at] for at in sorted(chosen)]
+
+
+def _heading(name: str) -> str:
+    """Runs of one model differ at the end, so a long name gives way in its middle, between its words."""
+    words = re.findall(r"[^-_/ ]*[-_/ ]|[^-_/ ]+", name)
+    middle = len(words) // 2
+    start, end = words[:middle], words[middle:]
+    while len("".join(start + end)) > _HEADING_CHARACTERS and len(start + end) > 2:
+        if len(start) > 1 and (len(end) == 1 or len("".join(start)) >= len("".join(end))):
+            start.pop()
+        else:
+            end.pop(0)
+    return flowing(name if start + end == words else f"{''.join(start)}…{''.join(end)}")
 
 
 def _words(decision: Decision) -> tuple[str, str, Tone]:
@@ -69,7 +95,7 @@ def _grid(grid: grids.Grid, rows: Sequence[grids.GridRow], title: str) -> Grid:
         (Cell(opening_of(row.name, _PART_CHARACTERS)), *map(cell, row.cells[:_MOST_COLUMNS])) for row in rows
     )
     title += f" {_MOST_COLUMNS} of {len(grid.names):,} tokenizers." * (len(grid.names) > _MOST_COLUMNS)
-    return Grid((flowing(grid.title), *map(flowing, grid.names[:_MOST_COLUMNS])), tuple(lines), title)
+    return Grid((flowing(grid.title), *map(_heading, grid.names[:_MOST_COLUMNS])), tuple(lines), title)
 
 
 def languages_slides(found: LanguageComparison) -> list[Slide]:
@@ -89,6 +115,6 @@ def languages_slides(found: LanguageComparison) -> list[Slide]:
         )
         grid = grids.languages_grid(found)
         rows = sorted(grid.rows[-len(found.languages) + 1 :], key=lambda row: row.name != language)
-        title = grid.key + " The dearest languages." * (len(rows) > _MOST_LANGUAGES)
+        title = "The dearest languages, in multiples of English. ✓ needs fewest tokens and loses nothing."
         slides.append(Slide("premium", sentence, _grid(grid, rows[:_MOST_LANGUAGES], title), subject=subject))
     return slides
