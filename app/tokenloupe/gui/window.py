@@ -166,14 +166,15 @@ class MainWindow(QMainWindow):
         if presenting == self.presenting:
             return
         self.stage = self.stage or Stage(self, self.session, self._slides, lambda: self.present(False))
-        full_screen, state = Qt.WindowState.WindowFullScreen, self.windowState()
-        self.setWindowState(state | full_screen if presenting else state & ~full_screen)
         if presenting:
+            self._tour = self.guide if self.guide and self.guide.is_on_example else None
             self.stage.open(self._tour.first_slide if self._tour else "")
         else:
             self.stage.shut()
             if self._tour:
                 self._tour.return_from(self.stage.slide)
+        full_screen, state = Qt.WindowState.WindowFullScreen, self.windowState()
+        self.setWindowState(state | full_screen if presenting else state & ~full_screen)
 
     def _slides(self, quote_data: bool) -> list["Slide"]:
         return (self._tour or self.page(self.stack.page_name)).slides(quote_data)

@@ -96,7 +96,7 @@ def _excerpt(found: Comparison, text: str, interest: np.ndarray, padding: int = 
 def _places(found: Comparison, side: Side, regions: range) -> list[tuple[int, int]]:
     """Each token's place and region. One word of a thousand tokens is only begun."""
     edges, lane = _edges(found, side), found.lanes[side]
-    places = []
+    places: list[tuple[int, int]] = []
     room = _WHOLE_CELLS
     for region in regions:
         for place in range(edges[region], edges[region + 1]):
@@ -121,8 +121,6 @@ def _split(found: Comparison, text: str, names: Mapping[Side, str]) -> Slide:
     interest = interest + sum(3 * _per_region(found, side, each) for side, each in lost.items())
     shows_ids = bool(found.decoded) or (not (kinds == SPLIT).any() and bool((kinds == OTHER_ID).any()))
     regions = _excerpt(found, text, interest, 6 if shows_ids else 2)
-    if _needs_own_verdict(found):  # which calls them A and B
-        names = {side: f"{side.upper()}: {name}" for side, name in names.items()}
     scraps = _most_broken_words(found, text, regions)
 
     def lane_of(side: Side) -> Lane:

@@ -229,7 +229,9 @@ def evaluation_slides(evaluation: Evaluation, quote_data: bool) -> list[Slide]:
             break
     slides.append(_proof(found))
     if found.tone != "good" and found.risks:
-        cards = tuple(Card(*map(flowing, lead(risk))) for risk in found.risks[:_RISKS_SHOWN])
+        cards = tuple(
+            Card(flowing(risk), flowing(remedy)) for risk, remedy in map(lead, found.risks[:_RISKS_SHOWN])
+        )
         title = f"The gravest {len(cards)} of {len(found.risks):,}" * (len(cards) < len(found.risks))
         sentence = (
             "This must be mended first." if found.tone == "bad" else "This is what to weigh before using it."

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 MOST_FIGURES = 3
 Ink = Literal["", "a", "b", "good", "warning", "bad"]  # "" is neutral
 _SENTENCE_END = re.compile(r"(?<=[.…])\s+(?![^“]*”)")  # not inside a quotation
-_COMMIT = re.compile(r"([0-9a-f]{7})[0-9a-f]{33}")
 
 
 @dataclass(frozen=True)
@@ -155,7 +154,7 @@ def flowing(text: str) -> str:
 
 def names_of(sources: Sequence[str]) -> list[str]:
     """Short names that tell the sources apart."""
-    return [flowing(_COMMIT.sub(r"\1", name)) for name in short_names(sources)]
+    return [flowing(name) for name in short_names(sources)]
 
 
 def tail_of(text: str, most: int = 90) -> str:

@@ -193,8 +193,8 @@ class BehaviourPage(Page):
             )
             return [working("tokens", sentence) if is_loading else missing("tokens", sentence)]
         if self.view.result and self.view is not self.ranking:  # the tokens and the answers tell one story
-            for view in (self.tokens, self.answers):
-                view.ask(self._request_of(view))
+            for tab in (self.tokens, self.answers):
+                tab.ask(self._request_of(tab))
         slides = []
         for key, view in zip(_TABS, self._views, strict=True):
             if view.result and view.request:
