@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 from harness import SHARED_DATA, Line, best_in_turns, private_megabytes
 
+from tokenloupe.corpus.detection import detect_language
+from tokenloupe.corpus.language_names import language_name
 from tokenloupe.corpus.measure import compare_on_corpus
 from tokenloupe.corpus.samples import CLINICAL, GENERAL
 from tokenloupe.formats.data import DataSource
@@ -62,6 +64,17 @@ def peak_megabytes(data: DataSource) -> float:
     return peak
 
 
+def detection() -> Line:
+    """On FLORES sentences, whose language is known."""
+    right = [
+        language_name(file.stem).startswith(detect_language(sentence))
+        for file in SHARED_DATA.glob("flores/*.dev")
+        for sentence in file.read_text(encoding="utf-8").splitlines()
+    ]
+    wrong = len(right) - sum(right)
+    return Line("Sentences given a wrong language, or none", wrong, "all sentences", len(right), 0.02, "")
+
+
 def measure() -> list[Line]:
     with tempfile.TemporaryDirectory() as folder:
         small, large = (write_corpus(Path(folder, f"{size}.txt"), size) for size in (10, 100))
@@ -69,6 +82,7 @@ def measure() -> list[Line]:
         small_peak, large_peak = map(peak_megabytes, (small, large))
     return [
         speed,
+        *([detection()] if (SHARED_DATA / "flores").exists() else []),
         Line("Peak memory measuring 100 MB of text", large_peak, "the same on 10 MB", small_peak, 1.25, "MB"),
     ]
 

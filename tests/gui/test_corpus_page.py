@@ -109,6 +109,8 @@ def test_the_winner_has_the_name_that_is_typed(qtbot, page):
     retype(qtbot, page.tokenizers.entries[0].name, "<b>Ours")
     assert page.verdict.label.text().startswith("<b>Ours wins") and not page.job.running
     assert [bar.name for bar in page.overview.chart.bars] == ["✓ <b>Ours", "flan"]
+    add(qtbot, page, "/no/such/tokenizer.json")
+    assert page.verdict.label.text().startswith("<b>Ours wins") and not page.job.running
 
 
 def test_a_corpus_is_broken_down_as_chosen(qtbot, page, settle, tmp_path):

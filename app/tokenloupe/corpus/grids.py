@@ -9,9 +9,7 @@ from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.corpus.verdict import part_decision
 
 PARTS_KEY = "✓ marks the winner's tokens; the others are measured against it."
-LANGUAGES_KEY = (
-    "Tokens as a multiple of that tokenizer's English. ✓ marks the fewest tokens with nothing lost."
-)
+LANGUAGES_KEY = "× is against that tokenizer's own English. ✓ marks the fewest tokens with nothing lost."
 GINI = "Gini (0 is fair)"
 
 

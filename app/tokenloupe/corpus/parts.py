@@ -9,7 +9,6 @@ import numpy as np
 
 from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
-from tokenloupe.core.wording import count
 from tokenloupe.corpus.batch import Batch
 from tokenloupe.corpus.chats import Conversation
 from tokenloupe.corpus.detection import CODE, UNSURE, detect_language
@@ -86,8 +85,7 @@ class PartCounter:
         parts = [_part(label, totals[self._places[label]], label in (UNSURE, _NO_VALUE)) for label in shown]
         rest = totals.sum(axis=0) - totals[[self._places[label] for label in shown]].sum(axis=0)
         if rest[0]:
-            others = "All others" if totals[0, 0] else count(len(labels) - len(shown), "other")
-            parts.append(_part(others, rest, is_rest=True))
+            parts.append(_part("All others", rest, is_rest=True))
         if self._detected:
             notes.note("Languages are detected from the start of each document; short ones can be misread.")
         assert self._by is not None

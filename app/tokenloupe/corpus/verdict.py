@@ -51,7 +51,8 @@ def who_wins_where(decisions: Sequence[tuple[str, Decision]]) -> str:
     """Such as "llama wins on code (by 4%) and Turkish (by 12%); tekken wins on Hindi (by 31%)."""
     won: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for name, decision in decisions:
-        margin = f" (by {percent(decision.margin)})" if decision.margin and decision.loses_nothing else ""
+        is_clear = decision.loses_nothing and len(decision.winners) == 1
+        margin = f" (by {percent(decision.margin)})" if decision.margin and is_clear else ""
         won[decision.winners if decision.loses_nothing else ()].append(shorten(name, _LONGEST_PART) + margin)
 
     def clause(winners: tuple[str, ...]) -> str:
@@ -60,7 +61,7 @@ def who_wins_where(decisions: Sequence[tuple[str, Decision]]) -> str:
             return f"none keeps all of {where}"
         return f"{listed(winners)} {'tie' if len(winners) > 1 else 'wins'} on {where}"
 
-    sentence = "; ".join(map(clause, sorted(won, key=lambda winners: not winners)))
+    sentence = "; ".join(map(clause, sorted(won, key=lambda winners: (not winners, -len(won[winners])))))
     return f"{sentence if any(won) else 'N' + sentence[1:]}." if won else ""
 
 

@@ -12,7 +12,7 @@ from tokenloupe.report.document import Bar, BarChart, LineChart
 FONTS = ("Noto Sans", "Segoe UI", "Helvetica Neue", "Arial", "DejaVu Sans", "Liberation Sans")
 _SERIES = ("#0072b2", "#d98200", "#009e73", "#b8578d", "#6f5bd0", "#56b4e9", "#d55e00", "#8a929c")
 _INK, _MUTED, _RULE = "#1b1f24", "#59626e", "#d9dde3"
-_PARTS = (_SERIES[4], _SERIES[1], _SERIES[5])  # they differ in lightness too
+_PARTS = (_SERIES[4], _SERIES[1], _SERIES[2])
 _LOSS = "#b3261e"
 _LOSS_FILL = "#fdecea"
 _WIDTH, _BAR_STEP = 700, 22

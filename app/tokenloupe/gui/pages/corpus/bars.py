@@ -24,7 +24,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 def part_colour(place: int) -> str:
     """The same three as in reports."""
-    return colours().series[(4, 1, 5)[place]]
+    return colours().series[(4, 1, 2)[place]]
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,13 @@ class Bars(QWidget):
         names = [isolate(show_text(bar.name)) for bar in self.bars]
         name_width = min(max(map(metrics.horizontalAdvance, names)) + 2, _NAME_SHARE * area.width())
         left = area.left() + name_width + gap
-        room = max(1, area.right() - left - gap - self._caption_width(face))
-        longest = max(self.longest, *(bar.value for bar in self.bars)) or 1
+        ends = [(bar.value, bar.caption) for bar in self.bars] + [(self.longest, "00.00×")]
+        rooms = ((area.right() - left - gap - metrics.horizontalAdvance(text), value) for value, text in ends)
+        scale = min((max(1, room) / value for room, value in rooms if value), default=0)
         top = area.top() + (area.height() - step * len(self.bars)) / 2
         for place, (bar, name) in enumerate(zip(self.bars, names, strict=True)):
             y = top + place * step
-            box = QRectF(left, y + 0.16 * step, max(1, room * bar.value / longest), 0.68 * step)
+            box = QRectF(left, y + 0.16 * step, max(1, scale * bar.value), 0.68 * step)
             _paint_bar(painter, box, bar)
             painter.setFont(_bold(face) if bar.is_marked else face)
             painter.setPen(QColor(colours().text))

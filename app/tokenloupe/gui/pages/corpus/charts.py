@@ -84,14 +84,10 @@ class _LineChart(Chart):
         name = html.escape(shorten(show_text(self.names[index]), 22) + note)
         self.plot(x, y, pen=pen, name=name, **options)
 
-    @property
-    def room_for_key(self) -> float:
-        return min(2, 1.1 + 0.09 * len(self.results))
-
-    def scale_shares(self, top: float) -> None:
-        step = next(step for step in (0.02, 0.05, 0.1, 0.25, 0.5) if top / step <= 5)
-        self.getAxis("left").setTicks([[(share, percent(share)) for share in np.arange(0, 1.001, step)]])
-        self.setYRange(0, top, padding=0.06)
+    def scale_shares(self) -> None:
+        """The three stand side by side, so all go to 100%."""
+        self.getAxis("left").setTicks([[(share, percent(share)) for share in np.arange(0, 1.001, 0.25)]])
+        self.setYRange(0, 1, padding=0.06)
 
     def scale_tokens(self, low: float, high: float) -> None:
         """The x axis holds log2 of a number of tokens."""
@@ -121,15 +117,13 @@ class DocumentLengthChart(_LineChart):
             return
         low, high = _span(self.results)
         edges = np.linspace(low, high, 17)
-        top = 0.0
         for index, result in enumerate(self.results):
             lengths, counts = np.array(result.document_lengths).T
             # A length n is spread over [n, n + 1), or the narrow bins on the left would be ragged.
             below = np.clip(2 ** edges[:, None] - np.maximum(lengths, 1), 0, 1) @ counts
             shares = np.diff(below) / result.documents
             self.line(index, edges, shares, stepMode="center")
-            top = max(top, shares.max())
-        self.scale_shares(top * self.room_for_key)
+        self.scale_shares()
         self.scale_tokens(low, high)
 
 
@@ -141,19 +135,17 @@ class TokenLengthChart(_LineChart):
         super().__init__("Token lengths", meaning, "characters", (-1, 1))
 
     def draw(self) -> None:
-        top = 0.05
         for index, result in enumerate(self.results):
             shares = np.zeros(_LONGEST_TOKEN + 1)
             for length, count in result.token_lengths:
                 shares[min(length, _LONGEST_TOKEN)] += count / result.tokens
             self.line(index, np.arange(len(shares)), shares)
-            top = max(top, shares.max())
         names = {0: "<1", _LONGEST_TOKEN: f"{_LONGEST_TOKEN}+"}
         self.getAxis("bottom").setTicks(
             [[(at, names.get(at, str(at))) for at in range(0, _LONGEST_TOKEN + 1, 2)]]
         )
         self.setXRange(0, _LONGEST_TOKEN, padding=0.06)
-        self.scale_shares(top * self.room_for_key)
+        self.scale_shares()
 
 
 class ContextChart(_LineChart):
@@ -179,7 +171,7 @@ class ContextChart(_LineChart):
         marker = pg.InfiniteLine(chosen, pen=pg.mkPen(colours().muted, style=Qt.PenStyle.DashLine))
         marker.setSpan(0.7, 1)
         self.addItem(marker)
-        self.scale_shares(1)
+        self.scale_shares()
         self.scale_tokens(low, high)
 
     def redraw(self) -> None:

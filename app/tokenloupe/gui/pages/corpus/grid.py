@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractItemView, QStyle, QStyleOptionViewItem, Q
 
 from tokenloupe.core.display import shorten, show_text
 from tokenloupe.corpus.grids import Cell, Grid, GridRow
-from tokenloupe.gui.theme import colours, font, theme
+from tokenloupe.gui.theme import colours, font
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.widgets.table import CellDelegate, Column, DataTable
 from tokenloupe.gui.widgets.text import elide, tip
@@ -139,7 +139,7 @@ class GridTable(DataTable):
     def save(self, path: Path) -> None:
         """Every row, however many are on screen."""
         whole = GridTable(self.title, self.grid)
-        whole.setStyleSheet(theme().sheet)
+        whole.setParent(self)  # without one, the garbage collector could delete it in the midst of an event
         whole.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         whole.resize(_FIRST_COLUMN + 130 * (whole.model().columnCount() - 1), 400)
         whole.grab()  # delivers the resize, which a hidden widget would not get
@@ -148,7 +148,7 @@ class GridTable(DataTable):
         try:
             save_image(whole, path, zoom=2)
         finally:
-            whole.deleteLater()  # left to the garbage collector, it could outlive its model
+            whole.deleteLater()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

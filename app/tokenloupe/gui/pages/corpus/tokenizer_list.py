@@ -212,6 +212,9 @@ class TokenizerList(QWidget):
         """Each has a slot of its own, so that none waits for another or displaces it."""
         slot = Slot(self._session, "a")
         slot.open(source.source, source.loader)
+        for entry in self._followed:
+            if entry.source == source and entry.slot.source == source.source:
+                slot.summary = entry.slot.summary  # it is open already, so the results stay
         slot.changed.connect(self._update)
         return self._entry(slot, is_own=True)
 
