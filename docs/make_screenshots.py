@@ -1,6 +1,7 @@
 """Take the README's screenshots from the real window: python docs/make_screenshots.py"""
 
 import os
+import shutil
 import tempfile
 from contextlib import chdir
 from pathlib import Path
@@ -16,10 +17,29 @@ from tokenloupe.gui.jobs import dispatcher
 from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.files import save_image
 from tokenloupe.gui.window import MainWindow
+from tokenloupe_resources import ROOT
 
 IMAGES = Path(__file__).absolute().parent / "images"
 # For each guided example: its pictures, and the steps to take before each.
-TOUR_STOPS = ({"behaviour": 0, "doctor": 3}, {"corpus": 4}, {"expand": 3})
+TOUR_STOPS = ({"behaviour": 0, "doctor": 3}, {}, {"expand": 3})
+FAMILIES = (
+    "openai-community/gpt2",
+    "EleutherAI/pythia-70m",
+    "HuggingFaceTB/SmolLM2-135M",
+    "FacebookAI/xlm-roberta-base",
+    "google-bert/bert-base-cased",
+    "google/flan-t5-small",
+)
+
+
+def picture_corpus(window: MainWindow) -> None:
+    (folder := Path("samples")).mkdir()
+    for name in ("code.jsonl", "general.txt", "parallel/hin_Deva.txt", "parallel/tur_Latn.txt"):
+        shutil.copy(ROOT / "corpora" / name, folder)
+    state = {"tokenizers": FAMILIES, "with_compare": False, "data": {"path": str(folder)}, "by": "language"}
+    window.show_page("corpus").restore_state(state)
+    wait_until_filled()
+    save_image(window, IMAGES / "corpus.png")
 
 
 def main() -> None:
@@ -36,6 +56,7 @@ def main() -> None:
     page.next_card.run()
     wait_until_filled()
     save_image(window, IMAGES / "compare.png")
+    picture_corpus(window)
     for title, stops in zip(TOUR_TITLES, TOUR_STOPS, strict=True):
         window.start_tour(title)
         for name, steps in stops.items():

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from tokenloupe.core.wording import count, listed, percent
 
+_LITTLE_LOSS = 0.1
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -152,11 +154,11 @@ class _Wording:
         return f"{lead} loses nothing." if is_tie else f"{lead} is the only one that loses nothing."
 
     def cheaper_but_lossy(self) -> str:
-        """Of several, the one that a user might really take: the one that loses least."""
+        """Of several, the one that a user might really take: the cheapest that loses little."""
         others = [bar for bar in self._bars if not bar.is_winner and bar.value <= self._best.value]
         if not others:
             return ""
-        bar = min(others, key=lambda bar: self._losses[bar.index].share)
+        bar = min(others, key=lambda bar: max(_LITTLE_LOSS, self._losses[bar.index].share))
         same = "costs the same" if self._money else "needs as many tokens"
         saving = self._saving(bar, self._best) if bar.value < self._best.value else same
         return f"{bar.name} {saving}, but {self._losses[bar.index].clause}."

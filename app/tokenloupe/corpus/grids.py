@@ -55,7 +55,7 @@ def parts_grid(comparison: CorpusComparison) -> Grid:
             text = "✓ " * wins + (bar.against_winner or bar.text)
             cells.append(Cell(text, _detail(bar), bar.loss, wins, None, 1 + (bar.gap or 0)))
         rows.append(GridRow(part.name, tuple(cells)))
-    by = comparison.breakdown.by
+    by = "detected language" if comparison.breakdown.is_detected else comparison.breakdown.by
     names = tuple(comparison.names[index] for index in order)
     return Grid(by[:1].upper() + by[1:], PARTS_KEY, names, order, tuple(rows))
 

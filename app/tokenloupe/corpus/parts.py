@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tokenloupe.core import notes
 from tokenloupe.core.errors import InputError
 from tokenloupe.corpus.batch import Batch
 from tokenloupe.corpus.chats import Conversation
 from tokenloupe.corpus.detection import CODE, UNSURE, detect_language
 from tokenloupe.corpus.results import Breakdown, Part
 from tokenloupe.corpus.tally import Counts
-from tokenloupe.corpus.verdict import break_down
+from tokenloupe.corpus.verdict import with_winners
 from tokenloupe.formats.data import DataReader, files
 from tokenloupe.formats.data.fields import Fields, listed, lookup, named_fields, plain_name
 
@@ -86,11 +85,9 @@ class PartCounter:
         rest = totals.sum(axis=0) - totals[[self._places[label] for label in shown]].sum(axis=0)
         if rest[0]:
             parts.append(_part("All others", rest, is_rest=True))
-        if self._detected:
-            notes.note("Languages are detected from the start of each document; short ones can be misread.")
         assert self._by is not None
         is_quoted = self._found_column and plain_name(self._by) not in LANGUAGE_COLUMNS
-        return break_down(self._by, is_quoted, parts, names)
+        return with_winners(Breakdown(self._by, is_quoted, self._detected, tuple(parts)), names)
 
     def _by_files(self) -> str | None:
         paths = self._reader.files.paths

@@ -90,8 +90,9 @@ class Part:
 class Breakdown:
     by: str  # "file", "folder", "language" or a column
     is_quoted: bool  # the parts' names are the user's data
-    verdict: str
+    is_detected: bool  # they are languages as a model reads them
     parts: tuple[Part, ...]  # largest first
+    verdict: str = ""
 
 
 @dataclass(frozen=True)

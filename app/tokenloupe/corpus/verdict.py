@@ -37,14 +37,14 @@ def part_decision(names: Sequence[str], part: Part) -> Decision:
     return decide(names, part.tokens, losses)
 
 
-def break_down(by: str, is_quoted: bool, parts: Sequence[Part], names: Sequence[str]) -> Breakdown:
-    decisions = [part_decision(names, part) for part in parts]
+def with_winners(breakdown: Breakdown, names: Sequence[str]) -> Breakdown:
+    decisions = [part_decision(names, part) for part in breakdown.parts]
     parts = [
         replace(part, winners=decision.winners, margin=decision.margin)
-        for part, decision in zip(parts, decisions, strict=True)
+        for part, decision in zip(breakdown.parts, decisions, strict=True)
     ]
     named = [(part.name, each) for part, each in zip(parts, decisions, strict=True) if not part.is_rest]
-    return Breakdown(by, is_quoted, who_wins_where(named) if len(names) > 1 else "", tuple(parts))
+    return replace(breakdown, parts=tuple(parts), verdict=who_wins_where(named) if len(names) > 1 else "")
 
 
 def who_wins_where(decisions: Sequence[tuple[str, Decision]]) -> str:
@@ -67,11 +67,10 @@ def who_wins_where(decisions: Sequence[tuple[str, Decision]]) -> str:
 
 def renamed(comparison: CorpusComparison, names: Sequence[str]) -> CorpusComparison:
     decision = corpus_decision(names, comparison.results)
-    parts = comparison.breakdown
     return replace(
         comparison,
         names=tuple(names),
         verdict=decision.sentence,
         decision=decision,
-        breakdown=parts and break_down(parts.by, parts.is_quoted, parts.parts, names),
+        breakdown=comparison.breakdown and with_winners(comparison.breakdown, names),
     )

@@ -66,8 +66,8 @@ def _bars(chart: BarChart) -> tuple[int, list[str]]:
 
     parts = []
     for place, name in enumerate(chart.key):
-        start = left + _KEY_STEP * place
-        parts += [_box(start, start + 14, 9, _PARTS[place]), _text(start + 19, 13, name, colour=_MUTED)]
+        key = left + _KEY_STEP * place
+        parts += [_box(key, key + 14, 9, _PARTS[place]), _text(key + 19, 13, name, colour=_MUTED)]
     top = _BAR_STEP if chart.key else 0
     height = top + _BAR_STEP * len(chart.bars) + 4
     for place, bar in enumerate(chart.bars):

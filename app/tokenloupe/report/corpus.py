@@ -14,7 +14,7 @@ from tokenloupe.corpus.languages import LanguageComparison, LanguageResult
 from tokenloupe.corpus.measures import MEASURES
 from tokenloupe.corpus.results import CorpusComparison, Word
 from tokenloupe.corpus.samples import sample_at
-from tokenloupe.corpus.verdict import break_down
+from tokenloupe.corpus.verdict import with_winners
 from tokenloupe.report.charts import on_one_scale
 from tokenloupe.report.document import (
     Bar,
@@ -81,7 +81,7 @@ def unquoted_comparison(found: CorpusComparison) -> CorpusComparison:
             part if part.is_rest else replace(part, name=f"{breakdown.by} {number}")
             for number, part in enumerate(breakdown.parts, 1)
         ]
-        breakdown = break_down(breakdown.by, True, parts, found.names)
+        breakdown = with_winners(replace(breakdown, parts=tuple(parts)), found.names)
     notes = (*found.notes, LEFT_OUT)
     return replace(found, breakdown=breakdown, differing_words=(), fragmented_words=(), notes=notes)
 

@@ -188,7 +188,7 @@ class TokenizerList(QWidget):
 
     def _keep(self, sources: list[TokenizerSource]) -> None:
         known = {entry.source: entry for entry in self._own}
-        self._own = [known.pop(source, None) or self._open(source) for source in sources]
+        self._own = [known.pop(source) if source in known else self._open(source) for source in sources]
         for entry in known.values():
             self._close(entry)
         self._follow()
@@ -202,7 +202,8 @@ class TokenizerList(QWidget):
         wanted = {TokenizerSource(slot.source, slot.loader): slot for slot in slots if slot.source}
         known = {(entry.source, entry.slot): entry for entry in self._followed}
         self._followed = [
-            known.pop(each, None) or self._entry(each[1], False) for each in reversed(wanted.items())
+            known.pop(each) if each in known else self._entry(each[1], False)
+            for each in reversed(wanted.items())
         ]
         for entry in known.values():
             self._close(entry)
