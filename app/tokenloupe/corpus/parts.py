@@ -137,7 +137,7 @@ class PartCounter:
     def _no_such_column(self) -> InputError:
         reader = self._reader
         columns = [name for name in reader.available if name not in reader.fields.names]
-        fix = f"Choose one of {listed([FILE, FOLDER, LANGUAGE, *columns])}."
+        fix = f"Choose one of {listed(dict.fromkeys([FILE, FOLDER, LANGUAGE, *columns]))}."
         return InputError(reader.data.path, f"It has no column “{self._by}” to break it down by.", fix)
 
 
