@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tokenloupe.checks import evidence
 from tokenloupe.checks.catalogue import all_checks
 from tokenloupe.checks.findings import Diagnosis, Finding
-from tokenloupe.checks.sharing import for_sharing, sample_numbers
+from tokenloupe.checks.sharing import for_sharing
 from tokenloupe.core.wording import count
 from tokenloupe.report.document import Figure, Tone
 from tokenloupe.report.slides.slide import (
@@ -91,10 +91,12 @@ def _verdict(found: Diagnosis, faults: list[Finding]) -> Slide:
 def _cause(finding: Finding, faults: list[Finding], place: int) -> Slide:
     shown = min(finding.evidence, key=_plainness, default=None)
     picture = _picture(shown) if shown else None
-    detail = flowing(f"{finding.message} {sample_numbers(finding)}")
+    detail = flowing(finding.message)
     consequences = [Card(each.title, tone=_tone(each)) for each in faults if each.caused_by == finding.code]
     if picture is None and consequences:
         picture = Cards(tuple(consequences[:_MOST_LISTED]), "What follows from it")
+    if picture is None and (check := all_checks().get(finding.code)):
+        picture = Cards((Card("Why it matters", check.matters, _tone(finding)),))
     return Slide(f"cause {place + 1}", f"{finding.title}.", picture, (), _tone(finding), detail)
 
 

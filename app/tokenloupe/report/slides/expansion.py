@@ -193,8 +193,9 @@ def export_slide(exported: Exported) -> Slide:
     )
     sentence, detail = lead(verdict.sentence)
     if verdict.tone == "good":
-        sentence = "The expanded model is written, and its files pass every check."
-        detail = ""
+        sentence = "The expanded model is written, and its files pass these checks."
+        unchecked = [each.name for each in exported.runtimes if each.status == "not-checked"]
+        detail = f"Its IDs were not checked in {wording.listed(unchecked)}." * bool(unchecked)
     subject = f"Written as {flowing(Path(exported.out).name)}"
     return Slide(
         "files",
