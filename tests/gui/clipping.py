@@ -55,6 +55,8 @@ def clipped(top):
             for kinds, check in _CHECKS:
                 if isinstance(widget, kinds):
                     faults += [f"{_name(widget)} {fault}" for fault in check(widget)]
+    if any(fault.startswith("Frame") for fault in faults):  # the rest of the page follows from that
+        faults = [fault for fault in faults if "is partly outside" not in fault]
     return list(dict.fromkeys(faults))
 
 
@@ -122,7 +124,12 @@ def _tabs(bar):
 def _page(frame):
     content, room = frame.widget().size(), frame.viewport().size()
     if content.width() > room.width() or content.height() > room.height():
-        yield f"scrolls: {content.toTuple()} in {room.toTuple()}"
+        widths = {
+            type(each).__name__: each.minimumSizeHint().width()
+            for each in frame.widget().findChildren(QWidget)
+            if each.minimumSizeHint().width() > room.width() / 2
+        }
+        yield f"scrolls: {content.toTuple()} in {room.toTuple()}; its widest parts are {widths}"
 
 
 def _table(table):

@@ -47,14 +47,10 @@ def filled(window, settle):
     return window
 
 
-def test_every_page_fits_a_small_screen_names_its_controls_and_keeps_text_plain(filled, qtbot, settle):
-    filled.resize(1280, 720)
+def test_every_page_names_its_controls_and_keeps_text_plain(filled, qtbot, settle):
     for name in PAGE_NAMES:
         qtbot.mouseClick(filled.sidebar.page_buttons[name], Qt.MouseButton.LeftButton)
         settle()
-        frame = filled.stack.currentWidget()
-        assert frame.widget().size() == frame.size(), name
-    assert (filled.width(), filled.height()) == (1280, 720)
     for kind in (QLineEdit, QComboBox, QAbstractItemView, QAbstractButton):
         for control in filled.findChildren(kind):
             if control.isVisible() and not isinstance(control, QHeaderView) and not control.objectName():

@@ -16,6 +16,7 @@ from tokenloupe.formats.data import DataSource, Preview, preview_data
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets import files
+from tokenloupe.gui.widgets.frame import RowOrColumn
 from tokenloupe.gui.widgets.reading_choices import ReadingChoices
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone, tip
@@ -85,8 +86,9 @@ class DataPicker(QWidget):
         reading = self.reading
         self._details = QWidget()
         self._details.setLayout(row((self.message, 1), reading.split, reading.header, reading.encoding))
-        controls = (self.choice, self.file_button, self.folder_button, reading.field, reading.documents)
-        self.setLayout(column(row(*controls, (self.summary, 1), self.rows_button), self._details, self.rows))
+        which = row(self.choice, self.file_button, self.folder_button, None)
+        how = row(reading.field, reading.documents, (self.summary, 1), self.rows_button)
+        self.setLayout(column(RowOrColumn(which, (how, 1)), self._details, self.rows))
         self.folder_button.setVisible(not are_terms)
 
         self._job = Job(self)

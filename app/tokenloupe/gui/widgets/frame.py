@@ -1,8 +1,10 @@
 """What happens to content when the window is too small for it."""
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QBoxLayout, QScrollArea, QWidget
+
+from tokenloupe.gui.widgets.text import Item, row
 
 
 class Frame(QScrollArea):
@@ -26,6 +28,31 @@ class Frame(QScrollArea):
         if event.type() == QEvent.Type.LayoutRequest:
             self._fit()
         return super().eventFilter(watched, event)
+
+
+class RowOrColumn(QWidget):
+    """A row that becomes a column where it would be too wide, as it may be beside the side panel."""
+
+    def __init__(self, *items: Item) -> None:
+        super().__init__()
+        self._box = row(*items)
+        self._box.setSizeConstraint(QBoxLayout.SizeConstraint.SetNoConstraint)
+        self.setLayout(self._box)
+
+    def _least_widths(self) -> list[int]:
+        items = (self._box.itemAt(place) for place in range(self._box.count()))
+        return [item.minimumSize().width() for item in items if item]
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(max(self._least_widths()), super().minimumSizeHint().height())
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
+            widths = self._least_widths()
+            is_row = sum(widths) + self._box.spacing() * (len(widths) - 1) <= self.width()
+            directions = QBoxLayout.Direction
+            self._box.setDirection(directions.LeftToRight if is_row else directions.TopToBottom)
+        return super().event(event)
 
 
 class IfItFits(QWidget):

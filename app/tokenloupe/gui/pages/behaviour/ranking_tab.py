@@ -57,9 +57,11 @@ class RankingTab(View):
             Card("Tokens", "double-click for its worst sample"),
         )
         for card, table in zip(cards, (self.samples, self.tokens), strict=True):
+            card.body.setContentsMargins(8, 8, 4, 4)
+            card.header.setContentsMargins(6, 0, 0, 0)
             card.body.addWidget(table, 1)
         controls = row(self.order, None, Label("At most", "muted"), self.limit)
-        self.setLayout(column(controls, (row((cards[0], 3), (cards[1], 2)), 1), spacing=6))
+        self.setLayout(column(controls, (row((cards[0], 5), (cards[1], 4)), 1), spacing=6))
         self.order.changed.connect(self._reorder)
         self.limit.valueChanged.connect(lambda: self.run(may_be_costly=False))
         self.samples.item_activated.connect(lambda each: self.sample_chosen.emit(each.place))

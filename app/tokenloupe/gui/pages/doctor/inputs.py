@@ -11,6 +11,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
+from tokenloupe.gui.widgets.frame import RowOrColumn
 from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import Label, column, row, tip
 
@@ -51,10 +52,12 @@ class Inputs(Card):
         self.all_rows.setToolTip(tip("Rather than an even sample. It takes longer, and more memory."))
         self.all_rows.hide()
         self.body.setContentsMargins(14, 7, 14, 7)
-        settings = column(row(self.all_rows, length, self.max_length), None)
+        self.settings = row(self.all_rows, length, self.max_length, None)
         for label in (data, length):
             label.setFixedHeight(self.data.file_button.sizeHint().height())
-        self.body.addLayout(row(column(data, None), (self.data, 1), settings))
+        self.body.addWidget(
+            RowOrColumn((row(column(data, None), (self.data, 1)), 1), column(self.settings, None))
+        )
         self.models = Card()  # the window shows it beside the model's card
         self.models.setAccessibleName("Base and tokenizer")
         self.models.setParent(self)

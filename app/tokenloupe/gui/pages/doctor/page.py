@@ -94,7 +94,9 @@ class DoctorPage(Page):
             inputs=lambda: [self.diagnosis.base or ""] if self.diagnosis else [],
         )
         corner = QWidget()
-        corner.setLayout(row(self.run_box, self.again_button, self.copy_button, self.report_button))
+        corner.setLayout(row(self.again_button, self.copy_button))
+        self.inputs.settings.insertWidget(0, self.run_box)
+        self.verdict.line.addWidget(self.report_button)
         self.tabs.setCornerWidget(corner)
         self.empty = EmptyState(
             "Drop a checkpoint, an adapter or a GGUF file on the window.\n"
@@ -153,6 +155,7 @@ class DoctorPage(Page):
         self.findings.show_diagnosis(diagnosis)
         self.trainer.offer_findings(diagnosis.findings if diagnosis else ())
         self.copy_button.setEnabled(diagnosis is not None)
+        self.report_button.setVisible(diagnosis is not None)
         self.inputs.offer_all_rows(bool(diagnosis and diagnosis.rows_checked < diagnosis.rows))
         self.inputs.show_settings(diagnosis.settings if diagnosis else None)
         if diagnosis and diagnosis.settings:

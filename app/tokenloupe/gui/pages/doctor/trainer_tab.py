@@ -19,6 +19,7 @@ from tokenloupe.gui.pages.doctor.sample_chips import sample_chips
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
+from tokenloupe.gui.widgets.frame import RowOrColumn
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row
 from tokenloupe.workers.messages import Problem
@@ -88,17 +89,9 @@ class TrainerTab(QWidget):
         self.run_button = button(
             "Behaviour →", self._open_on_behaviour, "link", "Run the model on this sample."
         )
-        controls = (
-            Label("Sample", "title"),
-            self.number,
-            self.previous,
-            self.next,
-            self.subset,
-            (self.facts, 1),
-            self.compare_button,
-            self.run_button,
-        )
-        tokens.body.addLayout(row(*controls))
+        stepping = row(Label("Sample", "title"), self.number, self.previous, self.next, self.subset, None)
+        about = row((self.facts, 1), self.compare_button, self.run_button)
+        tokens.body.addWidget(RowOrColumn(stepping, (about, 1)))
         tokens.body.addWidget(self._scroll, 1)
         tokens.body.addWidget(ElidedLabel(_LEGEND, "muted", tooltip=_LEGEND))
         self._content = tokens

@@ -8,6 +8,7 @@ from tokenloupe.expansion.training import Settings, Training
 from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.pages.expand.controls import number, tick_box
 from tokenloupe.gui.pages.expand.loss_plot import LossPlot
+from tokenloupe.gui.widgets.frame import RowOrColumn
 from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import Label, column, row
 from tokenloupe.inference.training.steps import Curve
@@ -37,16 +38,13 @@ class TrainingPanel(QWidget):
         self.plot = LossPlot()
         self.record = Label(role="muted")
         numbers = (self.passages, self.epochs, self.rate)
+        labelled = (part for box in numbers for part in (Label(box.accessibleName()), box))
         why = "Its rows are carried over through the tokens that both models share."
         self.setLayout(
             column(
                 Label(_WHAT, "muted", wrap=True),
                 row(self.distils, None, Label("Time budget"), self.minutes),
-                row(
-                    self.refines,
-                    None,
-                    *(part for box in numbers for part in (Label(box.accessibleName()), box)),
-                ),
+                RowOrColumn((self.refines, 1), row(*labelled)),
                 row(Label("Donor", tooltip=why), (self.donor, 1), self.script),
                 self.record,
                 (self.plot, 100),
