@@ -68,7 +68,7 @@ def test_a_terms_file_keeps_its_saving_without_the_corpus(tmp_path, name):
     (tmp_path / "data.txt").write_text("\n".join(lines))
     mined = mine(source, DataSource(str(tmp_path / "data.txt")), 9)
     write_terms_file(tmp_path / name, [candidate.term for candidate in mined.candidates])
-    edit = make_plan(Recipe(source, read_terms_file(tmp_path / name))).edit
+    edit = make_plan(Recipe(source, read_terms_file(tmp_path / name).terms)).edit
     assert len(edit.tokenizer.encode_ids(lines)[0]) == 7
 
 
@@ -114,7 +114,9 @@ def test_a_terms_file_reads_back(tmp_path, name, mode):
     mined = mine(str(real.model_folder(real.GPT2)), DataSource(str(tmp_path / "data.txt")), 9, mode)
     terms = [candidate.term for candidate in mined.candidates]
     write_terms_file(tmp_path / name, terms)
-    assert [(t.text, t.kind) for t in read_terms_file(tmp_path / name)] == [(t.text, t.kind) for t in terms]
+    assert [(t.text, t.kind) for t in read_terms_file(tmp_path / name).terms] == [
+        (t.text, t.kind) for t in terms
+    ]
 
 
 def test_a_large_corpus_of_one_line_is_kept_whole(monkeypatch):

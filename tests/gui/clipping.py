@@ -31,6 +31,7 @@ from PySide6.QtWidgets import (
 )
 
 from tokenloupe.core.display import figures
+from tokenloupe.gui.slides.canvas import Canvas
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.text import ElidedLabel, elide
 
@@ -54,6 +55,8 @@ def clipped(top):
             for kinds, check in _CHECKS:
                 if isinstance(widget, kinds):
                     faults += [f"{_name(widget)} {fault}" for fault in check(widget)]
+    if any(fault.startswith("Frame") for fault in faults):  # the rest of the page follows from that
+        faults = [fault for fault in faults if "is partly outside" not in fault]
     return list(dict.fromkeys(faults))
 
 
@@ -121,7 +124,12 @@ def _tabs(bar):
 def _page(frame):
     content, room = frame.widget().size(), frame.viewport().size()
     if content.width() > room.width() or content.height() > room.height():
-        yield f"scrolls: {content.toTuple()} in {room.toTuple()}"
+        widths = {
+            type(each).__name__: each.minimumSizeHint().width()
+            for each in frame.widget().findChildren(QWidget)
+            if each.minimumSizeHint().width() > room.width() / 2
+        }
+        yield f"scrolls: {content.toTuple()} in {room.toTuple()}; its widest parts are {widths}"
 
 
 def _table(table):
@@ -205,11 +213,17 @@ def _watching_painters():
     def _painted(painter, place, rest, text):
         return "ends inside a number" if text in halved else _outside(painter, place, rest, text)
 
-    halved = set()
+    def begin_slide(canvas, painter):
+        begin(canvas, painter)
+        canvases.append(canvas)
+
+    halved, canvases, begin = set(), [], Canvas.__init__
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(QPainter, "drawText", draw_text)
         patch.setattr(QFontMetrics, "elidedText", elided_text)
+        patch.setattr(Canvas, "__init__", begin_slide)
         yield faults
+    faults += [f"A slide cuts {text[:90]!r}" for each in canvases for text in each.cuts if figures(text)]
 
 
 def _outside(painter, place, rest, text):

@@ -44,7 +44,7 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
     wizard, state = page.wizard, page.state
     assert [step.title for step in wizard.steps] == ["Terms", "Check", "Preview", "Export", "Prove"]
     terms, review, preview, export, _ = wizard.steps
-    click(page.overview.start_button)
+    click(page.overview.way_buttons["terms"])
     assert wizard.step is terms and not wizard.next_button.isEnabled()
 
     window.session.make_tokens([" E11.9"])
@@ -57,11 +57,11 @@ def test_the_whole_wizard(window, page, qtbot, settle, click, tmp_path, monkeypa
     (tmp_path / "notes.txt").write_text("\n".join(NOTES))
     terms.picker.set_source(DataSource(str(tmp_path / "notes.txt")))
     click(terms.mine_button)
-    assert terms.table.items[0].term.text == "osteomyelitis" and len(terms.table.items) > 1
-    between = (terms.plot.rows[1] ** 0.5 + terms.plot.rows[2] ** 0.5) / 2
-    at = terms.plot.mapFromScene(terms.plot.getViewBox().mapViewToScene(QPointF(between, 1)))
-    qtbot.mouseClick(terms.plot.viewport(), LEFT, pos=at)
-    assert state.budget == terms.budget.value() == 1 and "6 terms" in terms.verdict.label.text()
+    assert terms.found.table.items[0].term.text == "osteomyelitis" and len(terms.found.table.items) > 1
+    between = (terms.found.plot.rows[1] ** 0.5 + terms.found.plot.rows[2] ** 0.5) / 2
+    at = terms.found.plot.mapFromScene(terms.found.plot.getViewBox().mapViewToScene(QPointF(between, 1)))
+    qtbot.mouseClick(terms.found.plot.viewport(), LEFT, pos=at)
+    assert state.budget == terms.found.budget.value() == 1 and "6 terms" in terms.verdict.label.text()
 
     click(wizard.next_button)
     assert "5 terms" in review.verdict.label.text() and "1 skipped" in review.verdict.label.text()

@@ -9,7 +9,7 @@ from tokenloupe.core.downloads import same_commits
 from tokenloupe.expansion import workflow
 from tokenloupe.expansion.contents import Growth
 from tokenloupe.expansion.initialisers import check_automatic
-from tokenloupe.expansion.meaning.results import Tone
+from tokenloupe.expansion.meaning.verdict import Tone, Verdict, worst
 from tokenloupe.expansion.order import Order
 from tokenloupe.expansion.plan import make_plan
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Prune, Recipe, Transplant
@@ -111,7 +111,11 @@ def _reshaped(order: Order, out: Source | None, llama_cpp: Source | None) -> Res
         else workflow.write(order, Path(out), None, Path(llama_cpp) if llama_cpp else None)
     )
     found, plan = survey.survey(order.recipe), make_plan(order.recipe)
-    made, verdict = exported.prepared if exported else None, exported.verdict if exported else found.verdict
+    made = exported.prepared if exported else None
+    unrun = Verdict(
+        f"{found.verdict.sentence} The model was not run.", worst([found.verdict.tone, "warning"])
+    )
+    verdict = exported.verdict if exported else unrun
     return Reshaped(
         verdict.sentence,
         verdict.tone,

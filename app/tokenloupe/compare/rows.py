@@ -14,7 +14,7 @@ from tokenloupe.core.fit import Fit, judge_fit
 from tokenloupe.core.matrix import Matrix
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.loading import load_checkpoint
-from tokenloupe.sources import Setup, Side, TokenizerSource
+from tokenloupe.sources import SIDES, Setup, Side, TokenizerSource
 
 RowVerdict = Literal["right", "wrong", "out-of-range", "unknown"]
 Candidate = Side | Literal["own"]
@@ -41,13 +41,20 @@ class Assessment:
         return "own" in self.fits and self.fits["own"].verdict in ("partly", "does-not-fit")
 
     @property
+    def misfit(self) -> Side | None:
+        """A tokenizer that a sound model could be made to take: B if it does not match, or else A."""
+        sides = (side for side in reversed(SIDES) if side in self.fits)
+        misfits = (side for side in sides if self.fits[side].verdict == "does-not-fit")
+        return next(misfits, None) if "own" in self.fits and not self.alarm else None
+
+    @property
     def labels_note(self) -> str:
         if self.labeller is None or self.labelled_by is None:
-            return "No tokenizer here fits these weights, so rows are shown by number."
+            return "No tokenizer here matches these weights, so rows are shown by number."
         who = "the model's own tokenizer" if self.labelled_by == "own" else self.labelled_by.upper()
         verdict = self.fits[self.labelled_by].verdict
-        caveat = {"fits": "which fits", "partly": "where it fits"}.get(verdict, "unconfirmed")
-        return f"Rows are named by {who}, {caveat}."
+        caveat = {"fits": "", "partly": ", where it matches the weights"}.get(verdict, ", unconfirmed")
+        return f"Rows are named by {who}{caveat}."
 
 
 class RowNames:

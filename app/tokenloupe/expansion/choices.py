@@ -111,10 +111,14 @@ class Choices:
         chosen = ((term, self.variants.get(term.text)) for term in terms)
         return tuple(t if t.variants == forms else Term(t.text, t.kind, forms) for t, forms in chosen)
 
+    def _language_taken(self) -> Mined | None:
+        mined = self.language
+        return mined and self._recall("language", (mined, self.rows), lambda: mined.up_to(self.rows))
+
     def reshape(self) -> Reshape | None:
         """None for terms, and while something is still to be chosen."""
-        if self.way == "language" and self.language and self.rows:
-            return self.language.language
+        if self.way == "language" and (taken := self._language_taken()) and taken.candidates:
+            return taken.language
         if self.way == "prune" and self.data and self.keep:
             return Prune(self.keep)
         return (
@@ -126,8 +130,8 @@ class Choices:
     def listed_recipe(self) -> Recipe:
         """All terms, ticked or not, with the choices that decide their tokens."""
         if self.way != "terms":
-            mined = self.language.candidates if self.language and self.way == "language" else ()
-            pieces = tuple(each.term for each in mined if each.rows <= self.rows)
+            taken = self._language_taken() if self.way == "language" else None
+            pieces = tuple(each.term for each in taken.candidates) if taken else ()
             return Recipe(self.model, pieces, data=self.data, reshape=self.reshape())
         options: dict[str, Any] = {
             name: getattr(self, name) for name in ("whole_words", "reuse_reserved", "pad_to")

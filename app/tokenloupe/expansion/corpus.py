@@ -107,3 +107,9 @@ def _read_corpus(data: DataSource, _: Stamp) -> tuple[Corpus, list[str]]:
 def general_text() -> tuple[str, ...]:
     """Everyday paragraphs on no one subject, on which an expansion should change nothing."""
     return tuple((files("tokenloupe_resources") / "general.txt").read_text(encoding="utf-8").splitlines())
+
+
+@cache
+def everyday_english() -> tuple[str, ...]:
+    """`general_text`, without its few paragraphs in languages that one might add."""
+    return tuple(text for text in general_text() if " the " in text)

@@ -11,7 +11,7 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.core.reserved import is_marker
 from tokenloupe.core.scripts import is_unspaced
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.expansion.corpus import Corpus, general_text, read_corpus
+from tokenloupe.expansion.corpus import Corpus, everyday_english, read_corpus
 from tokenloupe.expansion.edit import Edit, Form, edit_tokenizer, problem_with
 from tokenloupe.expansion.edit.forms import model_words
 from tokenloupe.expansion.occurrences import (
@@ -111,7 +111,9 @@ def _renumbering(
     else:
         other = load_tokenizer(reshape.tokenizer)
         texts, what = (
-            (read_corpus(data).mining, Path(data.path).name) if data else (general_text(), "everyday English")
+            (read_corpus(data).mining, Path(data.path).name)
+            if data
+            else (everyday_english(), "everyday English")
         )
         check_spells(
             other, texts, what, "Choose another tokenizer, or give the text that it is meant for (--data)."

@@ -38,6 +38,7 @@ class PageStack(QStackedWidget):
         self.addWidget(QWidget())  # or a page would be shown just for being the first one built
         session.page_requested.connect(self.show_page)
         session.expansion_requested.connect(self._open_wizard)
+        session.transplant_requested.connect(self._open_transplant)
         session.behaviour_requested.connect(self._open_behaviour)
         session.diagnosis_requested.connect(self._open_doctor)
 
@@ -119,6 +120,10 @@ class PageStack(QStackedWidget):
         if run:
             self.page("doctor").run_box.setChecked(True)
         self.show_page("doctor")
+
+    def _open_transplant(self, tokenizer: str) -> None:
+        self.page("expand").open_transplant(tokenizer)
+        self.show_page("expand")
 
     def _open_wizard(self, terms: list[str]) -> None:
         self.page("expand").open_wizard(terms)

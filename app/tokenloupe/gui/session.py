@@ -28,6 +28,7 @@ class Session(QObject):
     selection_changed = Signal()
     page_requested = Signal(str)
     expansion_requested = Signal(object)  # a list of terms for the wizard
+    transplant_requested = Signal(str)  # the tokenizer that the model is to take
     chat_requested = Signal(object)  # a `Chat` for Compare
     behaviour_requested = Signal(object, object, str)  # an `Input`, the other model (None keeps it), a tab
     diagnosis_requested = Signal(object, object, bool)  # as `open_on_doctor` takes them

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tokenloupe.expansion.corpus import general_text
+from tokenloupe.expansion.corpus import everyday_english, general_text
 from tokenloupe.expansion.evaluation.results import Evaluation
 from tokenloupe.expansion.meaning.prompts import CHAT_QUESTIONS, PLAIN_QUESTIONS, SENTENCES
 from tokenloupe.expansion.meaning.results import Meaning
@@ -49,6 +49,6 @@ def _everyday_example(found: Evaluation) -> tuple[SplitExample, ...]:
 
 
 def _is_on_our_text(harm: Harm) -> bool:
-    words = [word for text in general_text() for word in text.split()]
-    prose = " ".join(words)
-    return harm.words == len(words) and all(sample.prompt in prose for sample in harm.samples)
+    ours = [" ".join(texts).split() for texts in (general_text(), everyday_english())]
+    prose = " ".join(ours[0])
+    return harm.words in map(len, ours) and all(sample.prompt in prose for sample in harm.samples)

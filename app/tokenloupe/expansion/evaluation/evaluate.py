@@ -13,7 +13,7 @@ import numpy as np
 from tokenloupe.core import notes, progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer, check_encodable
-from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, general_text, read_corpus
+from tokenloupe.expansion.corpus import MIN_DOCUMENTS_TO_SPLIT, everyday_english, general_text, read_corpus
 from tokenloupe.expansion.evaluation import trained
 from tokenloupe.expansion.evaluation.results import Evaluation, ModelResult, Retrieval, TokenResult
 from tokenloupe.expansion.evaluation.statistics import paired_change, ratio_interval
@@ -78,7 +78,7 @@ def evaluate(request: EvaluationRequest) -> Evaluation:
     general = (
         held_out_documents(EvaluationRequest("", "", request.general, limit=300))
         if request.general
-        else general_text()
+        else (general_text() if pair.way == "terms" else everyday_english())
     )
     prompts = [prompt for prompt in request.prompts if prompt.strip()]
     check_encodable("".join(prompts))

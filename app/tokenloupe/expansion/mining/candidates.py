@@ -1,6 +1,6 @@
 """What mining finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import listed, percent
@@ -49,6 +49,17 @@ class Mined:
     notes: tuple[str, ...] = ()
     language: Language | None = None  # for `expand`, with these terms
     limit: Limit | None = None
+
+    def up_to(self, rows: int) -> "Mined":
+        """As if only so many rows had been asked for."""
+        taken = tuple(each for each in self.candidates if each.rows <= rows)
+        language = self.language
+        if language and language.merges and len(taken) < len(self.candidates):
+            made = [left + right for left, right in language.merges]
+            language = replace(
+                language, merges=language.merges[: made.index(taken[-1].term.text) + 1 if taken else 0]
+            )
+        return replace(self, candidates=taken, language=language)
 
 
 def corpus_tokens(tokenizer: Tokenizer, corpus: Corpus) -> int:

@@ -1,6 +1,6 @@
 """A language's pieces, learnt on its script and no other, and the most that they can save."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +23,7 @@ _DAMPING = (
 )
 _SCALE = 100  # of the damped counts, which must be whole
 _LONGEST_WORD = 192  # bytes
-_BUDGETS_MEASURED = 9
+_BUDGETS_MEASURED = (0, 10, 30, 100, 300, 1000, 2000, 4000, 8000, 16_000, 32_000)
 
 
 def mine_language(base: Tokenizer, corpus: Corpus, rows: int, lifts: bool) -> Mined:
@@ -39,10 +39,9 @@ def mine_language(base: Tokenizer, corpus: Corpus, rows: int, lifts: bool) -> Mi
     else:
         found = [each for each in continue_training(start, corpus, rows, is_wanted) if each.rows <= rows]
     tokens = corpus_tokens(base, corpus)
-    if found:
-        savings = np.diff(np.rint(tokens * _shares_saved(base, corpus, found, language))).astype(int).tolist()
-        found = [replace(each, saving=saving) for each, saving in zip(found, savings, strict=True)]
-    return Mined(tuple(found), tokens, len(corpus.mining), len(corpus.held_out), (), language, limit)
+    mined = Mined(tuple(found), tokens, len(corpus.mining), len(corpus.held_out), (), language, limit)
+    savings = np.diff(np.rint(tokens * _shares_saved(base, corpus, mined))).astype(int).tolist()
+    return replace(mined, candidates=tuple(replace(c, saving=n) for c, n in zip(found, savings, strict=True)))
 
 
 def _limit(base: Tokenizer, corpus: Corpus) -> Limit:
@@ -100,17 +99,18 @@ def _train_afresh(
     return list(found.values()), tuple(merges)
 
 
-def _shares_saved(
-    base: Tokenizer, corpus: Corpus, found: Sequence[Candidate], language: Language
-) -> np.ndarray:
+def _shares_saved(base: Tokenizer, corpus: Corpus, mined: Mined) -> np.ndarray:
     """With the first 0, 1, 2… pieces. A few budgets are measured, on held-out lines if there are any."""
-    sample = even_sample(corpus.held_out or corpus.mining, 30_000)
-    before = sum(map(len, base.encode_ids(sample)))
-    budgets = np.unique(np.ceil(np.linspace(0, 1, _BUDGETS_MEASURED) ** 3 * len(found))).astype(int)
+    sample, rows = (
+        even_sample(corpus.held_out or corpus.mining, 30_000),
+        [0, *(c.rows for c in mined.candidates)],
+    )
+    budgets = [budget for budget in _BUDGETS_MEASURED if budget < rows[-1]] + rows[-1:]
     saved = []
     for done, budget in enumerate(budgets):
         progress.report("Measuring what each budget saves", done, len(budgets))
+        some = mined.up_to(budget)
         with progress.quietly():
-            edited = edit_tokenizer(base, [each.term for each in found[:budget]], language=language).tokenizer
-        saved.append(1 - sum(map(len, edited.encode_ids(sample))) / max(1, before))
-    return np.interp(np.log1p(np.arange(len(found) + 1)), np.log1p(budgets), saved)
+            edit = edit_tokenizer(base, [each.term for each in some.candidates], language=some.language)
+        saved.append(edit.share_saved(sample) or 0)
+    return np.interp(np.log1p(rows), np.log1p(budgets), saved)

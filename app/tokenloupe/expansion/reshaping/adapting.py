@@ -15,7 +15,7 @@ from tokenloupe.core.special_ids import opening_id
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.corpus.samples import GENERAL
 from tokenloupe.expansion.contents import growth
-from tokenloupe.expansion.corpus import general_text, read_corpus
+from tokenloupe.expansion.corpus import everyday_english, read_corpus
 from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.passages import cut
 from tokenloupe.expansion.plan import Plan
@@ -85,7 +85,7 @@ class _Work:
         self._start = made.rows
         self._donated: starts.Donated = {}
         self._texts = _sample(judged_on(plan)[0], _MEASURED_BYTES, plan.recipe.seed)
-        self._general = _sample(general_text(), _MEASURED_GENERAL, 0) if plan.recipe.data else []
+        self._general = _sample(everyday_english(), _MEASURED_GENERAL, 0) if plan.recipe.data else []
 
     @property
     def can_measure(self) -> bool:

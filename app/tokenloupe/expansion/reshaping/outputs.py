@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
-from tokenloupe.expansion.corpus import general_text
+from tokenloupe.expansion.corpus import everyday_english
 from tokenloupe.expansion.plan import Plan
 from tokenloupe.expansion.reshaping.survey import judged_on
 from tokenloupe.expansion.verify import Check
@@ -18,7 +18,7 @@ def check_outputs(plan: Plan, copy: Path) -> Check | None:
 
     progress.report("Running the copy beside the original")
     edit, model = plan.edit, plan.recipe.model
-    text = " ".join((judged_on(plan)[0] or general_text())[:3])[:1000]
+    text = " ".join((judged_on(plan)[0] or everyday_english())[:3])[:1000]
     ids = [i for i in edit.tokenizer.encode_ids([text], special_tokens=True)[0] if edit.old_ids[i] >= 0][
         :_TOKENS
     ]

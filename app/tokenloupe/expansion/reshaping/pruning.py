@@ -16,7 +16,7 @@ from tokenloupe.conversation.render import render_chat
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
-from tokenloupe.expansion.corpus import Corpus, even_sample, general_text, read_corpus
+from tokenloupe.expansion.corpus import Corpus, even_sample, everyday_english, read_corpus
 from tokenloupe.expansion.edit import Edit
 from tokenloupe.expansion.recipe import Prune
 from tokenloupe.expansion.reshaping.keeping import Keeping, merges_of
@@ -51,11 +51,18 @@ class PruningCurve:
     is_held_out: bool  # False if the corpus is too small to split, so that it is measured on itself
     notes: tuple[str, ...] = ()
 
+    def at(self, size: int) -> tuple[float, float]:
+        """On the corpus and on everyday text, between the sizes that were measured."""
+        return float(np.interp(size, self.sizes, self.corpus)), float(
+            np.interp(size, self.sizes, self.general)
+        )
+
     @property
     def suggested(self) -> int:
         """The smallest size that keeps all that the corpus uses, and costs more such text next to nothing."""
         pairs = zip(self.sizes, self.corpus, strict=True)
-        return next(size for size, extra in pairs if size >= self.needed and extra <= _NEARLY_FREE)
+        size = next(size for size, extra in pairs if size >= self.needed and extra <= _NEARLY_FREE)
+        return min(size, self.sizes[-1] - 1)
 
 
 def prune_edit(base: Tokenizer, model: str, prune: Prune, data: DataSource | None) -> Edit:
@@ -168,7 +175,7 @@ def curve_of(base: Tokenizer, model: str, data: DataSource) -> PruningCurve:
     usage, corpus = usage_of(base, model, data), read_corpus(data)
     spaced = np.geomspace(usage.required, len(usage.order), _SIZES), np.linspace(0, len(usage.order), 9)
     sizes = sorted({usage.needed, *(round(n) for n in np.concatenate(spaced) if round(n) >= usage.required)})
-    samples = even_sample(corpus.held_out or corpus.mining), general_text()
+    samples = even_sample(corpus.held_out or corpus.mining), everyday_english()
     before = [sum(map(len, base.encode_ids(texts))) for texts in samples]
     extra = []
     for done, size in enumerate(sizes):

@@ -73,12 +73,27 @@ class Outcome:
         before = self.stages[0].general if self.stages else None
         return self.final.general / before - 1 if self.final and self.final.general and before else None
 
+    def bars(self, in_general: bool = False) -> list[tuple[str, float, str, bool]]:
+        """For a chart: each stage's title, bits per byte and caption, and whether its rows are written."""
+        values = [(each, each.general if in_general else each.bits_per_byte) for each in self.stages]
+        found = [(each, value) for each, value in values if value]
+
+        def caption(stage: Measured, value: float) -> str:
+            change = percent(value / found[0][1] - 1, signed=True)
+            return f"{value:.3f}" + f" ({change})" * (stage.stage != "original")
+
+        return [(each.title, value, caption(each, value), each is self.final) for each, value in found]
+
+    @property
+    def faults(self) -> list[tuple[Tone, str]]:
+        faults = list(losses(self.way, self.saved, self.worse, self.worse_in_general, self.text))
+        return faults + [("warning", sentence) for sentence in (self.unmeasured, *self.warnings) if sentence]
+
     @property
     def verdict(self) -> Verdict:
-        gain = gain_sentence(self.way, self.saved, self.growth, self.text)
-        faults = list(losses(self.way, self.saved, self.worse, self.worse_in_general, self.text))
-        faults += [("warning", sentence) for sentence in (self.unmeasured, *self.warnings) if sentence]
-        return verdict_on(gain, self.worse, faults)
+        return verdict_on(
+            gain_sentence(self.way, self.saved, self.growth, self.text), self.worse, self.faults
+        )
 
 
 def verdict_on(gain: str, worse: float | None, faults: Sequence[tuple[Tone, str]]) -> Verdict:

@@ -11,11 +11,11 @@ from tokenloupe.core import notes
 from tokenloupe.core.tokenizer import ROLES
 from tokenloupe.core.wording import count, percent
 from tokenloupe.expansion.contents import Growth, growth
-from tokenloupe.expansion.corpus import even_sample, general_text, read_corpus
+from tokenloupe.expansion.corpus import even_sample, everyday_english, read_corpus
 from tokenloupe.expansion.edit import Edit
 from tokenloupe.expansion.edit.scripts import LIFTED_RUNTIMES
 from tokenloupe.expansion.example import Example, find_example
-from tokenloupe.expansion.meaning.verdict import Tone, Verdict
+from tokenloupe.expansion.meaning.verdict import Verdict
 from tokenloupe.expansion.plan import Plan, make_plan, open_model
 from tokenloupe.expansion.recipe import Recipe
 from tokenloupe.expansion.reshaping.pruning import PruningCurve, curve_of
@@ -25,6 +25,7 @@ from tokenloupe.formats.data import DataSource
 from tokenloupe.saving.id_meanings import check_renumberable
 
 _LISTED = 2000
+_COMMON = 300
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Survey:
     saved_in_general: float
     changes: tuple[TokenChange, ...]  # special tokens first, then the most used
     example: Example
+    own_example: Example  # that quotes nothing of the corpus
     verdict: Verdict
     notes: tuple[str, ...]
 
@@ -54,7 +56,7 @@ def judged_on(plan: Plan) -> tuple[Sequence[str], str]:
     if plan.recipe.data:
         corpus = read_corpus(plan.recipe.data)
         return corpus.held_out or corpus.mining, "your text"
-    return (general_text(), "everyday English") if plan.recipe.way == "transplant" else ((), "")
+    return (everyday_english(), "everyday English") if plan.recipe.way == "transplant" else ((), "")
 
 
 @notes.kept_in_result
@@ -67,16 +69,15 @@ def pruning_curve(model: str, data: DataSource) -> PruningCurve:
 def survey(recipe: Recipe) -> Survey:
     plan = make_plan(recipe)
     edit, grown, (texts, name) = plan.edit, growth(plan), judged_on(plan)
-    saved, in_general = edit.share_saved(texts), edit.share_saved(general_text()) or 0.0
+    saved, in_general = edit.share_saved(texts), edit.share_saved(everyday_english()) or 0.0
     dropped = np.setdiff1d(np.arange(edit.base.size), edit.old_ids).tolist()
     faults = [*losses(recipe.way, saved, None, None, name), *(("warning", text) for text in edit.warnings)]
-    unrun: list[tuple[Tone, str]] = [("warning", "The model has not been run yet.")]
     sentences = [gain_sentence(recipe.way, saved, grown.share, name)]
     if recipe.way == "transplant":
         shared, others = 1 - len(edit.tokens) / edit.tokenizer.size, count(len(edit.tokens), "needs", "need")
         sentences = [f"{percent(shared)} of its tokens have a row already, and {others} one."]
     elif recipe.way == "language":
-        is_same = edit.base.encode_ids(general_text()) == edit.tokenizer.encode_ids(general_text())
+        is_same = edit.base.encode_ids(everyday_english()) == edit.tokenizer.encode_ids(everyday_english())
         sentences.append(f"Everyday English {'keeps its IDs' if is_same else 'is split differently too'}.")
     return Survey(
         grown,
@@ -86,12 +87,21 @@ def survey(recipe: Recipe) -> Survey:
         saved,
         in_general,
         tuple(
-            _changes(edit, dropped, [*even_sample(texts), *(general_text() if recipe.way == "prune" else ())])
+            _changes(
+                edit, dropped, [*even_sample(texts), *(everyday_english() if recipe.way == "prune" else ())]
+            )
         ),
-        find_example(edit, [*texts, *general_text()]),
-        verdict_on(" ".join(sentences), None, [*faults, *unrun]),
+        find_example(edit, [*texts, *everyday_english()]),
+        find_example(edit, [_longest_pieces(edit)] if recipe.language else everyday_english()),
+        verdict_on(" ".join(sentences), None, faults),
         tuple(plan_notes(plan)),
     )
+
+
+def _longest_pieces(edit: Edit) -> str:
+    """Of the commonest, so that they are words of the language rather than of one document."""
+    texts = (edit.tokenizer.bytes_of([token.id]).decode(errors="ignore") for token in edit.tokens[:_COMMON])
+    return "".join(sorted(texts, key=len, reverse=True)[:5])
 
 
 def _changes(edit: Edit, dropped: list[int], texts: Sequence[str]) -> Iterator[TokenChange]:

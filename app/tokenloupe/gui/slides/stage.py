@@ -34,7 +34,7 @@ _WINDOW_KEYS = {_Key.Key_F11, _Key.Key_Q, *range(_Key.Key_1, _Key.Key_7)}  # its
 _REFRESH_MS = 200
 _CONTROLS_MS = 3000
 _MESSAGE_MS = 8000
-_PROGRESS = QRectF(72, 470, 560, 8)
+_PROGRESS = QRectF(72, 400, 560, 8)
 
 
 class Stage(QWidget):
@@ -56,7 +56,7 @@ class Stage(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self._build_controls()
-        self._refreshing = QTimer(self, interval=_REFRESH_MS)
+        self._refreshing = QTimer(self, singleShot=True, interval=_REFRESH_MS)  # a fault is then met once
         self._refreshing.timeout.connect(self.refresh)
         self._resting = QTimer(self, singleShot=True)
         self._resting.timeout.connect(self._rest)
@@ -133,6 +133,8 @@ class Stage(QWidget):
             self._save(self._wanted_pdf)
         if self.isVisible() and not QApplication.activeModalWidget():
             self.setFocus()  # a page behind the stage may have taken it, and would get the presenter's keys
+        if not self.isHidden():
+            self._refreshing.start()
 
     def go_to(self, index: int) -> None:
         self.index = max(0, min(index, len(self.slides) - 1))
@@ -195,7 +197,7 @@ class Stage(QWidget):
         self.unsetCursor()
         self._place_controls()
         self.controls.show()
-        wait = _MESSAGE_MS if message and self._refreshing.isActive() else _CONTROLS_MS
+        wait = _MESSAGE_MS if message else _CONTROLS_MS
         self._resting.start(max(wait, self._resting.remainingTime()))
 
     def _rest(self) -> None:
@@ -265,8 +267,8 @@ class Stage(QWidget):
 
 def _paint_progress(canvas: Canvas, step: Progress | None) -> None:
     text = show_text(wording.progress(step)) if step else "It appears here as soon as it is ready."
-    canvas.write(QRectF(_PROGRESS.left(), _PROGRESS.top() - 70, 1136, 60), text, Style(21, "muted"))
-    if step and step.total:
+    canvas.write(QRectF(_PROGRESS.left(), _PROGRESS.top() - 62, 1136, 56), text, Style(21, "muted"))
+    if step and step.overall:
         canvas.panel(_PROGRESS, colours().same, radius=4)
-        done = _PROGRESS.adjusted(0, 0, -_PROGRESS.width() * max(0, 1 - step.done / step.total), 0)
+        done = _PROGRESS.adjusted(0, 0, -_PROGRESS.width() * (1 - step.overall), 0)
         canvas.panel(done, colours().a_edge, radius=4)

@@ -1,11 +1,11 @@
 """Compare's deck: how the text splits, what the model reads of it, and what it writes next."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import regex
 
 from tokenloupe.compare.comparison import Comparison
 from tokenloupe.compare.lanes import Lane as TokenLane
@@ -36,6 +36,8 @@ _EXCERPT_CELLS = 140
 _PAIRED_CELLS = 84  # one line, so that each token stands above what the model reads
 _SEARCHED = 3000  # regions
 _LONGEST_LABEL = 24
+_FEWEST_SCRAPS = 3
+_WORD = regex.compile(r"[\p{L}\p{M}]+")
 
 
 def comparison_slides(found: Comparison, text: str, setup: Setup) -> list[Slide]:
@@ -57,12 +59,6 @@ def side_names(setup: Setup) -> dict[Side, str]:
     if len(set(names)) < len(names):
         names = [f"{name} as {side.upper()}" for name, side in zip(names, sources, strict=True)]
     return dict(zip(sources, names, strict=True))
-
-
-def _named(sentence: str, names: Mapping[Side, str]) -> str:
-    """For a sentence of ours that quotes nothing, and calls the lanes A and B."""
-    letters = {side.upper(): name for side, name in names.items()}
-    return re.sub(r"\b[AB]\b", lambda found: letters.get(found[0], found[0]), sentence)
 
 
 def _is_lost(lane: TokenLane) -> np.ndarray:
@@ -100,7 +96,7 @@ def _excerpt(found: Comparison, text: str, interest: np.ndarray, padding: int = 
 def _places(found: Comparison, side: Side, regions: range) -> list[tuple[int, int]]:
     """Each token's place and region. One word of a thousand tokens is only begun."""
     edges, lane = _edges(found, side), found.lanes[side]
-    places = []
+    places: list[tuple[int, int]] = []
     room = _WHOLE_CELLS
     for region in regions:
         for place in range(edges[region], edges[region + 1]):
@@ -125,14 +121,14 @@ def _split(found: Comparison, text: str, names: Mapping[Side, str]) -> Slide:
     interest = interest + sum(3 * _per_region(found, side, each) for side, each in lost.items())
     shows_ids = bool(found.decoded) or (not (kinds == SPLIT).any() and bool((kinds == OTHER_ID).any()))
     regions = _excerpt(found, text, interest, 6 if shows_ids else 2)
-    if _needs_own_verdict(found):  # which calls them A and B
-        names = {side: f"{side.upper()}: {name}" for side, name in names.items()}
+    scraps = _most_broken_words(found, text, regions)
 
     def lane_of(side: Side) -> Lane:
         tokens = []
         for place, region in _places(found, side, regions):
             token = lanes[side].token(place, text)
             differs = kinds[region] == SPLIT or (shows_ids and kinds[region] == OTHER_ID)
+            differs = differs or any(place in word for word in scraps.values())
             caption = str(token.id) if shows_ids and token.id != DROPPED else ""
             tokens.append(
                 Token(token.label, "bad" if lost[side][place] else side if differs else "", None, caption)
@@ -149,7 +145,23 @@ def _split(found: Comparison, text: str, names: Mapping[Side, str]) -> Slide:
     sentence, detail, tone = _split_words(
         found, names, {side: int(each.sum()) for side, each in lost.items()}
     )
+    if scraps and not tone and not detail:
+        word = max(scraps, key=lambda word: len(scraps[word]))
+        detail = f"“{flowing(word)}” alone takes {len(scraps[word]):,}."
     return Slide("split", sentence, picture, tuple(figures) * is_part, tone, detail)
+
+
+def _most_broken_words(found: Comparison, text: str, regions: range) -> dict[str, range]:
+    """With the places of their tokens. A lone tokenizer has no differences to show instead."""
+    (lane, *others), edges = found.lanes.values(), found.alignment.text_edges
+    if others or found.decoded:
+        return {}
+    words: dict[str, range] = {}
+    for word in _WORD.finditer(text, int(edges[regions.start]), int(edges[regions.stop])):
+        places = range(*lane.encoding.ends.searchsorted(word.span(), "right").tolist())
+        if len(places) >= _FEWEST_SCRAPS and len(word[0]) <= _LONGEST_LABEL:
+            words.setdefault(word[0], places)
+    return words
 
 
 def _needs_own_verdict(found: Comparison) -> bool:
@@ -225,7 +237,7 @@ def _rows(found: Comparison, text: str, names: Mapping[Side, str], model: str) -
         sentence = f"The weights of {model} cannot tell whether it reads what you wrote."
     else:
         sentence = f"{model} reads the right rows{' with both tokenizers' * (len(misread) == 2)}."
-    detail = _named(alarm_sentence(found.assessment), names) if found.assessment.alarm else ""
+    detail = alarm_sentence(found.assessment, dict(names)) if found.assessment.alarm else ""
     if tone in ("warning", "bad") and not detail and not misread[side]:
         detail = found.verdict.sentence
     return Slide("rows", sentence, picture, figures, tone, detail)

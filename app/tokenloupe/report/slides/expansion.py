@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tokenloupe.core import wording
-from tokenloupe.core.display import shorten
 from tokenloupe.core.wording import count, percent
 from tokenloupe.corpus.samples import sample_at
 from tokenloupe.expansion.evaluation.results import Evaluation
@@ -32,6 +31,7 @@ from tokenloupe.report.slides.slide import (
     flowing,
     lead,
     names_of,
+    opening_of,
     tail_of,
 )
 from tokenloupe.report.unquoted import unquoted, unquoted_meaning
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from tokenloupe.report.slides.slide import Picture
 
 _TERMS_SHOWN = 5
+_ANSWERS_SHOWN = 4
+_ANSWER_CHARACTERS = 90
 _PIECES_SHOWN = 12
 _NEIGHBOURS = 8
 _RISKS_SHOWN = 3
@@ -74,7 +76,7 @@ def _pieces(name: str, labels: Sequence[str], total: str) -> Lane:
     return Lane(name, (*tokens, *[Token("…")] * (len(labels) > len(tokens))), total)
 
 
-def _before_and_after(before: Sequence[Token], after: Sequence[Token]) -> Tokens:
+def before_and_after(before: Sequence[Token], after: Sequence[Token]) -> Tokens:
     lanes = (("Before", before), ("After", after))
     return Tokens(tuple(Lane(name, tuple(each), count(len(each), "token")) for name, each in lanes))
 
@@ -100,28 +102,45 @@ def _saving(review: Review, terms: Tokens, quote_data: bool) -> Slide:
         return Slide("saving", "Each of these terms now takes one token.", terms, tuple(figures), tone)
     sentence = f"With the new tokens, this line takes {len(after):,} instead of {len(before):,}."
     title = "One of the lines that gain most" * (review.saved is not None)
-    picture = replace(_before_and_after(before, after), title=title)
+    picture = replace(before_and_after(before, after), title=title)
     return Slide("saving", sentence, picture, tuple(figures), tone)
 
 
 def prepared_slides(made: Prepared, shown: TokenPreview | None, quote_data: bool) -> list[Slide]:
     """`shown` is the term to feature: the one that the wizard's preview is on."""
     verdict, slides = made.verdict, []
-    if shown and (meaning := made.meanings.get(shown.term)):
+    asked = {term: each if quote_data else unquoted_meaning(each) for term, each in made.meanings.items()}
+    if shown and (meaning := asked.get(shown.term)):
         pieces = [piece.label for piece in shown.pieces]
         neighbours = [each.label for each in shown.neighbours]
-        meaning = meaning if quote_data else unquoted_meaning(meaning)
-        slides.append(_term(meaning, shown.label, pieces, neighbours, made.meanings.values()))
+        slides.append(_term(meaning, shown.label, pieces, neighbours, made.meanings.values(), shown.known))
     sentence, detail = lead(verdict.sentence)
-    meanings = sorted(made.meanings.values(), key=lambda meaning: meaning.rank)
-    cards = [
-        Card(f"{named([each.label or each.term])}: {_OUTCOMES[each.status]}", tone=each.tone)
-        for each in meanings[: _TERMS_SHOWN - (len(meanings) > _TERMS_SHOWN)]
-    ]
+    meanings = sorted(asked.values(), key=lambda meaning: meaning.rank)
+    cards = list(map(_answer_card, meanings[: _ANSWERS_SHOWN - (len(meanings) > _ANSWERS_SHOWN)]))
     title = f"The {len(cards)} that fare worst" if len(cards) < len(meanings) else ""
     picture = Cards(tuple(cards), title) if cards else None
     figures = (_kept(meanings),) if title else ()
     return [*slides, Slide("meaning", flowing(sentence), picture, figures, verdict.tone, flowing(detail))]
+
+
+def _answer(text: str) -> str:
+    """The model is asked for only so many tokens."""
+    return flowing(text) + " …" * (text.rstrip()[-1:] not in ".!?") if text.strip() else "(it stops)"
+
+
+def _answer_card(meaning: Meaning) -> Card:
+    term = named([meaning.label or meaning.term])
+    if meaning.status == "kept" and meaning.after:
+        return Card(
+            f"The new model on {term}", opening_of(meaning.after, _ANSWER_CHARACTERS), "good", is_quote=True
+        )
+    return Card(f"{term}: {_outcome(meaning)}", tone=meaning.tone)
+
+
+def _outcome(meaning: Meaning) -> str:
+    return (
+        "the model misreads words that are spelt like it" if meaning.relative else _OUTCOMES[meaning.status]
+    )
 
 
 def _kept(meanings: Collection[Meaning]) -> Figure:
@@ -137,6 +156,7 @@ def _term(
     pieces: Sequence[str],
     neighbours: Sequence[str],
     everyone: Collection[Meaning],
+    is_known: bool | None = None,
 ) -> Slide:
     """A term that went well does not hide those that did not."""
     split = Tokens(
@@ -148,15 +168,15 @@ def _term(
     star = Star(label, tuple(neighbours[:_NEIGHBOURS]), "Its nearest tokens")
     if meaning.before or meaning.after:
         answers = (
-            Card("Original", flowing(meaning.before) or "(it stops)", is_quote=True),
-            Card("Expanded", flowing(meaning.after) or "(it stops)", meaning.tone, is_quote=True),
+            Card("Original", _answer(meaning.before), is_quote=True),
+            Card("Expanded", _answer(meaning.after), meaning.tone, is_quote=True),
         )
         right = Cards(answers, f"“{tail_of(meaning.question)}”")
     else:
         right = Cards((Card(sentence_of(_OUTCOMES[meaning.status]), tone=meaning.tone),), "Its meaning")
     joint = "and" if meaning.status in ("kept", "described") else "but"
     outcome = (
-        "the model misreads words that are spelt like it" if meaning.relative else _OUTCOMES[meaning.status]
+        "the model still knows what it is" if is_known and meaning.status == "kept" else _outcome(meaning)
     )
     sentence = f"{named([meaning.label or meaning.term])} is now one token, {joint} {outcome}."
     others = [(tone, clause) for _, tone, clause in findings([m for m in everyone if m.term != meaning.term])]
@@ -173,8 +193,9 @@ def export_slide(exported: Exported) -> Slide:
     )
     sentence, detail = lead(verdict.sentence)
     if verdict.tone == "good":
-        sentence = "The expanded model is written, and its files pass every check."
-        detail = ""
+        sentence = "The new model is written, and its files pass these checks."
+        unchecked = [each.name for each in exported.runtimes if each.status == "not-checked"]
+        detail = f"Its IDs were not checked in {wording.listed(unchecked)}." * bool(unchecked)
     subject = f"Written as {flowing(Path(exported.out).name)}"
     return Slide(
         "files",
@@ -196,10 +217,14 @@ def evaluation_slides(evaluation: Evaluation, quote_data: bool) -> list[Slide]:
         example = found.examples[0]
         before = [Token(piece.label, "a" if piece.changed else "") for piece in example.before]
         after = [Token(piece.label, "b" if piece.changed else "") for piece in example.after]
-        sentence = f"{count(found.new_tokens, 'new token')} make the same text shorter."
-        slides.append(
-            Slide("saving", sentence.replace("token make", "token makes"), _before_and_after(before, after))
-        )
+        sentence = "With the new tokens, the same text is shorter."
+        if len(after) >= len(before):
+            sentence = "Some text is now split differently."
+        picture = before_and_after(before, after)
+        if found.tone == "bad":
+            slides.append(Slide("saving", sentence, picture, tone="bad", detail=flowing(found.verdict)))
+        else:
+            slides.append(Slide("saving", sentence, picture))
     tokens = {token.label.strip("·"): token for token in found.tokens}
     for meaning in found.meanings:  # the worst first
         if token := tokens.get((meaning.label or meaning.term).replace(" ", "·").strip("·")):
@@ -207,14 +232,16 @@ def evaluation_slides(evaluation: Evaluation, quote_data: bool) -> list[Slide]:
             break
     slides.append(_proof(found))
     if found.tone != "good" and found.risks:
-        cards = tuple(Card(*map(flowing, lead(risk))) for risk in found.risks[:_RISKS_SHOWN])
+        cards = tuple(
+            Card(flowing(risk), flowing(remedy)) for risk, remedy in map(lead, found.risks[:_RISKS_SHOWN])
+        )
         title = f"The gravest {len(cards)} of {len(found.risks):,}" * (len(cards) < len(found.risks))
         sentence = (
             "This must be mended first." if found.tone == "bad" else "This is what to weigh before using it."
         )
         slides.append(Slide("risks", sentence, Cards(cards, title), tone=found.tone))
     original, expanded = names_of([found.base.source, found.expanded.source])
-    return [replace(slide, subject=f"Original: {original} · Expanded: {expanded}") for slide in slides]
+    return [replace(slide, subject=f"Original: {original} · New: {expanded}") for slide in slides]
 
 
 def _proof(found: Evaluation) -> Slide:
@@ -224,11 +251,9 @@ def _proof(found: Evaluation) -> Slide:
     gains = [gain, price] if found.cost and found.tone == "good" else [gain]
     bars = (
         Bar("Original", found.base.tokens, count(found.base.tokens, "token"), "a"),
-        Bar("Expanded", found.expanded.tokens, count(found.expanded.tokens, "token"), "b"),
+        Bar("New model", found.expanded.tokens, count(found.expanded.tokens, "token"), "b"),
     )
-    picture: Picture = Bars(
-        bars, f"{count(found.documents, 'document')} of {shorten(flowing(Path(found.data).name), 60)}"
-    )
+    picture: Picture = Bars(bars, f"{count(found.documents, 'document')} of {flowing(Path(found.data).name)}")
     sentence, detail = lead(found.verdict)
     return Slide(
         "proof", flowing(sentence), picture, (*gains, *judged, price)[:3], found.tone, flowing(detail)

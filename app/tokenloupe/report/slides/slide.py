@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from tokenloupe.core.display import isolate, show_text
-from tokenloupe.corpus.names import short_names
+from tokenloupe.core.names import short_names
 from tokenloupe.report.document import Figure, Tone
 
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 MOST_FIGURES = 3
 Ink = Literal["", "a", "b", "good", "warning", "bad"]  # "" is neutral
 _SENTENCE_END = re.compile(r"(?<=[.…])\s+(?![^“]*”)")  # not inside a quotation
-_COMMIT = re.compile(r"([0-9a-f]{7})[0-9a-f]{33}")
 
 
 @dataclass(frozen=True)
@@ -155,9 +154,17 @@ def flowing(text: str) -> str:
 
 def names_of(sources: Sequence[str]) -> list[str]:
     """Short names that tell the sources apart."""
-    return [flowing(_COMMIT.sub(r"\1", name)) for name in short_names(sources)]
+    return [flowing(name) for name in short_names(sources)]
 
 
 def tail_of(text: str, most: int = 90) -> str:
     """The end of a prompt, from the start of a word."""
     return flowing(text if len(text) <= most else "…" + text[-most:].split(" ", 1)[-1])
+
+
+def opening_of(text: str, most: int) -> str:
+    """The start of a text, up to the end of a word if one is near. It never ends inside a number."""
+    if len(text) <= most:
+        return flowing(text)
+    words = text[: most + 1].rpartition(" ")[0]
+    return flowing((words if len(words) > most / 2 else text[:most].rstrip("0123456789.,")) + " …")

@@ -18,9 +18,9 @@ _ORDERS = {
     "worst": ("Worst", "Samples by their mean surprise; tokens by their share of the loss."),
     "changed": ("Changed most", "By how far the two models lie apart."),
 }
-_BITS = Column("Bits", lambda each: each.bits, ".2f", 56, "The model's mean surprise")
-_AGAINST = Column("Against", lambda each: each.other_bits, ".2f", 68, "The other model's")
-_KL = Column("KL", lambda each: each.kl, ".2f", 52, "How far their predictions lie apart, in nats")
+_BITS = Column("Surprise", lambda each: each.bits, ".2f", 56, "The model's, in bits per token")
+_AGAINST = Column("Against", lambda each: each.other_bits, ".2f", 68, "The other model's surprise")
+_KL = Column("Change", lambda each: each.kl, ".2f", 52, "How far their predictions lie apart: KL, in nats")
 _SAMPLES = (
     Column("No.", lambda each: each.place + 1, ",", 56, "Its number in the data"),
     Column("Text", lambda each: each.excerpt),
@@ -57,9 +57,11 @@ class RankingTab(View):
             Card("Tokens", "double-click for its worst sample"),
         )
         for card, table in zip(cards, (self.samples, self.tokens), strict=True):
+            card.body.setContentsMargins(8, 8, 4, 4)
+            card.header.setContentsMargins(6, 0, 0, 0)
             card.body.addWidget(table, 1)
         controls = row(self.order, None, Label("At most", "muted"), self.limit)
-        self.setLayout(column(controls, (row((cards[0], 3), (cards[1], 2)), 1), spacing=6))
+        self.setLayout(column(controls, (row((cards[0], 5), (cards[1], 4)), 1), spacing=6))
         self.order.changed.connect(self._reorder)
         self.limit.valueChanged.connect(lambda: self.run(may_be_costly=False))
         self.samples.item_activated.connect(lambda each: self.sample_chosen.emit(each.place))

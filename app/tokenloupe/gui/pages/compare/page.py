@@ -30,7 +30,7 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Action, VerdictBar
 from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.report_button import Contents, ReportButton
-from tokenloupe.gui.widgets.text import Label, column
+from tokenloupe.gui.widgets.text import Label, button, column, tip
 from tokenloupe.sources import SIDES, Setup, Side
 from tokenloupe.workers.messages import Problem
 
@@ -54,6 +54,9 @@ class ComparePage(Page):
         self.report = ReportButton(
             session, "comparison.html", self._report_contents, "quiet", can_quote=False
         )
+        self.fit_button = button("Make it fit →", self._make_it_fit, "link")
+        self.fit_button.hide()
+        self.verdict.line.addWidget(self.fit_button)
         self.verdict.line.addWidget(self.report)
         self.notes = Label(role="muted", wrap=True)
         self.notes.hide()
@@ -69,22 +72,25 @@ class ComparePage(Page):
         self.lanes = self.lanes_card.lanes
         self.table = self.rows_card.table
         self.marks = Marks(session, self.editor, self.lanes, self.rows_card)
-        self.panes = Panes(self.text_card, self.lanes_card)
+        self.panes = Panes(self.text_card, self.lanes_card, self.rows_card)
         self.setLayout(column(self.verdict, *self.notices.values(), (self.panes, 1), self.next_card))
         self.job = Job(self)
         self.job.partial.connect(self._show)
         self.job.finished.connect(self._show)
         self.job.failed.connect(self._failed)
         self._connect()
+        self._offer_to_fit()
         self._arrange()
 
     def _connect(self) -> None:
         session, controls, keys = self.session, self.lanes_card, QKeySequence.StandardKey
         session.text_changed.connect(self.invalidate)
         session.setup_changed.connect(self._setup_changed)
+        session.assessment_changed.connect(self._offer_to_fit)
         for changed in (session.assessment_changed, *(slot.changed for slot in session.slots.values())):
             changed.connect(self._explain_emptiness)
-        self.text_card.reading_changed.connect(self._arrange)
+        for changed in (self.text_card.reading_changed, session.model.changed):
+            changed.connect(self._arrange)
         for changed in (self.text_card.reading_changed, self.template_card.edited):
             changed.connect(self.invalidate)
         for asked in (self.lanes.activated, self.table.item_activated, controls.why_button.clicked):
@@ -119,9 +125,11 @@ class ComparePage(Page):
     def _arrange(self) -> None:
         is_chat = self.options.chat_template
         edits = is_chat and self.text_card.template_button.isChecked()
-        below = self.decoded_card if self._reads_ids else self.template_card if edits else self.rows_card
+        has_model = self.session.model.status in ("loading", "ready")
+        rows = self.rows_card if has_model else None
+        below = self.decoded_card if self._reads_ids else self.template_card if edits else rows
         self.next_card.setVisible(below is self.rows_card)
-        self.panes.arrange(below, is_chat and not edits)
+        self.panes.arrange(below, below is self.template_card)
 
     def refresh(self) -> None:
         session = self.session
@@ -161,7 +169,7 @@ class ComparePage(Page):
             message = "Tokenizing…" if session.text else "Type or paste a text, or pick one of the examples."
         self.lanes_card.empty.say(message)
         if session.assessment and session.assessment.alarm:
-            self.verdict.say(alarm_sentence(session.assessment), "bad", self._to_doctor)
+            self.verdict.say(alarm_sentence(session.assessment, session.setup.names), "bad", self._to_doctor)
         else:
             self.verdict.say("See how two tokenizers split one text, and what a model reads of it.")
 
@@ -196,6 +204,16 @@ class ComparePage(Page):
         return (
             self._to_doctor if comparison.verdict.tone in ("warning", "bad") and not self._reads_ids else None
         )
+
+    def _offer_to_fit(self) -> None:
+        side = self.session.assessment.misfit if self.session.assessment else None
+        self.fit_button.setVisible(side is not None)
+        if side and (name := self.session.setup.names.get(side)):
+            self.fit_button.setToolTip(tip(f"Write a copy of the model that reads the IDs of {name}"))
+
+    def _make_it_fit(self) -> None:
+        if self.session.assessment and (side := self.session.assessment.misfit):
+            self.session.transplant_requested.emit(self.session.setup.tokenizers[side].source)
 
     def edit_template(self, side: Side) -> None:
         self.template_card.choose(side)

@@ -66,6 +66,7 @@ class DoctorPage(Page):
 
         self.verdict = VerdictBar()
         self.inputs = Inputs(session)
+        self.own_card = self.inputs.models
         self.inputs.changed.connect(self.invalidate)
         self.inputs.data.show_notes_of(self.job)
         self.findings = FindingsTab(session)
@@ -93,7 +94,9 @@ class DoctorPage(Page):
             inputs=lambda: [self.diagnosis.base or ""] if self.diagnosis else [],
         )
         corner = QWidget()
-        corner.setLayout(row(self.run_box, self.again_button, self.copy_button, self.report_button))
+        corner.setLayout(row(self.again_button, self.copy_button))
+        self.inputs.settings.insertWidget(0, self.run_box)
+        self.verdict.line.addWidget(self.report_button)
         self.tabs.setCornerWidget(corner)
         self.empty = EmptyState(
             "Drop a checkpoint, an adapter or a GGUF file on the window.\n"
@@ -117,6 +120,7 @@ class DoctorPage(Page):
         self._request = self._asked(model.source) if model.status in ("ready", "failed") else None
         self._show(None)
         self.tabs.setVisible(bool(model.source))
+        self.inputs.setVisible(bool(model.source or self.inputs.data.source()))
         self.empty.setVisible(not model.source)
         if self._request:
             self.verdict.say("Examining the model…")
@@ -151,6 +155,7 @@ class DoctorPage(Page):
         self.findings.show_diagnosis(diagnosis)
         self.trainer.offer_findings(diagnosis.findings if diagnosis else ())
         self.copy_button.setEnabled(diagnosis is not None)
+        self.report_button.setVisible(diagnosis is not None)
         self.inputs.offer_all_rows(bool(diagnosis and diagnosis.rows_checked < diagnosis.rows))
         self.inputs.show_settings(diagnosis.settings if diagnosis else None)
         if diagnosis and diagnosis.settings:
@@ -177,7 +182,7 @@ class DoctorPage(Page):
         for side, chosen in session.setup.tokenizers.items():
             fails = side in fits and fits[side].verdict in ("partly", "does-not-fit")
             if fails and chosen.source != session.model.source:
-                return f"Check it as served with {side.upper()} →", partial(
+                return f"Check it as served with {session.setup.names[side]} →", partial(
                     self.inputs.serving.set_source, chosen.source
                 )
         return None
@@ -231,7 +236,12 @@ class DoctorPage(Page):
         dialog = self.repair_dialog = RepairDialog(self, self.session, self._request, self.diagnosis)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.accepted.connect(lambda: self._open_copy(dialog.folder.text().strip()))
+        dialog.finding_requested.connect(self._show_finding)
         dialog.open()
+
+    def _show_finding(self, code: str) -> None:
+        self.show_tab("findings")
+        self.findings.pick(code)
 
     def _open_copy(self, folder: str) -> None:
         session = self.session

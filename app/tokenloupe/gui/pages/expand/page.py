@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QStackedWidget
 
+from tokenloupe.expansion.recipe import Way
 from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.pages.base import Page
 from tokenloupe.gui.pages.expand.overview import ExpandOverview
@@ -28,7 +29,7 @@ class ExpandPage(Page):
         self.views.addWidget(self.overview)
         self.views.addWidget(self.wizard)
         self.setLayout(column(self.views))
-        self.overview.start_requested.connect(lambda: self.open_wizard([]))
+        self.overview.start_requested.connect(self.open_way)
         self.overview.resume_requested.connect(lambda: self._show_wizard(self.wizard.index))
         self.wizard.closed.connect(self.close_wizard)
 
@@ -36,13 +37,22 @@ class ExpandPage(Page):
     def is_wizard_open(self) -> bool:
         return self.views.currentWidget() is self.wizard
 
-    def open_wizard(self, terms: list[str]) -> None:
-        """On its first step, with these terms after any that are already there."""
+    def open_way(self, way: Way) -> None:
         if self.session.setup.model in self.state.written:
-            self.state.restore({})  # those terms are in this model now: begin the next batch
+            self.state.restore({})  # that batch is in this model now: begin the next
             self.wizard.restart()
         self._follow_model()
+        self.wizard.choose(way)
         self._show_wizard(0)
+
+    def open_transplant(self, tokenizer: str) -> None:
+        self.open_way("transplant")
+        self.state.tokenizer = tokenizer
+        self.wizard.go_to(1)
+
+    def open_wizard(self, terms: list[str]) -> None:
+        """On its first step, with these terms after any that are already there."""
+        self.open_way("terms")
         if terms and isinstance(step := self.wizard.step, TermsStep):
             step.add([term.strip() for term in terms])
 
@@ -75,7 +85,7 @@ class ExpandPage(Page):
         return self.is_wizard_open and self.wizard.step.accept_drop(path)
 
     def save_state(self) -> dict[str, Any]:
-        steps = {step.key.value: saved for step in self.wizard.steps if (saved := step.save_state())}
+        steps = {step.name: saved for step in self.wizard.views.values() if (saved := step.save_state())}
         overview = {
             "tab": self.overview.tabs.currentIndex(),
             "evaluation": self.overview.evaluation.save_state(),
@@ -84,8 +94,8 @@ class ExpandPage(Page):
 
     def restore_state(self, state: dict[str, Any]) -> None:
         self.state.restore(state.get("choices", {}))
-        for step in self.wizard.steps:
-            step.restore_state(state.get("steps", {}).get(step.key, {}))
+        for step in self.wizard.views.values():
+            step.restore_state(state.get("steps", {}).get(step.name, {}))
         self.wizard.restart()
         self.overview.evaluation.restore_state(state.get("evaluation", {}))
         self.overview.tabs.setCurrentIndex(state.get("tab") == 1)

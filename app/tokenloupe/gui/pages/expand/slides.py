@@ -8,12 +8,15 @@ from tokenloupe.gui.pages.expand.proof.evaluation_panel import EvaluationPanel
 from tokenloupe.gui.pages.expand.steps import (
     CheckStep,
     ExportStep,
+    OutcomeStep,
     PreviewStep,
     ProveStep,
     StepView,
+    SurveyStep,
     TermsStep,
 )
 from tokenloupe.report.slides.expansion import evaluation_slides, export_slide, prepared_slides, review_slides
+from tokenloupe.report.slides.reshaping import outcome_slide, survey_slide
 from tokenloupe.report.slides.slide import Slide, missing, names_of, working
 
 if TYPE_CHECKING:
@@ -31,21 +34,29 @@ def proof_slides(panel: EvaluationPanel, quote_data: bool) -> list[Slide]:
 
 def wizard_slides(wizard: "Wizard", state: "Workflow", quote_data: bool) -> list[Slide]:
     def step(view: type[_View]) -> _View:
-        return next(each for each in wizard.steps if isinstance(each, view))
+        return next(each for each in wizard.views.values() if isinstance(each, view))
 
-    if (review := state.review) is None:
-        if step(CheckStep).job.running or step(TermsStep).mining.running:
-            return [working("terms", "Working out what each term saves…")]
-        return []
     may_quote = quote_data or state.data is None or sample_at(state.data.path) is not None
-    slides = review_slides(review, may_quote)
-    preview = step(PreviewStep)
-    if wizard.reader.job.running or preview.preparing.running or preview.looking.running:
-        slides.append(working("term", "Asking the model about each term…"))
-    elif made := state.prepared:
-        slides += prepared_slides(made, preview.shown, may_quote)
+    preview, made = step(PreviewStep), state.prepared
+    is_reading = wizard.reader.job.running
+    if survey := state.survey:
+        slides = [survey_slide(survey, may_quote)]
+        if is_reading or step(OutcomeStep).preparing.running:
+            slides.append(working("meaning", "Running both models on the same text…"))
+        elif made and made.outcome:
+            slides.append(outcome_slide(made.outcome))
+    elif review := state.review:
+        slides = review_slides(review, may_quote)
+        if is_reading or preview.preparing.running or preview.looking.running:
+            slides.append(working("term", "Asking the model about each term…"))
+        elif made:
+            slides += prepared_slides(made, preview.shown, may_quote)
+    elif any(job.running for job in (step(CheckStep).job, step(TermsStep).mining, step(SurveyStep).job)):
+        return [working("terms", "Working out what changes…")]
+    else:
+        return []
     if step(ExportStep).exporting.running:
-        slides.append(working("files", "Writing the expanded model, and checking its files…"))
+        slides.append(working("files", "Writing the new model, and checking its files…"))
     elif exported := state.exported:
         slides.append(export_slide(exported))
         proof = proof_slides(step(ProveStep).panel, quote_data)
@@ -56,6 +67,6 @@ def wizard_slides(wizard: "Wizard", state: "Workflow", quote_data: bool) -> list
 
 NOTHING_YET = missing(
     "terms",
-    "There is no expansion to show yet. Press Esc, choose a model and “Add tokens…”, and go on to “Check”; "
+    "There is no expansion to show yet. Press Esc, choose a model and a way in, and go on to “Check”; "
     "each later step adds a slide. A model that is already expanded has slides once it is evaluated.",
 )

@@ -28,7 +28,7 @@ _HOLD_OUT = (
     "Tick this for the corpus that the terms came from: only the tenth that mining and training never use is "
     "read. Untick it for a file that you held out yourself."
 )
-_INVITATION = "Both models answer questions about each term, and read the same held-out and everyday text."
+_INVITATION = "Both models read the same held-out and everyday text, and continue the same prompts."
 
 
 class EvaluationPanel(QWidget):
@@ -152,10 +152,10 @@ class EvaluationPanel(QWidget):
             self.advanced_button.setChecked(True)
         elif not self.picker.source():
             self._verdict.say(
-                "Choose text that the model was not trained on, to see whether the expansion pays.", "info"
+                "Choose text that the model was not trained on, to see whether the change pays.", "info"
             )
         else:
-            self._verdict.say("Does the expansion pay, and does it harm anything? Evaluate to find out.")
+            self._verdict.say("Does the change pay, and does it harm anything? Evaluate to find out.")
 
     def _numbers(self) -> dict[str, QDoubleSpinBox]:
         return {"limit": self.limit, "price": self.price, "volume": self.volume, "minutes": self.minutes}

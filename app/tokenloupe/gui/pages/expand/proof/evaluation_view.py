@@ -133,6 +133,7 @@ class EvaluationView(QTabWidget):
             table.setVisible(bool(items))
         self.answers.set_items(found.meanings[:_ANSWERS_SHOWN])
         self.setTabVisible(1, bool(found.meanings))
+        self.setTabVisible(2, bool(found.tokens))
         self.setTabVisible(3, found.base.bits_per_byte is not None)
         self.limits.setText("\n\n".join(f"• {item}" for item in found.not_measured))
 

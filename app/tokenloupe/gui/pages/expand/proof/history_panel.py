@@ -6,11 +6,11 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from tokenloupe.core.display import show_text
+from tokenloupe.core.names import short_names
 from tokenloupe.core.wording import count
-from tokenloupe.corpus.names import short_names
 from tokenloupe.expansion.history.batches import Entry, History, Retokenized, read_history
 from tokenloupe.expansion.history.replay import Replayed, replay
-from tokenloupe.expansion.history.revert import Reverted, revert
+from tokenloupe.expansion.history.revert import OriginalNeeded, Reverted, revert
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.controls import advanced, ask_new_folder, holding
 from tokenloupe.gui.session import Session
@@ -20,13 +20,14 @@ from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row
+from tokenloupe.workers.messages import Problem
 
 _BATCH_COLUMNS = (
     Column("Batch", lambda e: e.number, "d", 56, "Oldest first"),
     Column("Written", lambda e: e.created[:10], width=96, tooltip="The day, in UTC"),
     Column("From", lambda e: short_names([e.source])[0], tooltip="The model that was expanded"),
-    Column("Terms", lambda e: e.terms, ",", 60, "That became one token"),
-    Column("Rows", lambda e: e.rows, ",", 60, "New IDs: terms, their variants and BPE's helper tokens"),
+    Column("Change", lambda e: e.summary, tooltip="What the batch did"),
+    Column("New rows", lambda e: e.rows, ",", 80, "For terms: theirs, their variants' and BPE's helpers'"),
     Column("Start", lambda e: e.start, tooltip="How the new rows were made"),
     Column(
         "Hashes",
@@ -73,7 +74,9 @@ class HistoryPanel(QWidget):
         self.batches.item_chosen.connect(self._show_entry)
         self.tokens.item_chosen.connect(lambda item: session.select_row(item.id))
         self.revert_button = button(
-            "Revert the last batch…", self._revert, tooltip="To a new folder; needs no original"
+            "Revert the last batch…",
+            self._revert,
+            tooltip="To a new folder. Only pruning and transplants need the original.",
         )
         self.replay_button = button(
             "Replay a manifest here…",
@@ -81,13 +84,13 @@ class HistoryPanel(QWidget):
             tooltip="Repeat another model's expansions on this one, with the same IDs",
         )
         self.status = JobStatus(self.writing, "Writing")
+        self._reverting_to = Path()
+        self.writing.failed.connect(self._failed)
         self.reading = JobStatus(self.job, "Reading the manifest")
         card = Card()
         self._stack = QStackedWidget()
-        self._stack.addWidget(
-            EmptyState("Each expansion is recorded in the model's folder, and listed here.")
-        )
-        self._stack.addWidget(holding(column(self.batches, self._heading, (self.tokens, 1))))
+        self._stack.addWidget(EmptyState("Each change is recorded in the model's folder, and listed here."))
+        self._stack.addWidget(holding(column(self.batches, self._heading, (self.tokens, 100), None)))
         self.corpus = DataPicker()
         self.corpus.show_notes_of(self.writing)
         why = "A replay distils on this corpus too, as the expansion may have done."
@@ -121,10 +124,24 @@ class HistoryPanel(QWidget):
         rejected = f" ({count(len(entry.rejected), 'term')} rejected in review)" * bool(entry.rejected)
         self._heading.setText(f"What batch {entry.number} re-tokenizes{rejected}")
         self.tokens.set_items(entry.retokenized)
+        for widget in (self._heading, self.tokens):
+            widget.setVisible(bool(entry.retokenized))
 
     def _revert(self) -> None:
         if out := ask_new_folder(self, f"{Path(self.history.model).name}-reverted"):
+            self._reverting_to = out
             self.writing.start(revert, self.history.model, out)
+
+    def _failed(self, problem: Problem) -> None:
+        if problem.kind == OriginalNeeded.__name__:
+            self.status.hide()
+            self._verdict.say(
+                show_text(problem.cause), "warning", ("Choose the original…", self._revert_with_original)
+            )
+
+    def _revert_with_original(self) -> None:
+        if original := files.ask_folder(self, "Choose the original model"):
+            self.writing.start(revert, self.history.model, self._reverting_to, str(original))
 
     def _replay(self) -> None:
         manifest = files.ask_open_file(
@@ -135,11 +152,11 @@ class HistoryPanel(QWidget):
 
     def _written(self, result: Reverted | Replayed) -> None:
         if isinstance(result, Reverted):
-            done = f"without the last {count(result.tokens_removed, 'token')}."
+            done = f"and {result.summary}."
             done += " Vocabulary and tensors are identical to before." * result.identical
             notes = list(result.notes)
         else:
-            done = f"with {count(result.rows_added, 'token')} added under the same IDs."
+            done = f"with the same vocabulary and {count(result.rows_added, 'new row')}."
             notes = [*result.notes, *(check.problem for check in result.verification.checks if check.problem)]
         sentence = show_text(" ".join([f"Wrote {Path(result.out).name}, {done}", *notes]))
         self._verdict.say(

@@ -11,7 +11,6 @@ from tokenloupe.core.wording import percent
 from tokenloupe.expansion.contents import Growth
 from tokenloupe.expansion.export import Outline
 from tokenloupe.expansion.manifest import MANIFEST_NAME
-from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.prepared import Prepared
 from tokenloupe.expansion.workflow import Exported, Step, Workflow, list_files, write
 from tokenloupe.gui.jobs import Job, Lane
@@ -136,27 +135,33 @@ class ExportStep(StepView):
             self.files.set_items(())
             self.accept_risk.setChecked(False)
             self.outlining.start(list_files, order)
-            if review := self.state.review:
+            if review := self.state.checked:
                 self._show_figures(review.growth)
-        if review := self.state.review:
+        if review := self.state.checked:
             self.example.show_example(review.example)
         self._show_state()
 
     def _show_figures(self, growth: Growth) -> None:
-        review = self.state.review
+        review = self.state.checked
         kinds = ((growth.reserved_reused, "reserved token"), (growth.padding_reused, "padding row"))
         reused = "".join(f", {wording.count(number, kind)} reused" for number, kind in kinds if number)
-        share = growth.parameters_added / growth.parameters_before
+        saved, text = (
+            review.saved if review else None,
+            "your corpus" if self.state.data else "everyday English",
+        )
         shown = {
             "tokens": (
-                f"+{growth.tokens_after - growth.tokens_before:,}",
+                f"{growth.tokens_after - growth.tokens_before:+,}",
                 f"tokens, to {growth.tokens_after:,}{reused}",
             ),
             "saved": ("–", "saving: needs a corpus")
-            if review is None or review.saved is None
-            else (wording.percent(review.saved), "fewer tokens in your corpus"),
-            "parameters": (f"+{growth.parameters_added:,}", f"parameters ({percent(share, signed=True)})"),
-            "memory": (f"+{wording.size(growth.bytes_added)}", f"of memory, in {growth.dtype}"),
+            if saved is None
+            else (percent(abs(saved)), f"{'fewer' if saved > 0 else 'more'} tokens in {text}"),
+            "parameters": (
+                f"{growth.parameters_added:+,}",
+                f"parameters ({percent(growth.share, signed=True)})",
+            ),
+            "memory": (wording.size(growth.bytes_added, signed=True), f"of memory, in {growth.dtype}"),
         }
         for name, (figure, caption) in shown.items():
             self.figures[name][0].setText(figure)
@@ -168,7 +173,8 @@ class ExportStep(StepView):
         self._written_to = ""  # an export under way is left to finish
 
     def _folder_name(self) -> str:
-        return re.split(r"[/\\]", re.split("[#@]", self.state.model)[0].rstrip("/\\"))[-1] + "-expanded"
+        ending = {"prune": "-pruned", "transplant": "-transplanted"}.get(self.state.way, "-expanded")
+        return re.split(r"[/\\]", re.split("[#@]", self.state.model)[0].rstrip("/\\"))[-1] + ending
 
     def _folder_typed(self, text: str) -> None:
         self.state.out = text
@@ -203,7 +209,8 @@ class ExportStep(StepView):
         elif result is None:
             total = sum(size for _, size, _ in self.files.items)
             ready = f"Ready to write {wording.size(total) if total else 'the model'} to a new folder."
-            self.verdict.say(f"{ready} {self.state.work_left}".strip())
+            keep = "Reverting it will need the original." * (self.state.way in ("prune", "transplant"))
+            self.verdict.say(" ".join(filter(None, (ready, self.state.work_left, keep))))
         else:
             self.checks.set_items(result.verification.checks)
             self.serving.show_model(result.out, result.runtimes, self.state.data)
@@ -222,8 +229,8 @@ class ExportStep(StepView):
         left = "The folder is written, but was not verified." if is_written else "Nothing was written."
         self.verdict.say(f"The export was cancelled. {left}", "warning")
 
-    def _take(self, result: Prepared | list[Meaning] | Exported) -> None:
-        if self._written_to:
+    def _take(self, result: object) -> None:
+        if self._written_to and isinstance(result, Prepared | list | Exported):
             self.state.take_rows(result)
 
     def _exported(self, result: Exported) -> None:
@@ -233,8 +240,8 @@ class ExportStep(StepView):
         self._show_state()
 
     def _compare(self) -> None:
-        if (result := self.state.exported) and self.state.review:
+        if (result := self.state.exported) and self.state.checked:
             self.session.open("a", self.state.model)
             self.session.open("b", result.out)
             self.session.open("model", result.out)
-            self.session.open_on_compare(self.state.review.example.text)
+            self.session.open_on_compare(self.state.checked.example.text)

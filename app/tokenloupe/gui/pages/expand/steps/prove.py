@@ -41,9 +41,8 @@ class ProveStep(StepView):
         self.plot.setFixedHeight(scaled(120))
         self.plot.hide()
         self.status = JobStatus(self.training, "Starting")
-        controls = row(
-            Label("Adapter", tooltip=_ADAPTER), self.kind, self.adapter_button, (self.status, 1), None
-        )
+        self._adapter_controls = Label("Adapter", tooltip=_ADAPTER), self.kind, self.adapter_button
+        controls = row(*self._adapter_controls, (self.status, 1), None)
         self.panel.more.addLayout(column(controls, self.plot))
         self.training.partial.connect(self.plot.add)
         self.training.running_changed.connect(self.plot.setVisible)
@@ -57,6 +56,8 @@ class ProveStep(StepView):
             self.training.cancel()
             self.panel.set_pair(self.state.model, exported.out)
             self.panel.offer(self.state.data)
+            for widget in self._adapter_controls:
+                widget.setVisible(not exported.batch.renumbering)
         self.panel.announce()
 
     def reset(self) -> None:

@@ -4,27 +4,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QSpinBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit, QStackedWidget
 
 from tokenloupe.core.display import show_text
-from tokenloupe.core.wording import count, paragraph, percent
+from tokenloupe.core.wording import count, paragraph
 from tokenloupe.expansion.mining import Mined, mine
 from tokenloupe.expansion.terms_file import TermList, read_terms_file
-from tokenloupe.expansion.workflow import Step, Workflow
+from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.data.rows import Ambiguous
 from tokenloupe.formats.identify import is_data
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.pages.expand.budget_plot import BudgetPlot
-from tokenloupe.gui.pages.expand.steps.base import StepView
+from tokenloupe.gui.pages.expand.mined_view import MinedView
+from tokenloupe.gui.pages.expand.steps.base import FirstStep
 from tokenloupe.gui.pages.expand.terms_dialog import TermsDialog
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.job_status import JobStatus
-from tokenloupe.gui.widgets.table import Column, DataTable
-from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone, tip
+from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone, tip
 from tokenloupe.workers.messages import Problem
 
 _MINED_TERMS = 5000
@@ -34,17 +33,15 @@ _MODES = {
     "phrases": "Words and phrases",
     "continue": "Continue the tokenizer's training",
 }
-_COLUMNS = (
-    Column("Term", lambda item: item.label, tooltip="What would become one token", mono=True),
-    Column("Today", lambda item: " ".join(item.split), tooltip="Its tokens now", mono=True),
-    Column("Saves", lambda item: item.saving, ",", 62, "Tokens saved in the mined lines"),
-)
 
 
-class TermsStep(StepView):
-    key = Step.TERMS
+class TermsStep(FirstStep):
+    way = "terms"
+    offer = "Add terms…"
     title = "Terms"
-    summary = "Type or import terms, or mine the ones that would save the most tokens from your own text."
+    summary = (
+        "Make your own words single tokens that keep their meaning. Type them, or mine them from your text."
+    )
 
     def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
@@ -100,38 +97,25 @@ class TermsStep(StepView):
         card = Card("Mine a corpus", "It also gives counts, passages and text to distil on")
         self.picker = DataPicker()
         self.mode = QComboBox()
-        self.budget = QSpinBox()
         self.mode.setAccessibleName("What to mine")
         self.mode.setToolTip(tip("Continued training also finds parts of words, at one row each."))
         for name, title in _MODES.items():
             self.mode.addItem(title, name)
         self.mine_button = button("Mine", self._mine, tooltip="Rank terms by the tokens they would save")
-        self.budget.setAccessibleName("Mined terms to take")
-        self.budget.setKeyboardTracking(False)
-        self.taken = ElidedLabel(role="title")
-        self.plot = BudgetPlot()
-        self.table = DataTable("Mined terms", _COLUMNS)
+        self.found = MinedView(self.session)
         self.empty = EmptyState()
-        found = QWidget()
         self.results = QStackedWidget()
-        found.setLayout(
-            column(
-                row(Label("Take the best"), self.budget, (self.taken, 1)),
-                (row((self.plot, 1), (self.table, 1)), 1),
-            )
-        )
         self.results.addWidget(self.empty)
-        self.results.addWidget(found)
+        self.results.addWidget(self.found)
         controls = row(self.mode, self.mine_button, (JobStatus(self.mining, "Mining"), 100), None)
         card.body.addLayout(column(self.picker, controls, (self.results, 1)), 1)
         self.picker.changed.connect(self._data_chosen)
         self.picker.show_notes_of(self.mining)
-        self.budget.valueChanged.connect(self._budget_chosen)
-        self.plot.budget_chosen.connect(self.budget.setValue)
-        self.table.item_activated.connect(lambda candidate: self.session.look_up(" " + candidate.label))
+        self.found.budget_chosen.connect(self._budget_chosen)
         return card
 
     def enter(self) -> None:
+        self.take_data(self.picker.source())
         typed, markers = self.state.typed, self.state.markers
         if self.editor.toPlainText() != typed:
             self.editor.setPlainText(typed)
@@ -227,7 +211,7 @@ class TermsStep(StepView):
         self._summarise()
 
     def _data_chosen(self, data: DataSource | None) -> None:
-        self.state.data = data
+        self.take_data(data)
         self.mining.cancel()
         self._show_mined()
 
@@ -245,11 +229,7 @@ class TermsStep(StepView):
         self.mine_button.setEnabled(can_mine)
         self.results.setCurrentIndex(mined is not None)
         if mined is not None:
-            budget = self.state.budget
-            self.plot.show_mined(mined)
-            self.budget.setMaximum(len(mined.candidates))
-            self.budget.setValue(budget)
-            self._budget_chosen(budget)
+            self.found.show_mined(mined, self.state.budget)
         elif can_mine:
             self.empty.say(
                 "Find the terms that would save the most tokens in this corpus.", ("Mine it", self._mine)
@@ -261,13 +241,8 @@ class TermsStep(StepView):
         self._summarise()
 
     def _budget_chosen(self, terms: int) -> None:
-        if mined := self.state.mined:
-            self.state.budget = terms
-            self.plot.set_budget(terms)
-            self.table.set_items(mined.candidates[:terms])
-            rows = count(int(self.plot.rows[terms]), "row")
-            self.taken.show_text(f"About {percent(self.plot.saved[terms] / 100)} fewer tokens, for {rows}")
-            self._summarise()
+        self.state.budget = terms
+        self._summarise()
 
     def _summarise(self) -> None:
         texts = [term.text for term in self.state.terms()]
