@@ -18,6 +18,7 @@ from served_cases import write_gguf
 from tokenloupe.compare.samples import GPT2_IDS, TOOL_CHAT, sample_text
 from tokenloupe.corpus.samples import CLINICAL
 from tokenloupe.formats.data import DataSource
+from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.gui.cache_dialog import CacheDialog
 from tokenloupe.gui.dialogs import AboutDialog
 from tokenloupe.gui.theme import theme
@@ -209,6 +210,61 @@ def test_the_wizard(walk, window, tmp_path):
         wizard.next_button.click()
     walk.slides("expand")
     check(walk, 15)
+
+
+@pytest.mark.parametrize("way", ["language", "prune", "transplant"])
+def test_the_other_ways_into_the_wizard(walk, window, qtbot, tmp_path, way):
+    def click(button):
+        assert button.isVisible() and button.isEnabled()
+        qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+        walk.settle()
+
+    window.session.open_all({"a": TOY, "b": "example:other-tokenizer", "model": TOY})
+    page = window.show_page("expand")
+    wizard, out = page.wizard, tmp_path / "out"
+    page.state.minutes = 0.01
+    walk.settle()
+    if way == "transplant":
+        compare = window.show_page("compare")
+        walk.look("compare/misfit")
+        click(compare.fit_button)
+        assert wizard.step.title == "Check" and page.state.tokenizer == "example:other-tokenizer"
+        click(wizard.back_button)
+    else:
+        click(page.overview.way_buttons[way])
+        walk.look(f"{way}/empty")
+        assert not wizard.next_button.isEnabled()
+        hindi = DataSource(str(real.shared_data("flores/hin_Deva.dev")))
+        wizard.step.picker.set_source(hindi if way == "language" else CLINICAL.data)
+        walk.settle()
+        box = wizard.step.found.budget if way == "language" else wizard.step.keep
+        box.selectAll()
+        qtbot.keyClicks(box, "600")
+        qtbot.keyClick(box, Qt.Key.Key_Return)
+    saved = page.save_state()
+    for step in wizard.steps:
+        assert wizard.step is step
+        if step.title == "Export":
+            step.folder.setText(str(out))
+            step.accept_risk.setChecked(True)
+            click(step.export_button)
+        if step.title == "Prove":
+            step.panel.limit.setValue(5)
+            click(step.panel.evaluate_button)
+        walk.tabs(f"{way}/{step.title}", step)
+        if step.title != "Prove":
+            click(wizard.next_button)
+    assert step.panel.result.way == way and page.state.exported.verification.passed
+    assert load_tokenizer(out).size == {"language": 6744, "prune": 600, "transplant": 6602}[way]
+    walk.slides(way)
+    order = page.state.order()
+    page.restore_state(json.loads(json.dumps(saved)))
+    walk.settle()
+    assert page.state.order() == order
+    page.close_wizard()
+    window.session.open("model", str(out))
+    walk.look(f"{way}/history")
+    check(walk, 12)
 
 
 def test_dialogs(walk, window):

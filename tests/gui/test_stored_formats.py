@@ -82,8 +82,30 @@ def test_a_first_manifest_replays_to_the_same_rows(name, tmp_path):
     tokenloupe.replay(STORED / name, "example:model", tmp_path)
     paths = STORED / name, tmp_path / "tokenloupe-manifest.json"
     stored, written = (json.loads(path.read_bytes())["batches"][0] for path in paths)
+    assert all(
+        now.items() >= then.items() for now, then in zip(written["tokens"], stored["tokens"], strict=True)
+    )
     for tensor, hashes in stored["grown_tensors"].items():
-        assert written["grown_tensors"][tensor].items() >= hashes.items()
+        assert written["grown_tensors"][tensor]["old_rows"] == hashes["old_rows"]
+        # Eighths are exact. Other weights round to a last bit that depends on the processor.
+        assert (
+            stored["method"] != "centroid"
+            or written["grown_tensors"][tensor]["new_rows"] == hashes["new_rows"]
+        )
+
+
+def test_a_stored_chain_of_reshapings_replays_and_reverts(tmp_path):
+    stored, model = STORED / "reshaping-v4", tmp_path / "reshaped"
+    tokenloupe.replay(stored / "tokenloupe-manifest.json", "example:model", model)
+    written, batches = (
+        json.loads((each / "tokenloupe-manifest.json").read_bytes())["batches"] for each in (model, stored)
+    )
+    for key in ("renumbering", "language", "tokens"):
+        assert [batch[key] for batch in written] == [batch[key] for batch in batches]
+    shutil.copytree(stored, model, dirs_exist_ok=True)
+    assert [entry.way for entry in tokenloupe.expansion_history(model).entries] == ["prune", "language"]
+    tokenloupe.revert(model, tmp_path / "pruned")
+    assert tokenloupe.revert(tmp_path / "pruned", tmp_path / "original").identical
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("expansion-*")), ids=lambda path: path.name)

@@ -1,5 +1,6 @@
 """Opening all that a request names, and keeping the reason for each part that would not open."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -57,6 +58,11 @@ class Sources:
         self.is_expanded = bool(batches)
         # Rows that an expansion made from their pieces are meant to be trained later.
         batches = tuple(since_renumbering(batches))
+        origins = batches[0].renumbering.origins if batches and batches[0].renumbering else ()
+        self.is_renumbered = bool(origins)
+        # One old token in two roles, such as BOS and EOS, gives its row to both.
+        copies = Counter(origins)
+        self.copied_ids = frozenset(i for i, old in enumerate(origins) if old >= 0 and copies[old] > 1)
         blind = {token.id for batch in batches for token in batch.tokens if token.method in _BLIND_METHODS}
         self.initialised_ids = frozenset(i for batch in batches for i in batch.new_ids) - blind
         self.base_source = request.base or (self.adapter.base_source if self.adapter else None)

@@ -59,8 +59,9 @@ def _compare(case: Case, reference: Reference, before: Template, template: Templ
             continue
         if new is None:
             return Problem("warning", f"The template refuses a conversation that {reference.name} renders.")
-        if old.text == new.text and reference.difference.lost and not reference.is_own:
-            continue  # a pruned vocabulary splits the same text otherwise
+        is_reshaped = reference.difference.lost or case.sources.is_renumbered
+        if old.text == new.text and is_reshaped and not reference.is_own:
+            continue  # a pruned or transplanted vocabulary splits the same text otherwise
         sides = (reference.name, reference.tokenizer, old.ids), ("this model", case.tokenizer, new.ids)
         how = "the same text but other IDs" if old.text == new.text else "other text and IDs"
         return Problem(

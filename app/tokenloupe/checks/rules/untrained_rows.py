@@ -120,6 +120,8 @@ def _untrained(case: Case, rows: UntrainedRows, name: str, uses: dict[int, str])
     initialised = case.sources.initialised_ids
 
     def counts(item: int, why: Sign) -> bool:
+        if item in case.sources.copied_ids and why.kind == "twin":
+            return False
         if item in initialised:  # made from pieces, it is meant to lie near them
             return why.kind != "twin" or (why.distance or 0) < NEAR / 20
         # With no base, only the mark of a resize tells a fine-tune's marker from a publisher's spare one.

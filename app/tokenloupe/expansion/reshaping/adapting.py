@@ -29,11 +29,11 @@ from tokenloupe.expansion.training import Settings, Training, check_memory
 from tokenloupe.formats.data import read_documents
 
 _MEASURED_BYTES, _MEASURED_GENERAL = 8000, 3000
-_PASSAGE_TOKENS = 48
+_PASSAGE_TOKENS = 96
 _TRAINED_TOKENS = {"language": 40_000, "transplant": 16_000}
 _FEWEST_TOKENS = 200
 _PASSES_A_TOKEN = 3.5  # forward, back, and levelling the rows; writing the token takes 2 more
-_WRITTEN_AT_ONCE = 64
+_WRITTEN_AT_ONCE = 96
 _EVERYDAY_SHARE = 0.06  # of a language's passages, so that its tokens stay out of other text
 _PLACED = 300
 
@@ -222,11 +222,7 @@ def _trained(
 def _passages(plan: Plan, texts: Sequence[str], tokens: int) -> list[list[int]]:
     tokenizer = plan.edit.tokenizer
     encoded = tokenizer.encode_ids(_sample(texts, 12 * tokens, plan.recipe.seed))
-    parts = [
-        ids[at : at + 2 * _PASSAGE_TOKENS]
-        for ids in encoded
-        for at in range(0, len(ids), 2 * _PASSAGE_TOKENS)
-    ]
+    parts = [ids[at : at + _PASSAGE_TOKENS] for ids in encoded for at in range(0, len(ids), _PASSAGE_TOKENS)]
     if plan.recipe.language:
         everyday = tokenizer.encode_ids(list(read_documents(GENERAL.data)))
         parts += everyday[: round(_EVERYDAY_SHARE * len(parts))]

@@ -133,7 +133,6 @@ def _without_dropped(model: Any, old: Tokenizer, new: Tokenizer) -> bytes:
         if 0 <= (place := getattr(model.trainer_spec, role)) < len(model.pieces):
             setattr(smaller.trainer_spec, role, places.get(model.pieces[place].piece, -1))
     smaller.trainer_spec.vocab_size = len(kept)
-    smaller.ClearField("self_test_data")
     return smaller.SerializeToString()
 
 

@@ -28,7 +28,7 @@ def _go_to(pages: PageStack, view: type[_View]) -> _View:
     """Open a step of the wizard."""
     pages.show_page("expand")
     wizard = pages.page("expand").wizard
-    wizard.go_to(STEPS.index(view))
+    wizard.go_to(STEPS["terms"].index(view))
     return next(step for step in wizard.steps if isinstance(step, view))
 
 

@@ -73,14 +73,12 @@ class ExpandOverview(QWidget):
         elif entries:
             is_intact = all(entry.is_intact for entry in entries)
             files = "and its files match their hashes" if is_intact else "and has been changed since"
-            last = entries[-1].summary
-            sentence = f"This model's vocabulary has had {count(len(entries), 'change')}, {files}. The last: {last[0].lower()}{last[1:]}."
+            changes = count(len(entries), "change")
+            sentence = f"This model's vocabulary has had {changes}, {files}."
             evaluate = ("Does it pay? →", lambda: self.tabs.setCurrentIndex(1))
             self.verdict.say(sentence, "good" if is_intact else "warning", evaluate)
         else:
-            self.verdict.say(
-                "How should this model's vocabulary change? Each way writes a checked copy, and can be undone."
-            )
+            self.verdict.say("How should this model's vocabulary change? Each way writes a checked copy.")
 
     def _ways_card(self) -> Card:
         card, grid = Card(), QGridLayout()

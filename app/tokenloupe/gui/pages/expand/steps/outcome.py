@@ -1,4 +1,4 @@
-"""Step 3 for a whole vocabulary: how well the model predicts text at each stage, and where its tokens land."""
+"""Step 3 for a whole vocabulary: how well the model predicts text, and where its new tokens land."""
 
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.order import DEFAULT_BUDGET

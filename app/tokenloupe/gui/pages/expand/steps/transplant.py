@@ -12,11 +12,11 @@ from tokenloupe.gui.session import Session
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.source_picker import SourcePicker
-from tokenloupe.gui.widgets.text import Label
+from tokenloupe.gui.widgets.text import Label, column
 
 _HOW = (
-    "Tokens that both have keep their rows. The model reads each of the others in its own pieces, and that gives "
-    "the row a start. Special tokens are matched by their role, and the chat template is carried over."
+    "Tokens that both have keep their rows. The model reads each of the others in its own pieces, to start "
+    "its row. Special tokens are matched by their role, and the chat template is carried over."
 )
 _TRAINING = "The new rows are trained briefly: on this corpus, or without one on text that the model writes."
 
@@ -40,10 +40,8 @@ class TransplantStep(FirstStep):
         )
         self.picker = DataPicker()
         tokenizer, corpus = Card("The tokenizer to take"), Card("Your text", "Optional")
-        for widget in (self.source, self.uses_weights, Label(_HOW, "muted", wrap=True)):
-            tokenizer.body.addWidget(widget)
-        for widget in (self.picker, Label(_TRAINING, "muted", wrap=True)):
-            corpus.body.addWidget(widget)
+        tokenizer.body.addLayout(column(self.source, self.uses_weights, Label(_HOW, "muted", wrap=True)))
+        corpus.body.addLayout(column(self.picker, Label(_TRAINING, "muted", wrap=True)))
         self.lay_out(tokenizer, corpus, None)
         self.source.chosen.connect(self._chosen)
         self.uses_weights.clicked.connect(self._chosen)
