@@ -1,5 +1,7 @@
 """Step 3 for a whole vocabulary: how well the model predicts text, and where its new tokens land."""
 
+from PySide6.QtCore import QSignalBlocker
+
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.order import DEFAULT_BUDGET
 from tokenloupe.expansion.prepared import Prepared
@@ -60,7 +62,8 @@ class OutcomeStep(StepView):
 
     def enter(self) -> None:
         state, made = self.state, self.state.prepared
-        self.minutes.setValue(state.order().minutes)
+        with QSignalBlocker(self.minutes):
+            self.minutes.setValue(state.order().minutes)
         if state.blocker(Step.PREVIEW):
             self.preparing.cancel()
         elif not (made and made.is_final):
@@ -73,9 +76,8 @@ class OutcomeStep(StepView):
     reset = leave
 
     def _minutes_chosen(self, minutes: float) -> None:
-        if minutes != self.state.order().minutes:
-            self.state.minutes = minutes
-            self.enter()
+        self.state.minutes = minutes
+        self.enter()
 
     def _take(self, result: object) -> None:
         if isinstance(result, Prepared):
