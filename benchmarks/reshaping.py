@@ -71,9 +71,8 @@ def language(folder: Path) -> None:
                 AutoTokenizer.from_pretrained(SMOL), found["vocab"], found["merges"], 2000
             )
             print(f"  tokenizer-extension: {1 - tokens_in(peer, test) / before:.2%} saved")
-        print(
-            f"  devtest: {bits_per_byte(SMOL, test[::40]):.3f} → {bits_per_byte(out, test[::40]):.3f} bits per byte"
-        )
+        old, new = (bits_per_byte(model, test[::40]) for model in (SMOL, out))
+        print(f"  devtest: {old:.3f} → {new:.3f} bits per byte")
 
 
 def script(folder: Path) -> None:
@@ -136,9 +135,8 @@ def transplant(folder: Path) -> None:
         out, started = folder / f"gpt2-{use_weights}", time.process_time()
         result = tokenloupe.transplant(SMOL, GPT2, out=out, use_weights=use_weights)
         seconds = time.process_time() - started
-        print(
-            f"use_weights={use_weights}: {bits_per_byte(out, test):.3f}, in {seconds:.0f} CPU s\n  {result.stages}\n  {result.verdict}"
-        )
+        print(f"use_weights={use_weights}: {bits_per_byte(out, test):.3f}, in {seconds:.0f} CPU s")
+        print(f"  {result.stages}\n  {result.verdict}")
     if has_peer("mergekit"):
         sources = map(model_folder, (SMOL, GPT2))
         command = [

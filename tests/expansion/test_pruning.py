@@ -143,6 +143,7 @@ def test_the_verdict_follows_the_harm_and_doctor_finds_none(tmp_path):
         written = tokenloupe.prune(TOY, CLINICAL.data, keep, out=tmp_path / name)
         found = tokenloupe.evaluate(TOY, tmp_path / name, CLINICAL.data, hold_out=True)
         assert (written.tone == "bad") == (found.tone == "bad") == (name == "starved")
+        assert written.tone != "good" and "New text like yours will take about" in written.verdict
         assert written.stages[-1].bits_per_byte == pytest.approx(found.expanded.bits_per_byte, rel=1e-4)
         assert faults(tmp_path / name) == faults(TOY)
     tokenloupe.write_report(found, tmp_path / "report.html")

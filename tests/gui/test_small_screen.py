@@ -225,7 +225,8 @@ def test_the_other_ways_into_the_wizard(walk, window, qtbot, tmp_path, way):
     page.state.minutes = 0.01
     walk.settle()
     if way == "transplant":
-        compare = window.show_page("compare")
+        window.session.open_on_compare(sample_text("Prose"))
+        compare = window.page("compare")
         walk.look("compare/misfit")
         click(compare.fit_button)
         assert wizard.step.title == "Check" and page.state.tokenizer == "example:other-tokenizer"

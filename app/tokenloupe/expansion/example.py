@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tokenloupe.expansion.edit import Edit
 
 _LONGEST = 70
+_MOST_TOKENS = 36
 _LINES_TRIED = 500
 
 
@@ -42,6 +43,8 @@ def find_example(edit: Edit, documents: Sequence[str]) -> Example:
             form.text for forms in edit.forms.values() for form in list(forms)[:1] if form.place != "piece"
         ]
         text = "Notes on " + " and ".join(terms[:3])
+    if len(starts := edit.base.encode(text).starts) > _MOST_TOKENS:  # as in a script that is spelt in bytes
+        text = text[: starts[_MOST_TOKENS]].rsplit(" ", 1)[0]
     old, new = edit.base.encode(text), edit.tokenizer.encode(text)
     before = list(zip(old.ids.tolist(), old.ends.tolist(), strict=True))
     after = list(zip(edit.old_ids[new.ids].tolist(), new.ends.tolist(), strict=True))

@@ -22,6 +22,7 @@ from tokenloupe.expansion.old_rows import old_rows
 from tokenloupe.expansion.order import DEFAULT_BUDGET
 from tokenloupe.expansion.pair import Continued, Pair, open_pair
 from tokenloupe.expansion.passages import cut
+from tokenloupe.expansion.reshaping.results import UNTAUGHT
 from tokenloupe.expansion.reshaping.transplanting import cautions
 from tokenloupe.expansion.watch import Lists, concerns_of, saved_lists
 from tokenloupe.formats.data import DataSource, read_documents
@@ -162,7 +163,7 @@ def evaluate(request: EvaluationRequest) -> Evaluation:
         random_terms=trained.random_terms(pair),
         way=pair.way,
         growth=parameters / pair.before.parameters,
-        cautions=tuple(cautions(pair.old, pair.new)) if pair.way == "transplant" else (),
+        cautions=tuple(_cautions(pair, request)),
         provenance=pair.provenance() | run | {"Evaluated on": when},
     )
     return judged(replace(evaluation, not_measured=tuple(_not_measured(evaluation, pair, request, uses))))
@@ -261,6 +262,15 @@ def retrieval_of(before: np.ndarray | None, after: np.ndarray | None) -> Retriev
     )
 
 
+def _cautions(pair: Pair, request: EvaluationRequest) -> Iterator[str]:
+    if pair.way == "transplant":
+        yield from cautions(pair.old, pair.new)
+    if pair.way == "language" and not trained.is_trained_since(pair):
+        yield UNTAUGHT
+    if pair.way == "prune" and Path(request.data.path).name in (batch.data for batch in pair.batches):
+        yield "Pruning kept what this very corpus needs: evaluate on other text too."
+
+
 def _not_measured(
     found: Evaluation, pair: Pair, request: EvaluationRequest, uses: Counter[int]
 ) -> Iterator[str]:
@@ -271,8 +281,6 @@ def _not_measured(
         yield "Harm in other languages, code or chat. The general text is a short sample of English prose."
     if not request.hold_out:
         yield "Whether this text was kept out of mining and training. Whoever chose it vouches for that."
-    if pair.way == "prune" and request.hold_out:
-        yield "Words that your corpus lacks. Pruning kept all of it, this tenth too, so try other text."
     if unused := sum(not uses[token.id] for token in found.tokens):
         yield f"{unused:,} of the new tokens, which this text never uses."
     if pair.before.kind != "decoder":

@@ -95,7 +95,7 @@ class Evaluation:
     corpora: tuple[str, ...] = ()  # as they were given
     way: Way = "terms"
     growth: float = 0  # the share of parameters
-    cautions: tuple[str, ...] = ()  # about another tokenizer
+    cautions: tuple[str, ...] = ()  # of a reshaping: what the figures do not show
     cost: CostChange | None = None
     verdict: str = ""
     tone: Tone = "warning"

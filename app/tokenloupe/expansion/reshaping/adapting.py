@@ -1,5 +1,6 @@
 """From a reshaped vocabulary to its rows: start them, train them briefly, and measure each stage."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.special_ids import opening_id
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import duration
 from tokenloupe.corpus.samples import GENERAL
 from tokenloupe.expansion.contents import growth
 from tokenloupe.expansion.corpus import everyday_english, read_corpus
@@ -29,6 +31,7 @@ from tokenloupe.expansion.training import Settings, Training, check_memory
 from tokenloupe.formats.data import read_documents
 
 _MEASURED_BYTES, _MEASURED_GENERAL = 8000, 3000
+_MEASURING_SECONDS = 90  # for one stage; a large model is measured on less text
 _PASSAGE_TOKENS = 96
 _TRAINED_TOKENS = {"language": 40_000, "transplant": 16_000}
 _FEWEST_TOKENS = 200
@@ -108,6 +111,10 @@ class _Work:
 
     def measure_starts(self) -> None:
         plan, method = self._plan, self._plan.recipe.method
+        tokens = sum(map(len, plan.edit.base.encode_ids(self._texts)))
+        step = math.ceil(tokens * seconds_per_token(plan.checkpoint) / _MEASURING_SECONDS)
+        self._texts = self._texts[::step]
+        self._general = self._general[::step]
         found = {"original": None, "pruned": self._start}
         if plan.recipe.way != "prune":
             found = {"original": None, "blend": starts.start_rows(plan, "mean")}
@@ -156,6 +163,9 @@ class _Work:
         if tokens < _FEWEST_TOKENS:
             self.say(unmeasured="The time budget left no room to train the rows.")
             return
+        progress.announce(
+            f"Training the new rows on {tokens:,} tokens, in about {duration(tokens * per_token)}."
+        )
         rows, training = _trained(plan, self._start, self._donated, tokens, settings)
         if self._measure("trained", rows, with_general=True).bits_per_byte < before.bits_per_byte:
             self.made = replace(self.made, rows=rows, training=training)

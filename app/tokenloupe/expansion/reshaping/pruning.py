@@ -1,7 +1,7 @@
 """Dropping the tokens that a corpus does not need, and what each size would cost."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,10 +16,12 @@ from tokenloupe.conversation.render import render_chat
 from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import percent
 from tokenloupe.expansion.corpus import Corpus, even_sample, everyday_english, read_corpus
 from tokenloupe.expansion.edit import Edit
 from tokenloupe.expansion.recipe import Prune
 from tokenloupe.expansion.reshaping.keeping import Keeping, merges_of
+from tokenloupe.expansion.reshaping.results import LONGER_WARNING
 from tokenloupe.expansion.reshaping.spelling import check_spells
 from tokenloupe.formats.data import DataSource, read_documents
 from tokenloupe.formats.writer.tokenizer import added_token_json
@@ -69,7 +71,23 @@ def prune_edit(base: Tokenizer, model: str, prune: Prune, data: DataSource | Non
     kept = np.array(prune.ids, np.int64) if prune.ids else _chosen(base, model, prune.keep, data)
     new_ids = {old: new for new, old in enumerate(kept.tolist())}
     successors = {old: (new_ids[old],) for old in named_ids(model) if old in new_ids}
-    return Edit(base, pruned(base, kept), (), {}, (), {}, (), kept, successors)
+    warnings = tuple(_on_new_text(base, model, len(kept), data)) if data else ()
+    return Edit(base, pruned(base, kept), (), {}, (), {}, (), kept, successors, warnings)
+
+
+def _on_new_text(base: Tokenizer, model: str, keep: int, data: DataSource) -> Iterator[str]:
+    """The corpus chose the tokens, so it always fares well. Only lines that did not can tell."""
+    if not (held_out := even_sample(read_corpus(data).held_out)):
+        yield "The corpus is too small to tell what new text like it would cost."
+        return
+    smaller = pruned(base, np.sort(usage_of(base, model, data).unseen_order[:keep]))
+    if (extra := _extra(base, smaller, held_out)) > LONGER_WARNING:
+        yield f"New text like yours will take about {percent(extra)} more tokens."
+
+
+def _extra(base: Tokenizer, smaller: Tokenizer, texts: Sequence[str]) -> float:
+    before, after = (sum(map(len, each.encode_ids(texts))) for each in (base, smaller))
+    return after / max(1, before) - 1
 
 
 def _chosen(base: Tokenizer, model: str, keep: int, data: DataSource | None) -> np.ndarray:
@@ -176,12 +194,10 @@ def curve_of(base: Tokenizer, model: str, data: DataSource) -> PruningCurve:
     spaced = np.geomspace(usage.required, len(usage.order), _SIZES), np.linspace(0, len(usage.order), 9)
     sizes = sorted({usage.needed, *(round(n) for n in np.concatenate(spaced) if round(n) >= usage.required)})
     samples = even_sample(corpus.held_out or corpus.mining), everyday_english()
-    before = [sum(map(len, base.encode_ids(texts))) for texts in samples]
     extra = []
     for done, size in enumerate(sizes):
         progress.report("Trying each size", done, len(sizes))
         smaller = pruned(base, np.sort(usage.unseen_order[:size]))
-        after = [sum(map(len, smaller.encode_ids(texts))) for texts in samples]
-        extra.append([new / max(1, old) - 1 for new, old in zip(after, before, strict=True)])
+        extra.append([_extra(base, smaller, texts) for texts in samples])
     on_corpus, on_general = zip(*extra, strict=True)
     return PruningCurve(tuple(sizes), on_corpus, on_general, usage.needed, bool(corpus.held_out))

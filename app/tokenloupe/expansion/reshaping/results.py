@@ -8,9 +8,10 @@ from tokenloupe.expansion.meaning.verdict import Tone, Verdict, grade, worst
 from tokenloupe.expansion.recipe import Way
 
 WORSE_WARNING, WORSE_DANGER = 0.01, 0.10  # of bits per byte
-_LONGER_WARNING, _LONGER_DANGER = 0.02, 0.25  # of a pruned model's tokens
+LONGER_WARNING, _LONGER_DANGER = 0.02, 0.25  # of a pruned model's tokens
 _LEAST_SAVING = 0.05
 _TRAIN = "train it with train_new_rows.py, which is written beside it"
+UNTAUGHT = "New rows alone do not teach a model a language: train it before you rely on it."
 REMEDIES: dict[Way, str] = {
     "language": f"A language needs more training than this: {_TRAIN}.",
     "prune": "Keep more tokens.",
@@ -73,20 +74,26 @@ class Outcome:
         before = self.stages[0].general if self.stages else None
         return self.final.general / before - 1 if self.final and self.final.general and before else None
 
-    def bars(self, in_general: bool = False) -> list[tuple[str, float, str, bool]]:
-        """For a chart: each stage's title, bits per byte and caption, and whether its rows are written."""
-        values = [(each, each.general if in_general else each.bits_per_byte) for each in self.stages]
-        found = [(each, value) for each, value in values if value]
+    def bars(self) -> list[tuple[str, float, str, bool]]:
+        """For a chart: each figure's title, bits per byte and caption, and whether its rows are written."""
 
-        def caption(stage: Measured, value: float) -> str:
-            change = percent(value / found[0][1] - 1, signed=True)
-            return f"{value:.3f}" + f" ({change})" * (stage.stage != "original")
+        def bar(stage: Measured, title: str, value: float, first: float) -> tuple[str, float, str, bool]:
+            change = f" ({percent(value / first - 1, signed=True)})" * (stage.stage != "original")
+            return title, value, f"{value:.3f}{change}", stage is self.final
 
-        return [(each.title, value, caption(each, value), each is self.final) for each, value in found]
+        bars = [
+            bar(each, each.title, each.bits_per_byte, self.stages[0].bits_per_byte) for each in self.stages
+        ]
+        if (after := self.final) and after.general and (before := self.stages[0].general):
+            bars.append(bar(self.stages[0], "English, before", before, before))
+            bars.append(bar(after, "English, after", after.general, before))
+        return bars
 
     @property
     def faults(self) -> list[tuple[Tone, str]]:
         faults = list(losses(self.way, self.saved, self.worse, self.worse_in_general, self.text))
+        if self.way == "language" and self.worse is not None and self.worse <= WORSE_WARNING:
+            faults.append(("warning", UNTAUGHT))
         return faults + [("warning", sentence) for sentence in (self.unmeasured, *self.warnings) if sentence]
 
     @property
@@ -98,9 +105,12 @@ class Outcome:
 
 def verdict_on(gain: str, worse: float | None, faults: Sequence[tuple[Tone, str]]) -> Verdict:
     """The gain comes first, unless a fault is grave."""
-    kept = ["It predicts that text as well as the original."] * (worse is not None and worse <= WORSE_WARNING)
+    kept = ["It predicts that text no worse than the original."] * (
+        worse is not None and worse <= WORSE_WARNING
+    )
     grave, others = ([text for tone, text in faults if (tone == "bad") == is_bad] for is_bad in (True, False))
-    sentences = [*["Do not use it as it is."] * bool(grave), gain, *grave, *kept, *others]
+    verdict = [f"Do not use it as it is: {text[0].lower()}{text[1:]}" for text in grave[:1]]
+    sentences = [*verdict, *grave[1:], gain, *kept, *others]
     return Verdict(" ".join(sentences), worst(tone for tone, _ in faults))
 
 
@@ -138,7 +148,7 @@ def losses(
         # Pruning gives up other text on purpose.
         advice = ": use it only on text like yours" * (way == "prune")
         yield "warning" if advice else tone, f"It predicts everyday English {percent(general)} worse{advice}."
-    if way == "prune" and saved is not None and (tone := grade(-saved, _LONGER_WARNING, _LONGER_DANGER)):
-        yield tone, "Words that it lost are spelt in pieces, which the model has rarely seen."
+    if way == "prune" and saved is not None and (tone := grade(-saved, LONGER_WARNING, _LONGER_DANGER)):
+        yield tone, "Many words are now spelt in pieces that the model has rarely seen."
     if way == "language" and saved is not None and saved < _LEAST_SAVING:
         yield "warning", "The new rows hardly pay on this text."

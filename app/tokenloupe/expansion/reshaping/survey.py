@@ -130,7 +130,11 @@ def plan_notes(plan: Plan) -> Iterator[str]:
     yield from plan.edit.notes
     if (language := plan.recipe.language) and language.lifted:
         yield LIFTED_RUNTIMES
-    if plan.recipe.reshape and plan.recipe.data and not read_corpus(plan.recipe.data).held_out:
+    if (
+        plan.recipe.way in ("language", "transplant")
+        and plan.recipe.data
+        and not read_corpus(plan.recipe.data).held_out
+    ):
         yield "The corpus is too small to hold lines out, so it is measured on itself."
     if plan.edit.origins is not None:
         yield f"Dropped rows are not stored, so reverting will need the original: keep {plan.recipe.model}."

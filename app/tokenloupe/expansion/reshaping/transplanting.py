@@ -160,7 +160,7 @@ def cautions(base: Tokenizer, tokenizer: Tokenizer) -> Iterator[str]:
         )
         yield f"Digits split differently ({old} becomes {new}): expect worse arithmetic."
     if lost := [name for name, text in _PROBES.items() if _keeps(base, text) and not _keeps(tokenizer, text)]:
-        yield f"The new tokenizer loses {', '.join(lost)}, which the model could read and write."
+        yield f"The new tokenizer loses {listed(lost, most=len(lost))}."
     for old_chat, new_chat in zip(sample_chats(base)[:1], sample_chats(tokenizer), strict=False):
         if _keeps(base, old_chat) and not _keeps(tokenizer, new_chat):
             yield "The new tokenizer changes the spaces or line ends that the chat template writes."

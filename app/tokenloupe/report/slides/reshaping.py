@@ -39,6 +39,6 @@ def outcome_slide(outcome: Outcome) -> Slide:
     )
     change = f"{percent(abs(worse))} {'worse' if worse > 0 else 'better'} than"
     sentence = f"It predicts {outcome.text} {change} the original."
-    detail = " ".join(text for _, text in outcome.faults if not text.startswith(sentence[:-1]))
+    detail = " ".join(text.removeprefix(sentence) for _, text in outcome.faults)
     picture = Bars(tuple(bars), "Bits per byte; shorter is better")
     return Slide("meaning", sentence, picture, (), verdict.tone, flowing(detail))

@@ -79,7 +79,6 @@ class ComparePage(Page):
         self.job.finished.connect(self._show)
         self.job.failed.connect(self._failed)
         self._connect()
-        self._offer_to_fit()
         self._arrange()
 
     def _connect(self) -> None:
@@ -207,7 +206,7 @@ class ComparePage(Page):
 
     def _offer_to_fit(self) -> None:
         side = self.session.assessment.misfit if self.session.assessment else None
-        self.fit_button.setVisible(side is not None)
+        self.fit_button.setVisible(side is not None and self.shown is not None)
         if side and (name := self.session.setup.names.get(side)):
             self.fit_button.setToolTip(tip(f"Write a copy of the model that reads the IDs of {name}"))
 
@@ -224,6 +223,7 @@ class ComparePage(Page):
         self.shown = shown
         self._shown_for = self.session.setup if shown else None
         self.report.setVisible(bool(shown))
+        self._offer_to_fit()
         for view in (self.lanes_card, self.rows_card, self.marks):
             view.show_comparison(shown)
         comparison = shown.columns.comparison if shown is not None else None

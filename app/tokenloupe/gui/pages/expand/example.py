@@ -27,7 +27,7 @@ class ExampleView(QWidget):
     def show_example(self, example: Example) -> None:
         self.show_chips(
             [Chip(t.label, t.id, "a" if t.differs else "") for t in example.before],
-            [Chip(t.label, None, "b") if t.is_new else Chip(t.label, t.id) for t in example.after],
+            [Chip(t.label, None if t.is_new else t.id, "b" if t.differs else "") for t in example.after],
         )
 
     def show_chips(self, before: list[Chip], after: list[Chip]) -> None:

@@ -33,24 +33,14 @@ class OutcomeStep(StepView):
         self.preparing = Job(self, Lane.LONG)
         self.status = JobStatus(self.preparing, "Starting the rows")
         self.bars = Bars("Bits per byte")
-        self.general = Bars("Bits per byte on everyday English")
-        self._general_title = Label("On everyday English", "title")
         self.waiting = EmptyState()
         self.minutes = number("Time budget", "The most that training may take", DEFAULT_BUDGET, 0, 100_000, 1)
         self.minutes.setSuffix(" min")
         self._minutes_label = Label("Train for up to")
         self._quality = Card("Bits per byte", "Lower is better")
         self._quality.setToolTip(QUALITY)
-        self._quality.body.addLayout(
-            column(
-                (self.waiting, 1),
-                (self.bars, 2),
-                self._general_title,
-                (self.general, 1),
-                row(self._minutes_label, self.minutes, None),
-            ),
-            1,
-        )
+        budget = row(self._minutes_label, self.minutes, None)
+        self._quality.body.addLayout(column((self.waiting, 1), (self.bars, 1), budget), 1)
         self.table = DataTable("New tokens", _COLUMNS, sortable=False)
         self._tokens = Card("Where the new tokens land")
         self._tokens.body.addWidget(self.table, 1)
@@ -79,6 +69,10 @@ class OutcomeStep(StepView):
         self.state.minutes = minutes
         self.enter()
 
+    def _run_after_all(self) -> None:
+        self.state.runs_network = True
+        self.enter()
+
     def _take(self, result: object) -> None:
         if isinstance(result, Prepared):
             self.state.take_rows(result)
@@ -87,11 +81,8 @@ class OutcomeStep(StepView):
     def _show(self) -> None:
         state, made = self.state, self.state.prepared
         outcome = made.outcome if made else None
-        for chart, in_general in ((self.bars, False), (self.general, True)):
-            found = outcome.bars(in_general) if outcome else []
-            chart.show_bars([Bar(*each) for each in found])
-            chart.setVisible(bool(found))
-        self._general_title.setVisible(bool(self.general.bars))
+        self.bars.show_bars([Bar(*each) for each in outcome.bars()] if outcome else [])
+        self.bars.setVisible(bool(self.bars.bars))
         self.waiting.setVisible(not self.bars.bars)
         self.table.set_items(outcome.placed if outcome else ())
         self._tokens.setVisible(bool(self.table.items))
@@ -111,7 +102,8 @@ class OutcomeStep(StepView):
             self.verdict.say("The preview did not finish. Your choices are kept.", "warning", again)
             self.waiting.say("Nothing has been measured yet.", again)
         else:
-            self.verdict.say(show_text(made.verdict.sentence), made.verdict.tone)
+            run = None if state.runs_network else ("Run the model", self._run_after_all)
+            self.verdict.say(show_text(made.verdict.sentence), made.verdict.tone, run)
             self.waiting.say(
                 "Bits per byte needs a model that continues text, and is run. Prove measures the others."
             )
