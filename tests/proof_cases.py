@@ -50,6 +50,8 @@ def evaluation(kind):
 def train_briefly(monkeypatch):
     """For a test in which distilling has to run, but need not do well."""
     monkeypatch.setattr("tokenloupe.expansion.preparing.default_rounds", lambda terms: (QUICK, QUICK))
+    brief = {"language": 500, "transplant": 500}
+    monkeypatch.setattr("tokenloupe.expansion.reshaping.adapting._TRAINED_TOKENS", brief)
 
 
 def held_out():

@@ -20,7 +20,7 @@ from tokenloupe.corpus.samples import CLINICAL
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = ROOT / "resources" / "tokenloupe_resources" / "example" / "model"
 # These pages' commands run a whole network, so the built-in model stands in.
-STAND_INS = {"doctor.md", "expand.md", "meaning.md", "prove.md"}
+STAND_INS = {"doctor.md", "expand.md", "meaning.md", "prove.md", "reshape.md"}
 HUB_MODELS = re.compile(r"(distilbert|HuggingFaceTB|EleutherAI|sentence-transformers|google)/[\w.-]+")
 
 
@@ -42,6 +42,7 @@ def users_folder(tmp_path, monkeypatch):
         (tmp_path / name).write_text("\n".join(json.dumps({"text": line}) for line in lines[:40]))
     with (tmp_path / "notes.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("title", "body"), *(("note", line) for line in lines[:5])])
+    (tmp_path / "hindi.txt").write_text("यह किताब मेरी है\nमेरी किताब छोटी है\n", encoding="utf-8")
     (tmp_path / "terms.txt").write_text("hypertension\nmetformin\n")
     ranks = (f"{base64.b64encode(bytes([byte])).decode()} {byte}\n" for byte in range(256))
     (tmp_path / "ranks.tiktoken").write_text("".join(ranks))
@@ -59,12 +60,11 @@ def test_documented_commands_run(page, users_folder, cli, monkeypatch):
     for language, block in blocks(page):
         if page.name in STAND_INS:
             block = HUB_MODELS.sub("example:model", block)
+            block = block.replace("--tokenizer openai-community/gpt2", "--tokenizer example:other-tokenizer")
         block = block.replace("flan-t5-base", "flan-t5-small")
         for repo in filter(block.__contains__, MODELS):
             model_folder(repo)
         if language == "python":
-            if "expand(" in block:
-                shutil.rmtree("expanded", ignore_errors=True)  # the commands above wrote the same folder
             exec(block, {})
             continue
         for line in block.replace("\\\n", " ").splitlines():
