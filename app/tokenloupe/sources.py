@@ -89,7 +89,7 @@ def describe_tokenizer(source: TokenizerSource) -> TokenizerSummary:
     with same_commits() as commits:
         tokenizer = source.open()
     return TokenizerSummary(
-        f"{tokenizer.family} · {tokenizer.size:,} tokens",
+        f"{tokenizer.size:,} tokens · {tokenizer.family}",
         tokenizer.file_format,
         _revision(source.source, commits),
         tokenizer.files,

@@ -5,7 +5,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QWidget
 
 from behaviour_cases import copy_of_toy
+from gui.clipping import SCREEN, clipped
 from offensive import offensive
+from served_cases import EXAMPLE
 from tokenloupe.gui.guide import TOUR_TITLES
 from tokenloupe.gui.slides.painting import cut_texts
 from tokenloupe.gui.widgets.text import column
@@ -21,6 +23,9 @@ def tour(window, qtbot, settle, monkeypatch, tmp_path):
     def click(widget):
         qtbot.mouseClick(widget, LEFT)
         settle()
+        if not window.presenting:
+            window.resize(*SCREEN)
+            assert not clipped(window)
 
     def begin(number):
         window.session.open_on_compare("my own text")
@@ -109,6 +114,8 @@ def test_families_ends_on_the_languages(window, tour, qtbot):
     qtbot.keyClick(window.stage, Qt.Key.Key_Escape)
     click(guide.stay_button)
     assert not guide.isVisible() and window.stack.page_name == "corpus"
+    window.session.open("model", str(EXAMPLE))
+    assert (window.session.a.source, window.session.b.source) == (str(EXAMPLE), "")
 
 
 def test_expanding_ends_in_a_report(window, tour, qtbot, monkeypatch, tmp_path):

@@ -51,7 +51,7 @@ def test_typed_dropped_browsed_recent_and_cached_sources(window, page, qtbot, se
     assert cards["model"].detail.text() == "50,257 × 768 · float32 · tied head"
     qtbot.mouseClick(window.sources.swap_button, LEFT)
     settle()
-    assert cards["a"].detail.text() == "WordPiece · 28,996 tokens"
+    assert cards["a"].detail.text() == "28,996 tokens · WordPiece"
     assert page.shown.lanes["b"].encoding.ids.tolist() == [464, 4436]
 
     menu_item(cards["a"], "Already downloaded", GPT2).trigger()
@@ -137,7 +137,7 @@ def test_a_changed_file_offers_a_reload(window, page, qtbot, settle, tmp_path):
     qtbot.waitUntil(lambda: card.action_button.text() == "Reload")
     qtbot.mouseClick(card.action_button, LEFT)
     settle()
-    assert card.detail.text().startswith("WordPiece")
+    assert card.detail.text().endswith("WordPiece")
 
 
 def test_a_worker_that_dies_while_loading_is_told_and_retried(window, page, qtbot, settle):

@@ -82,7 +82,7 @@ def test_random_actions_leave_no_error_stale_result_or_growth(window, qtbot, set
             random_action(window, qtbot, dice, sources)
             qtbot.wait(dice.choice([0, 0, 1, 8]))
             if compare.shown and compare.isVisible():
-                names = {side: lane.name for side, lane in compare.shown.lanes.items()}
+                names = {side: lane.name for side, lane in compare.shown.columns.comparison.lanes.items()}
                 assert names == {side: each.source for side, each in window.session.setup.tokenizers.items()}
         window.session.open_all(BUILT_IN_SOURCES)
         window.session.open_on_compare("The hospital")

@@ -96,8 +96,12 @@ class Session(QObject):
     def shows_example(self) -> bool:
         return bool(self._example)
 
+    def mark_as_example(self) -> None:
+        """What a guided example has left open makes way for the user's own work too."""
+        self._example = {name for name, slot in self.slots.items() if slot.source}
+
     def close_example(self) -> None:
-        """Empty the cards that still hold the first start's example. `open` does it by itself."""
+        """Empty the cards that still hold an example. `open` does it by itself."""
         names = self._example
         self._example = set()
         for name in sorted(names):

@@ -113,8 +113,8 @@ class SourceCard(Card):
             facts = [summary.headline, f"Read from {summary.file_format}", *summary.notes]
             facts += [f"Revision {summary.revision}"] if summary.revision else []
             self.note.show_text(f"ⓘ {' '.join(summary.notes)}")
-            caveat = "Built-in · " if slot.source.startswith(BUILT_IN) else ""
-            self.detail.show_text(caveat + summary.headline + through, "\n".join(facts))
+            caveat = " · built in" if slot.source.startswith(BUILT_IN) else ""
+            self.detail.show_text(summary.headline + caveat + through, "\n".join(facts))
             if self._session.background_extras:
                 remember_source(slot.source)
         elif slot.source:

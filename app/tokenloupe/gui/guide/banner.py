@@ -12,7 +12,7 @@ from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.page_stack import PageStack
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
-from tokenloupe.gui.widgets.text import Label, button, column, row, set_tone
+from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone
 from tokenloupe.gui.workspace import Workspace
 from tokenloupe.report.slides.slide import Slide, missing, working
 
@@ -37,12 +37,12 @@ class GuideBanner(Card):
         self.job = Job(self, Lane.SOLO)
         self.job.finished.connect(self._prepared)
         self.job.cancelled.connect(self.leave)
-        self.heading = Label(role="badge")
+        self.heading = ElidedLabel(role="badge")
         self.text = Label(wrap=True)
         self.unmet = Label(role="badge")
         set_tone(self.unmet, "warning")
         self.next_button = button("Continue", self._next, "primary")
-        self.stay_button = button("Stay here", self._close, tooltip="Close the guide and keep what is open")
+        self.stay_button = button("Stay here", self._stay, tooltip="Close the guide and keep what is open")
         self.leave_button = button(
             "Back to my work", self.leave, "link", "Reopen what was open before the guide"
         )
@@ -140,6 +140,11 @@ class GuideBanner(Card):
         self._close()
         if work and self.index >= 0:
             self._pages.restore(work)
+
+    def _stay(self) -> None:
+        if self.is_on_example:
+            self._pages.session.mark_as_example()
+        self._close()
 
     def _close(self) -> None:
         self.interrupted_work = None
