@@ -51,7 +51,7 @@ def train_briefly(monkeypatch):
     """For a test in which distilling has to run, but need not do well."""
     monkeypatch.setattr("tokenloupe.expansion.preparing.default_rounds", lambda terms: (QUICK, QUICK))
     brief = {"language": 500, "transplant": 500}
-    monkeypatch.setattr("tokenloupe.expansion.reshaping.adapting._TRAINED_TOKENS", brief)
+    monkeypatch.setattr("tokenloupe.expansion.reshaping.short_run.TOKENS", brief)
 
 
 def held_out():

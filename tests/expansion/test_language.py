@@ -13,7 +13,7 @@ from expansion_cases import tiny_model
 from reshaping_cases import auto_tokenizer, faults, flores, is_restored
 from tokenloupe.expansion.edit import edit_tokenizer
 from tokenloupe.expansion.edit.scripts import lifted_pre_tokenizer
-from tokenloupe.expansion.reshaping import adapting
+from tokenloupe.expansion.reshaping import short_run
 from tokenloupe.formats.loading import load_tokenizer
 
 TOY = "example:model"
@@ -107,7 +107,7 @@ def test_the_commands_write_a_model_that_transformers_reads_alike(family, tmp_pa
 
 
 def test_a_short_run_and_then_the_script_each_win_some_back(tmp_path, monkeypatch):
-    monkeypatch.setitem(adapting._TRAINED_TOKENS, "language", 6000)
+    monkeypatch.setitem(short_run.TOKENS, "language", 6000)
     data, out, test = real.shared_data("flores/rus_Cyrl.dev"), tmp_path / "out", tmp_path / "test.txt"
     result = tokenloupe.expand(TOY, tokenloupe.mine_terms(TOY, data, 80, mode="language"), data=data, out=out)
     stages = {each.stage: each.bits_per_byte for each in result.stages}

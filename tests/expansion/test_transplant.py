@@ -10,7 +10,7 @@ from expansion_cases import auto_class, mistral_file, tiny_model
 from reshaping_cases import auto_tokenizer, faults, flores, is_restored
 from tiny_families import SIZE, TEXT, save_tiny
 from tokenloupe.expansion.corpus import everyday_english
-from tokenloupe.expansion.reshaping import adapting
+from tokenloupe.expansion.reshaping import short_run
 from tokenloupe.expansion.reshaping.transplanting import transplant_edit
 from tokenloupe.formats.loading import load_tokenizer
 
@@ -88,7 +88,7 @@ def test_what_a_tokenizer_loses_is_said():
 @scratch.once
 def trained():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(adapting._TRAINED_TOKENS, "transplant", 5000)
+        patch.setitem(short_run.TOKENS, "transplant", 5000)
         return tokenloupe.transplant(TOY, OTHER, out=scratch.shared / "transplanted")
 
 
@@ -101,7 +101,7 @@ def test_each_stage_is_measured_as_transformers_would(tmp_path):
         auto_tokenizer(result.out),
         auto_class("").from_pretrained(result.out, dtype=torch.float32),
     )
-    texts, nats = adapting._sample(everyday_english(), adapting._MEASURED_BYTES, 0), 0
+    texts, nats = list(everyday_english()), 0
     (tmp_path / "text.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     found = tokenloupe.evaluate(TOY, result.out, tmp_path / "text.jsonl")
     assert (

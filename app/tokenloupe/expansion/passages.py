@@ -1,6 +1,9 @@
 """Choosing the text to train on: a few passages for each new token, never from the held-out lines."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +14,8 @@ MAX_PASSAGES = 4000
 _PASSAGE_BYTES = 160
 _BATCH = 2000
 _MAX_SCANNED = 200_000
+_MAX_SAMPLED, _SAMPLED_BYTES = 20_000, 600
+_Item = TypeVar("_Item")
 
 
 def cut(document: str, size: int = _PASSAGE_BYTES) -> Iterator[str]:
@@ -23,6 +28,19 @@ def cut(document: str, size: int = _PASSAGE_BYTES) -> Iterator[str]:
         yield document[begin:end]
         begin = end
     yield document[begin:]
+
+
+def within(items: Sequence[_Item], size_of: Callable[[_Item], int], total: int) -> list[_Item]:
+    """The first items, up to the one with which their sizes reach `total`."""
+    return list(items[: bisect_left(list(accumulate(map(size_of, items))), total) + 1])
+
+
+def random_passages(documents: Sequence[str], size: int, seed: int) -> list[str]:
+    """From all over the documents, of about `size` bytes together."""
+    some = documents[:: len(documents) // _MAX_SAMPLED + 1]
+    parts = [part for text in some for part in cut(text[: 2 * size], _SAMPLED_BYTES) if part.strip()]
+    shuffled = [parts[at] for at in np.random.default_rng(seed).permutation(len(parts))]
+    return within(shuffled, lambda part: len(part.encode()), size)
 
 
 def passages_by_token(

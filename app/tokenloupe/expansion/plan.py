@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import numpy as np
 import regex
 
 from tokenloupe.core.checkpoint import Checkpoint
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.reserved import is_marker
 from tokenloupe.core.scripts import is_unspaced
+from tokenloupe.core.special_ids import opening_id
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import Corpus, everyday_english, read_corpus
 from tokenloupe.expansion.edit import Edit, Form, edit_tokenizer, problem_with
@@ -51,6 +53,12 @@ class Plan:
         if self.edit.origins is not None:
             return {token.term: Term(token.term, "piece") for token in self.edit.tokens}
         return {term.text.strip(): term for term in reversed(self.recipe.terms)}
+
+    @cached_property
+    def opening_id(self) -> int:
+        """The new ID of the token that the original reads before a document."""
+        heirs = np.flatnonzero(self.edit.old_ids == opening_id(self.edit.base, self.checkpoint.config))
+        return int(heirs[0]) if len(heirs) else opening_id(self.edit.tokenizer, {})
 
     @property
     def rows_before(self) -> int:

@@ -43,9 +43,7 @@ class Measured:
 class Placed:
     """A new token among the old ones."""
 
-    id: int
     label: str
-    pieces: tuple[str, ...]
     nearest: tuple[str, ...]
 
 
