@@ -21,6 +21,7 @@ from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.gui.cache_dialog import CacheDialog
 from tokenloupe.gui.dialogs import AboutDialog
+from tokenloupe.gui.pages.expand.terms_dialog import TermsDialog
 from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.switch import Switch
 from tokenloupe.workers.messages import Problem
@@ -268,10 +269,12 @@ def test_the_other_ways_into_the_wizard(walk, window, qtbot, tmp_path, way):
     check(walk, 12)
 
 
-def test_dialogs(walk, window):
+def test_dialogs(walk, window, tmp_path):
     window.show_page("compare")
     walk.dialog("about", AboutDialog(window))
     walk.dialog("cache", CacheDialog(window))
     window.show_problem(Problem.of(ValueError("It failed.")))
     walk.dialog("error", window.error_dialog)
-    check(walk, 3)
+    (terms := tmp_path / "terms.csv").write_text("term,count\n" + "tachycardia,1200\n" * 1500)
+    walk.dialog("terms", TermsDialog(window, DataSource(str(terms))))
+    check(walk, 4)

@@ -59,8 +59,8 @@ class Entry(QFrame):
         set_tone(self, "bad" if slot.problem else "warning" if summary and summary.notes else "")
 
     def _show_progress(self, step: Progress) -> None:
-        if step.total:
-            self.state.setText(f"loading {step.done / step.total:.0%}")
+        if step.overall:
+            self.state.setText(f"loading {step.overall:.0%}")
 
 
 class _Flow(QWidget):

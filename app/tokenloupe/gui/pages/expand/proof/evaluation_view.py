@@ -1,6 +1,7 @@
 """An evaluation on screen: the numbers that matter first, and the evidence in further tabs."""
 
-from PySide6.QtWidgets import QGridLayout, QLayout, QTabWidget, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QGridLayout, QLayout, QScrollArea, QTabWidget, QWidget
 
 from tokenloupe.core.display import show_text
 from tokenloupe.expansion.evaluation.results import Evaluation, TokenResult
@@ -85,6 +86,10 @@ class EvaluationView(QTabWidget):
             grid.addLayout(column(row(tile[0], (tile[1], 1)), tile[2], spacing=0), *divmod(place, 3))
             grid.setColumnStretch(place % 3, 1)
         self.risks = Label(wrap=True)
+        self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
+        risks = QScrollArea(widgetResizable=True)  # however many there are, the controls stay in view
+        risks.setWidget(self.risks)
+        risks.setMinimumHeight(scaled(18))
         self.harm = Label(wrap=True)
         self.limits = Label(wrap=True)
         self.tokens = DataTable("New tokens by drift", _TOKEN_COLUMNS)
@@ -95,7 +100,7 @@ class EvaluationView(QTabWidget):
         self.changes = DataTable("Everyday words that change", _CHANGE_COLUMNS)
         prompt_box.setFixedHeight(scaled(52))
         for title, layout in (
-            ("Summary", column(self.example, grid, self.risks, pricing, None, spacing=10)),
+            ("Summary", column(self.example, grid, (risks, 1), pricing, spacing=8)),
             ("Answers", column(self.answers)),
             ("Worst tokens", column(self.tokens)),
             ("Prompts", column(prompt_box, (self.prompts, 1))),
