@@ -63,7 +63,7 @@ def donated_guesses(plan: Plan) -> Donated:
     shared = shared[(shared < rows) & old.is_trained[edit.old_ids[shared]]]
     fit = judge_fit(load_tokenizer(transplant.tokenizer), donor.embedding).verdict
     if len(shared) < _FEWEST_SHARED or fit == "does-not-fit":
-        why = "they do not fit that tokenizer" if fit == "does-not-fit" else "too few tokens are shared"
+        why = "they do not match that tokenizer" if fit == "does-not-fit" else "too few tokens are shared"
         notes.note(f"{transplant.tokenizer}: Its weights are not used, as {why}.")
         return {}
     wanted = np.array(list(edit.places))

@@ -171,10 +171,10 @@ class FindingsTab(QWidget):
                 spacing=2,
             ),
             Label(show_text(finding.message), wrap=True),
+            _paragraph("Fix", fix),  # before the evidence, which may fill the card
+            *([row(*actions, None)] if actions else []),
             *(evidence_view(self._session, evidence) for evidence in finding.evidence[:1]),
             _paragraph("Why it matters", check.matters),
-            _paragraph("Fix", fix),
-            *([row(*actions, None)] if actions else []),
             *(evidence_view(self._session, evidence) for evidence in finding.evidence[1:]),
         ]
 

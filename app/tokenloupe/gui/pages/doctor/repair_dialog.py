@@ -126,7 +126,7 @@ class RepairDialog(QDialog):
             part.hide()
         if left:
             step = "Show what to do →", lambda: self._leave_for(left[0].code)
-            self.verdict.say("No change to the files would mend this model.", "warning", step)
+            self.verdict.say("Repair has no change to make: the next step is yours.", "warning", step)
         else:
             self.verdict.say("There is nothing to repair in the files.", "", ("Back to Doctor", self.reject))
             self.advice.setText(

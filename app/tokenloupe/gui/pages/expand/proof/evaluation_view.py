@@ -80,7 +80,9 @@ class EvaluationView(QTabWidget):
         self._session = session
         self._result: Evaluation | None = None
         self.example = ExampleView(session)
-        self.tiles = [(Label(role="figure"), ElidedLabel(), ElidedLabel(role="muted")) for _ in range(_TILES)]
+        self.tiles = [
+            (Label(role="figure"), Label(wrap=True), ElidedLabel(role="muted")) for _ in range(_TILES)
+        ]
         grid = QGridLayout()
         for place, tile in enumerate(self.tiles):
             grid.addLayout(column(row(tile[0], (tile[1], 1)), tile[2], spacing=0), *divmod(place, 3))
@@ -120,7 +122,8 @@ class EvaluationView(QTabWidget):
                 value.setText(f"{MARKS[figure.tone]} {figure.value}".strip())
                 value.setToolTip(tip(figure.meaning))
                 set_tone(value, figure.tone)
-                caption.show_text(figure.caption, figure.meaning)
+                caption.setText(figure.caption)
+                caption.setToolTip(tip(figure.meaning))
                 note.show_text(figure.note)
         before, after = (found.examples[0].before, found.examples[0].after) if found.examples else ((), ())
         self.example.show_chips(
