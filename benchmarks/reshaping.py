@@ -1,6 +1,6 @@
 """Adding a language, pruning and transplanting on real models, each beside its peer.
 
-    python benchmarks/reshaping.py [language [script]] [prune] [xlm-r] [transplant] [across]
+    python benchmarks/reshaping.py [hindi] [russian] [prune] [xlm-r] [transplant] [across]
 
 The peers are used if they can be imported: mergekit, and taidopurason/tokenizer-extension. Every figure is
 measured by plain transformers, from the written files.
@@ -51,36 +51,40 @@ def has_peer(name: str) -> bool:
     return bool(found)
 
 
-def language(folder: Path) -> None:
-    for name in ("hin_Deva", "rus_Cyrl"):
-        corpus, test, out = DATA / f"flores/{name}.dev", lines_of(f"flores/{name}.devtest"), folder / name
-        mined, started = tokenloupe.mine_terms(SMOL, corpus, 2000, mode="language"), time.process_time()
-        result = tokenloupe.expand(SMOL, mined, data=corpus, out=out)
-        before = tokens_in(AutoTokenizer.from_pretrained(SMOL), test)
-        saved = 1 - tokens_in(AutoTokenizer.from_pretrained(out), test) / before
-        print(f"{name}: {saved:.2%} saved, in {time.process_time() - started:.0f} CPU s; {mined.limit}")
-        print(f"  {result.stages}\n  {result.verdict}")
-        if has_peer("tokenizer_extension"):
-            from tokenizer_extension.extension import extend_tokenizer
-            from tokenizer_extension.train_vocab_extension import train_vocab_extension
-
-            found = train_vocab_extension(
-                AutoTokenizer.from_pretrained(SMOL), lines_of(f"flores/{name}.dev"), 2000
-            )
-            peer = extend_tokenizer(
-                AutoTokenizer.from_pretrained(SMOL), found["vocab"], found["merges"], 2000
-            )
-            print(f"  tokenizer-extension: {1 - tokens_in(peer, test) / before:.2%} saved")
-        old, new = (bits_per_byte(model, test[::40]) for model in (SMOL, out))
-        print(f"  devtest: {old:.3f} → {new:.3f} bits per byte")
+def add_language(folder: Path, name: str) -> float:
+    """Gives the original's tokens in devtest."""
+    corpus, test, out = DATA / f"flores/{name}.dev", lines_of(f"flores/{name}.devtest"), folder / name
+    mined, started = tokenloupe.mine_terms(SMOL, corpus, 2000, mode="language"), time.process_time()
+    result = tokenloupe.expand(SMOL, mined, data=corpus, out=out)
+    before, after = (tokens_in(AutoTokenizer.from_pretrained(model), test) for model in (SMOL, out))
+    print(f"{name}: {1 - after / before:.2%} saved, in {time.process_time() - started:.0f} CPU s")
+    print(f"  {mined.limit}\n  {result.stages}\n  {result.verdict}")
+    return before
 
 
-def script(folder: Path) -> None:
-    """After `language`."""
-    corpus, test = DATA / "flores/hin_Deva.dev", lines_of("flores/hin_Deva.devtest")[::40]
-    sys.argv = ["", str(corpus), str(folder / "trained"), "--whole", "--steps", "60"]
-    runpy.run_path(str(folder / "hin_Deva" / "train_new_rows.py"))
-    print(f"hin_Deva after the script: {bits_per_byte(folder / 'trained', test):.3f} bits per byte")
+def hindi(folder: Path) -> None:
+    """tokenizer-extension runs out of pairs here, before 2,000 rows."""
+    add_language(folder, "hin_Deva")
+
+
+def russian(folder: Path) -> None:
+    before, test = add_language(folder, "rus_Cyrl"), lines_of("flores/rus_Cyrl.devtest")
+    if has_peer("tokenizer_extension"):
+        from tokenizer_extension.extension import extend_tokenizer
+        from tokenizer_extension.train_vocab_extension import train_vocab_extension
+
+        peer = AutoTokenizer.from_pretrained(SMOL)
+        found = train_vocab_extension(peer, lines_of("flores/rus_Cyrl.dev"), 2000)
+        peer = extend_tokenizer(peer, found["vocab"], found["merges"], 2000)
+        print(f"  tokenizer-extension: {1 - tokens_in(peer, test) / before:.2%} saved")
+    sys.argv = ["", str(DATA / "flores/rus_Cyrl.dev"), str(folder / "trained"), "--whole", "--steps", "40"]
+    runpy.run_path(str(folder / "rus_Cyrl" / "train_new_rows.py"))
+    for title, model in (
+        ("original", SMOL),
+        ("short run", folder / "rus_Cyrl"),
+        ("script", folder / "trained"),
+    ):
+        print(f"  devtest, {title}: {bits_per_byte(model, test[::40]):.3f} bits per byte")
 
 
 def prune(folder: Path) -> None:
@@ -165,7 +169,7 @@ def across(folder: Path) -> None:
 
 if __name__ == "__main__":
     parts = {
-        each.__name__.replace("_", "-"): each for each in (language, script, prune, xlm_r, transplant, across)
+        each.__name__.replace("_", "-"): each for each in (hindi, russian, prune, xlm_r, transplant, across)
     }
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[1:] or parts:

@@ -54,7 +54,7 @@ class ComparePage(Page):
         self.report = ReportButton(
             session, "comparison.html", self._report_contents, "quiet", can_quote=False
         )
-        self.fit_button = button("Make it match →", self._make_it_fit, "link")
+        self.fit_button = button("Make it fit →", self._make_it_fit, "link")
         self.fit_button.hide()
         self.verdict.line.addWidget(self.fit_button)
         self.verdict.line.addWidget(self.report)
