@@ -11,7 +11,6 @@ from tokenloupe.core.directories import cache_directory
 from tokenloupe.core.display import show_text
 from tokenloupe.formats.cache import CacheContents, CacheEntry, clear_cache, list_cache
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import EmptyState, VerdictBar
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -40,7 +39,7 @@ class CacheDialog(QDialog):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Cache")
-        self.resize(scaled(800), scaled(440))
+        self.resize(800, 440)
         self._freed = ""
         # A lane of their own, so that neither waits for a long job nor holds up typing.
         self._listing = Job(self, Lane.SOLO)

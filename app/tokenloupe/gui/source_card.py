@@ -17,7 +17,7 @@ from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
 from tokenloupe.gui.settings import remember_source
 from tokenloupe.gui.slot import Slot, SlotName
-from tokenloupe.gui.theme import scaled, theme
+from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import show_on_bar
 from tokenloupe.gui.widgets.source_picker import SourcePicker
@@ -99,7 +99,7 @@ class SourceCard(Card):
 
     def _show_slot(self) -> None:
         slot, summary = self._slot, self._slot.summary
-        self._letter.setFixedSize(scaled(32), scaled(32))
+        self._letter.setFixedSize(32, 32)
         self.picker.show_source(slot.source)
         message, tone, action = "", "warning", ""
         if slot.problem:

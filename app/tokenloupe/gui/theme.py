@@ -106,10 +106,6 @@ def colours() -> Colours:
     return theme().colours
 
 
-def scaled(pixels: float) -> int:
-    return round(pixels)
-
-
 def font(pixels: float = _BASE_PIXELS, bold: bool = False, mono: bool = False) -> QFont:
     chosen = QFont()
     if mono:

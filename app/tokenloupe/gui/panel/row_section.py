@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QWidget
 from tokenloupe.compare.inspection import RowView
 from tokenloupe.core.display import isolate
 from tokenloupe.core.neighbours import Metric
-from tokenloupe.gui.theme import colours, scaled
+from tokenloupe.gui.theme import colours
 from tokenloupe.gui.widgets.barcode import Barcode
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, column, row, set_tone
@@ -31,9 +31,7 @@ class _Bars(QStyledItemDelegate):
         self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
     ) -> None:
         cell = QRectF(option.rect)
-        bar = QRectF(
-            cell.x(), cell.center().y() - scaled(5), cell.width() * self.lengths[index.row()], scaled(10)
-        )
+        bar = QRectF(cell.x(), cell.center().y() - 5, cell.width() * self.lengths[index.row()], 10)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)

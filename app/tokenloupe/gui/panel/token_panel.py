@@ -9,7 +9,7 @@ from tokenloupe.core.neighbours import METRICS
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.panel.row_section import METRIC_MEANINGS, RowSection
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled, theme
+from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, tip
@@ -119,7 +119,7 @@ class TokenPanel(Card):
         self._show(Inspection("Cannot show it", str(problem)))
 
     def _redraw(self) -> None:
-        self.setFixedWidth(scaled(316))
+        self.setFixedWidth(316)
         self._show(self.inspection)
 
     def _show(self, inspection: Inspection) -> None:

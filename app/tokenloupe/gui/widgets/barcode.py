@@ -5,7 +5,7 @@ from PySide6.QtCore import QRect
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from tokenloupe.gui.theme import colours, scaled
+from tokenloupe.gui.theme import colours
 from tokenloupe.gui.widgets.text import tip
 
 EVIDENCE_SCALE = 1.5  # times a typical value. With one scale for all rows, an untrained one looks blank.
@@ -43,7 +43,7 @@ class Barcode(QWidget):
         """`full` is the size that gets the whole colour. Give it to compare rows; else each sets its own."""
         self.values = values
         self._full = full
-        self.setFixedHeight(scaled(20))
+        self.setFixedHeight(20)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

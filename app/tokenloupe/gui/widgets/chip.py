@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
 from tokenloupe.compare.columns import MAX_LABEL
 from tokenloupe.core.display import isolate, shorten
-from tokenloupe.gui.theme import colours, font, scaled
+from tokenloupe.gui.theme import colours, font
 
 PLAIN_HEIGHT = 24
 CAPTIONED_HEIGHT = 39
@@ -44,7 +44,7 @@ class Chip:
     def width(self) -> int:
         label = _face(13)[1].horizontalAdvance(self.text)
         caption = _face(11)[1].horizontalAdvance(self.caption)
-        return round(max(label, caption)) + scaled(10)
+        return round(max(label, caption)) + 10
 
 
 def paint_chip(painter: QPainter, box: QRectF, chip: Chip) -> None:

@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from tokenloupe.core.display import isolate
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, font, theme
 from tokenloupe.gui.widgets.chip import CAPTIONED_HEIGHT, PLAIN_HEIGHT, Chip, paint_chip
 from tokenloupe.gui.widgets.text import tip
 
@@ -55,7 +55,7 @@ class ChipFlow(QWidget):
         self._lay_out()
 
     def _lay_out(self) -> None:
-        height = scaled(CAPTIONED_HEIGHT if any(chip.caption for chip in self.chips) else PLAIN_HEIGHT)
+        height = CAPTIONED_HEIGHT if any(chip.caption for chip in self.chips) else PLAIN_HEIGHT
         self.boxes = []
         x = y = 0
         must_break = False
@@ -64,7 +64,7 @@ class ChipFlow(QWidget):
             if x and (must_break or chip.heading or x + width > self.width()):
                 x = 0
                 y += height + _GAP
-            y += scaled(_HEADING_HEIGHT) if chip.heading else 0
+            y += _HEADING_HEIGHT if chip.heading else 0
             self.boxes.append(QRect(x, y, width, height))
             x += width + _GAP
             must_break = chip.ends_line
@@ -78,7 +78,7 @@ class ChipFlow(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         area = event.rect()
         first = bisect_left(self.boxes, area.top(), key=QRect.bottom)
-        stop = bisect_left(self.boxes, area.bottom() + scaled(_HEADING_HEIGHT), key=QRect.top)
+        stop = bisect_left(self.boxes, area.bottom() + _HEADING_HEIGHT, key=QRect.top)
         with QPainter(self) as painter:
             for chip, box in zip(self.chips[first:stop], self.boxes[first:stop], strict=True):
                 paint_chip(painter, QRectF(box), chip)
@@ -92,8 +92,8 @@ class ChipFlow(QWidget):
     def _paint_heading(self, painter: QPainter, heading: str, bottom: int) -> None:
         painter.setFont(font(12, bold=True))
         painter.setPen(QPen(QColor(colours().bad), 1, Qt.PenStyle.DashLine))
-        painter.drawText(QPoint(2, bottom - scaled(8)), heading)
-        level = bottom - scaled(12)
+        painter.drawText(QPoint(2, bottom - 8), heading)
+        level = bottom - 12
         painter.drawLine(painter.fontMetrics().horizontalAdvance(heading) + 10, level, self.width(), level)
 
     def _place_at(self, point: QPoint) -> int | None:

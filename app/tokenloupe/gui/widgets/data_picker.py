@@ -14,7 +14,6 @@ from tokenloupe.core.errors import InputError
 from tokenloupe.corpus.samples import SAMPLES, sample_at
 from tokenloupe.formats.data import DataSource, Preview, preview_data
 from tokenloupe.gui.jobs import Job
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.frame import RowOrColumn
 from tokenloupe.gui.widgets.reading_choices import ReadingChoices
@@ -82,7 +81,7 @@ class DataPicker(QWidget):
             ],
             sortable=False,
         )
-        self.rows.setFixedHeight(scaled(128))
+        self.rows.setFixedHeight(128)
         reading = self.reading
         self._details = QWidget()
         self._details.setLayout(row((self.message, 1), reading.split, reading.header, reading.encoding))

@@ -26,7 +26,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QHeaderView, QMenu, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from tokenloupe.core.display import figures, isolate, show_text
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, font, theme
 from tokenloupe.gui.widgets.column_widths import share_width
 from tokenloupe.gui.widgets.files import view_menu
 from tokenloupe.gui.widgets.text import elide, tip
@@ -255,8 +255,8 @@ class DataTable(QTableView):
         super().paintEvent(event)
 
     def _fit_columns(self) -> None:
-        self.verticalHeader().setDefaultSectionSize(scaled(25))
-        self._wanted = [scaled(column.width) for column in self.source.columns]
+        self.verticalHeader().setDefaultSectionSize(25)
+        self._wanted = [column.width for column in self.source.columns]
         self._needed = self._title_widths()
         self._dragged: dict[int, int] = {}
         self._share_width()
@@ -265,7 +265,7 @@ class DataTable(QTableView):
         metrics = QFontMetrics(font(12, bold=True))
         return [
             max(
-                min(scaled(column.width or _NARROWEST), scaled(_NARROWEST)),
+                min((column.width or _NARROWEST), _NARROWEST),
                 metrics.size(0, column.title).width() + _TITLE_MARGINS,
             )
             for column in self.source.columns

@@ -8,7 +8,6 @@ from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
 from tokenloupe.core.display import before_number, defuse, figures
-from tokenloupe.gui.theme import scaled
 
 _MOST_KEPT_WIDTH = 240  # a line that needs more for its numbers should wrap
 
@@ -66,7 +65,7 @@ class ElidedLabel(Label):
         text = self.text()
         numbers = [] if self.property("role") in ("mono", "token") else figures(text)
         kept = f"{text[: numbers[-1].end() + 1]}…" if numbers else ""
-        width = min(self.fontMetrics().horizontalAdvance(kept) + bool(kept), scaled(_MOST_KEPT_WIDTH))
+        width = min(self.fontMetrics().horizontalAdvance(kept) + bool(kept), _MOST_KEPT_WIDTH)
         whole = super().minimumSizeHint()
         return QSize(min(width, whole.width()), whole.height())
 

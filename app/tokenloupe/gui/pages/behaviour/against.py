@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QMenu
 from tokenloupe.core.display import show_text
 from tokenloupe.core.errors import Choice
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled, theme
+from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone
@@ -67,7 +67,7 @@ class AgainstCard(Card):
         self.base_button.setVisible(is_absent)
 
     def _fit_letter(self) -> None:
-        self._letter.setFixedSize(scaled(32), scaled(32))
+        self._letter.setFixedSize(32, 32)
 
     def _suggestions(self) -> list[Choice]:
         summary = self._session.model.summary

@@ -12,7 +12,7 @@ from tokenloupe.behaviour.results import Expected, Surprise, Track
 from tokenloupe.behaviour.verdict import chance
 from tokenloupe.core.display import isolate, shorten
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled, theme
+from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone, tip
 
@@ -41,8 +41,8 @@ class _Expectations(QWidget):
         grid = QGridLayout()
         grid.setVerticalSpacing(0)
         grid.setColumnStretch(1, 1)
-        grid.setColumnMinimumWidth(0, scaled(106))
-        grid.setColumnMinimumWidth(2, scaled(44))
+        grid.setColumnMinimumWidth(0, 106)
+        grid.setColumnMinimumWidth(2, 44)
         for at, (link, bar, label) in enumerate(zip(self.links, self._bars, self._chances, strict=True)):
             bar.setAccessibleName("Chance")
             bar.setMinimumWidth(20)
@@ -93,7 +93,7 @@ class ExpectedCard(Card):
         self._fit()
 
     def _fit(self) -> None:
-        self.setFixedWidth(scaled(264))
+        self.setFixedWidth(264)
 
     def show_token(self, result: Surprise, side: int, place: int) -> None:
         self._result = result

@@ -12,7 +12,7 @@ from tokenloupe.core.chat import Chat
 from tokenloupe.formats.data.chats import parse_chat
 from tokenloupe.gui.pages.compare.editor import TextEditor
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled, theme
+from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.switch import Switch
@@ -119,7 +119,7 @@ class Inputs(Card):
         for name, pane in self._panes.items():
             pane.setVisible(name == self.kind.value)
         for editor in (self.editor, self.conversation):
-            editor.setFixedHeight(scaled(66))
+            editor.setFixedHeight(66)
 
     def save_state(self) -> dict[str, Any]:
         return {

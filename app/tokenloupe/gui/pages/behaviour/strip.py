@@ -20,7 +20,7 @@ from tokenloupe.behaviour.heat import heat_of
 from tokenloupe.behaviour.results import Measure, Surprise, Track
 from tokenloupe.gui.pages.behaviour.expected import describe
 from tokenloupe.gui.pages.behaviour.heat import Lines, break_lines
-from tokenloupe.gui.theme import blend, colours, font, scaled, theme
+from tokenloupe.gui.theme import blend, colours, font, theme
 from tokenloupe.gui.widgets.chip import Chip, write_squeezed
 from tokenloupe.gui.widgets.text import tip
 
@@ -72,15 +72,15 @@ class Strip(QAbstractScrollArea):
 
     @property
     def _line_height(self) -> int:
-        return scaled(_LANE) * len(self.heat) + scaled(_BETWEEN_LINES if self.heat[1:] else 2)
+        return _LANE * len(self.heat) + (_BETWEEN_LINES if self.heat[1:] else 2)
 
     @property
     def _margin(self) -> int:
-        return scaled(_MARGIN) if self.heat[1:] else 0
+        return _MARGIN if self.heat[1:] else 0
 
     def _lay_out(self) -> None:
         # The lines leave room for the scroll bar, whether it shows or not.
-        room = max(scaled(100), self.width() - self.verticalScrollBar().sizeHint().width() - self._margin)
+        room = max(100, self.width() - self.verticalScrollBar().sizeHint().width() - self._margin)
         result = self.result
         self._lines = break_lines(result, list(map(_widths, result.tracks)), room) if result else None
         self._fit_bar()
@@ -89,7 +89,7 @@ class Strip(QAbstractScrollArea):
         bar, height = self.verticalScrollBar(), self.viewport().height()
         bar.setRange(0, max(0, len(self._lines or ()) * self._line_height - height))
         bar.setPageStep(height)
-        bar.setSingleStep(scaled(_LANE))
+        bar.setSingleStep(_LANE)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         (self._fit_bar if event.size().width() == event.oldSize().width() else self._lay_out)()
@@ -100,13 +100,13 @@ class Strip(QAbstractScrollArea):
         top, height = self.verticalScrollBar().value(), self._line_height
         for line in range(top // height, min(len(self._lines or ()), (top + self.height()) // height + 1)):
             for side in range(len(self.heat)):
-                yield line, side, line * height + side * scaled(_LANE) - top + 1
+                yield line, side, line * height + side * _LANE - top + 1
 
     def boxes(self) -> Iterator[tuple[int, int, QRectF]]:
         """The side, place and box of each token on screen."""
         for line, side, top in self._lanes():
             for place, left, width in self._lines.spans(side, line) if self._lines else ():
-                yield side, place, QRectF(self._margin + left + 1, top, width - _GAP, scaled(_LANE) - _GAP)
+                yield side, place, QRectF(self._margin + left + 1, top, width - _GAP, _LANE - _GAP)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -114,7 +114,7 @@ class Strip(QAbstractScrollArea):
             painter.setFont(font(11))
             painter.setPen(colours().muted)
             for _, side, top in self._lanes() if self._margin else ():
-                box = QRectF(0, top, self._margin, scaled(_LANE) - _GAP)
+                box = QRectF(0, top, self._margin, _LANE - _GAP)
                 painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, _NAMES[side])
             for side, place, box in self.boxes():
                 self._paint_token(painter, side, place, box)
@@ -135,7 +135,7 @@ class Strip(QAbstractScrollArea):
         painter.setBrush(blend(fill, strong, _STRONGEST * heat) if is_coloured else fill)
         painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
         if is_coloured:
-            bar = QRectF(box.x() + 3, box.bottom() - scaled(4), (box.width() - 6) * heat, scaled(2))
+            bar = QRectF(box.x() + 3, box.bottom() - 4, (box.width() - 6) * heat, 2)
             painter.fillRect(bar, QColor(scheme.edge("a" if side else "b")))
         ink = scheme.text if is_coloured else scheme.muted
         write_squeezed(painter, box.adjusted(0, 0, 0, -2), Chip(track.label(place)).text, ink)

@@ -19,7 +19,7 @@ from tokenloupe.core.alignment import DROPPED
 from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.gui.pages.compare.lines import Box, ChipLines, FlowLines, Lines
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
-from tokenloupe.gui.theme import colours, scaled, theme
+from tokenloupe.gui.theme import colours, theme
 from tokenloupe.gui.widgets.text import tip
 
 _KEPT_LINES = 100
@@ -46,7 +46,7 @@ class LanesView(QAbstractScrollArea):
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.shown: Shown | None = None
         self.flowing = False
-        self.line_height = scaled(113)  # of the last chips; a half-typed template must not move the page
+        self.line_height = 113  # of the last chips; a half-typed template must not move the page
         self.content_height = self.line_height
         self.selected: Mark | None = None
         self.hover: Mark | None = None
@@ -100,7 +100,7 @@ class LanesView(QAbstractScrollArea):
         # Room for the scroll bar is always left, so that its coming and going changes no line.
         width = self.width() - self.verticalScrollBar().sizeHint().width()
         self._lines = (FlowLines if self.flowing else ChipLines)(self.shown, width) if self.shown else None
-        self.setMinimumHeight(scaled(56))
+        self.setMinimumHeight(56)
         self._set_range()
         self.viewport().update()
         self._breaking.start()

@@ -12,7 +12,7 @@ from tokenloupe.compare.columns import COLUMN_GAP, MAX_LABEL, Geometry
 from tokenloupe.core.alignment import DROPPED, OTHER_ID, SPLIT
 from tokenloupe.core.display import isolate, shorten, show_token
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
-from tokenloupe.gui.theme import colours, font, scaled
+from tokenloupe.gui.theme import colours, font
 from tokenloupe.gui.widgets.chip import CAPTIONED_HEIGHT, Chip, paint_chip, write_squeezed
 from tokenloupe.sources import Side
 
@@ -110,19 +110,19 @@ class Lines(ABC):
 class ChipLines(Lines):
     def __init__(self, shown: Shown, width: int) -> None:
         super().__init__(shown, width)
-        self._chip = scaled(CAPTIONED_HEIGHT)
-        self._note = scaled(_NOTE_HEIGHT)
+        self._chip = CAPTIONED_HEIGHT
+        self._note = _NOTE_HEIGHT
         misread = [
             side for side, lane in shown.lanes.items() if {"wrong", "out-of-range"} & set(lane.verdicts)
         ]
-        self._gutter = scaled(76 if misread else 38 if shown.are_equal else 24)
+        self._gutter = 76 if misread else 38 if shown.are_equal else 24
         self._tops: dict[Side, int] = {}
         self._misread = misread
         top = 2
         for side in shown.lanes:
             self._tops[side] = top
             top += self._chip + 3 + self._note * (side in misread)
-        self.height = top + scaled(9)
+        self.height = top + 9
         self._begin(shown.columns.chips, width - self._gutter)
 
     def boxes(self, line: int) -> list[Box]:
@@ -165,9 +165,9 @@ class ChipLines(Lines):
 class FlowLines(Lines):
     def __init__(self, shown: Shown, width: int) -> None:
         super().__init__(shown, width)
-        self.height = scaled(23)
+        self.height = 23
         self._pane = width / len(shown.lanes)
-        self._margin = scaled(38 if shown.are_equal else 24)
+        self._margin = 38 if shown.are_equal else 24
         self._begin(shown.columns.flow, self._pane - self._margin - 8)
 
     def boxes(self, line: int) -> list[Box]:

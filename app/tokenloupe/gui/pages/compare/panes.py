@@ -6,7 +6,6 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
 from tokenloupe.gui.pages.compare.lanes_card import LanesCard
 from tokenloupe.gui.pages.compare.text_card import TextCard
-from tokenloupe.gui.theme import scaled
 
 _TEXT_SHARE = 0.22  # at most
 _BELOW_SHARE = 0.3  # at least, for a card that the user has asked for
@@ -70,7 +69,7 @@ class Panes(QSplitter):
         around = self._text.height_around_lines
         line = self._text.editor.fontMetrics().lineSpacing()
         lines = self._text.lines_of_text(max(1, int(total * _TEXT_SHARE - around) // line))
-        return max(self._text.minimumSizeHint().height(), around + lines * line + scaled(2))
+        return max(self._text.minimumSizeHint().height(), around + lines * line + 2)
 
     def _lanes_height(self, room: int) -> int:
         """All of them if there is room, and else whole lines of chips."""

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from tokenloupe.core.wording import count
 from tokenloupe.gui.pages.compare.shown import Mark, Shown
-from tokenloupe.gui.theme import colours, scaled
+from tokenloupe.gui.theme import colours
 from tokenloupe.gui.widgets.text import tip
 from tokenloupe.sources import Side
 
@@ -35,7 +35,7 @@ class RowStrip(QWidget):
                 "padding, which no token was trained into; IDs in the red zone have no row at all."
             )
         )
-        self.setMinimumHeight(scaled(30))
+        self.setMinimumHeight(30)
         self._shown: Shown | None = None
         self._hits: dict[Side, np.ndarray] = {}
         self._selected: Mark | None = None

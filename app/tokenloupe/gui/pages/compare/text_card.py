@@ -16,7 +16,6 @@ from tokenloupe.formats.text import read_user_text
 from tokenloupe.gui.jobs import Job
 from tokenloupe.gui.pages.compare.editor import PART, PLACEHOLDER, TextEditor
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import ElidedLabel, button, row, tip
@@ -100,7 +99,7 @@ class TextCard(Card):
     def lines_of_text(self, most: int) -> int:
         """How many lines the editor needs, up to `most`."""
         metrics = self.editor.fontMetrics()
-        room = QRect(0, 0, max(100, self.editor.width() - scaled(24)), 0)
+        room = QRect(0, 0, max(100, self.editor.width() - 24), 0)
         start = self.editor.text[: most * _LONGEST_LINE]
         height = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, start + " ").height()
         return max(1, min(most, round(height / metrics.lineSpacing())))

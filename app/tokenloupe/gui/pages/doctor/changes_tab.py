@@ -18,7 +18,6 @@ from tokenloupe.core.errors import Choice
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.doctor.charts import LayerChart, LossChart, MovementChart
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Card, EmptyState
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.source_picker import SourcePicker
@@ -99,7 +98,7 @@ class ChangesTab(QWidget):
         self._tables = QWidget()
         self._tables.setLayout(row((self._moved_card, 3), (self._still_card, 2), (self._near, 5)))
         for listing in (self._weights_card, self._tables):
-            listing.setMinimumHeight(scaled(170))
+            listing.setMinimumHeight(170)
         charts = row((self._layers_card, 1), (self._loss_card, 1))
         content = QWidget()
         lists = (self._weights_card, 1), self._rows_card, (self._tables, 1)

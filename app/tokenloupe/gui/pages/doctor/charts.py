@@ -13,7 +13,7 @@ from tokenloupe.checks.evidence import FitCurve
 from tokenloupe.checks.layers import Shift, amounts, as_text
 from tokenloupe.core.wording import count
 from tokenloupe.formats.checkpoints.losses import LossCurve
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, font, theme
 from tokenloupe.gui.widgets.plot import Plot
 from tokenloupe.gui.widgets.text import tip
 
@@ -58,7 +58,7 @@ class _BarPlot(Plot):
         self._draw()
 
     def _draw(self) -> None:
-        self.setFixedHeight(scaled(self._height))
+        self.setFixedHeight(self._height)
         self.clear()
         scheme = colours()
         if self.bars:
@@ -216,7 +216,7 @@ class LossChart(Plot):
         self._draw()
 
     def _draw(self) -> None:
-        self.setFixedHeight(scaled(_CHANGES_HEIGHT))
+        self.setFixedHeight(_CHANGES_HEIGHT)
         self.clear()
         scheme = colours()
         self._legend.setLabelTextColor(scheme.muted)

@@ -11,7 +11,6 @@ from tokenloupe.checks.evidence import Cell, Evidence, FitCurve, Rows, Split, Ta
 from tokenloupe.core.display import isolate, shorten
 from tokenloupe.gui.pages.doctor.charts import FitChart
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.barcode import EVIDENCE_SCALE, Barcode
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
@@ -67,7 +66,7 @@ def _table(session: Session, table: Table) -> DataTable:
 
     view = DataTable(table.title, [describe(*each) for each in enumerate(table.headers)])
     view.set_items(table.rows)
-    view.setFixedHeight(scaled(25) * min(len(table.rows), _VISIBLE_ROWS) + scaled(30))
+    view.setFixedHeight(25 * min(len(table.rows), _VISIBLE_ROWS) + 30)
     view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     view.item_chosen.connect(choose)
     return view
@@ -91,7 +90,7 @@ def _rows(session: Session, rows: Rows) -> QGridLayout:
         grid.addWidget(link, place, 0, Qt.AlignmentFlag.AlignLeft)
         barcode = Barcode(f"The row of {strip.token.label}")
         barcode.show_values(np.array(strip.values, dtype=float), EVIDENCE_SCALE)
-        barcode.setMinimumWidth(scaled(96))
+        barcode.setMinimumWidth(96)
         grid.addWidget(barcode, place, 1)
         grid.addWidget(ElidedLabel(strip.note, "muted", tooltip=strip.note), place, 2)
     grid.setColumnStretch(1, 1)
@@ -110,7 +109,7 @@ def _split(session: Session, split: Split) -> QGridLayout:
             for at, token in enumerate(line.tokens)
         )
         name = Label(line.name, "muted", wrap=True)
-        name.setFixedWidth(scaled(96))
+        name.setFixedWidth(96)
         grid.addWidget(name, place, 0)
         grid.addWidget(flow, place, 1)
     grid.setColumnStretch(1, 1)

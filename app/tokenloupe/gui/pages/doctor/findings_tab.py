@@ -14,7 +14,7 @@ from tokenloupe.core import wording
 from tokenloupe.core.display import show_text
 from tokenloupe.gui.pages.doctor.evidence_view import evidence_view
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import Colours, colours, font, scaled, theme
+from tokenloupe.gui.theme import Colours, colours, font, theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import Item, Label, button, column, row, set_tone, tip
 
@@ -52,7 +52,7 @@ class FindingsTab(QWidget):
         self.tree = QTreeWidget()
         self.tree.setAccessibleName("Findings")
         self.tree.setHeaderHidden(True)
-        self.tree.setIndentation(scaled(14))
+        self.tree.setIndentation(14)
         self.tree.currentItemChanged.connect(self._chosen)
         self.detail = QScrollArea()
         self.detail.setWidgetResizable(True)
@@ -62,7 +62,7 @@ class FindingsTab(QWidget):
         listing.body.setContentsMargins(8, 8, 8, 8)
         listing.body.addWidget(self.symptom)
         listing.body.addWidget(self.tree, 1)
-        listing.setMaximumWidth(scaled(390))
+        listing.setMaximumWidth(390)
         detail.body.addWidget(self.detail)
         self.setLayout(row((listing, 4), (detail, 7)))
         theme().changed.connect(self._fill)
@@ -125,7 +125,7 @@ class FindingsTab(QWidget):
         item.setData(0, _KEY, key)
         item.setData(0, Qt.ItemDataRole.AccessibleTextRole, f"{mark}: {text}")
         item.setToolTip(0, tip(f"{text}\n{_MARKS[mark][2]}"))
-        item.setSizeHint(0, QSize(0, scaled(27)))
+        item.setSizeHint(0, QSize(0, 27))
         return item
 
     def _chosen(self, item: QTreeWidgetItem | None) -> None:

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSpinBox
 from tokenloupe.checks.findings import DoctorRequest
 from tokenloupe.conversation.settings import GIVEN, TrainerSettings
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.frame import RowOrColumn
@@ -41,7 +40,7 @@ class Inputs(Card):
         self.max_length = QSpinBox()
         self.max_length.setRange(0, _LONGEST)
         self.max_length.setSpecialValueText(_NO_LENGTH)
-        self.max_length.setMinimumWidth(scaled(150))
+        self.max_length.setMinimumWidth(150)
         self.max_length.setKeyboardTracking(False)
         self.max_length.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.max_length.setAccessibleName("Maximum length")

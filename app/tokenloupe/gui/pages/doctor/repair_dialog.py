@@ -15,7 +15,6 @@ from tokenloupe.formats.location import split_options
 from tokenloupe.formats.writer.belongings import left_out_sentence
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets import files
 from tokenloupe.gui.widgets.card import Card, VerdictBar
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -33,7 +32,7 @@ class RepairDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Repair")
-        self.resize(scaled(940), scaled(500))
+        self.resize(940, 500)
         self._session = session
         self._request = request
         self._diagnosis = diagnosis

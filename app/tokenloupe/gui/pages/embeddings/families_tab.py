@@ -9,7 +9,7 @@ from tokenloupe.core.display import show_text, show_token
 from tokenloupe.core.wording import count
 from tokenloupe.gui.pages.embeddings.tab import Tab
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import colours, scaled, theme
+from tokenloupe.gui.theme import colours, theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
@@ -52,8 +52,8 @@ class FamiliesTab(Tab):
         cards = self.result.value or {}
         # One grid for both, so that each topic's answers stand side by side.
         sheet, grid = Card(), QGridLayout()
-        grid.setHorizontalSpacing(scaled(18))
-        grid.setVerticalSpacing(scaled(9))
+        grid.setHorizontalSpacing(18)
+        grid.setVerticalSpacing(9)
         sheet.body.addLayout(grid)
         sheet.body.addStretch()
         top = Qt.AlignmentFlag.AlignTop
@@ -115,8 +115,8 @@ def _script_chart(side: Side, card: FamilyCard) -> QLayout:
         bar.setTextVisible(False)
         bar.setAccessibleName(f"Share of {name} tokens")
         bar.setStyleSheet(f"QProgressBar::chunk {{ background: {colours().edge(side)}; }}")
-        title.setFixedWidth(scaled(80))
-        number.setFixedWidth(scaled(54))
+        title.setFixedWidth(80)
+        number.setFixedWidth(54)
         number.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         lines.addLayout(row(title, (bar, 1), number))
     if rest := covered[_SCRIPTS_CHARTED:]:

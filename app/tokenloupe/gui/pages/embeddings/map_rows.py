@@ -5,7 +5,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from tokenloupe.core.wording import count
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.gui.widgets.text import Label, button, column, row
 from tokenloupe.vocabulary.naming import RowTraits
@@ -38,7 +37,7 @@ class RowList(QWidget):
         )
 
     def show_rows(self, rows: np.ndarray | None, problem: str = "") -> None:
-        self.setFixedWidth(scaled(270))
+        self.setFixedWidth(270)
         self.setVisible(rows is not None)
         self.table.set_items(() if rows is None else rows)  # type: ignore[arg-type]
         if rows is not None:

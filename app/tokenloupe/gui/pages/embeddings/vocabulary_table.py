@@ -5,7 +5,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 
 from tokenloupe.gui.pages.embeddings.id_plot import STATUS_NAMES
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.table import Column, DataTable
 from tokenloupe.vocabulary.overlap import ABSENT
 from tokenloupe.vocabulary.table import IN_A, IN_B, VocabularyTable
@@ -47,7 +46,7 @@ class BrowserTable(DataTable):
 
     def _hide_what_does_not_fit(self) -> None:
         for section, column in enumerate(self.source.columns):
-            self.setColumnHidden(section, self.width() < scaled(_NEEDS_WIDTH.get(column.title, 0)))
+            self.setColumnHidden(section, self.width() < (_NEEDS_WIDTH.get(column.title, 0)))
 
     def show_entries(self, entries: np.ndarray) -> None:
         self._entries = entries

@@ -8,7 +8,6 @@ from tokenloupe.core.wording import count
 from tokenloupe.expansion.review import TermReview, Variant
 from tokenloupe.gui.pages.expand.tick_table import TickTable
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
@@ -83,9 +82,7 @@ class TermDetail(Card):
         ):
             table.set_items(items)
             table.setVisible(bool(items))
-            table.setFixedHeight(
-                table.horizontalHeader().sizeHint().height() + min(5, len(items)) * scaled(25) + 2
-            )
+            table.setFixedHeight(table.horizontalHeader().sizeHint().height() + min(5, len(items)) * 25 + 2)
 
     def _tick(self, variants: list[Variant], ticked: bool) -> None:
         forms = [variant.written for variant in variants]

@@ -4,7 +4,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
 from tokenloupe.formats.data import DataSource
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.data_picker import DataPicker
 from tokenloupe.gui.widgets.text import Label, button, column, row
 
@@ -25,4 +24,4 @@ class TermsDialog(QDialog):
         )
         layout.setContentsMargins(16, 14, 16, 14)
         self.setLayout(layout)
-        self.resize(scaled(760), scaled(320))
+        self.resize(760, 320)

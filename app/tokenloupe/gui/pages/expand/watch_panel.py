@@ -14,7 +14,6 @@ from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.controls import advanced, holding, line
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
 from tokenloupe.gui.widgets.job_status import JobStatus
@@ -101,7 +100,7 @@ class WatchPanel(QWidget):
         self.directions.setAccessibleName("Directions")
         self.directions.setToolTip(tip(_DIRECTIONS))
         self.directions.setTabChangesFocus(True)
-        self.directions.setFixedHeight(scaled(70))
+        self.directions.setFixedHeight(70)
         self.apply_button = button(
             "Apply", self._apply, tooltip="Check again, and keep these lists for next time"
         )

@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 
 from tokenloupe.gui.pages.embeddings.plotting.labels import Labeller, PlacedLabel, candidates, draw_labels
 from tokenloupe.gui.pages.embeddings.plotting.raster import PixelFrame, dot_radius, rasterise
-from tokenloupe.gui.theme import colours, scaled
+from tokenloupe.gui.theme import colours
 
 Colour = str | int  # a field of `Colours`, a place in its `series`, or "#rrggbb"
 
@@ -183,7 +183,7 @@ class Cloud(pg.GraphicsObject):
             painter.drawLines([QLineF(*line) for line in np.column_stack(ends).tolist()])
 
     def _draw_marks(self, painter: QPainter, frame: PixelFrame) -> None:
-        size = scaled(4.5)
+        size = 4
         for mark, (x, y) in self._placed_marks(frame):
             colour = QColor(resolve(mark.colour))
             is_outline = mark.shape in ("cross", "ring")

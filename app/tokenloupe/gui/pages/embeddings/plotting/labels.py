@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 
 from tokenloupe.core.display import isolate, shorten
 from tokenloupe.gui.pages.embeddings.plotting.raster import PixelFrame
-from tokenloupe.gui.theme import colours, font, scaled
+from tokenloupe.gui.theme import colours, font
 from tokenloupe.gui.widgets.placer import Direction, Placer
 
 _MAX_CHARS = 22
@@ -37,7 +37,7 @@ def candidates(x: np.ndarray, y: np.ndarray, ranks: np.ndarray, frame: PixelFram
     chosen = np.arange(len(x))
     if len(x) > _ALL_UP_TO:
         # The grid is fixed to the data, so that panning does not reshuffle the labels.
-        width, height = scaled(_CELL[0]), scaled(_CELL[1])
+        width, height = _CELL[0], _CELL[1]
         across = ((x + frame.left * frame.x_scale % width) / width).astype(np.intp)
         down = ((y + -frame.top * frame.y_scale % height) / height).astype(np.intp)
         cells = down * (frame.width // width + 3) + across

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from tokenloupe.core.display import isolate
 from tokenloupe.expansion.preview import NEIGHBOURS, Neighbour
-from tokenloupe.gui.theme import colours, font, scaled, theme
+from tokenloupe.gui.theme import colours, font, theme
 from tokenloupe.gui.widgets.chip import Chip, paint_chip
 from tokenloupe.gui.widgets.placer import Placer
 from tokenloupe.gui.widgets.text import button, literal, tip
@@ -23,7 +23,7 @@ class NeighbourStar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("Its nearest tokens")
-        self.setMinimumSize(scaled(300), scaled(144))
+        self.setMinimumSize(300, 144)
         self.label = ""
         self.neighbours: Sequence[Neighbour] = ()
         self._dots: list[QPointF] = []
@@ -47,7 +47,7 @@ class NeighbourStar(QWidget):
         self._arrange()
 
     def _centre(self) -> QRect:
-        box = QRect(0, 0, min(Chip(self.label).width + scaled(8), self.width() // 3), scaled(30))
+        box = QRect(0, 0, min(Chip(self.label).width + 8, self.width() // 3), 30)
         box.moveCenter(self.rect().center())
         return box
 
@@ -56,7 +56,7 @@ class NeighbourStar(QWidget):
         placer = Placer(self.width(), self.height())
         placer.reserve(centre)
         metrics = QFontMetrics(font(mono=True))
-        height = scaled(22)
+        height = 22
         half = self.width() / 2
         cosines = [neighbour.cosine for neighbour in self.neighbours] or [0]
         self._dots = []
@@ -66,18 +66,18 @@ class NeighbourStar(QWidget):
             side = (1, -1)[at % 2]
             line = _LINES[at // 2]
             far = (max(cosines) - neighbour.cosine) / max(max(cosines) - min(cosines), 1e-6)
-            nearest = scaled(22) if line else centre.width() / 2 + scaled(12)
-            wanted = metrics.horizontalAdvance(neighbour.label) + scaled(12)
-            reach = max(nearest, min(half * (0.24 + 0.22 * far), half - wanted - scaled(6)))
-            width = int(min(wanted, half - reach - scaled(6)))
+            nearest = 22 if line else centre.width() / 2 + 12
+            wanted = metrics.horizontalAdvance(neighbour.label) + 12
+            reach = max(nearest, min(half * (0.24 + 0.22 * far), half - wanted - 6))
+            width = int(min(wanted, half - reach - 6))
             dot = QPointF(half + side * reach, (self.height() + line * (self.height() - height)) / 2)
             self._dots.append(dot)
-            text = metrics.elidedText(neighbour.label, Qt.TextElideMode.ElideRight, width - scaled(6))
+            text = metrics.elidedText(neighbour.label, Qt.TextElideMode.ElideRight, width - 6)
             link.setText(literal(isolate(text)))
             link.setToolTip(
                 tip(f"{neighbour.label}: ID {neighbour.id}, centred cosine {neighbour.cosine:.2f}")
             )
-            box = placer.place(dot.x(), dot.y(), width, height, scaled(5), ["right" if side > 0 else "left"])
+            box = placer.place(dot.x(), dot.y(), width, height, 5, ["right" if side > 0 else "left"])
             link.setVisible(box is not None)
             link.setGeometry(box or QRect())
         self.update()
@@ -94,5 +94,5 @@ class NeighbourStar(QWidget):
                 painter.drawLine(box.center(), dot)
             painter.setPen(Qt.PenStyle.NoPen)
             for dot in self._dots:
-                painter.drawEllipse(dot, scaled(3.5), scaled(3.5))
+                painter.drawEllipse(dot, 4, 4)
             paint_chip(painter, box, Chip(self.label, side="b"))

@@ -9,7 +9,6 @@ from tokenloupe.expansion.preview import find_tokens
 from tokenloupe.expansion.recipe import Start
 from tokenloupe.expansion.workflow import Workflow
 from tokenloupe.gui.jobs import Job, Lane
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import column, row, tip
 
@@ -76,7 +75,7 @@ class StartEditor(QWidget):
         self.method.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         for name, initialiser in INITIALISERS.items():
             self.method.addItem(initialiser.title, name)
-        self.tokens.setFixedWidth(scaled(260))
+        self.tokens.setFixedWidth(260)
         self.setLayout(row(self.method, (self.tokens, 1)))
         self.method.currentIndexChanged.connect(self._method_chosen)
         self.tokens.tokens_chosen.connect(self._store)

@@ -9,7 +9,6 @@ from tokenloupe.expansion.pair import Continued, Piece
 from tokenloupe.gui.pages.expand.controls import DRIFTS, holding, wrapping_table
 from tokenloupe.gui.pages.expand.example import ExampleView
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.frame import Frame
 from tokenloupe.gui.widgets.table import Column, DataTable
@@ -91,7 +90,7 @@ class EvaluationView(QTabWidget):
         self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
         risks = QScrollArea(widgetResizable=True)  # however many there are, the controls stay in view
         risks.setWidget(self.risks)
-        risks.setMinimumHeight(scaled(18))
+        risks.setMinimumHeight(18)
         self.harm = Label(wrap=True)
         self.limits = Label(wrap=True)
         self.tokens = DataTable("New tokens by drift", _TOKEN_COLUMNS)
@@ -100,7 +99,7 @@ class EvaluationView(QTabWidget):
         self.samples = _continuations("Samples", "Opening")
         self.answers = wrapping_table("Answers about each term", _ANSWER_COLUMNS)
         self.changes = DataTable("Everyday words that change", _CHANGE_COLUMNS)
-        prompt_box.setFixedHeight(scaled(52))
+        prompt_box.setFixedHeight(52)
         for title, layout in (
             ("Summary", column(self.example, grid, (risks, 1), pricing, spacing=8)),
             ("Answers", column(self.answers)),

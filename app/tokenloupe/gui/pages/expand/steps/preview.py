@@ -18,7 +18,6 @@ from tokenloupe.gui.pages.expand.preview.training_panel import TrainingPanel
 from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.pages.expand.tick_table import refill
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.card import Action, Card, EmptyState
 from tokenloupe.gui.widgets.chip import Chip
 from tokenloupe.gui.widgets.chip_flow import ChipFlow
@@ -52,7 +51,7 @@ class PreviewStep(StepView):
         )
         self.table = DataTable("New tokens", columns)
         terms = Card()
-        terms.setFixedWidth(scaled(260))
+        terms.setFixedWidth(260)
         terms.body.addWidget(self.table)
 
         self.pieces = ChipFlow("Its pieces, and the new token", session.show_token)

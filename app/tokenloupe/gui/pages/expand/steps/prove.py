@@ -13,7 +13,6 @@ from tokenloupe.gui.pages.expand.loss_plot import LossPlot
 from tokenloupe.gui.pages.expand.proof.evaluation_panel import EvaluationPanel
 from tokenloupe.gui.pages.expand.steps.base import StepView
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import scaled
 from tokenloupe.gui.widgets.job_status import JobStatus
 from tokenloupe.gui.widgets.text import Label, button, column, row
 
@@ -38,7 +37,7 @@ class ProveStep(StepView):
         self.kind.addItem("New rows and LoRA", "lora")
         self.kind.addItem("Prefix tuning", "prefix")
         self.adapter_button = button("Train an adapter", self._train, tooltip=_ADAPTER)
-        self.plot.setFixedHeight(scaled(120))
+        self.plot.setFixedHeight(120)
         self.plot.hide()
         self.status = JobStatus(self.training, "Starting")
         self._adapter_controls = Label("Adapter", tooltip=_ADAPTER), self.kind, self.adapter_button
