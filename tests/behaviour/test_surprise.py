@@ -244,3 +244,8 @@ def test_tensors_that_would_load_as_noise_are_not_scored(tmp_path):
         with pytest.raises(InputError, match="fill with noise"):
             surprise(folder, TEXT)
         assert diagnose(folder).findings[0].code == "config-size"
+
+
+def test_a_ranked_sample_is_quoted_in_whole_characters(tmp_path):
+    ranking = rank_samples(TOY, write_chats(tmp_path / "chats.jsonl", ["Привет"]))
+    assert ranking.samples[0].excerpt == "Привет<|im_end|>"

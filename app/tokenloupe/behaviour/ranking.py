@@ -16,6 +16,7 @@ from tokenloupe.conversation.samples import Sample
 from tokenloupe.core import notes, progress, wording
 from tokenloupe.core.display import shorten
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.formats.data import Row
 
 MAX_SAMPLES = 200
@@ -78,7 +79,7 @@ class Ranking:
         if not self.samples:
             return "No sample has been scored."
         worst, typical = self.samples[0], self.samples[len(self.samples) // 2]
-        among = f"{len(self.samples):,} of {self.rows:,} samples"
+        among = f"{wording.count(len(self.samples), 'sample')} drawn from {self.rows:,}"
         among = wording.count(self.rows, "sample") if len(self.samples) == self.rows else among
         sentence = (
             f"Of {among}, {self.names[0]} is worst on sample {worst.place + 1:,}: "
@@ -138,7 +139,7 @@ def rank(request: Request, most: int = MAX_SAMPLES) -> Ranking:
             for _ in fill(pair, [results[index] for index in chosen], only_loss=True):
                 pass
         for index in chosen:
-            ranked += _ranked_sample(samples[index], results[index], by_bytes)
+            ranked += _ranked_sample(samples[index], results[index], by_bytes, pair.model.tokenizer)
             _count_tokens(tallies, results[index], samples[index].place)
         progress.publish(so_far())
     if unscored := len(samples) - len(ranked):
@@ -170,13 +171,16 @@ def _usable(data: TrainingData, rows: list[tuple[int, Row]]) -> list[Sample]:
     return usable
 
 
-def _ranked_sample(sample: Sample, result: Surprise, by_bytes: bool) -> list[RankedSample]:
+def _ranked_sample(
+    sample: Sample, result: Surprise, by_bytes: bool, tokenizer: Tokenizer
+) -> list[RankedSample]:
     model = result.model
     costs = result.bits_per_byte if by_bytes else result.costs
     if costs[0] is None:
         return []
     shown = model.loss & sample.answers if (model.loss & sample.answers).any() else model.loss
-    excerpt = "".join(model.spellings[each][0] or "" for each in model.ids[shown][:_EXCERPT].tolist())
+    spelt = b"".join(tokenizer.token_bytes(each) or b"" for each in model.ids[shown][:_EXCERPT].tolist())
+    excerpt = spelt.decode(errors="ignore")  # one character can take several tokens
     return [
         RankedSample(
             sample.place,

@@ -164,6 +164,7 @@ def _question(given: Input) -> str:
 
 
 def _ranking(result: Ranking, quote_data: bool) -> Slide:
+    """The chart is of surprise, so the sentence is too, even where the model would not stop."""
     bars = []
     for sample in result.samples[:_WORST_SHOWN]:
         quoted = f": {opening_of(sample.excerpt, 40)}" * quote_data
@@ -172,5 +173,8 @@ def _ranking(result: Ranking, quote_data: bool) -> Slide:
         median = result.samples[len(result.samples) // 2].bits
         bars.append(Bar("The median sample", median, f"{median:.2f}"))
     sentence, detail = lead(result.verdict)
+    if result.would_not_stop:
+        worst, rest = lead(detail)
+        sentence, detail = worst, f"{sentence} {rest}".strip()
     picture = Bars(tuple(bars), f"Surprise, in {result.unit}") if bars else None
     return Slide("ranking", sentence, picture, (), result.tone, detail, _subject(list(result.names)))
