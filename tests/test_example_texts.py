@@ -49,8 +49,6 @@ def test_a_harmless_word_can_fetch_an_offensive_row():
 @FIRST_STARTS
 def test_the_sample_texts(sources):
     found = {title: offensive(shown(sources, sample_text(title))) for title in SAMPLES}
-    # The toy spells "Assistant", which names a turn and cannot be avoided, with an unfortunate first piece.
-    found["A chat"] = [word for word in found["A chat"] if not "assistant".startswith(word)]
     assert not any(found.values()), found
 
 
