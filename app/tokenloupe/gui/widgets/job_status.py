@@ -39,7 +39,8 @@ class JobStatus(QWidget):
     def _running_changed(self, running: bool) -> None:
         self.problem.clear()
         self._furthest = 0
-        self._show_progress(self._first_step)
+        if running:  # a bar paints at once, and would seem to start again as the job ends
+            self._show_progress(self._first_step)
         self._show_parts(running=True)
         self.setVisible(running)
 

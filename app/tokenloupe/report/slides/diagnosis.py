@@ -74,6 +74,8 @@ def _verdict(found: Diagnosis, faults: list[Finding]) -> Slide:
         )
         return Slide("verdict", sentence, Bars(bars, "Doctor's checks"), (), found.tone, detail)
     cards = [Card(each.title, tone=_tone(each)) for each in faults]
+    if len(faults) == 1 and (check := all_checks().get(faults[0].code)):  # the sentence has its title
+        cards = [Card("Why it matters", check.matters, _tone(faults[0]))]
     if len(cards) > _MOST_LISTED:
         cards[_MOST_LISTED - 1 :] = [Card(f"And {len(cards) - _MOST_LISTED + 1:,} more")]
     sentence = _TALLY.sub(".", sentence)  # the figures have it

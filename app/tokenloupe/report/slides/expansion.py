@@ -95,7 +95,7 @@ def _saving(review: Review, terms: Tokens, quote_data: bool) -> Slide:
         ),
     ]
     if review.saved is not None:
-        caption = "fewer tokens on lines of the corpus that were kept back"
+        caption = "fewer tokens in your corpus"  # a small one has no lines kept back
         figures.insert(0, Figure(percent(review.saved), caption, tone="" if review.saved > 0 else "warning"))
     tone: Tone = "warning" if any(figure.tone == "warning" for figure in figures) else ""
     if not quote_data or len(after) >= len(before):

@@ -108,7 +108,9 @@ class MeaningView(QWidget):
         self.before.setVisible(has_answers)
         self.before.text.setText(_flowing(meaning.before))
         self.after.text.setText(
-            _flowing(meaning.after) if has_answers else "It was judged by its hidden states."
+            _flowing(meaning.after)
+            if has_answers
+            else "With no answers to compare, it was judged by how the model reads this sentence."
         )
         self.after.heading.setText(_HEADINGS[meaning.status] + " (distilled)" * meaning.distilled)
         set_tone(self.after.heading, meaning.tone)

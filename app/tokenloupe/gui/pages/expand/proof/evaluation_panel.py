@@ -10,6 +10,7 @@ from tokenloupe.expansion.evaluation.evaluate import EvaluationRequest, evaluate
 from tokenloupe.expansion.evaluation.results import Evaluation
 from tokenloupe.expansion.evaluation.verdict import priced
 from tokenloupe.expansion.order import DEFAULT_BUDGET
+from tokenloupe.expansion.reshaping.results import gain_sentence
 from tokenloupe.formats.data import DataSource
 from tokenloupe.gui.jobs import Job, Lane
 from tokenloupe.gui.pages.expand.controls import advanced, number
@@ -22,6 +23,7 @@ from tokenloupe.gui.widgets.report_button import Contents, ReportButton
 from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import Label, button, column, row, tip
 from tokenloupe.report.expansion import expansion_report
+from tokenloupe.report.slides.slide import lead
 from tokenloupe.workers.messages import Problem
 
 _HOLD_OUT = (
@@ -29,6 +31,16 @@ _HOLD_OUT = (
     "read. Untick it for a file that you held out yourself."
 )
 _INVITATION = "Both models read the same held-out and everyday text, and continue the same prompts."
+
+
+def _brief_verdict(found: Evaluation) -> str:
+    """A reshaping's whole verdict recites every risk, and the summary below lists them already."""
+    if found.way == "terms" or not found.risks:
+        return found.verdict
+    gain = gain_sentence(found.way, found.saved, found.growth, "your text")
+    if found.tone == "bad":
+        return f"{lead(found.verdict)[0]} {gain}"
+    return f"{gain} Mind the {'risk' if len(found.risks) == 1 else f'{len(found.risks)} risks'} below."
 
 
 class EvaluationPanel(QWidget):
@@ -146,7 +158,7 @@ class EvaluationPanel(QWidget):
         if self.job.running:
             self._verdict.say("Running both models on the held-out text.")
         elif self.result:
-            self._verdict.say(self.result.verdict, self.result.tone)
+            self._verdict.say(_brief_verdict(self.result), self.result.tone)
         elif not self.base.source:
             self._verdict.say("Name the original model, to measure this one against it.", "info")
             self.advanced_button.setChecked(True)
