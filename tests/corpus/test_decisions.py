@@ -237,3 +237,21 @@ def test_names_are_short_and_never_the_same():
     assert names_of(sources, ["a", "a", " ", "b"]) == ("a", "a (2)", "x", "b")
     with pytest.raises(InputError, match="one for each"):
         names_of(sources, ["a"])
+
+
+def test_why_a_language_of_ones_own_corpus_costs_more(pair, tmp_path):
+    texts = {"hi": sentences("hin_Deva")[:4], "en": sentences("eng_Latn")[:4]}
+    rows = [{"text": text, "lang": code, "team": code} for code in texts for text in texts[code]]
+    data = write(tmp_path / "own.jsonl", rows)
+    found = compare_on_corpus(pair, data)
+    hindi = next(part for part in found.breakdown.parts if part.name == "hi")
+    oracle = tokenizers.Tokenizer.from_file(f"{pair[0]}/tokenizer.json")
+    encoding = oracle.encode(" ".join(texts["hi"]))
+    floor, broken, missing = hindi.causes[0]
+    assert hindi.title == "Hindi" and "Hindi" in found.breakdown.verdict
+    assert floor.tokens == len(set(encoding.word_ids))
+    assert floor.tokens + broken.tokens + missing.tokens == len(encoding)
+    assert floor.pieces[0] in to_html(corpus_report([found], quote_data=True))
+    shared = to_html(corpus_report([found]))
+    assert "Broken characters" in shared and not re.search(r"[\u0900-\u097f]", shared)
+    assert not any(part.causes for part in compare_on_corpus(pair, data, by="team").breakdown.parts)

@@ -16,7 +16,7 @@ from behaviour_cases import TEXT, TOY, copy_of_toy, trained, write_chats
 from gui.clipping import SCREEN, clipped
 from served_cases import write_gguf
 from tokenloupe.compare.samples import GPT2_IDS, TOOL_CHAT, sample_text
-from tokenloupe.corpus.samples import CLINICAL
+from tokenloupe.corpus.samples import CLINICAL, PARALLEL
 from tokenloupe.formats.data import DataSource
 from tokenloupe.formats.loading import load_tokenizer
 from tokenloupe.gui.cache_dialog import CacheDialog
@@ -173,11 +173,12 @@ def test_doctor_and_behaviour(walk, window, tmp_path):
     session.open_on_behaviour(data=data)
     walk.tabs("behaviour", window.page("behaviour"))
     walk.slides("behaviour")
+    assert "behaviour/slide ranking" in walk.seen
     walk.beside_the_panel("behaviour", window.page("behaviour"))
     check(walk, 13)
 
 
-def test_corpus(walk, window):
+def test_corpus(walk, window, qtbot, tmp_path):
     page = window.show_page("corpus")
     page.restore_state({"tokenizers": [on_hub(repo) for repo in SIX]})
     page.picker.set_source(CLINICAL.data)
@@ -185,7 +186,19 @@ def test_corpus(walk, window):
     walk.beside_the_panel("corpus", page)
     walk.slides("corpus")
     assert len(page.tokenizers.sources) == 6
-    check(walk, 8)
+
+    rows = [
+        {"text": line, "lang": code}
+        for code in ("hin_Deva", "rus_Cyrl", "eng_Latn")
+        for line in (Path(PARALLEL.data.path) / f"{code}.txt").read_text(encoding="utf-8").splitlines()
+    ]
+    (own := tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    page.picker.open(own)
+    walk.look("corpus/by language")
+    qtbot.mouseClick(page.overview.why_button, Qt.MouseButton.LeftButton)
+    walk.look("corpus/why")
+    assert page.overview.why.isVisible() and "Of the extra" in page.overview.why.sentence.text()
+    check(walk, 10)
 
 
 def test_the_wizard(walk, window, tmp_path):
@@ -257,6 +270,7 @@ def test_the_other_ways_into_the_wizard(walk, window, qtbot, tmp_path, way):
         if step.title != "Prove":
             click(wizard.next_button)
     assert step.panel.result.way == way and page.state.exported.verification.passed
+    assert not any(risk in step.verdict.label.text() for risk in step.panel.result.risks)
     assert load_tokenizer(out).size == {"language": 6744, "prune": 600, "transplant": 6602}[way]
     walk.slides(way)
     order = page.state.order()

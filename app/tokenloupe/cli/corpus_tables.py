@@ -13,6 +13,7 @@ from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.measure import UNSPACED_NOTE
 from tokenloupe.corpus.measures import MEASURES
 from tokenloupe.corpus.results import CorpusComparison
+from tokenloupe.corpus.verdict import dearest_on, most_uneven, why_part
 
 _BAR = 24  # characters
 _EXPLAINED = 3  # languages
@@ -24,6 +25,8 @@ def print_comparison(found: CorpusComparison, costs: Sequence[MonthlyCost], cont
     _print_decision(found.decision, "Tokens", f"{first.data}: {facts}")
     if found.breakdown:
         _print_grid(found.breakdown.verdict, parts_grid(found))
+        for part in most_uneven(found.breakdown)[:_EXPLAINED]:
+            print_line(why_part(found.names, part, dearest_on(part)))
     if costs:
         decision = cost_decision(found.names, found.results, costs)
         _print_decision(decision, "A month", "A projection, if a month's text is like this corpus")

@@ -1,6 +1,7 @@
 """Why a language needs its tokens. Every token begins at one of three kinds of cut, so the three add up."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
@@ -24,6 +25,9 @@ MEANINGS: dict[Kind, str] = {
     "broken": "The vocabulary lacks the character, and spells it in bytes.",
     "missing": "The vocabulary lacks the word, and spells it in pieces.",
 }
+SERIOUS_LOSS = 0.05  # past this, a count says nothing of the language
+SAMPLED_CHARS = 10_000  # of each language in a corpus
+SAMPLED = f"The causes' shares are from each language's first {SAMPLED_CHARS:,} characters."
 _FLOOR, _BROKEN, _MISSING = range(3)
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*(?:['’]\p{L}+)?")
 _SEARCHED = 3000  # tokens, for examples
@@ -57,6 +61,24 @@ def find_causes(tokenizer: Tokenizer, pieces: Pieces, text: str, encoding: Any) 
         tokens = int(np.count_nonzero(cuts == place))
         causes.append(Cause(kind, tokens, word, tuple(labels), () if kind == "floor" else parts))
     return tuple(causes)
+
+
+def causes_in(tokenizer: Tokenizer, texts: Sequence[str]) -> list[tuple[Cause, ...]]:
+    pieces = Pieces(tokenizer)
+    with tokenizer.guard():
+        encodings = tokenizer.backend.encode_batch(list(texts), add_special_tokens=False)
+    for encoding in encodings:
+        pieces.learn(np.array(encoding.ids, dtype=np.int64))
+    return [find_causes(tokenizer, pieces, *each) for each in zip(texts, encodings, strict=True)]
+
+
+def shares(causes: Sequence[Cause]) -> list[float]:
+    total = max(1, sum(cause.tokens for cause in causes))
+    return [cause.tokens / total for cause in causes]
+
+
+def in_a_sentence(kind: Kind) -> str:
+    return "the " * (kind == "floor") + TITLES[kind].lower()
 
 
 def _examples(

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tokenloupe.corpus.causes import SERIOUS_LOSS
 from tokenloupe.corpus.decision import Standing
-from tokenloupe.corpus.languages import SERIOUS_LOSS, LanguageComparison, LanguageResult
+from tokenloupe.corpus.languages import LanguageComparison, LanguageResult
 from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.corpus.verdict import part_decision
 
@@ -54,7 +55,7 @@ def parts_grid(comparison: CorpusComparison) -> Grid:
             wins = bar.is_winner and not bar.loss
             text = "✓ " * wins + (bar.against_winner or bar.text)
             cells.append(Cell(text, _detail(bar), bar.loss, wins, None, 1 + (bar.gap or 0)))
-        rows.append(GridRow(part.name, tuple(cells)))
+        rows.append(GridRow(part.title, tuple(cells)))
     by = "detected language" if comparison.breakdown.is_detected else comparison.breakdown.by
     names = tuple(comparison.names[index] for index in order)
     return Grid(by[:1].upper() + by[1:], PARTS_KEY, names, order, tuple(rows))

@@ -8,7 +8,7 @@ from tokenloupe.core import notes, progress
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count, listed, percent
 from tokenloupe.corpus.batch import Batch
-from tokenloupe.corpus.causes import TITLES, Cause, find_causes
+from tokenloupe.corpus.causes import SERIOUS_LOSS, Cause, find_causes, in_a_sentence
 from tokenloupe.corpus.decision import Decision, Loss, decide
 from tokenloupe.corpus.language_names import language_name
 from tokenloupe.corpus.names import names_of
@@ -19,7 +19,6 @@ from tokenloupe.corpus.tally import Tally
 from tokenloupe.corpus.verdict import who_wins_where
 from tokenloupe.sources import TokenizerSource
 
-SERIOUS_LOSS = 0.05  # past this, a premium says nothing of the language
 _EXAMPLE_CHARS = 400
 _Measured = tuple[CorpusResult, tuple[Cause, ...]]
 
@@ -90,9 +89,7 @@ class LanguageComparison:
         extra = {own.kind: max(0, own.tokens - base.tokens) for own, base in causes}
         most = max(extra, key=extra.__getitem__)
         share = percent(extra[most] / sum(extra.values()))
-        return (
-            f"{premium} Of the extra, {share} comes from {'the ' * (most == 'floor')}{TITLES[most].lower()}."
-        )
+        return f"{premium} Of the extra, {share} comes from {in_a_sentence(most)}."
 
 
 def gini(costs: Sequence[float]) -> float | None:

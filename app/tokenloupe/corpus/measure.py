@@ -71,7 +71,7 @@ def compare_on_corpus(
         verdict=decision.sentence,
         decision=decision,
         results=tuple(results),
-        breakdown=run.parts.breakdown(names),
+        breakdown=run.parts.breakdown(names, run.tokenizers),
         habits=tuple(map(_habits, run.tokenizers)),
         notes=tuple(caveats),
     )

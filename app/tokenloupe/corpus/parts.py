@@ -3,14 +3,18 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tokenloupe.core.errors import InputError
+from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.corpus.batch import Batch
+from tokenloupe.corpus.causes import SAMPLED_CHARS, causes_in
 from tokenloupe.corpus.chats import Conversation
 from tokenloupe.corpus.detection import CODE, UNSURE, detect_language
+from tokenloupe.corpus.language_names import language_name
 from tokenloupe.corpus.results import Breakdown, Part
 from tokenloupe.corpus.tally import Counts
 from tokenloupe.corpus.verdict import with_winners
@@ -26,6 +30,7 @@ _SHOWN = 40
 _TRACKED = 5000  # a column of IDs must not fill the memory
 _LONGEST_NAME = 80
 _MANY_FILES = 12
+_SAMPLED_LANGUAGES = 500
 _STRAY_SHARE = 0.005  # a detected language with less of the text is more likely a misreading
 
 
@@ -47,6 +52,7 @@ class PartCounter:
         self._detected = False
         self._waiting: deque[int] = deque()
         self._places: dict[str | None, int] = {None: 0}  # None takes what is past `_TRACKED`
+        self._starts: dict[str, str] = {}  # of each language
         self._totals: np.ndarray | None = None  # by part: documents, characters, and four for each tokenizer
 
     def follow(self, documents: Iterable[str]) -> Iterator[str]:
@@ -57,6 +63,8 @@ class PartCounter:
                 label = self._label(document)
                 is_tracked = label in self._places or len(self._places) <= _TRACKED
                 self._waiting.append(self._places.setdefault(label, len(self._places)) if is_tracked else 0)
+                if self._is_by_language:
+                    self._keep_start(label, document)
             yield document
 
     def add(self, batch: Batch, counts: Sequence[Counts]) -> None:
@@ -70,7 +78,7 @@ class PartCounter:
         sums = np.stack([np.bincount(places, column, _TRACKED + 1) for column in columns], axis=1)
         self._totals = sums.astype(np.int64) + (0 if self._totals is None else self._totals)
 
-    def breakdown(self, names: Sequence[str]) -> Breakdown | None:
+    def breakdown(self, names: Sequence[str], tokenizers: Sequence[Tokenizer]) -> Breakdown | None:
         """The largest parts first. None if there is only one, and nobody asked."""
         if self._by not in (NOTHING, FILE, FOLDER, LANGUAGE) and not self._found_column:
             raise self._no_such_column()
@@ -82,12 +90,29 @@ class PartCounter:
         least = _STRAY_SHARE * totals[:, 1].sum() if self._detected else 0
         shown = [label for label in labels[:_SHOWN] if totals[self._places[label], 1] >= least]
         parts = [_part(label, totals[self._places[label]], label in (UNSURE, _NO_VALUE)) for label in shown]
+        if self._is_by_language:
+            parts = _with_language_names(self._with_causes(parts, tokenizers))
         rest = totals.sum(axis=0) - totals[[self._places[label] for label in shown]].sum(axis=0)
         if rest[0]:
             parts.append(_part("All others", rest, is_rest=True))
         assert self._by is not None
-        is_quoted = self._found_column and plain_name(self._by) not in LANGUAGE_COLUMNS
+        is_quoted = self._found_column and not self._is_by_language
         return with_winners(Breakdown(self._by, is_quoted, self._detected, tuple(parts)), names)
+
+    @property
+    def _is_by_language(self) -> bool:
+        return plain_name(self._by or "") in LANGUAGE_COLUMNS
+
+    def _keep_start(self, label: str, document: str) -> None:
+        start = self._starts.get(label, "")
+        if len(start) < SAMPLED_CHARS and (start or len(self._starts) < _SAMPLED_LANGUAGES):
+            self._starts[label] = f"{start} {document[:SAMPLED_CHARS]}".strip()[:SAMPLED_CHARS]
+
+    def _with_causes(self, parts: list[Part], tokenizers: Sequence[Tokenizer]) -> list[Part]:
+        starts = {part.name: self._starts[part.name] for part in parts if self._starts.get(part.name)}
+        by_tokenizer = [causes_in(tokenizer, list(starts.values())) for tokenizer in tokenizers]
+        causes = dict(zip(starts, zip(*by_tokenizer, strict=True), strict=True))
+        return [replace(part, causes=causes.get(part.name, ())) for part in parts]
 
     def _by_files(self) -> str | None:
         paths = self._reader.files.paths
@@ -139,6 +164,15 @@ class PartCounter:
         columns = [name for name in reader.available if name not in reader.fields.names]
         fix = f"Choose one of {listed(dict.fromkeys([FILE, FOLDER, LANGUAGE, *columns]))}."
         return InputError(reader.data.path, f"It has no column “{self._by}” to break it down by.", fix)
+
+
+def _with_language_names(parts: list[Part]) -> list[Part]:
+    """Codes of one language, such as zh_CN and zh_TW, stay as they are."""
+    names = [language_name(part.name) for part in parts]
+    return [
+        replace(part, language=name) if name != part.name and names.count(name) == 1 else part
+        for part, name in zip(parts, names, strict=True)
+    ]
 
 
 def _first_of(wanted: Sequence[str], columns: Sequence[str]) -> str | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tokenloupe.core.habits import Habit
+from tokenloupe.corpus.causes import Cause
 from tokenloupe.corpus.decision import Decision
 
 
@@ -84,6 +85,12 @@ class Part:
     is_rest: bool  # what belongs to no other part
     winners: tuple[str, ...] = ()
     margin: float | None = None
+    causes: tuple[tuple[Cause, ...], ...] = ()  # of a language, for each tokenizer; counted on its start
+    language: str = ""  # in English, where `name` is a language's code
+
+    @property
+    def title(self) -> str:
+        return self.language or self.name
 
 
 @dataclass(frozen=True)

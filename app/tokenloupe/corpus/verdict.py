@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from tokenloupe.core.display import shorten
 from tokenloupe.core.wording import count, listed, percent
+from tokenloupe.corpus.causes import SERIOUS_LOSS, TITLES, in_a_sentence, shares
 from tokenloupe.corpus.decision import Decision, Loss, decide
 from tokenloupe.corpus.results import Breakdown, CorpusComparison, CorpusResult, Part
 
+_WORTH_EXPLAINING = 1.05
 _LONGEST_PART = 30  # characters of its name in a sentence
 
 
@@ -37,13 +39,43 @@ def part_decision(names: Sequence[str], part: Part) -> Decision:
     return decide(names, part.tokens, losses)
 
 
+def why_part(names: Sequence[str], part: Part, index: int) -> str:
+    """What a language costs one tokenizer, and the cause of most of what it needs beyond the cheapest."""
+    name, language = names[index], shorten(part.title, _LONGEST_PART)
+    if (lost := part.lost_share[index]) >= SERIOUS_LOSS:
+        return f"{name} loses {percent(lost)} of the {language} text, so its count is too low."
+    needs = f"{name} needs {count(part.tokens[index], 'token')} for {language}"
+    best = names.index(part_decision(names, part).winner)
+    if not 0 < _WORTH_EXPLAINING * part.tokens[best] <= part.tokens[index]:
+        return f"{needs}."
+    own, other = ([share * part.tokens[at] for share in shares(part.causes[at])] for at in (index, best))
+    extra = {kind: max(0, ours - theirs) for kind, ours, theirs in zip(TITLES, own, other, strict=True)}
+    most = max(extra, key=extra.__getitem__)
+    times = f"{needs}, {part.tokens[index] / part.tokens[best]:.2f}× as many as {names[best]}."
+    if not extra[most]:
+        return times
+    share = percent(extra[most] / sum(extra.values()))
+    return f"{times} Of the extra, {share} comes from {in_a_sentence(most)}."
+
+
+def dearest_on(part: Part) -> int:
+    """The tokenizer that needs most tokens, of those that keep the text."""
+    return max(range(len(part.tokens)), key=lambda at: (not part.lost_share[at], part.tokens[at]))
+
+
+def most_uneven(breakdown: Breakdown) -> list[Part]:
+    """The parts that have causes, from the one on which the choice of tokenizer matters most."""
+    explained = (part for part in breakdown.parts if part.causes)
+    return sorted(explained, key=lambda part: min(part.tokens) - max(part.tokens))
+
+
 def with_winners(breakdown: Breakdown, names: Sequence[str]) -> Breakdown:
     decisions = [part_decision(names, part) for part in breakdown.parts]
     parts = [
         replace(part, winners=decision.winners, margin=decision.margin)
         for part, decision in zip(breakdown.parts, decisions, strict=True)
     ]
-    named = [(part.name, each) for part, each in zip(parts, decisions, strict=True) if not part.is_rest]
+    named = [(part.title, each) for part, each in zip(parts, decisions, strict=True) if not part.is_rest]
     return replace(breakdown, parts=tuple(parts), verdict=who_wins_where(named) if len(names) > 1 else "")
 
 

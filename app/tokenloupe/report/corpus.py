@@ -6,15 +6,15 @@ from pathlib import Path
 
 from tokenloupe.core.sharing import LEFT_OUT
 from tokenloupe.core.wording import count
-from tokenloupe.corpus.causes import MEANINGS, TITLES
+from tokenloupe.corpus.causes import MEANINGS, SAMPLED, TITLES, Cause, shares
 from tokenloupe.corpus.cost import MonthlyCost, cost_decision, money
 from tokenloupe.corpus.decision import Decision
 from tokenloupe.corpus.grids import Grid, languages_grid, parts_grid
 from tokenloupe.corpus.languages import LanguageComparison, LanguageResult
 from tokenloupe.corpus.measures import MEASURES
-from tokenloupe.corpus.results import CorpusComparison, Word
+from tokenloupe.corpus.results import CorpusComparison, Part, Word
 from tokenloupe.corpus.samples import sample_at
-from tokenloupe.corpus.verdict import with_winners
+from tokenloupe.corpus.verdict import dearest_on, most_uneven, part_decision, why_part, with_winners
 from tokenloupe.report.charts import on_one_scale
 from tokenloupe.report.document import (
     Bar,
@@ -33,6 +33,7 @@ from tokenloupe.report.document import (
 _WORDS = 15
 _EXPLAINED = 4  # languages
 _COLUMNS = 6  # tokenizers side by side, on a page
+_MEANINGS = Bullets(tuple(f"{title}: {MEANINGS[kind]}" for kind, title in TITLES.items()))
 _GINI = "Gini is TokEval's fairness measure, on tokens per sentence: 0 if every language costs the same."
 
 
@@ -82,8 +83,15 @@ def unquoted_comparison(found: CorpusComparison) -> CorpusComparison:
             for number, part in enumerate(breakdown.parts, 1)
         ]
         breakdown = with_winners(replace(breakdown, parts=tuple(parts)), found.names)
+    if breakdown:
+        breakdown = replace(breakdown, parts=tuple(map(_without_examples, breakdown.parts)))
     notes = (*found.notes, LEFT_OUT)
     return replace(found, breakdown=breakdown, differing_words=(), fragmented_words=(), notes=notes)
+
+
+def _without_examples(part: Part) -> Part:
+    causes = (tuple(Cause(each.kind, each.tokens, "", (), ()) for each in own) for own in part.causes)
+    return replace(part, causes=tuple(causes))
 
 
 def _notice(decision: Decision) -> Notice:
@@ -135,7 +143,26 @@ def _decision_sections(found: CorpusComparison, is_later: bool) -> list[Section]
         sections.append(
             section(f"By {parts.by}", Paragraph(parts.verdict), *_grid(parts_grid(found)), left_out)
         )
+        sections += [_why_parts(found, dearest)] if (dearest := most_uneven(parts)[:_EXPLAINED]) else []
     return sections
+
+
+def _why_parts(found: CorpusComparison, parts: Sequence[Part]) -> Section:
+    order = parts_grid(found).order
+    charts = on_one_scale([_part_chart(found.names, part, order) for part in parts])
+    blocks: list[Block | None] = [_MEANINGS, Paragraph(SAMPLED, muted=True)]
+    for part, chart in zip(parts, charts, strict=True):
+        blocks += [chart, Paragraph(why_part(found.names, part, dearest_on(part)))]
+        blocks.append(None if LEFT_OUT in found.notes else _examples(found.names, part.causes, order))
+    return section("Why your languages need their tokens", *blocks)
+
+
+def _part_chart(names: Sequence[str], part: Part, order: Sequence[int]) -> BarChart:
+    bars = (
+        Bar(bar.name, bar.value, bar.caption, parts=tuple(shares(part.causes[bar.index])))
+        for bar in map(part_decision(names, part).bar_of, order)
+    )
+    return BarChart(f"{part.title}: tokens", tuple(bars), tuple(TITLES.values()))
 
 
 def _hides_names(found: CorpusComparison) -> bool:
@@ -201,12 +228,12 @@ def _language_sections(found: LanguageComparison, is_later: bool, quote_data: bo
     charts = on_one_scale([_causes_chart(found, language, grid.order) for language in dearest])
     may_quote = quote_data or bool(sample_at(found.folder))
     blocks: list[Block | None] = [
-        Bullets(tuple(f"{title}: {MEANINGS[kind]}" for kind, title in TITLES.items())),
+        _MEANINGS,
         None if may_quote else Paragraph(LEFT_OUT, muted=True),
     ]
     for language, chart in zip(dearest, charts, strict=True):
         blocks += [chart, Paragraph(found.why(language, found.dearest_for(language)))]
-        blocks.append(_examples(found, language, grid.order) if may_quote else None)
+        blocks.append(_examples(found.names, language.causes, grid.order) if may_quote else None)
     sentences = f"Tokens for the same {count(found.sentences, 'sentence')} in each language"
     return [
         section(
@@ -235,7 +262,7 @@ def _causes_chart(found: LanguageComparison, language: LanguageResult, order: Se
     return BarChart(f"{language.name}: tokens as a multiple of English", tuple(bars), tuple(TITLES.values()))
 
 
-def _examples(found: LanguageComparison, language: LanguageResult, order: Sequence[int]) -> Table:
+def _examples(names: Sequence[str], causes: Sequence[Sequence[Cause]], order: Sequence[int]) -> Table:
     columns = (Column("Examples", share=0.9), *(Column(title, "token") for title in TITLES.values()))
-    rows = ((found.names[at], *(" ".join(c.pieces) or "–" for c in language.causes[at])) for at in order)
+    rows = ((names[at], *(" ".join(c.pieces) or "–" for c in causes[at])) for at in order)
     return Table(columns, tuple(rows))

@@ -181,6 +181,11 @@ class DataTable(QTableView):
         """In the order shown."""
         return self.source.items
 
+    def height_for(self, rows: int) -> int:
+        """The height that shows so many rows whole."""
+        header = self.horizontalHeader().sizeHint().height()
+        return header + rows * self.verticalHeader().defaultSectionSize() + 2
+
     def set_items(self, items: Sequence[Any]) -> None:
         self.source.replace(items)
         if self.isSortingEnabled():

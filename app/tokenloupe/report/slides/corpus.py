@@ -7,8 +7,9 @@ from pathlib import Path
 
 from tokenloupe.core.wording import count
 from tokenloupe.corpus import grids
+from tokenloupe.corpus.causes import SERIOUS_LOSS
 from tokenloupe.corpus.decision import Decision
-from tokenloupe.corpus.languages import SERIOUS_LOSS, LanguageComparison
+from tokenloupe.corpus.languages import LanguageComparison
 from tokenloupe.corpus.results import CorpusComparison
 from tokenloupe.corpus.samples import sample_at
 from tokenloupe.report.corpus import unquoted_comparison

@@ -124,7 +124,7 @@ class GridTable(DataTable):
 
     @property
     def whole_height(self) -> int:
-        return self.horizontalHeader().sizeHint().height() + self.verticalHeader().length() + 2
+        return self.height_for(len(self.items))
 
     def copy(self, everything: bool = False) -> None:
         """With the losses, without which the figures mislead."""

@@ -80,7 +80,7 @@ class CorpusPage(Page):
         self.breakdown.changed.connect(self._measure_again)
         self.picker.previewed.connect(self.breakdown.offer_for)
 
-        self.overview = OverviewTab()
+        self.overview = OverviewTab(self._inspect)
         self.languages = LanguagesTab(self._inspect, self._open_on_compare)
         self.habits = HabitsTab(self._inspect)
         self.cost = CostTab()

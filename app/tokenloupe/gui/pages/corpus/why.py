@@ -6,8 +6,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from tokenloupe.core.display import isolate, show_text
-from tokenloupe.corpus.causes import MEANINGS, TITLES
+from tokenloupe.core.wording import percent
+from tokenloupe.corpus.causes import MEANINGS, TITLES, Cause, shares
 from tokenloupe.corpus.languages import LanguageComparison, LanguageResult
+from tokenloupe.corpus.results import Part
+from tokenloupe.corpus.verdict import part_decision, why_part
 from tokenloupe.gui.pages.corpus.links import Inspect
 from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.bars import Bar, Bars, part_colour
@@ -24,6 +27,7 @@ class WhyPanel(QScrollArea):
         self.tokenizer = 0
         self.sentence = Label(role="title", wrap=True)
         self.chart = Bars("Why it costs more", largest_type=13)
+        self.chart.subject = f"From the left: {', '.join(TITLES.values()).lower()}."
         self.chart.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._swatches = [Label("■") for _ in TITLES]
         self.titles = [Label(wrap=True) for _ in TITLES]
@@ -48,7 +52,6 @@ class WhyPanel(QScrollArea):
         self.tokenizer = tokenizer
         self.sentence.setText(show_text(found.why(language, tokenizer)))
         self.chart.title = f"{language.name}: tokens as a multiple of English"
-        self.chart.subject = f"From the left: {', '.join(TITLES.values()).lower()}."
         self.chart.longest = max(max(each.premium) for each in found.languages)  # one scale for all languages
         self.chart.show_bars(
             [
@@ -63,15 +66,37 @@ class WhyPanel(QScrollArea):
                 for at in order
             ]
         )
-        for cause, title, chips in zip(language.causes[tokenizer], self.titles, self.examples, strict=True):
-            multiple = cause.tokens / max(
-                1, found.languages[0].tokens[tokenizer]
-            )  # the three add up to the bar
-            amount = f"{multiple:.2f}×" if cause.tokens else "none"
+        causes = language.causes[tokenizer]
+        english = max(1, found.languages[0].tokens[tokenizer])
+        self._show_causes(causes, [f"{cause.tokens / english:.2f}×" for cause in causes])
+
+    def explain_part(self, names: Sequence[str], part: Part, tokenizer: int, order: Sequence[int]) -> None:
+        self.tokenizer = tokenizer
+        self.sentence.setText(show_text(why_part(names, part, tokenizer)))
+        self.chart.title = f"{part.title}: tokens"
+        bars = map(part_decision(names, part).bar_of, order)
+        self.chart.show_bars(
+            [
+                Bar(
+                    bar.name,
+                    bar.value,
+                    ", ".join(filter(None, (bar.text, bar.loss))),
+                    bar.index == tokenizer,
+                    bool(bar.loss),
+                    tuple(shares(part.causes[bar.index])),
+                )
+                for bar in bars
+            ]
+        )
+        causes = part.causes[tokenizer]
+        self._show_causes(causes, list(map(percent, shares(causes))))
+
+    def _show_causes(self, causes: Sequence[Cause], amounts: Sequence[str]) -> None:
+        for cause, amount, title, chips in zip(causes, amounts, self.titles, self.examples, strict=True):
             example = f", as in {isolate(show_text(cause.example))}" if cause.example else ""
             if cause.kind == "floor" and not cause.example:
                 example = ", with no cut inside a word"
-            title.setText(f"{TITLES[cause.kind]}: {amount}{example}")
+            title.setText(f"{TITLES[cause.kind]}: {amount if cause.tokens else 'none'}{example}")
             ids = cause.ids or [None] * len(cause.pieces)
             chips.show_chips(map(Chip, cause.pieces, ids))
             chips.setVisible(bool(cause.pieces))

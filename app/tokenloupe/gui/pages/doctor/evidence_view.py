@@ -66,7 +66,7 @@ def _table(session: Session, table: Table) -> DataTable:
 
     view = DataTable(table.title, [describe(*each) for each in enumerate(table.headers)])
     view.set_items(table.rows)
-    view.setFixedHeight(25 * min(len(table.rows), _VISIBLE_ROWS) + 30)
+    view.setFixedHeight(view.height_for(min(len(table.rows), _VISIBLE_ROWS)))
     view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     view.item_chosen.connect(choose)
     return view

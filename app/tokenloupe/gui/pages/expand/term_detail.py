@@ -82,7 +82,7 @@ class TermDetail(Card):
         ):
             table.set_items(items)
             table.setVisible(bool(items))
-            table.setFixedHeight(table.horizontalHeader().sizeHint().height() + min(5, len(items)) * 25 + 2)
+            table.setFixedHeight(table.height_for(min(5, len(items))))
 
     def _tick(self, variants: list[Variant], ticked: bool) -> None:
         forms = [variant.written for variant in variants]
