@@ -1,6 +1,8 @@
 import json
+import re
 import runpy
 import sys
+from importlib.resources import files
 
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from expansion_cases import tiny_model
 from reshaping_cases import auto_tokenizer, faults, flores, is_restored
 from tokenloupe.expansion.edit import edit_tokenizer
 from tokenloupe.expansion.edit.scripts import lifted_pre_tokenizer
+from tokenloupe.expansion.recipe import Language
 from tokenloupe.expansion.reshaping import short_run
 from tokenloupe.formats.loading import load_tokenizer
 
@@ -45,6 +48,12 @@ def test_a_language_is_shorter_and_every_other_keeps_its_ids(language, least):
     assert list(map(edit.tokenizer.decode, edit.tokenizer.encode_ids(lines))) == lines
     others = [line for name in OTHERS if name != language for line in flores(f"{name}.devtest")[:150]]
     assert edit.tokenizer.encode_ids(others) == edit.base.encode_ids(others)
+
+
+def test_a_script_that_the_tokenizer_knows_well_keeps_its_merges():
+    llama = files("llama_models") / "llama3" / "tokenizer.model"
+    found = tokenloupe.mine_terms(llama, real.shared_data("flores/arb_Arab.dev"), 30, mode="language")
+    assert found.language == Language() and sum(each.saving for each in found.candidates) > 0
 
 
 def test_without_lifting_the_saving_stops_at_the_limit():
@@ -120,6 +129,8 @@ def test_a_short_run_and_then_the_script_each_win_some_back(tmp_path, monkeypatc
     test.write_text("\n".join(flores("rus_Cyrl.devtest")[:20]), encoding="utf-8")
     before, after = (tokenloupe.evaluate(TOY, each, test) for each in (out, tmp_path / "trained"))
     assert after.way == "language" and after.expanded.bits_per_byte < before.expanded.bits_per_byte
+    tokenloupe.write_report(after, tmp_path / "report.html")
+    assert not re.search("[а-я]", (tmp_path / "report.html").read_text(encoding="utf-8"))
     tokenloupe.replay(out, TOY, tmp_path / "again")
     assert load_tokenizer(tmp_path / "again").spec == load_tokenizer(out).spec
 

@@ -51,6 +51,7 @@ def test_shared_tokens_keep_their_rows_across_algorithms(family, other, tmp_path
             for network, ids in zip((before, after), wrapped, strict=True)
         )
     )
+    assert new("so", "the the").get("token_type_ids") == old("so", "the the").get("token_type_ids")
     tokenloupe.revert(out, tmp_path / "back")
     assert is_restored(tmp_path / "back", model)
 
@@ -75,6 +76,7 @@ def test_one_token_in_two_roles_still_stops_under_both_names(tmp_path):
     )
     network = auto_class("").from_pretrained(tmp_path)
     assert network.generation_config.eos_token_id == [2, 1, new.convert_tokens_to_ids("<|im_end|>")]
+    assert not faults(tmp_path)
     rows = network.get_input_embeddings().weight
     assert torch.equal(rows[1], rows[2]) and not torch.equal(rows[0], rows[2])
 

@@ -60,6 +60,7 @@ class Sources:
         batches = tuple(since_renumbering(batches))
         origins = batches[0].renumbering.origins if batches and batches[0].renumbering else ()
         self.is_renumbered = bool(origins)
+        self.kept_ids = frozenset(i for i, old in enumerate(origins) if old >= 0)
         # One old token in two roles, such as BOS and EOS, gives its row to both.
         copies = Counter(origins)
         self.copied_ids = frozenset(i for i, old in enumerate(origins) if old >= 0 and copies[old] > 1)

@@ -8,6 +8,7 @@ from tokenloupe.expansion.initialisers import INITIALISERS
 from tokenloupe.expansion.manifest import Decision
 from tokenloupe.expansion.mining import Mined
 from tokenloupe.expansion.recipe import DEFAULT_METHOD, Prune, Recipe, Reshape, Start, Term, Transplant, Way
+from tokenloupe.expansion.reshaping.pruning import PruningCurve
 from tokenloupe.expansion.review import Review
 from tokenloupe.expansion.training import Settings
 from tokenloupe.formats.data import DataSource
@@ -65,6 +66,7 @@ class Choices:
     language: Mined | None = None  # mined anew from the corpus, so a workspace does not keep it
     rows: int = 2000  # to spend on it
     lifts: bool = True
+    curve: PruningCurve | None = None  # measured anew too
     keep: int = 0  # tokens, when pruning
     tokenizer: str = ""  # to transplant
     uses_weights: bool = True
@@ -82,6 +84,7 @@ class Choices:
             self.labels = {}
             self.out = ""
             self.language = None
+            self.curve = None
             self.keep = 0
             self.runs_network = True
         self.model = model
@@ -119,7 +122,7 @@ class Choices:
         """None for terms, and while something is still to be chosen."""
         if self.way == "language" and (taken := self._language_taken()) and taken.candidates:
             return taken.language
-        if self.way == "prune" and self.data and self.keep:
+        if self.way == "prune" and self.curve and self.keep:
             return Prune(self.keep)
         return (
             Transplant(self.tokenizer, self.uses_weights)

@@ -7,12 +7,15 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from tokenloupe.core import progress
 from tokenloupe.core.errors import InputError
 from tokenloupe.core.reserved import is_marker
 from tokenloupe.core.special_ids import declared_stops, id_list
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion.corpus import read_corpus
 from tokenloupe.expansion.edit import Form
+from tokenloupe.expansion.edit.scripts import LIFTED_RUNTIMES
+from tokenloupe.expansion.manifest import batches_of
 from tokenloupe.expansion.meaning.results import Tone
 from tokenloupe.expansion.probes import probe_texts
 from tokenloupe.formats.atomic import atomic_file, write_text
@@ -47,6 +50,8 @@ def convert(model: str, checkout: Path, out: Path, data: DataSource | None = Non
         raise InputError(out, "The output is one GGUF file.", "End its name with .gguf.")
     check_not_input(out, [model, data.path if data else None])
     _check_convertible(model)
+    if any(batch.language and batch.language.lifted for batch in batches_of(model)):
+        progress.announce(LIFTED_RUNTIMES)
     folder, tokenizer = model_folder(model), load_tokenizer(model)
     texts = probe_texts(tokenizer, _last_forms(tokenizer), read_corpus(data).mining if data else ())
     texts.append(_markers(tokenizer))

@@ -1,4 +1,4 @@
-"""An evaluation without the user's data. The added terms are its subject, and stay."""
+"""An evaluation without the user's data. Terms that were chosen are its subject, and stay."""
 
 import re
 from dataclasses import replace
@@ -14,6 +14,8 @@ _TERMS_PICTURED = 5
 
 def unquoted(found: Evaluation) -> Evaluation:
     """Prompts that were taken from the documents go, with what the models wrote after them."""
+    if found.way != "terms":  # nobody chose these tokens, and a language's are words of the corpus
+        found = replace(found, tokens=(), harm=replace(found.harm, samples=()))
     return replace(
         found,
         examples=_terms_as_example(found) or _everyday_example(found),

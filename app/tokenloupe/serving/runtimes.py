@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -80,7 +81,7 @@ def check_runtime(
     progress.report(f"Checking the IDs in {name}")
     try:
         with opener(model) as compare:
-            found = [each for each, _ in zip(compare(trained, texts), range(_MOST_INHERITED), strict=False)]
+            found = list(islice(compare(trained, texts), _MOST_INHERITED if original else 1))
     except NotChecked as reason:
         return Runtime(name, "not-checked", reason=str(reason))
     except InputError as error:

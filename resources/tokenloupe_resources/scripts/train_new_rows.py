@@ -35,9 +35,14 @@ if options.out.exists():
 
 here = Path(__file__).parent
 manifest = here / "tokenloupe-manifest.json"
-batch = json.loads(manifest.read_bytes())["batches"][-1]
-origins = (batch.get("renumbering") or {}).get("origins", ())
-new_ids = [token["id"] for token in batch["tokens"]] + [i for i, old in enumerate(origins) if old < 0]
+new_ids: list[int] = []
+for batch in json.loads(manifest.read_bytes())["batches"]:
+    if batch.get("renumbering"):
+        unseen = {*new_ids, -1}
+        new_ids = [i for i, old in enumerate(batch["renumbering"]["origins"]) if old in unseen]
+    new_ids += [token["id"] for token in batch["tokens"]]
+if not new_ids:
+    parser.error("this model has no new rows left to train")
 tokenizer = transformers.AutoTokenizer.from_pretrained(here)
 device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 model = transformers.AutoModelForCausalLM.from_pretrained(here, dtype="auto")

@@ -122,6 +122,10 @@ def _untrained(case: Case, rows: UntrainedRows, name: str, uses: dict[int, str])
     def counts(item: int, why: Sign) -> bool:
         if item in case.sources.copied_ids and why.kind == "twin":
             return False
+        if item in case.sources.kept_ids and why.kind == "noise" and not is_control(tokenizer, item):
+            return False  # noise is told from the other rows, most of which may be gone
+        if case.sources.is_renumbered and uses[item] == _BY_THE_FINE_TUNE and item in tokenizer.special_ids:
+            return item in case.data_ids  # a spare marker of the other tokenizer
         if item in initialised:  # made from pieces, it is meant to lie near them
             return why.kind != "twin" or (why.distance or 0) < NEAR / 20
         # With no base, only the mark of a resize tells a fine-tune's marker from a publisher's spare one.

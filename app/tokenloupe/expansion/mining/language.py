@@ -1,6 +1,6 @@
 """A language's pieces, learnt on its script and no other, and the most that they can save."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,10 @@ from tokenloupe.expansion.mining.continued import continue_training, pre_tokens
 from tokenloupe.expansion.mining.pairs import Pair, PairMerger
 from tokenloupe.expansion.recipe import Language, Term
 
-_WORTH_LIFTING = 0.02  # of the tokens
+_WORTH_LIFTING = 0.05  # of the tokens; for less, llama.cpp is not given up
+_FEW_CUTS = 0.02
+_ROWS_COMPARED, _NEARLY = 2000, 0.99
+_MEASURED_CHARS = 30_000
 _DAMPING = (
     0.85  # a pair that stands in five words carries over to new text better than one word said five times
 )
@@ -30,29 +33,33 @@ def mine_language(base: Tokenizer, corpus: Corpus, rows: int, lifts: bool) -> Mi
     """No initialiser is chosen on trial lines here, so those are mined too."""
     corpus = replace(corpus, mining=corpus.training)
     limit = _limit(base, corpus)
-    language = Language(tuple(filter(marks_of, limit.scripts)) if lifts and limit.lifted else ())
+    is_lifted = lifts and limit.lifted is not None
+    language = Language(tuple(filter(marks_of, limit.scripts)) if is_lifted else ())
     start = VocabularyEdit(base, language=language).build()
     is_wanted = _is_in_script(base, corpus, limit.scripts)
-    if base.family == "byte-level BPE" and not base.spelling.word_end and LATIN not in limit.scripts:
-        found, merges = _train_afresh(start, corpus, rows, is_wanted)
-        language = replace(language, merges=merges)
-    else:
-        found = [each for each in continue_training(start, corpus, rows, is_wanted) if each.rows <= rows]
+    found = tuple(each for each in continue_training(start, corpus, rows, is_wanted) if each.rows <= rows)
     tokens = corpus_tokens(base, corpus)
-    mined = Mined(tuple(found), tokens, len(corpus.mining), len(corpus.held_out), (), language, limit)
+    mined = Mined(found, tokens, len(corpus.mining), len(corpus.held_out), (), language, limit)
+    if base.family == "byte-level BPE" and not base.spelling.word_end and LATIN not in limit.scripts:
+        pieces, merges = _train_afresh(start, corpus, rows, is_wanted)
+        afresh = replace(mined, candidates=tuple(pieces), language=replace(language, merges=merges))
+        # A tokenizer that knows the script well has better merges than a corpus of this size can give.
+        theirs, ours = (_saved(base, each.up_to(_ROWS_COMPARED), corpus.mining) for each in (mined, afresh))
+        mined = afresh if ours > _NEARLY * theirs else mined
     savings = np.diff(np.rint(tokens * _shares_saved(base, corpus, mined))).astype(int).tolist()
-    return replace(mined, candidates=tuple(replace(c, saving=n) for c, n in zip(found, savings, strict=True)))
+    pairs = zip(mined.candidates, savings, strict=True)
+    return replace(mined, candidates=tuple(replace(each, saving=saving) for each, saving in pairs))
 
 
 def _limit(base: Tokenizer, corpus: Corpus) -> Limit:
     sample = even_sample(corpus.mining)
     scripts, floor = main_scripts(sample), measure_floor(base, sample)
     today = 1 - floor.pre_tokens / max(1, floor.tokens)
-    if floor.cut_words <= _WORTH_LIFTING * floor.tokens:
+    if floor.cut_words <= _FEW_CUTS * floor.tokens:
         return Limit(today, None, (), scripts)
     lifted = VocabularyEdit(base, language=Language(scripts)).build()
     after = 1 - measure_floor(lifted, sample).pre_tokens / floor.tokens
-    return Limit(today, after if after > today else None, floor.example, scripts)
+    return Limit(today, after if after > today + _WORTH_LIFTING else None, floor.example, scripts)
 
 
 def _is_in_script(base: Tokenizer, corpus: Corpus, scripts: tuple[str, ...]) -> Callable[[str], bool]:
@@ -101,16 +108,16 @@ def _train_afresh(
 
 def _shares_saved(base: Tokenizer, corpus: Corpus, mined: Mined) -> np.ndarray:
     """With the first 0, 1, 2… pieces. A few budgets are measured, on held-out lines if there are any."""
-    sample, rows = (
-        even_sample(corpus.held_out or corpus.mining, 30_000),
-        [0, *(c.rows for c in mined.candidates)],
-    )
+    rows = [0, *(each.rows for each in mined.candidates)]
     budgets = [budget for budget in _BUDGETS_MEASURED if budget < rows[-1]] + rows[-1:]
     saved = []
     for done, budget in enumerate(budgets):
         progress.report("Measuring what each budget saves", done, len(budgets))
-        some = mined.up_to(budget)
-        with progress.quietly():
-            edit = edit_tokenizer(base, [each.term for each in some.candidates], language=some.language)
-        saved.append(edit.share_saved(sample) or 0)
+        saved.append(_saved(base, mined.up_to(budget), corpus.held_out or corpus.mining))
     return np.interp(np.log1p(rows), np.log1p(budgets), saved)
+
+
+def _saved(base: Tokenizer, mined: Mined, documents: Sequence[str]) -> float:
+    with progress.quietly():
+        edit = edit_tokenizer(base, [each.term for each in mined.candidates], language=mined.language)
+    return edit.share_saved(even_sample(documents, _MEASURED_CHARS)) or 0

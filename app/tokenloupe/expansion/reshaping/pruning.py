@@ -61,10 +61,13 @@ class PruningCurve:
 
     @property
     def suggested(self) -> int:
-        """The smallest size that keeps all that the corpus uses, and costs more such text next to nothing."""
+        """The smallest size that keeps all that the corpus uses, and costs more such text next to nothing.
+
+        For a small corpus there is none, and half of the unused tokens go.
+        """
         pairs = zip(self.sizes, self.corpus, strict=True)
         size = next(size for size, extra in pairs if size >= self.needed and extra <= _NEARLY_FREE)
-        return min(size, self.sizes[-1] - 1)
+        return min(size, (self.needed + self.sizes[-1]) // 2, self.sizes[-1] - 1)
 
 
 def prune_edit(base: Tokenizer, model: str, prune: Prune, data: DataSource | None) -> Edit:

@@ -25,7 +25,6 @@ from tokenloupe.formats.data import DataSource
 from tokenloupe.saving.id_meanings import check_renumberable
 
 _LISTED = 2000
-_COMMON = 300
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Survey:
     saved_in_general: float
     changes: tuple[TokenChange, ...]  # special tokens first, then the most used
     example: Example
-    own_example: Example  # that quotes nothing of the corpus
+    own_example: Example | None  # that quotes nothing of the corpus
     verdict: Verdict
     notes: tuple[str, ...]
 
@@ -56,7 +55,7 @@ def judged_on(plan: Plan) -> tuple[Sequence[str], str]:
     if plan.recipe.data:
         corpus = read_corpus(plan.recipe.data)
         return corpus.held_out or corpus.mining, "your text"
-    return (everyday_english(), "everyday English") if plan.recipe.way == "transplant" else ((), "")
+    return (everyday_english(), "everyday English") if plan.recipe.way != "language" else ((), "")
 
 
 @notes.kept_in_result
@@ -92,16 +91,10 @@ def survey(recipe: Recipe) -> Survey:
             )
         ),
         find_example(edit, [*texts, *everyday_english()]),
-        find_example(edit, [_longest_pieces(edit)] if recipe.language else everyday_english()),
+        None if recipe.language else find_example(edit, everyday_english()),
         verdict_on(" ".join(sentences), None, faults),
         tuple(plan_notes(plan)),
     )
-
-
-def _longest_pieces(edit: Edit) -> str:
-    """Of the commonest, so that they are words of the language rather than of one document."""
-    texts = (edit.tokenizer.bytes_of([token.id]).decode(errors="ignore") for token in edit.tokens[:_COMMON])
-    return "".join(sorted(texts, key=len, reverse=True)[:5])
 
 
 def _changes(edit: Edit, dropped: list[int], texts: Sequence[str]) -> Iterator[TokenChange]:

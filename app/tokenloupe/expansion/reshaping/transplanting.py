@@ -17,7 +17,7 @@ from tokenloupe.expansion.edit import Edit, NewToken
 from tokenloupe.expansion.reshaping.markers import Markers, map_markers
 from tokenloupe.expansion.reshaping.pruning import sample_chats
 from tokenloupe.formats.writer.tokenizer import PLAIN_CLASS, added_token_json
-from tokenloupe.saving.renumbering import named_ids, renumbered_processor
+from tokenloupe.saving.renumbering import id_configs, named_ids, renumbered_processor
 
 # The settings that belong to the model rather than to its vocabulary.
 _CARRIED = re.compile(
@@ -41,7 +41,7 @@ def transplant_edit(base: Tokenizer, model: str, other: Tokenizer) -> Edit:
         raise InputError(other.name, cause, "Choose another tokenizer.")
     named = named_ids(model)
     markers = map_markers(base, other, set(named))
-    tokenizer = _with_markers(base, other, markers)
+    tokenizer = _with_markers(base, other, markers, id_configs(model).get("config.json", {}))
     origins = _origins(base, tokenizer, markers)
     successors = {old: markers.heirs(old) or tuple(np.flatnonzero(origins == old).tolist()) for old in named}
     tokens: list[NewToken] = []
@@ -55,7 +55,7 @@ def transplant_edit(base: Tokenizer, model: str, other: Tokenizer) -> Edit:
     return Edit(base, tokenizer, tuple(tokens), {}, (), {}, notes, origins, successors, warnings)
 
 
-def _with_markers(base: Tokenizer, other: Tokenizer, markers: Markers) -> Tokenizer:
+def _with_markers(base: Tokenizer, other: Tokenizer, markers: Markers, network: dict[str, Any]) -> Tokenizer:
     """`other`, with the model's chat template, and the tokens that the model expects round a text."""
 
     def piece(new_id: int) -> str:
@@ -84,6 +84,8 @@ def _with_markers(base: Tokenizer, other: Tokenizer, markers: Markers) -> Tokeni
     config |= {f"{role}_token": piece(i) for role, i in markers.roles.items()}
     if isinstance(own := base.config.get("extra_special_tokens"), dict):
         config["extra_special_tokens"] = own
+    if network.get("type_vocab_size", 0) > 1:  # the old class gave these without being told
+        config.setdefault("model_input_names", ["input_ids", "token_type_ids", "attention_mask"])
     # A tokenizer's own class would put its own BOS and EOS back.
     config |= {"tokenizer_class": PLAIN_CLASS, "clean_up_tokenization_spaces": False}
     tokenizer = Tokenizer(base.name, orjson.dumps(spec).decode(), config=config)

@@ -19,10 +19,12 @@ def survey_slide(found: Survey, quote_data: bool) -> Slide:
         figures.insert(
             0, Figure(percent(abs(found.saved)), f"{'fewer' if found.saved > 0 else 'more'} tokens")
         )
-    picture = before_and_after(
-        [Token(token.label, "a" if token.differs else "") for token in example.before],
-        [Token(token.label, "b" if token.differs else "") for token in example.after],
-    )
+    picture = None
+    if example:
+        picture = before_and_after(
+            [Token(token.label, "a" if token.differs else "") for token in example.before],
+            [Token(token.label, "b" if token.differs else "") for token in example.after],
+        )
     sentence, detail = lead(found.verdict.sentence)
     tone: Tone = "" if found.verdict.tone == "good" else found.verdict.tone
     return Slide("saving", flowing(sentence), picture, tuple(figures), tone, flowing(detail))

@@ -65,9 +65,10 @@ class Wizard(QWidget):
         return self.steps[self.index]
 
     def _reach(self) -> int:
-        """The last step that can be asked for. Nobody has to wait for the check in order to pass it."""
+        """The last step that can be asked for. Terms can go on before their check has ended."""
         furthest = self._state.furthest
-        return _ORDER.index(Step.PREVIEW if furthest is Step.CHECK and not self._state.checked else furthest)
+        is_checking = furthest is Step.CHECK and self._state.way == "terms" and not self._state.checked
+        return _ORDER.index(Step.PREVIEW if is_checking else furthest)
 
     def go_to(self, wanted: int) -> None:
         index = max(0, min(wanted, _ORDER.index(self._state.furthest)))

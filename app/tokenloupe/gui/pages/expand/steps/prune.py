@@ -27,7 +27,6 @@ class PruneStep(CorpusStep):
 
     def __init__(self, state: Workflow, session: Session) -> None:
         super().__init__(state, session)
-        self._curve: PruningCurve | None = None
         self.keep = QSpinBox()
         self.keep.setAccessibleName("Tokens to keep")
         self.keep.setKeyboardTracking(False)
@@ -43,7 +42,7 @@ class PruneStep(CorpusStep):
         return pruning_curve, self.state.model, data
 
     def show_result(self, curve: PruningCurve | None) -> None:
-        self._curve = curve
+        self.state.curve = curve
         if curve:
             self.plot.show_curve(curve)
             self.needed.show_text(
@@ -55,13 +54,11 @@ class PruneStep(CorpusStep):
             self._keep_chosen(self.keep.value())
 
     def _keep_chosen(self, keep: int) -> None:
-        if curve := self._curve:
+        if curve := self.state.curve:
             self.state.keep = keep
             self.plot.set_budget(keep)
             own, general = (percent(max(0, extra)) for extra in curve.at(keep))
             text = "new text like yours" if curve.is_held_out else "your corpus"
-            sentence = (
-                f"With {keep:,} tokens, {text} takes about {own} more, and everyday English {general} more."
-            )
+            sentence = f"With {keep:,} tokens, {text} takes {own} more, and everyday English {general} more."
             self.verdict.say(sentence, "warning" if keep < curve.needed else "")
             self.changed.emit()
