@@ -161,7 +161,7 @@ def test_ranking_finds_the_odd_sample_and_agrees_with_scoring_it_alone(tmp_path,
     assert (worst.bits, worst.other_bits, worst.kl) == pytest.approx((*alone.costs, alone.mean_kl), abs=1e-3)
     assert ranking.tokens[0].worst_sample in (5, 6)
     assert sum(token.count for token in ranking.tokens) == sum(sample.tokens for sample in ranking.samples)
-    assert "3 of 7 samples" in cli("surprise", tuned, "--data", data, "--limit", 3, "--json").json["verdict"]
+    assert "drawn from 7" in cli("surprise", tuned, "--data", data, "--limit", 3, "--json").json["verdict"]
     assert "no sample 9" in cli("surprise", tuned, "--data", data, "--sample", 9).err
 
 
