@@ -29,7 +29,8 @@ _PASSAGE_TOKENS = 96
 _BYTES_A_TOKEN = 12  # at most, on average
 _MOST_EPOCHS = 3  # over a small corpus
 _TRAINING_PASSES, _WRITING_PASSES = 3.5, 2  # what a token costs, in forward passes
-_WRITTEN_AT_ONCE = 96
+_WRITTEN_TOKENS = 48  # many short texts hold more different words than a few long ones
+_WRITTEN_AT_ONCE = 128
 _EVERYDAY_SHARE = 0.06  # of a language's passages, so that its tokens stay out of other text
 
 
@@ -93,11 +94,11 @@ def _own_texts(network: Any, tokenizer: Tokenizer, tokens: int, seed: int) -> li
     from tokenloupe.inference.sampling import sample_ids, stop_ids
     from tokenloupe.inference.scoring import start_id
 
-    count, stops, texts = -(-tokens // _PASSAGE_TOKENS), stop_ids(network, tokenizer), list[str]()
+    count, stops, texts = -(-tokens // _WRITTEN_TOKENS), stop_ids(network, tokenizer), list[str]()
     for first in range(0, count, _WRITTEN_AT_ONCE):
         progress.report("Letting the original write", first, count)
         prompts = [[start_id(network, tokenizer)]] * min(_WRITTEN_AT_ONCE, count - first)
-        written = sample_ids(network, prompts, _PASSAGE_TOKENS, tokenizer.size, seed + first, 1.0, stops)
+        written = sample_ids(network, prompts, _WRITTEN_TOKENS, tokenizer.size, seed + first, 1.0, stops)
         texts += [tokenizer.decode(ids) for ids in written]
     if not any(map(str.strip, texts)):
         raise InputError(

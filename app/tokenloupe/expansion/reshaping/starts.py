@@ -112,8 +112,8 @@ def blends_of(plan: Plan, start: Rows, donated: Donated, texts: Sequence[str]) -
 
 
 def _kind(raw: bytes) -> int:
-    """A number, capitalised or neither; and after a space or not."""
-    return 4 * raw.strip().isdigit() + 2 * raw.strip()[:1].isupper() + raw.startswith(b" ")
+    """A number or not, and after a space or not."""
+    return 2 * raw.strip().isdigit() + raw.startswith(b" ")
 
 
 def _shares(plan: Plan, texts: Sequence[str]) -> np.ndarray:
