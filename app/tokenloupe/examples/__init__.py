@@ -62,7 +62,7 @@ def tokenizer_families() -> Example:
         for source in (FIRST_SOURCES["a"], _MULTILINGUAL):
             load_tokenizer(source)
     except InputError:
-        return Example(BUILT_IN_SOURCES)
+        return Example({side: BUILT_IN_SOURCES[side] for side in ("a", "b")})
     return Example({"a": FIRST_SOURCES["a"], "b": _MULTILINGUAL})
 
 
