@@ -283,6 +283,25 @@ def test_the_other_ways_into_the_wizard(walk, window, qtbot, tmp_path, way):
     check(walk, 12)
 
 
+def test_a_corpus_too_small_to_split_can_still_be_proved_on(window, settle, tmp_path):
+    (data := tmp_path / "few.txt").write_text("The patient is well.\nNo fever today.\n")
+    window.session.open("model", TOY)
+    settle()
+    page = window.show_page("expand")
+    page.open_way("prune")
+    page.wizard.step.picker.set_source(DataSource(str(data)))
+    page.state.out = str(tmp_path / "out")
+    for title in ("Check", "Preview", "Export", "Prove"):
+        settle()
+        page.wizard.next_button.click()
+        assert (step := page.wizard.step).title == title
+        if title == "Export":
+            step.export_button.click()
+    step.panel.evaluate_button.click()
+    settle()
+    assert step.panel.result.documents == 2 and "this very corpus" in step.panel.result.verdict
+
+
 def test_dialogs(walk, window, tmp_path):
     window.show_page("compare")
     walk.dialog("about", AboutDialog(window))

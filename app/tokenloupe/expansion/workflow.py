@@ -68,6 +68,7 @@ class Exported:
     left_out: tuple[LeftOut, ...]  # files beside the original that the copy does not have
     runtimes: tuple[Runtime, ...]
     is_run: bool = True  # False if a renumbered copy could not be run beside its original
+    has_held_out: bool = False  # whether its corpus was large enough to keep lines back
 
     @property
     def verdict(self) -> Verdict:
@@ -144,16 +145,16 @@ def write_planned(
     batch, left_out = write_expansion(
         plan, made.rows, out, order.decisions, _record(made), attachments, check
     )
-    folder, documents = (
-        str(out.expanduser().resolve()),
-        read_corpus(recipe.data).mining if recipe.data else (),
+    folder, corpus = str(out.expanduser().resolve()), read_corpus(recipe.data) if recipe.data else None
+    texts = probe_texts(
+        edit.tokenizer, (record.form for record in batch.forms), corpus.mining if corpus else ()
     )
-    texts = probe_texts(edit.tokenizer, (record.form for record in batch.forms), documents)
     stages.begin(1)
     runtimes = check_runtimes(folder, edit.tokenizer, texts, recipe.model, checkout)
     stages.begin(1)
     verification = Verification((*verify(folder).checks, *filter(None, ran)))
-    return Exported(folder, batch, growth(plan), verification, made, left_out, runtimes, None not in ran)
+    is_run, has_held_out = None not in ran, bool(corpus and corpus.held_out)
+    return Exported(folder, batch, growth(plan), verification, made, left_out, runtimes, is_run, has_held_out)
 
 
 def _worth_writing(plan: Plan) -> Plan:

@@ -267,8 +267,9 @@ def _cautions(pair: Pair, request: EvaluationRequest) -> Iterator[str]:
         yield from cautions(pair.old, pair.new)
     if pair.way == "language" and not trained.is_trained_since(pair):
         yield UNTAUGHT
-    if pair.way == "prune" and Path(request.data.path).name in (batch.data for batch in pair.batches):
-        yield "Pruning kept what this very corpus needs: evaluate on other text too."
+    is_own_corpus = Path(request.data.path).name in (batch.data for batch in pair.batches)
+    if is_own_corpus and (pair.way == "prune" or not request.hold_out):
+        yield "It was made from this very corpus: evaluate on other text too."
 
 
 def _not_measured(

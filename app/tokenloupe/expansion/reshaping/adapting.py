@@ -90,23 +90,38 @@ class _Work:
         step = math.ceil(tokens * seconds_per_token(plan.checkpoint) / _MEASURING_SECONDS)
         self._texts = self._texts[::step]
         self._general = self._general[::step]
-        found = {"original": None, "pruned": self._start}
+        found = {"pruned": self._start}
         if plan.recipe.way != "prune":
-            found = {"original": None, "blend": starts.start_rows(plan, "mean")}
+            found = {"blend": starts.start_rows(plan, "mean")}
             found |= {"blend" if method == "mean" else method: self._start}
             found |= {"donor": self.made.rows} if self._donated else {}
-        stages, last = progress.Stages(len(found)), list(found)[-1]
+        stages = progress.Stages(len(found) + 2)
+        stages.begin(1)
+        self._measure("original", None)
+        bits = {}
         for stage, rows in found.items():
             stages.begin(1)
-            self._measure(stage, rows, with_general=stage in ("original", last))
-        self.say(written=last, unmeasured="")
+            bits[stage] = self._measure(stage, rows).bits_per_byte
+        # A model that hardly knows a language reads its pieces poorly. A named initialiser stands.
+        best = min(bits, key=bits.__getitem__) if self.made.order.distils else list(found)[-1]
+        stages.begin(1)
+        self._write(best, found[best])
 
-    def _measure(self, stage: str, rows: Rows | None, with_general: bool) -> Measured:
-        general = self._bits_per_byte(rows, self._general) if with_general and self._general else None
+    def _measure(self, stage: str, rows: Rows | None) -> Measured:
+        general = self._bits_per_byte(None, self._general) if rows is None and self._general else None
         found = Measured(stage, self._bits_per_byte(rows, self._texts), general)
         self.say(stages=(*self._outcome.stages, found))
         progress.publish(self.made)
         return found
+
+    def _write(self, stage: str, rows: Rows) -> None:
+        """Choose the rows of a stage that has been measured."""
+        general = self._bits_per_byte(rows, self._general) if self._general else None
+        stages = (
+            replace(each, general=general) if each.stage == stage else each for each in self._outcome.stages
+        )
+        self.made = replace(self.made, rows=rows)
+        self.say(stages=tuple(stages), written=stage, unmeasured="")
 
     def _bits_per_byte(self, rows: Rows | None, texts: Sequence[str]) -> float:
         """Of the original, or with these rows."""
@@ -131,9 +146,9 @@ class _Work:
             return
         if not (trained := short_run(self._plan, order, self._start, self._donated)):
             self.say(unmeasured="The time budget left no room to train the rows.")
-        elif self._measure("trained", trained[0], with_general=True).bits_per_byte < before.bits_per_byte:
-            self.made = replace(self.made, rows=trained[0], training=trained[1])
-            self.say(written="trained")
+        elif self._measure("trained", trained[0]).bits_per_byte < before.bits_per_byte:
+            self._write("trained", trained[0])
+            self.made = replace(self.made, training=trained[1])
 
 
 def _placed(plan: Plan, rows: Rows) -> tuple[Placed, ...]:

@@ -123,7 +123,7 @@ class EvaluationPanel(QWidget):
         self.base.show_source(base)
         self._show_state()
 
-    def offer(self, data: DataSource | None) -> None:
+    def offer(self, data: DataSource | None, has_held_out: bool) -> None:
         """The corpus that the terms came from, unless the user has chosen other text.
 
         With neither, everyday prose stands in, so that the models can still be asked about the terms.
@@ -133,7 +133,7 @@ class EvaluationPanel(QWidget):
             self.hold_out.setChecked(False)
         if data and (self.hold_out.isChecked() or self.picker.source() in (None, GENERAL.data)):
             self.picker.set_source(data)
-            self.hold_out.setChecked(True)
+            self.hold_out.setChecked(has_held_out)
 
     def start(self) -> None:
         self.base.take_typed()

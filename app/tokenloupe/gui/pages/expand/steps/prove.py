@@ -54,7 +54,7 @@ class ProveStep(StepView):
             self._shown = exported
             self.training.cancel()
             self.panel.set_pair(self.state.model, exported.out)
-            self.panel.offer(self.state.data)
+            self.panel.offer(self.state.data, exported.has_held_out)
             for widget in self._adapter_controls:
                 widget.setVisible(not exported.batch.renumbering)
         self.panel.announce()
