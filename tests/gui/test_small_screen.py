@@ -294,7 +294,8 @@ def test_a_corpus_too_small_to_split_can_still_be_proved_on(window, settle, tmp_
     for title in ("Check", "Preview", "Export", "Prove"):
         settle()
         page.wizard.next_button.click()
-        assert (step := page.wizard.step).title == title
+        step = page.wizard.step
+        assert step.title == title
         if title == "Export":
             step.export_button.click()
     step.panel.evaluate_button.click()
