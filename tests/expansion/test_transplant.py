@@ -76,7 +76,7 @@ def test_one_token_in_two_roles_still_stops_under_both_names(tmp_path):
     )
     network = auto_class("").from_pretrained(tmp_path)
     assert network.generation_config.eos_token_id == [2, 1, new.convert_tokens_to_ids("<|im_end|>")]
-    assert not faults(tmp_path)
+    assert not {0, 1, 2} & {i for finding in tokenloupe.diagnose(str(tmp_path)).findings for i in finding.ids}
     rows = network.get_input_embeddings().weight
     assert torch.equal(rows[1], rows[2]) and not torch.equal(rows[0], rows[2])
 
@@ -88,14 +88,14 @@ def test_what_a_tokenizer_loses_is_said():
 
 
 @scratch.once
-def trained():
+def transplanted():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(short_run.TOKENS, "transplant", 5000)
         return tokenloupe.transplant(TOY, OTHER, out=scratch.shared / "transplanted")
 
 
 def test_each_stage_is_measured_as_transformers_would(tmp_path):
-    result = trained()
+    result = transplanted()
     stages = {each.stage: each.bits_per_byte for each in result.stages}
     assert list(stages) == ["original", "blend", "reading", "trained"]
     assert stages["original"] < stages["trained"] < min(stages["blend"], stages["reading"])
@@ -125,7 +125,7 @@ def test_random_rows_read_bad(tmp_path):
 
 def test_weights_beside_the_tokenizer_give_a_better_start(tmp_path):
     """The donor is a model that has been trained for that tokenizer."""
-    result = tokenloupe.transplant(TOY, trained().out, out=tmp_path, budget=0)
+    result = tokenloupe.transplant(TOY, transplanted().out, out=tmp_path, budget=0)
     stages = {each.stage: each.bits_per_byte for each in result.stages}
     assert stages["donor"] < stages["reading"] and result.training is None and result.tone != "good"
 

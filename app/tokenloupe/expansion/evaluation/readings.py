@@ -145,7 +145,7 @@ class Reader:
         general = scoring.read(network, tokenizer, texts, (), new_ids, f"{message} on general text")
         found.general_bits, found.leak = (
             float(general.bits.sum()),
-            general.leak if self.pair.new_ids else None,
+            None if self.pair.is_renumbered else general.leak,
         )
         stages.begin(2)
         encoded = self.spots[0]
