@@ -2,8 +2,8 @@
 
     python benchmarks/reshaping.py [hindi] [russian] [prune] [xlm-r] [transplant] [across]
 
-The peers are used if they can be imported: mergekit, and taidopurason/tokenizer-extension. Every figure is
-measured by plain transformers, from the written files.
+The peers are used if they can be imported: mergekit, and taidopurason/tokenizer-extension. All figures but
+the stages are measured by plain transformers, from the written files.
 """
 
 import importlib.util
@@ -51,7 +51,7 @@ def has_peer(name: str) -> bool:
     return bool(found)
 
 
-def add_language(folder: Path, name: str) -> float:
+def add_language(folder: Path, name: str) -> int:
     """Gives the original's tokens in devtest."""
     corpus, test, out = DATA / f"flores/{name}.dev", lines_of(f"flores/{name}.devtest"), folder / name
     mined, started = tokenloupe.mine_terms(SMOL, corpus, 2000, mode="language"), time.process_time()

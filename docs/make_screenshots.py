@@ -64,6 +64,9 @@ def main() -> None:
                 wait_until_filled()
                 window.guide.next_button.click()
             wait_until_filled()
+            if name == "expand" and (consent := window.page("expand").wizard.reader.run_button).isVisible():
+                consent.click()  # a slow machine asks before it runs the model
+                wait_until_filled()
             save_image(window, IMAGES / f"{name}.png")
     dispatcher().shut_down()
     application.quit()

@@ -10,7 +10,7 @@ HERE = Path(SPECPATH)
 by_name = ["tokenloupe", "tiktoken_ext", "peft", "trl", "transformers.models"]
 # The About box and transformers read versions from these.
 described = ["tokenizers", "transformers", "torch", "peft", "trl", "numpy", "numkong", "pyqtgraph"]
-with_data = ["trl", "tokenloupe", "tokenloupe_resources", "kernels", "py3langid"]
+with_data = ["trl", "tokenloupe", "kernels", "py3langid"]
 
 analysis = Analysis(
     [str(HERE.parent / "app" / "tokenloupe" / "__main__.py")],
@@ -18,6 +18,7 @@ analysis = Analysis(
     hiddenimports=[module for package in by_name for module in collect_submodules(package, on_error="ignore")],
     datas=[
         *(entry for name in with_data for entry in collect_data_files(name)),
+        *collect_data_files("tokenloupe_resources", include_py_files=True),  # its scripts are copied and run
         *(entry for name in described for entry in copy_metadata(name, recursive=True)),
     ],
     excludes=["tkinter", "pytest", "hypothesis", "mypy", "sklearn", "mistral_common", "llama_models", "IPython"],
