@@ -12,6 +12,7 @@ import regex
 from tokenloupe.core.display import show_token
 from tokenloupe.core.floor import begins_pre_token
 from tokenloupe.core.tokenizer import Tokenizer
+from tokenloupe.core.wording import percent
 from tokenloupe.corpus.pieces import Pieces
 
 Kind = Literal["floor", "broken", "missing"]
@@ -77,8 +78,14 @@ def shares(causes: Sequence[Cause]) -> list[float]:
     return [cause.tokens / total for cause in causes]
 
 
-def in_a_sentence(kind: Kind) -> str:
-    return "the " * (kind == "floor") + TITLES[kind].lower()
+def with_main_cause(sentence: str, own: Sequence[float], other: Sequence[float]) -> str:
+    """Adds the cause of most of the tokens by which `own` exceeds `other`. Both are counted by cause."""
+    extra = {kind: max(0, ours - theirs) for kind, ours, theirs in zip(TITLES, own, other, strict=True)}
+    most = max(extra, key=extra.__getitem__)
+    if not extra[most]:
+        return sentence
+    cause = "the " * (most == "floor") + TITLES[most].lower()
+    return f"{sentence} Of the extra, {percent(extra[most] / sum(extra.values()))} comes from {cause}."
 
 
 def _examples(

@@ -8,7 +8,7 @@ from tokenloupe.core import notes, progress
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.core.wording import count, listed, percent
 from tokenloupe.corpus.batch import Batch
-from tokenloupe.corpus.causes import SERIOUS_LOSS, Cause, find_causes, in_a_sentence
+from tokenloupe.corpus.causes import SERIOUS_LOSS, Cause, find_causes, with_main_cause
 from tokenloupe.corpus.decision import Decision, Loss, decide
 from tokenloupe.corpus.language_names import language_name
 from tokenloupe.corpus.names import names_of
@@ -85,11 +85,8 @@ class LanguageComparison:
         premium = f"{name} needs {language.premium[index]:.2f}× its English tokens for {language.name}."
         if language.premium[index] < 1.05:
             return premium
-        causes = zip(language.causes[index], english.causes[index], strict=True)
-        extra = {own.kind: max(0, own.tokens - base.tokens) for own, base in causes}
-        most = max(extra, key=extra.__getitem__)
-        share = percent(extra[most] / sum(extra.values()))
-        return f"{premium} Of the extra, {share} comes from {in_a_sentence(most)}."
+        own, base = ([cause.tokens for cause in each.causes[index]] for each in (language, english))
+        return with_main_cause(premium, own, base)
 
 
 def gini(costs: Sequence[float]) -> float | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tokenloupe.core.display import shorten
 from tokenloupe.core.wording import count, listed, percent
-from tokenloupe.corpus.causes import SERIOUS_LOSS, TITLES, in_a_sentence, shares
+from tokenloupe.corpus.causes import SERIOUS_LOSS, shares, with_main_cause
 from tokenloupe.corpus.decision import Decision, Loss, decide
 from tokenloupe.corpus.results import Breakdown, CorpusComparison, CorpusResult, Part
 
@@ -49,13 +49,8 @@ def why_part(names: Sequence[str], part: Part, index: int) -> str:
     if not 0 < _WORTH_EXPLAINING * part.tokens[best] <= part.tokens[index]:
         return f"{needs}."
     own, other = ([share * part.tokens[at] for share in shares(part.causes[at])] for at in (index, best))
-    extra = {kind: max(0, ours - theirs) for kind, ours, theirs in zip(TITLES, own, other, strict=True)}
-    most = max(extra, key=extra.__getitem__)
     times = f"{needs}, {part.tokens[index] / part.tokens[best]:.2f}× as many as {names[best]}."
-    if not extra[most]:
-        return times
-    share = percent(extra[most] / sum(extra.values()))
-    return f"{times} Of the extra, {share} comes from {in_a_sentence(most)}."
+    return with_main_cause(times, own, other)
 
 
 def dearest_on(part: Part) -> int:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from tokenloupe.core.tokenizer import Encoding
 from tokenloupe.expansion.edit import Edit
 
 _LONGEST = 70
@@ -46,13 +49,21 @@ def find_example(edit: Edit, documents: Sequence[str]) -> Example:
     if len(starts := edit.base.encode(text).starts) > _MOST_TOKENS:  # as in a script that is spelt in bytes
         text = text[: starts[_MOST_TOKENS]].rsplit(" ", 1)[0]
     old, new = edit.base.encode(text), edit.tokenizer.encode(text)
-    before = list(zip(old.ids.tolist(), old.ends.tolist(), strict=True))
-    after = list(zip(edit.old_ids[new.ids].tolist(), new.ends.tolist(), strict=True))
+    old_differs, new_differs = differing(old, new, edit.old_ids)
+    before = zip(old.ids.tolist(), old_differs, strict=True)
+    after = zip(new.ids.tolist(), edit.old_ids[new.ids].tolist(), new_differs, strict=True)
     return Example(
         text,
-        tuple(ExampleToken(i, edit.base.label(i), (i, end) not in after, False) for i, end in before),
+        tuple(ExampleToken(i, edit.base.label(i), differs, False) for i, differs in before),
         tuple(
-            ExampleToken(own if i < 0 else i, edit.tokenizer.label(own), (i, end) not in before, i < 0)
-            for own, (i, end) in zip(new.ids.tolist(), after, strict=True)
+            ExampleToken(own if i < 0 else i, edit.tokenizer.label(own), differs, i < 0)
+            for own, i, differs in after
         ),
     )
+
+
+def differing(old: Encoding, new: Encoding, old_ids: np.ndarray) -> tuple[list[bool], list[bool]]:
+    """For each token of two splits of a text, whether the other lacks that row in that place."""
+    before = list(zip(old.ids.tolist(), old.ends.tolist(), strict=True))
+    after = list(zip(old_ids[new.ids].tolist(), new.ends.tolist(), strict=True))
+    return [each not in after for each in before], [each not in before for each in after]

@@ -16,6 +16,7 @@ from tokenloupe.core.reserved import is_reserved
 from tokenloupe.core.tokenizer import Tokenizer
 from tokenloupe.expansion import hashes
 from tokenloupe.expansion.contents import added_parameters
+from tokenloupe.expansion.example import differing
 from tokenloupe.expansion.history.batches import checked_batches
 from tokenloupe.expansion.manifest import MANIFEST_NAME, Batch, batches_of
 from tokenloupe.expansion.passages import cut
@@ -143,16 +144,13 @@ class Pair:
 
     def example(self, text: str, count: int = 1) -> SplitExample:
         old, new = self.old.encode(text), self.new.encode(text)
-        before = list(zip(old.ids.tolist(), old.ends.tolist(), strict=True))
-        after = list(zip(self.old_ids[new.ids].tolist(), new.ends.tolist(), strict=True))
+        before, after = differing(old, new, self.old_ids)
 
-        def pieces(tokenizer: Tokenizer, ids: np.ndarray, own: list, other: list) -> tuple[Piece, ...]:
-            pairs = zip(ids.tolist(), own, strict=True)
-            return tuple(Piece(i, tokenizer.label(i), place not in other) for i, place in pairs)
+        def pieces(tokenizer: Tokenizer, ids: np.ndarray, changed: list[bool]) -> tuple[Piece, ...]:
+            pairs = zip(ids.tolist(), changed, strict=True)
+            return tuple(Piece(i, tokenizer.label(i), is_changed) for i, is_changed in pairs)
 
-        return SplitExample(
-            pieces(self.old, old.ids, before, after), pieces(self.new, new.ids, after, before), count
-        )
+        return SplitExample(pieces(self.old, old.ids, before), pieces(self.new, new.ids, after), count)
 
     def _differ(self, old: list[int], new: list[int]) -> bool:
         return old != self.old_ids[new].tolist()

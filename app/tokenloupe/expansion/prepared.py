@@ -117,9 +117,9 @@ class Prepared:
 
     @property
     def verdict(self) -> Verdict:
+        """Green only if the model was asked about every term, and nothing speaks against the rows."""
         if self.outcome:
             return self.outcome.verdict
-        """Green only if the model was asked about every term, and nothing speaks against the rows."""
         if not self.terms:
             return Verdict("There is no term to add.", "warning")
         faults = sorted(self._faults(), key=lambda fault: fault[0] != "bad")

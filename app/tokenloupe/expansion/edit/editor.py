@@ -71,6 +71,11 @@ class Edit:
         return [t.id for t in self.tokens if t.id < self.base.size] if self.origins is None else []
 
     @cached_property
+    def dropped_ids(self) -> list[int]:
+        """The old IDs whose rows no token takes."""
+        return np.setdiff1d(np.arange(self.base.size), self.old_ids).tolist()
+
+    @cached_property
     def old_ids(self) -> np.ndarray:
         """`origins`, for any edit."""
         if self.origins is not None:

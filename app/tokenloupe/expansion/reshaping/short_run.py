@@ -59,9 +59,8 @@ def short_run(plan: Plan, order: Order, start: Rows, donated: starts.Donated) ->
         sequences = _sequences(plan, texts, tokens)
         steps = schedule(list(map(len, sequences)), _MOST_EPOCHS, recipe.seed)
         steps = within(steps, lambda step: sum(len(sequences[index]) for index in step), tokens)
-        dropped = np.setdiff1d(np.arange(edit.base.size), edit.old_ids).tolist()
         blends = starts.blends_of(plan, start, donated, texts)
-        rows = BlendedRows(network, edit.base.size, start, blends, dropped, sequences)
+        rows = BlendedRows(network, edit.base.size, start, blends, edit.dropped_ids, sequences)
         losses = train_blends(rows, sequences, steps, settings.rate, recipe.seed)
     values: dict[str, Any] = {key: rows.result(key) for key in ("embedding", "head", "bias")}
     return replace(start, methods=(GIVEN,) * len(start.methods), **values), Training(

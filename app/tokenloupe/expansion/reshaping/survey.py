@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-import numpy as np
-
 from tokenloupe.core import notes
 from tokenloupe.core.tokenizer import ROLES
 from tokenloupe.core.wording import count, percent
@@ -69,7 +67,6 @@ def survey(recipe: Recipe) -> Survey:
     plan = make_plan(recipe)
     edit, grown, (texts, name) = plan.edit, growth(plan), judged_on(plan)
     saved, in_general = edit.share_saved(texts), edit.share_saved(everyday_english()) or 0.0
-    dropped = np.setdiff1d(np.arange(edit.base.size), edit.old_ids).tolist()
     faults = [*losses(recipe.way, saved, None, None, name), *(("warning", text) for text in edit.warnings)]
     sentences = [gain_sentence(recipe.way, saved, grown.share, name)]
     if recipe.way == "transplant":
@@ -82,14 +79,10 @@ def survey(recipe: Recipe) -> Survey:
         grown,
         edit.tokenizer.size - len(edit.tokens),
         len(edit.tokens),
-        len(dropped),
+        len(edit.dropped_ids),
         saved,
         in_general,
-        tuple(
-            _changes(
-                edit, dropped, [*even_sample(texts), *(everyday_english() if recipe.way == "prune" else ())]
-            )
-        ),
+        tuple(_changes(edit, [*even_sample(texts), *(everyday_english() if recipe.way == "prune" else ())])),
         find_example(edit, [*texts, *everyday_english()]),
         None if recipe.language else find_example(edit, everyday_english()),
         verdict_on(" ".join(sentences), None, faults),
@@ -97,7 +90,7 @@ def survey(recipe: Recipe) -> Survey:
     )
 
 
-def _changes(edit: Edit, dropped: list[int], texts: Sequence[str]) -> Iterator[TokenChange]:
+def _changes(edit: Edit, texts: Sequence[str]) -> Iterator[TokenChange]:
     old, new = edit.base, edit.tokenizer
     for role in ROLES:
         if (before := old.role_id(role)) is not None and (after := new.role_id(role)) not in (None, before):
@@ -106,7 +99,7 @@ def _changes(edit: Edit, dropped: list[int], texts: Sequence[str]) -> Iterator[T
     old_uses, new_uses = (Counter(chain.from_iterable(each.encode_ids(texts))) for each in (old, new))
     tokens = [
         *((new_uses[t.id], t.id, True) for t in edit.tokens),
-        *((old_uses[i], i, False) for i in dropped),
+        *((old_uses[i], i, False) for i in edit.dropped_ids),
     ]
     for uses, token_id, is_new in islice(sorted(tokens, key=lambda token: -token[0]), _LISTED):
         if is_new:

@@ -70,6 +70,7 @@ class TokenPanel(Card):
             box.currentIndexChanged.connect(self._inspect)
         session.selection_changed.connect(self._selected)
         session.setup_changed.connect(self._setup_changed)
+        self.setFixedWidth(316)
         theme().changed.connect(self._redraw)
         self._setup_changed()
 
@@ -119,7 +120,6 @@ class TokenPanel(Card):
         self._show(Inspection("Cannot show it", str(problem)))
 
     def _redraw(self) -> None:
-        self.setFixedWidth(316)
         self._show(self.inspection)
 
     def _show(self, inspection: Inspection) -> None:

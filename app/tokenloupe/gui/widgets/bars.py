@@ -37,7 +37,7 @@ class Bar:
 
 
 class Bars(QWidget):
-    """`largest_type` is in pixels: raise it for a slide."""
+    """`largest_type` is in pixels."""
 
     def __init__(self, title: str, largest_type: int = 15) -> None:
         super().__init__()

@@ -9,6 +9,7 @@ from tokenloupe.core import wording
 from tokenloupe.core.wording import count, percent
 from tokenloupe.corpus.samples import sample_at
 from tokenloupe.expansion.evaluation.results import Evaluation
+from tokenloupe.expansion.example import Example
 from tokenloupe.expansion.meaning.results import Meaning
 from tokenloupe.expansion.meaning.verdict import findings, named, sentence_of, worst
 from tokenloupe.expansion.prepared import Prepared
@@ -76,15 +77,21 @@ def _pieces(name: str, labels: Sequence[str], total: str) -> Lane:
     return Lane(name, (*tokens, *[Token("…")] * (len(labels) > len(tokens))), total)
 
 
-def before_and_after(before: Sequence[Token], after: Sequence[Token]) -> Tokens:
+def _before_and_after(before: Sequence[Token], after: Sequence[Token]) -> Tokens:
     lanes = (("Before", before), ("After", after))
     return Tokens(tuple(Lane(name, tuple(each), count(len(each), "token")) for name, each in lanes))
 
 
+def example_lanes(example: Example) -> Tokens:
+    return _before_and_after(
+        [Token(token.label, "a" if token.differs else "") for token in example.before],
+        [Token(token.label, "b" if token.differs else "") for token in example.after],
+    )
+
+
 def _saving(review: Review, terms: Tokens, quote_data: bool) -> Slide:
     example, growth = review.example, review.growth
-    before = [Token(token.label, "a" if token.differs else "") for token in example.before]
-    after = [Token(token.label, "b" if token.differs else "") for token in example.after]
+    before, after = example.before, example.after
     changed = review.general_changed
     figures = [
         Figure(f"+{wording.size(growth.bytes_added)}", "of memory"),
@@ -102,7 +109,7 @@ def _saving(review: Review, terms: Tokens, quote_data: bool) -> Slide:
         return Slide("saving", "Each of these terms now takes one token.", terms, tuple(figures), tone)
     sentence = f"With the new tokens, this line takes {len(after):,} instead of {len(before):,}."
     title = "One of the lines that gain most" * (review.saved is not None)
-    picture = replace(before_and_after(before, after), title=title)
+    picture = replace(example_lanes(example), title=title)
     return Slide("saving", sentence, picture, tuple(figures), tone)
 
 
@@ -220,7 +227,7 @@ def evaluation_slides(evaluation: Evaluation, quote_data: bool) -> list[Slide]:
         sentence = "With the new tokens, the same text is shorter."
         if len(after) >= len(before):
             sentence = "Some text is now split differently."
-        picture = before_and_after(before, after)
+        picture = _before_and_after(before, after)
         if found.tone == "bad":
             slides.append(Slide("saving", sentence, picture, tone="bad", detail=flowing(found.verdict)))
         else:

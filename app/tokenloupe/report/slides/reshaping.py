@@ -5,8 +5,8 @@ from tokenloupe.core.wording import percent
 from tokenloupe.expansion.reshaping.results import Outcome
 from tokenloupe.expansion.reshaping.survey import Survey
 from tokenloupe.report.document import Figure, Tone
-from tokenloupe.report.slides.expansion import before_and_after
-from tokenloupe.report.slides.slide import Bar, Bars, Slide, Token, flowing, lead
+from tokenloupe.report.slides.expansion import example_lanes
+from tokenloupe.report.slides.slide import Bar, Bars, Slide, flowing, lead
 
 
 def survey_slide(found: Survey, quote_data: bool) -> Slide:
@@ -19,12 +19,7 @@ def survey_slide(found: Survey, quote_data: bool) -> Slide:
         figures.insert(
             0, Figure(percent(abs(found.saved)), f"{'fewer' if found.saved > 0 else 'more'} tokens")
         )
-    picture = None
-    if example:
-        picture = before_and_after(
-            [Token(token.label, "a" if token.differs else "") for token in example.before],
-            [Token(token.label, "b" if token.differs else "") for token in example.after],
-        )
+    picture = example_lanes(example) if example else None
     sentence, detail = lead(found.verdict.sentence)
     tone: Tone = "" if found.verdict.tone == "good" else found.verdict.tone
     return Slide("saving", flowing(sentence), picture, tuple(figures), tone, flowing(detail))

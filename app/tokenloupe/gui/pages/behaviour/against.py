@@ -6,7 +6,6 @@ from PySide6.QtWidgets import QMenu
 from tokenloupe.core.display import show_text
 from tokenloupe.core.errors import Choice
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.source_picker import SourcePicker
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, row, set_tone
@@ -36,8 +35,7 @@ class AgainstCard(Card):
         lines = column(self.picker, row((self.detail, 1), self.base_button, spacing=4), spacing=1)
         self.body.addLayout(row(self._letter, (lines, 1), spacing=10))
         self.body.addStretch()
-        theme().changed.connect(self._fit_letter)
-        self._fit_letter()
+        self._letter.setFixedSize(32, 32)
         self.show_base(None, is_used=False)
 
     @property
@@ -65,9 +63,6 @@ class AgainstCard(Card):
             detail = "Its files name no base, so it runs alone. Choose one here."
         self.detail.show_text(show_text(detail))
         self.base_button.setVisible(is_absent)
-
-    def _fit_letter(self) -> None:
-        self._letter.setFixedSize(32, 32)
 
     def _suggestions(self) -> list[Choice]:
         summary = self._session.model.summary

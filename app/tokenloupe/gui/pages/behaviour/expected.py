@@ -12,7 +12,6 @@ from tokenloupe.behaviour.results import Expected, Surprise, Track
 from tokenloupe.behaviour.verdict import chance
 from tokenloupe.core.display import isolate, shorten
 from tokenloupe.gui.session import Session
-from tokenloupe.gui.theme import theme
 from tokenloupe.gui.widgets.card import Card
 from tokenloupe.gui.widgets.text import ElidedLabel, Label, button, column, literal, row, set_tone, tip
 
@@ -89,10 +88,6 @@ class ExpectedCard(Card):
         self.body.setContentsMargins(12, 6, 8, 6)
         self.body.addLayout(column(row((self.heading, 1), self.row_button), self.detail, spacing=0))
         self.body.addWidget(scroll, 1)
-        theme().changed.connect(self._fit)
-        self._fit()
-
-    def _fit(self) -> None:
         self.setFixedWidth(264)
 
     def show_token(self, result: Surprise, side: int, place: int) -> None:

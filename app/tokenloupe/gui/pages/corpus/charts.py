@@ -39,7 +39,7 @@ class Chart(Plot):
     def redraw(self) -> None:
         self.clear()
         self.setTitle(
-            f"<span style='font-size:{13}px'>{html.escape(self.title)}</span>",
+            f"<span style='font-size:13px'>{html.escape(self.title)}</span>",
             color=colours().text,
             bold=True,
             justify="left",
@@ -79,7 +79,7 @@ class _LineChart(Chart):
 
     def line(self, index: int, x: np.ndarray, y: np.ndarray, note: str = "", **options: object) -> None:
         self._key.setLabelTextColor(colours().text)
-        self._key.setLabelTextSize(f"{11}px")
+        self._key.setLabelTextSize("11px")
         pen = pg.mkPen(series_colour(index), width=2, style=_DASHES[index % len(_DASHES)])
         name = html.escape(shorten(show_text(self.names[index]), 22) + note)
         self.plot(x, y, pen=pen, name=name, **options)

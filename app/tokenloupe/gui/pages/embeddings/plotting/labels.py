@@ -37,7 +37,7 @@ def candidates(x: np.ndarray, y: np.ndarray, ranks: np.ndarray, frame: PixelFram
     chosen = np.arange(len(x))
     if len(x) > _ALL_UP_TO:
         # The grid is fixed to the data, so that panning does not reshuffle the labels.
-        width, height = _CELL[0], _CELL[1]
+        width, height = _CELL
         across = ((x + frame.left * frame.x_scale % width) / width).astype(np.intp)
         down = ((y + -frame.top * frame.y_scale % height) / height).astype(np.intp)
         cells = down * (frame.width // width + 3) + across
